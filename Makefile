@@ -1,0 +1,105 @@
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := help
+# Each step already uses every core.
+.NOTPARALLEL:
+
+VERSION := $(shell cat VERSION)
+MODULE := github.com/eksready/pulumi-eksready
+TOOLS := $(CURDIR)/bin/tools
+INSTALL := tests/tools/install
+GO_MODULES := . tests examples/basic/go
+
+# How many sandboxes run at once. Each takes about a core and 1 GB.
+PARALLEL ?= 2
+# More flags for `go test`, such as TESTFLAGS='-run TestExamples -v'.
+TESTFLAGS ?=
+GO_TEST := go test -timeout 30m $(TESTFLAGS)
+
+export CGO_ENABLED := 0
+# These keep the tools and SDKs from calling anything outside this machine.
+export AWS_EC2_METADATA_DISABLED := true
+export CHECKPOINT_DISABLE := 1
+export PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION := true
+export PULUMI_DISABLE_REGISTRY_RESOLVE := true
+export PULUMI_SKIP_UPDATE_CHECK := true
+
+.PHONY: help build provider sandbox demo generate check-generated generator \
+	test test-unit test-sandbox test-e2e e2e-tools lint lint-go lint-typescript lint-python
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: provider sandbox ## Build the provider and the sandbox into bin/, with the tools that they need
+
+provider:
+	go build -ldflags "-s -w -X $(MODULE)/provider.Version=$(VERSION)" \
+		-o bin/pulumi-resource-eksready ./provider/cmd/pulumi-resource-eksready
+
+sandbox:
+	@$(INSTALL) pulumi language-hosts kubernetes moto
+	go build -C tests -ldflags "-s -w" -o ../bin/eks-sandbox ./sandbox/cmd/eks-sandbox
+
+demo: build ## Bring the example up on the sandbox, look at it and destroy it
+	@rm -rf bin/demo
+	@tests/tools/stage-example examples/basic/typescript bin/demo
+	@cd bin/demo && ../eks-sandbox run -- $(CURDIR)/examples/demo.sh
+
+generator: provider
+	@$(INSTALL) pulumi
+	go build -C tests/tools/pulumi -ldflags "-s -w" -o $(TOOLS)/gensdk ./gensdk
+
+generate: generator ## Regenerate schema.json and sdk/
+	tests/tools/generate .
+
+check-generated: generator ## Fail if schema.json or sdk/ is stale
+	@rm -rf bin/generated
+	tests/tools/generate bin/generated
+	@for path in schema.json sdk/go sdk/nodejs sdk/python; do \
+		diff -rq -x bin -x build -x node_modules -x __pycache__ -x '*.egg-info' $$path bin/generated/$$path || \
+			{ echo "$$path is stale: run make generate" >&2; exit 1; }; \
+	done
+
+test: test-unit test-sandbox test-e2e ## Run every test
+
+test-unit: ## Run the provider's unit tests
+	$(GO_TEST) ./...
+
+# -count=1: Go's test cache does not see the programs in bin/.
+test-sandbox: build ## Test the sandbox itself
+	@$(INSTALL) aws
+	cd tests && $(GO_TEST) -count=1 -p 1 -parallel $(PARALLEL) ./sandbox/...
+
+test-e2e: e2e-tools ## Run the provider under the real Pulumi CLI on the sandbox
+	cd tests && $(GO_TEST) -count=1 -p 1 -parallel $(PARALLEL) ./harness/... ./e2e/...
+
+e2e-tools: build ## Prepare all that `go test ./e2e` needs
+	@$(INSTALL) aws pulumi-kubernetes
+	go build -C tests -ldflags "-s -w" -o $(TOOLS)/program-interpreter ./harness/interpreter
+
+lint: lint-go lint-typescript lint-python ## Run every linter and type checker
+
+lint-go:
+	@$(INSTALL) golangci-lint
+	for module in $(GO_MODULES); do (cd $$module && $(TOOLS)/golangci-lint run ./...); done
+	cd tests/tools/pulumi && $(TOOLS)/golangci-lint run ./...
+	cd tests/tools/pulumi-kubernetes && test -z "$$(gofmt -l .)"
+	go vet -C sdk ./...
+
+lint-typescript:
+	@$(INSTALL) node-linters
+	$(TOOLS)/eslint --max-warnings 0 examples eslint.config.mjs
+	@for example in examples/*/typescript; do \
+		rm -rf bin/lint && tests/tools/stage-example $$example bin/lint; \
+		echo "tsc --strict $$example" && $(TOOLS)/tsc --strict --noEmit --project bin/lint; \
+	done
+
+lint-python:
+	@$(INSTALL) python-linters
+	$(TOOLS)/ruff check .
+	$(TOOLS)/ruff format --check .
+	@for example in examples/*/python; do \
+		rm -rf bin/lint && tests/tools/stage-example $$example bin/lint; \
+		echo "mypy --strict $$example"; \
+		$(TOOLS)/mypy --strict --cache-dir bin/mypy --python-executable bin/lint/venv/bin/python $$example; \
+	done
