@@ -28,10 +28,10 @@ var generators = map[string]generator{
 	"nodejs": func(pkg *schema.Package) (map[string][]byte, error) {
 		// A local SDK compiles itself on install, so a program can depend on it by path.
 		const local = true
-		return nodejs.GeneratePackage(tool, pkg, nil, nil, local, schema.NewNullLoader())
+		return nodejs.GeneratePackage(tool, pkg, nil, nil, local, nil)
 	},
 	"python": func(pkg *schema.Package) (map[string][]byte, error) {
-		return python.GeneratePackage(tool, pkg, nil, schema.NewNullLoader())
+		return python.GeneratePackage(tool, pkg, nil, nil)
 	},
 }
 
