@@ -25,6 +25,8 @@ type Event struct {
 	Status string `json:"status"`
 	// Cluster is set on EKS and Kubernetes events.
 	Cluster string `json:"cluster,omitempty"`
+	// Nodegroup is set on the events of a managed node.
+	Nodegroup string `json:"nodegroup,omitempty"`
 	// UserAgent is set on Kubernetes calls.
 	UserAgent string `json:"userAgent,omitempty"`
 }

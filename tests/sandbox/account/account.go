@@ -1,0 +1,112 @@
+// Package account is the seeded AWS account, as AWS's own services see and change it.
+package account
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+
+	"github.com/eksready/pulumi-eksready/tests/sandbox/world"
+)
+
+// Account holds clients that enter by the front door as AWS itself.
+type Account struct {
+	EC2   *ec2.Client
+	IAM   *iam.Client
+	ELB   *elb.Client
+	ELBv2 *elbv2.Client
+	Logs  *cloudwatchlogs.Client
+
+	world  *world.World
+	config aws.Config
+	seeded map[string]bool
+
+	mu         sync.Mutex
+	roles      map[string]*Role // by name; nil for one known to be missing
+	providers  map[string]bool  // whether each OIDC provider exists
+	iamChanges int
+	trustedAt  map[string]time.Duration
+	terminated map[string]bool
+	awsGrants  map[string][]string // the actions of each AWS-managed policy
+}
+
+// Config is a client configuration that reaches the front door and nothing else.
+func Config(doorURL string, keys aws.Credentials) aws.Config {
+	return aws.Config{
+		Region:       world.Region,
+		BaseEndpoint: &doorURL,
+		Credentials:  credentials.StaticCredentialsProvider{Value: keys},
+		HTTPClient:   &http.Client{Transport: &http.Transport{IdleConnTimeout: 30 * time.Second}},
+	}
+}
+
+// New returns the account behind a configuration.
+func New(w *world.World, config aws.Config) *Account {
+	config.RetryMaxAttempts = 1
+	return &Account{
+		EC2: ec2.NewFromConfig(config), IAM: iam.NewFromConfig(config), ELB: elb.NewFromConfig(config),
+		ELBv2: elbv2.NewFromConfig(config), Logs: cloudwatchlogs.NewFromConfig(config),
+		world: w, config: config,
+		roles: map[string]*Role{}, providers: map[string]bool{}, trustedAt: map[string]time.Duration{},
+		terminated: map[string]bool{}, awsGrants: map[string][]string{},
+	}
+}
+
+// In returns the same account with its clients set to a region.
+func (a *Account) In(region string) *Account {
+	if region == a.config.Region {
+		return a
+	}
+	config := a.config.Copy()
+	config.Region = region
+	return New(a.world, config)
+}
+
+// NoteTerminated records that EC2 has terminated an instance.
+func (a *Account) NoteTerminated(instanceID string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.terminated[instanceID] = true
+}
+
+// Terminated reports whether anyone has terminated an instance, without a call to moto.
+func (a *Account) Terminated(instanceID string) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.terminated[instanceID]
+}
+
+// TagsFor turns tags into EC2's form for the given kinds of resource.
+func TagsFor(tags map[string]string, kinds ...ec2types.ResourceType) []ec2types.TagSpecification {
+	if len(tags) == 0 {
+		return nil
+	}
+	var list []ec2types.Tag
+	for _, key := range slices.Sorted(maps.Keys(tags)) {
+		list = append(list, ec2types.Tag{Key: &key, Value: new(tags[key])})
+	}
+	var specifications []ec2types.TagSpecification
+	for _, kind := range kinds {
+		specifications = append(specifications, ec2types.TagSpecification{ResourceType: kind, Tags: list})
+	}
+	return specifications
+}
+
+// Where is a list of one EC2 filter.
+func Where(name string, values ...string) []ec2types.Filter {
+	return []ec2types.Filter{{Name: &name, Values: values}}
+}
+
+// OwnedTag is the key of the tag that Kubernetes sets to "owned" on what belongs to a cluster.
+func OwnedTag(cluster string) string { return "kubernetes.io/cluster/" + cluster }

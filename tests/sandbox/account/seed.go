@@ -1,0 +1,120 @@
+package account
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+
+	"github.com/eksready/pulumi-eksready/tests/sandbox/world"
+)
+
+const anywhere = "0.0.0.0/0"
+
+// Network is the seeded VPC. Each list has one subnet in each of three zones.
+type Network struct {
+	VPCID string
+	// Private subnets leave through a NAT gateway, Public ones through an internet gateway, Isolated ones not at all.
+	Private, Public, Isolated []string
+}
+
+// SeedUser creates an IAM user with an access key.
+func (a *Account) SeedUser(ctx context.Context, name string) (arn string, keys aws.Credentials, err error) {
+	user, err := a.IAM.CreateUser(ctx, &iam.CreateUserInput{UserName: &name})
+	if err != nil {
+		return "", keys, err
+	}
+	key, err := a.IAM.CreateAccessKey(ctx, &iam.CreateAccessKeyInput{UserName: &name})
+	if err != nil {
+		return "", keys, err
+	}
+	return *user.User.Arn, aws.Credentials{AccessKeyID: *key.AccessKey.AccessKeyId, SecretAccessKey: *key.AccessKey.SecretAccessKey}, nil
+}
+
+// SeedNetwork creates the VPC.
+func (a *Account) SeedNetwork(ctx context.Context) (Network, error) {
+	vpc, err := a.EC2.CreateVpc(ctx, &ec2.CreateVpcInput{CidrBlock: new("10.0.0.0/16"), TagSpecifications: TagsFor(map[string]string{"Name": "sandbox"}, types.ResourceTypeVpc)})
+	if err != nil {
+		return Network{}, err
+	}
+	network := Network{VPCID: *vpc.Vpc.VpcId}
+	on := &types.AttributeBooleanValue{Value: new(true)}
+	if _, err := a.EC2.ModifyVpcAttribute(ctx, &ec2.ModifyVpcAttributeInput{VpcId: &network.VPCID, EnableDnsHostnames: on}); err != nil {
+		return network, err
+	}
+	if network.Public, err = a.seedSubnets(ctx, network.VPCID, 0, map[string]string{"kubernetes.io/role/elb": "1"}); err != nil {
+		return network, err
+	}
+	if network.Private, err = a.seedSubnets(ctx, network.VPCID, 1, map[string]string{"kubernetes.io/role/internal-elb": "1"}); err != nil {
+		return network, err
+	}
+	// These stay on the main route table, which has no route out.
+	if network.Isolated, err = a.seedSubnets(ctx, network.VPCID, 2, nil); err != nil {
+		return network, err
+	}
+	for _, subnet := range network.Public {
+		if _, err := a.EC2.ModifySubnetAttribute(ctx, &ec2.ModifySubnetAttributeInput{SubnetId: &subnet, MapPublicIpOnLaunch: on}); err != nil {
+			return network, err
+		}
+	}
+	return network, a.seedGateways(ctx, network)
+}
+
+func (a *Account) seedSubnets(ctx context.Context, vpcID string, tier int, tags map[string]string) ([]string, error) {
+	var ids []string
+	for i, zone := range []string{"a", "b", "c"} {
+		subnet, err := a.EC2.CreateSubnet(ctx, &ec2.CreateSubnetInput{
+			VpcId: &vpcID, AvailabilityZone: new(world.Region + zone),
+			CidrBlock:         new(fmt.Sprintf("10.0.%d.0/22", tier*16+i*4)),
+			TagSpecifications: TagsFor(tags, types.ResourceTypeSubnet),
+		})
+		if err != nil {
+			return nil, err
+		}
+		ids = append(ids, *subnet.Subnet.SubnetId)
+	}
+	return ids, nil
+}
+
+func (a *Account) seedGateways(ctx context.Context, network Network) error {
+	internet, err := a.EC2.CreateInternetGateway(ctx, &ec2.CreateInternetGatewayInput{})
+	if err != nil {
+		return err
+	}
+	gatewayID := internet.InternetGateway.InternetGatewayId
+	if _, err := a.EC2.AttachInternetGateway(ctx, &ec2.AttachInternetGatewayInput{InternetGatewayId: gatewayID, VpcId: &network.VPCID}); err != nil {
+		return err
+	}
+	if err := a.seedRouteTable(ctx, network.VPCID, network.Public, ec2.CreateRouteInput{GatewayId: gatewayID}); err != nil {
+		return err
+	}
+	address, err := a.EC2.AllocateAddress(ctx, &ec2.AllocateAddressInput{Domain: types.DomainTypeVpc})
+	if err != nil {
+		return err
+	}
+	nat, err := a.EC2.CreateNatGateway(ctx, &ec2.CreateNatGatewayInput{SubnetId: &network.Public[0], AllocationId: address.AllocationId})
+	if err != nil {
+		return err
+	}
+	return a.seedRouteTable(ctx, network.VPCID, network.Private, ec2.CreateRouteInput{NatGatewayId: nat.NatGateway.NatGatewayId})
+}
+
+func (a *Account) seedRouteTable(ctx context.Context, vpcID string, subnets []string, wayOut ec2.CreateRouteInput) error {
+	table, err := a.EC2.CreateRouteTable(ctx, &ec2.CreateRouteTableInput{VpcId: &vpcID})
+	if err != nil {
+		return err
+	}
+	wayOut.RouteTableId, wayOut.DestinationCidrBlock = table.RouteTable.RouteTableId, new(anywhere)
+	if _, err := a.EC2.CreateRoute(ctx, &wayOut); err != nil {
+		return err
+	}
+	for _, subnet := range subnets {
+		if _, err := a.EC2.AssociateRouteTable(ctx, &ec2.AssociateRouteTableInput{RouteTableId: wayOut.RouteTableId, SubnetId: &subnet}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,117 @@
+package addon
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/eksready/pulumi-eksready/tests/sandbox/controlplane"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/fleet"
+)
+
+// OnConflict is what to do about a field that another manager owns.
+type OnConflict string
+
+// The choices, named as in the EKS API. Anything else fails with the conflict.
+const (
+	Overwrite OnConflict = "OVERWRITE"
+	Preserve  OnConflict = "PRESERVE"
+)
+
+// Apply installs the add-on by server-side apply, as the given field manager.
+func (i Installation) Apply(ctx context.Context, plane *controlplane.Plane, manager string, onConflict OnConflict) error {
+	objects, err := i.objects()
+	if err != nil {
+		return err
+	}
+	if i.Namespace != metav1.NamespaceSystem {
+		namespace := &corev1.Namespace{TypeMeta: typeOf("v1", "Namespace"), ObjectMeta: metav1.ObjectMeta{Name: i.Namespace}}
+		objects = slices.Insert(objects, 0, controlplane.Object(namespace))
+	}
+	for _, object := range objects {
+		body, err := json.Marshal(object)
+		if err != nil {
+			return err
+		}
+		options := metav1.PatchOptions{FieldManager: manager, Force: new(onConflict == Overwrite)}
+		_, err = clientFor(plane, object).Patch(ctx, object.GetName(), types.ApplyPatchType, body, options)
+		if err != nil && (onConflict != Preserve || !apierrors.IsConflict(err)) {
+			return err
+		}
+	}
+	return nil
+}
+
+// Remove deletes the add-on's software.
+func (i Installation) Remove(ctx context.Context, plane *controlplane.Plane) error {
+	objects, err := i.objects()
+	if err != nil {
+		return err
+	}
+	for _, object := range slices.Backward(objects) {
+		if err := clientFor(plane, object).Delete(ctx, object.GetName(), metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+func clientFor(plane *controlplane.Plane, object controlplane.Object) dynamic.ResourceInterface {
+	resource, _ := meta.UnsafeGuessKindToResource(object.GetObjectKind().GroupVersionKind())
+	return plane.Dynamic.Resource(resource).Namespace(object.GetNamespace())
+}
+
+// Seen reports whether the fleet's caches have caught up with the add-on's workloads.
+// Until then a new node would miss its settings, and Health would judge the old version.
+func (i Installation) Seen(ctx context.Context, plane *controlplane.Plane, nodes *fleet.Fleet) bool {
+	if i.Deployment != "" {
+		live, err := plane.Kube.AppsV1().Deployments(i.Namespace).Get(ctx, i.Deployment, metav1.GetOptions{})
+		cached := nodes.Deployments.Get(i.Namespace, i.Deployment)
+		return err != nil || cached != nil && cached.Generation >= live.Generation
+	}
+	live, err := plane.Kube.AppsV1().DaemonSets(i.Namespace).Get(ctx, i.DaemonSet, metav1.GetOptions{})
+	cached := nodes.DaemonSets.Get(i.Namespace, i.DaemonSet)
+	return err != nil || cached != nil && cached.Generation >= live.Generation
+}
+
+// Health is how an installed add-on is doing.
+type Health int
+
+// The healths.
+const (
+	Healthy Health = iota
+	// Settling needs only time.
+	Settling
+	// ShortOfReplicas has pods that cannot be scheduled, or that crash.
+	ShortOfReplicas
+)
+
+// Health judges the add-on's Deployment. A DaemonSet is healthy even with no nodes.
+func (i Installation) Health(nodes *fleet.Fleet) Health {
+	if i.Deployment == "" {
+		return Healthy
+	}
+	deployment := nodes.Deployments.Get(i.Namespace, i.Deployment)
+	if deployment == nil || deployment.Status.ObservedGeneration < deployment.Generation {
+		return Settling
+	}
+	wanted, status := *deployment.Spec.Replicas, deployment.Status
+	if status.UpdatedReplicas >= wanted && status.ReadyReplicas >= wanted && status.Replicas == status.UpdatedReplicas {
+		return Healthy
+	}
+	selector := labels.SelectorFromSet(selectorOf(i.Deployment))
+	for _, pod := range nodes.Pods.List() {
+		if pod.Namespace == i.Namespace && selector.Matches(labels.Set(pod.Labels)) && (fleet.Unschedulable(pod) || fleet.Crashing(pod)) {
+			return ShortOfReplicas
+		}
+	}
+	return Settling
+}

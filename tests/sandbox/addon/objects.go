@@ -1,0 +1,180 @@
+package addon
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/yaml"
+
+	"github.com/eksready/pulumi-eksready/tests/sandbox/controlplane"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/fleet"
+)
+
+// Installation is an add-on as it is to run in one cluster.
+type Installation struct {
+	Addon
+	Version, Namespace, Values string
+	ClusterName, ClusterDNS    string
+	IPv6                       bool
+	// ServiceAccountRole is assumed through the OIDC provider, PodIdentityRole through the agent.
+	ServiceAccountRole, PodIdentityRole string
+}
+
+// podValues are the configuration values that shape a workload here. The schema allows more.
+type podValues struct {
+	Env, NodeSelector, PodLabels, PodAnnotations map[string]string
+	Tolerations                                  []corev1.Toleration
+	Affinity                                     *corev1.Affinity
+	ReplicaCount, Replicas                       *int32
+	ComputeType                                  string
+	PodDisruptionBudget                          struct {
+		Enabled                      *bool
+		MinAvailable, MaxUnavailable *intstr.IntOrString
+	}
+}
+
+func (i Installation) objects() ([]controlplane.Object, error) {
+	var values struct {
+		podValues
+		Controller, Node *podValues
+	}
+	if err := yaml.Unmarshal([]byte(i.Values), &values); err != nil {
+		return nil, err
+	}
+	serviceAccount := &corev1.ServiceAccount{TypeMeta: typeOf("v1", "ServiceAccount"), ObjectMeta: i.meta(i.ServiceAccount)}
+	if i.ServiceAccountRole != "" {
+		serviceAccount.Annotations = map[string]string{fleet.RoleAnnotation: i.ServiceAccountRole}
+	}
+	objects := []controlplane.Object{serviceAccount}
+	if i.DaemonSet != "" {
+		objects = append(objects, i.daemonSet(*cmp.Or(values.Node, &values.podValues)))
+	}
+	if i.Deployment != "" {
+		objects = append(objects, i.deployment(*cmp.Or(values.Controller, &values.podValues))...)
+	}
+	switch i.Name {
+	case "coredns":
+		objects = append(objects, &corev1.Service{TypeMeta: typeOf("v1", "Service"), ObjectMeta: i.meta("kube-dns"), Spec: corev1.ServiceSpec{
+			Selector: selectorOf("coredns"), ClusterIP: i.ClusterDNS,
+			Ports: []corev1.ServicePort{
+				{Name: "dns", Port: 53, Protocol: corev1.ProtocolUDP, TargetPort: intstr.FromInt32(53)},
+				{Name: "dns-tcp", Port: 53, Protocol: corev1.ProtocolTCP, TargetPort: intstr.FromInt32(53)},
+			},
+		}})
+	case "aws-ebs-csi-driver":
+		objects = append(objects, &storagev1.CSIDriver{TypeMeta: typeOf("storage.k8s.io/v1", "CSIDriver"), ObjectMeta: metav1.ObjectMeta{Name: "ebs.csi.aws.com"}})
+	}
+	return objects, nil
+}
+
+func typeOf(apiVersion, kind string) metav1.TypeMeta {
+	return metav1.TypeMeta{APIVersion: apiVersion, Kind: kind}
+}
+
+func (i Installation) meta(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: i.Namespace, Name: name, Labels: selectorOf(name)}
+}
+
+func selectorOf(workload string) map[string]string {
+	switch workload {
+	case "coredns", "kube-dns":
+		return map[string]string{"k8s-app": "kube-dns", "eks.amazonaws.com/component": "coredns"}
+	case "aws-node", "kube-proxy":
+		return map[string]string{"k8s-app": workload}
+	}
+	return map[string]string{"app": workload}
+}
+
+func (i Installation) template(workload string, values podValues) corev1.PodTemplateSpec {
+	template := corev1.PodTemplateSpec{
+		ObjectMeta: metav1.ObjectMeta{Labels: selectorOf(workload), Annotations: map[string]string{}},
+		Spec: corev1.PodSpec{
+			ServiceAccountName: i.ServiceAccount, NodeSelector: values.NodeSelector, Affinity: values.Affinity, Tolerations: values.Tolerations,
+			Containers: []corev1.Container{{Name: workload, Image: "eks/" + workload + ":" + i.Version}},
+		},
+	}
+	maps.Copy(template.Labels, values.PodLabels)
+	maps.Copy(template.Annotations, values.PodAnnotations)
+	// A changed identity changes the template, and so restarts the pods.
+	if role := i.ServiceAccountRole + i.PodIdentityRole; role != "" {
+		template.Annotations["eks.amazonaws.com/addon-identity"] = role
+	}
+	if callsAWS := workload == cmp.Or(i.Deployment, i.DaemonSet); callsAWS && i.needsAction != "" {
+		template.Annotations[fleet.NeedsActionAnnotation] = i.needsAction
+		if i.Name == "vpc-cni" && i.IPv6 {
+			template.Annotations[fleet.NeedsActionAnnotation] = "ec2:AssignIpv6Addresses"
+		}
+	}
+	return template
+}
+
+func (i Installation) daemonSet(values podValues) *appsv1.DaemonSet {
+	template := i.template(i.DaemonSet, values)
+	template.Spec.HostNetwork, template.Spec.PriorityClassName = i.Deployment == "", "system-node-critical"
+	if values.Tolerations == nil {
+		template.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	}
+	if values.Affinity == nil {
+		template.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
+			RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+				MatchExpressions: []corev1.NodeSelectorRequirement{
+					{Key: corev1.LabelOSStable, Operator: corev1.NodeSelectorOpIn, Values: []string{"linux"}},
+					{Key: corev1.LabelArchStable, Operator: corev1.NodeSelectorOpIn, Values: []string{"amd64", "arm64"}},
+					{Key: fleet.ComputeTypeLabel, Operator: corev1.NodeSelectorOpNotIn, Values: []string{"fargate", "hybrid", "auto"}},
+				},
+			}}},
+		}}
+	}
+	if i.Name == "vpc-cni" {
+		env := map[string]string{
+			"CLUSTER_NAME": i.ClusterName, "AWS_VPC_K8S_CNI_CUSTOM_NETWORK_CFG": "false", "ENABLE_POD_ENI": "false",
+			"ENABLE_PREFIX_DELEGATION": "false", "WARM_ENI_TARGET": "1", "WARM_PREFIX_TARGET": "1",
+		}
+		if i.IPv6 {
+			env["ENABLE_IPv6"], env["ENABLE_PREFIX_DELEGATION"] = "true", "true"
+		}
+		maps.Copy(env, values.Env)
+		for _, name := range slices.Sorted(maps.Keys(env)) {
+			template.Spec.Containers[0].Env = append(template.Spec.Containers[0].Env, corev1.EnvVar{Name: name, Value: env[name]})
+		}
+	}
+	return &appsv1.DaemonSet{
+		TypeMeta: typeOf("apps/v1", "DaemonSet"), ObjectMeta: i.meta(i.DaemonSet),
+		Spec: appsv1.DaemonSetSpec{Selector: &metav1.LabelSelector{MatchLabels: selectorOf(i.DaemonSet)}, Template: template},
+	}
+}
+
+// deployment comes with its disruption budget.
+func (i Installation) deployment(values podValues) []controlplane.Object {
+	template := i.template(i.Deployment, values)
+	template.Spec.PriorityClassName = "system-cluster-critical"
+	if values.Tolerations == nil {
+		template.Spec.Tolerations = []corev1.Toleration{{Key: "CriticalAddonsOnly", Operator: corev1.TolerationOpExists}}
+	}
+	if values.ComputeType != "" {
+		template.Annotations[fleet.ComputeTypeLabel] = values.ComputeType
+	}
+	selector := &metav1.LabelSelector{MatchLabels: selectorOf(i.Deployment)}
+	objects := []controlplane.Object{&appsv1.Deployment{
+		TypeMeta: typeOf("apps/v1", "Deployment"), ObjectMeta: i.meta(i.Deployment),
+		Spec: appsv1.DeploymentSpec{Replicas: cmp.Or(values.ReplicaCount, values.Replicas, new(int32(2))), Selector: selector, Template: template},
+	}}
+	budget := values.PodDisruptionBudget
+	if budget.Enabled != nil && !*budget.Enabled {
+		return objects
+	}
+	if budget.MinAvailable == nil && budget.MaxUnavailable == nil {
+		budget.MaxUnavailable = new(intstr.FromInt32(1))
+	}
+	return append(objects, &policyv1.PodDisruptionBudget{
+		TypeMeta: typeOf("policy/v1", "PodDisruptionBudget"), ObjectMeta: i.meta(i.Deployment),
+		Spec: policyv1.PodDisruptionBudgetSpec{Selector: selector, MinAvailable: budget.MinAvailable, MaxUnavailable: budget.MaxUnavailable},
+	})
+}

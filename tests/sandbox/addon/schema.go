@@ -1,0 +1,136 @@
+package addon
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
+	"sigs.k8s.io/yaml"
+)
+
+type schema = map[string]any
+
+func typed(name string) schema { return schema{"type": name} }
+
+func closed(groups ...schema) schema {
+	properties := schema{}
+	for _, group := range groups {
+		maps.Copy(properties, group)
+	}
+	return schema{"type": "object", "additionalProperties": false, "properties": properties}
+}
+
+func all(kindName string, names ...string) schema {
+	properties := schema{}
+	for _, name := range names {
+		properties[name] = typed(kindName)
+	}
+	return properties
+}
+
+func (a Addon) schema() schema {
+	stringMap := schema{"type": "object", "additionalProperties": typed("string")}
+	pod := schema{
+		"affinity": schema{"type": []any{"object", "null"}}, "nodeSelector": stringMap, "podAnnotations": stringMap, "podLabels": stringMap,
+		"tolerations": schema{"type": "array", "items": typed("object")}, "resources": closed(all("object", "limits", "requests")),
+	}
+	replicated := schema{
+		"replicaCount": typed("integer"), "topologySpreadConstraints": typed("array"),
+		"podDisruptionBudget": closed(all("boolean", "enabled"), schema{
+			"maxUnavailable": schema{"type": []any{"integer", "string"}}, "minAvailable": schema{"type": []any{"integer", "string"}},
+		}),
+	}
+	switch a.Name {
+	case "vpc-cni":
+		// Booleans are strings here, as in the real schema.
+		return closed(pod, all("string", "enableNetworkPolicy", "enableWindowsIpam", "enableWindowsPrefixDelegation"),
+			all("object", "eniConfig", "init", "nodeAgent", "livenessProbe", "readinessProbe", "updateStrategy"),
+			all("integer", "branchENICooldown", "minimumWindowsIPTarget", "warmWindowsIPTarget", "warmWindowsPrefixTarget"),
+			schema{"env": closed(all("string", cniVariables...))})
+	case "coredns":
+		return closed(pod, replicated, all("string", "computeType", "corefile"), all("boolean", "annotationTopologyMode"),
+			schema{"autoScaling": closed(all("boolean", "enabled"), all("integer", "minReplicas", "maxReplicas"))})
+	case "kube-proxy":
+		return closed(pod, all("object", "ipvs", "conntrack"), schema{"mode": schema{"type": "string", "enum": []any{"iptables", "ipvs", "nftables"}}})
+	case "eks-pod-identity-agent":
+		return closed(pod, all("object", "agent", "daemonsets", "init"), all("string", "priorityClassName"))
+	case "aws-ebs-csi-driver", "aws-efs-csi-driver":
+		return closed(all("object", "sidecars", "customLabels"), schema{
+			"controller":          closed(pod, replicated, all("object", "extraVolumeTags", "tags", "volumeModificationFeature"), all("integer", "logLevel")),
+			"node":                closed(pod, all("boolean", "tolerateAllTaints", "enableWindows"), all("integer", "logLevel", "volumeAttachLimit")),
+			"defaultStorageClass": closed(all("boolean", "enabled")),
+		})
+	}
+	return closed(pod, replicated, all("integer", "replicas"))
+}
+
+var cniVariables = []string{
+	"ADDITIONAL_ENI_TAGS", "ANNOTATE_POD_IP", "AWS_EC2_ENDPOINT", "AWS_EXTERNAL_SERVICE_CIDRS", "AWS_MANAGE_ENIS_NON_SCHEDULABLE",
+	"AWS_VPC_CNI_NODE_PORT_SUPPORT", "AWS_VPC_ENI_MTU", "AWS_VPC_K8S_CNI_CUSTOM_NETWORK_CFG", "AWS_VPC_K8S_CNI_EXCLUDE_SNAT_CIDRS",
+	"AWS_VPC_K8S_CNI_EXTERNALSNAT", "AWS_VPC_K8S_CNI_LOGLEVEL", "AWS_VPC_K8S_CNI_LOG_FILE", "AWS_VPC_K8S_CNI_RANDOMIZESNAT",
+	"AWS_VPC_K8S_CNI_VETHPREFIX", "AWS_VPC_K8S_PLUGIN_LOG_FILE", "AWS_VPC_K8S_PLUGIN_LOG_LEVEL", "CLUSTER_ENDPOINT",
+	"DISABLE_INTROSPECTION", "DISABLE_LEAKED_ENI_CLEANUP", "DISABLE_METRICS", "DISABLE_NETWORK_RESOURCE_PROVISIONING",
+	"DISABLE_POD_V6", "ENABLE_BANDWIDTH_PLUGIN", "ENABLE_POD_ENI", "ENABLE_PREFIX_DELEGATION", "ENABLE_SUBNET_DISCOVERY",
+	"ENABLE_V4_EGRESS", "ENABLE_V6_EGRESS", "ENI_CONFIG_ANNOTATION_DEF", "ENI_CONFIG_LABEL_DEF", "IP_COOLDOWN_PERIOD", "MAX_ENI",
+	"MINIMUM_IP_TARGET", "NETWORK_POLICY_ENFORCING_MODE", "POD_MTU", "POD_SECURITY_GROUP_ENFORCING_MODE", "WARM_ENI_TARGET",
+	"WARM_IP_TARGET", "WARM_PREFIX_TARGET",
+}
+
+// Schema is the JSON schema of the add-on's configuration values. As on EKS, its root is a reference.
+func (a Addon) Schema() string {
+	encoded, _ := json.Marshal(schema{ // It holds only JSON's own types.
+		"$schema": "http://json-schema.org/draft-06/schema#", "$ref": "#/definitions/Values", "definitions": schema{"Values": a.schema()},
+	})
+	return string(encoded)
+}
+
+// Validate checks configuration values, in JSON or YAML, and words a refusal as EKS does.
+func (a Addon) Validate(values string) error {
+	if strings.TrimSpace(values) == "" {
+		return nil
+	}
+	var document any
+	if err := yaml.Unmarshal([]byte(values), &document); err != nil {
+		return fmt.Errorf("neither JSON nor YAML: %w", err)
+	}
+	const location = "urn:addon"
+	compiler := jsonschema.NewCompiler()
+	if err := compiler.AddResource(location, a.schema()); err != nil {
+		return err
+	}
+	compiled, err := compiler.Compile(location)
+	if err != nil {
+		return err
+	}
+	if invalid, failed := errors.AsType[*jsonschema.ValidationError](compiled.Validate(document)); failed {
+		found := problems(invalid)
+		slices.Sort(found)
+		return fmt.Errorf("%s with error: [%s]", "Json schema validation failed", strings.Join(found, ", "))
+	}
+	return nil
+}
+
+func problems(invalid *jsonschema.ValidationError) (found []string) {
+	for _, cause := range invalid.Causes {
+		found = append(found, problems(cause)...)
+	}
+	if found != nil {
+		return found
+	}
+	path := strings.Join(append([]string{"$"}, invalid.InstanceLocation...), ".")
+	switch problem := invalid.ErrorKind.(type) {
+	case *kind.AdditionalProperties:
+		for _, name := range problem.Properties {
+			found = append(found, path+"."+name+": is not defined in the schema and the schema does not allow additional properties")
+		}
+		return found
+	case *kind.Type:
+		return []string{fmt.Sprintf("%s: %s found, %s expected", path, problem.Got, strings.Join(problem.Want, " or "))}
+	}
+	return []string{path + ": does not have an allowed value"}
+}

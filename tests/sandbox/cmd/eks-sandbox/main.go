@@ -1,0 +1,61 @@
+// Command eks-sandbox runs a command against a local Amazon EKS.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+)
+
+const usage = `Usage:
+  eks-sandbox run [--speed N] [--seed N] [--fault NAME[=VALUE]]... -- CMD...
+
+Inside a run:
+  eks-sandbox events                         every call and change of state, as JSON Lines
+  eks-sandbox leaks                          what exists beyond the seeded account; exits 1 if anything does
+  eks-sandbox timeline [--svg]               the run as a Gantt chart
+  eks-sandbox fault [--clear] NAME[=VALUE]   sets or clears a fault
+`
+
+// failedStatus is for the sandbox's own failures, so that they differ from "there are leaks".
+const failedStatus = 2
+
+// A command returns the status to exit with.
+type command func(ctx context.Context, args []string) (int, error)
+
+var commands = map[string]command{"run": run, "events": events, "leaks": leaks, "timeline": drawTimeline, "fault": setFault}
+
+func main() {
+	status, err := dispatch(os.Args[1:])
+	if errors.Is(err, flag.ErrHelp) {
+		fmt.Print(usage)
+		return
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "eks-sandbox:", err)
+		status = max(status, failedStatus)
+	}
+	os.Exit(status)
+}
+
+func dispatch(args []string) (int, error) {
+	if len(args) == 0 {
+		return 0, errors.New("no command given\n" + usage)
+	}
+	if args[0] == "help" || args[0] == "--help" || args[0] == "-h" {
+		return 0, flag.ErrHelp
+	}
+	if chosen := commands[args[0]]; chosen != nil {
+		return chosen(context.Background(), args[1:])
+	}
+	return 0, fmt.Errorf("unknown command %q\n%s", args[0], usage)
+}
+
+func newFlags() *flag.FlagSet {
+	flags := flag.NewFlagSet("eks-sandbox", flag.ContinueOnError)
+	flags.SetOutput(io.Discard) // main reports the error.
+	return flags
+}

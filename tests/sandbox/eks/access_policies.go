@@ -1,0 +1,154 @@
+package eks
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/eksready/pulumi-eksready/tests/sandbox/endpoint"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/identity"
+)
+
+const (
+	policyARNPrefix    = "arn:aws:eks::aws:cluster-access-policy/"
+	policyGroupPrefix  = "eks:access-policy:"
+	clusterAdminPolicy = "AmazonEKSClusterAdminPolicy"
+	adminViewRole      = "eks:admin-view"
+)
+
+// policyRoles is the cluster role that stands for each access policy.
+var policyRoles = map[string]string{
+	clusterAdminPolicy: "cluster-admin", "AmazonEKSAdminPolicy": "admin", "AmazonEKSAdminViewPolicy": adminViewRole,
+	"AmazonEKSEditPolicy": "edit", "AmazonEKSViewPolicy": "view", "AmazonEKSAutoNodePolicy": "system:node",
+}
+
+// grant is a policy associated with an entry.
+type grant struct {
+	types.AssociatedAccessPolicy
+	worksAt time.Duration
+}
+
+// grant gives an entry a policy over the whole cluster.
+func (e *entry) grant(policy string) *grant {
+	g := &grant{AssociatedAccessPolicy: types.AssociatedAccessPolicy{
+		PolicyArn: new(policyARNPrefix + policy), AssociatedAt: timestamp(), ModifiedAt: timestamp(),
+		AccessScope: &types.AccessScope{Type: types.AccessScopeTypeCluster, Namespaces: []string{}},
+	}}
+	e.policies[*g.PolicyArn] = g
+	return g
+}
+
+func (g *grant) covers(namespace string) bool {
+	return g.AccessScope.Type == types.AccessScopeTypeCluster || namespace != "" &&
+		slices.ContainsFunc(g.AccessScope.Namespaces, func(pattern string) bool { return wildcardMatch(pattern, namespace) })
+}
+
+func wildcardMatch(pattern, text string) bool {
+	// Label keys hold slashes, which a wildcard of path.Match would stop at.
+	matched, _ := path.Match(strings.ReplaceAll(pattern, "/", "|"), strings.ReplaceAll(text, "/", "|"))
+	return matched
+}
+
+// bindAccessPolicies binds a group to each policy's role. UserFor then adds the groups that a request's scope earns.
+func bindAccessPolicies(ctx context.Context, kube kubernetes.Interface) error {
+	if _, err := kube.RbacV1().ClusterRoles().Create(ctx, &rbacv1.ClusterRole{
+		ObjectMeta: metav1.ObjectMeta{Name: adminViewRole},
+		Rules:      []rbacv1.PolicyRule{{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: []string{"get", "list", "watch"}}},
+	}, metav1.CreateOptions{}); err != nil {
+		return err
+	}
+	for policy, role := range policyRoles {
+		if _, err := kube.RbacV1().ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{
+			ObjectMeta: metav1.ObjectMeta{Name: policyGroupPrefix + policy},
+			Subjects:   []rbacv1.Subject{{Kind: rbacv1.GroupKind, Name: policyGroupPrefix + policy}},
+			RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: role},
+		}, metav1.CreateOptions{}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// UserFor implements endpoint.Cluster.
+func (c *cluster) UserFor(caller identity.Caller, namespace string) (endpoint.User, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e, now := c.entries[caller.PrincipalARN], c.world.Clock.Now()
+	if e == nil || now < e.worksAt || e.roleID != "" && e.roleID != caller.RoleID {
+		return endpoint.User{}, false
+	}
+	name := strings.NewReplacer("{{SessionName}}", strings.ReplaceAll(caller.Session, "@", "-"), "{{SessionNameRaw}}", caller.Session).Replace(*e.Username)
+	user := endpoint.User{Name: name, Groups: slices.Clone(e.KubernetesGroups)}
+	for policyARN, g := range e.policies {
+		if now >= g.worksAt && g.covers(namespace) {
+			user.Groups = append(user.Groups, policyGroupPrefix+path.Base(policyARN))
+		}
+	}
+	return user, true
+}
+
+func (s *Service) listAccessPolicies(r *request, _ *eks.ListAccessPoliciesInput) (*eks.ListAccessPoliciesOutput, error) {
+	var policies []types.AccessPolicy
+	for name := range policyRoles {
+		policies = append(policies, types.AccessPolicy{Name: &name, Arn: new(policyARNPrefix + name)})
+	}
+	kept, next, err := page(r, policies, func(p types.AccessPolicy) string { return *p.Name })
+	return &eks.ListAccessPoliciesOutput{AccessPolicies: kept, NextToken: next}, err
+}
+
+func (c *cluster) associatePolicy(_ *request, in *eks.AssociateAccessPolicyInput) (*eks.AssociateAccessPolicyOutput, error) {
+	e, err := c.entry(in.PrincipalArn)
+	if err != nil {
+		return nil, err
+	}
+	policy, prefixed := strings.CutPrefix(aws.ToString(in.PolicyArn), policyARNPrefix)
+	switch scope := in.AccessScope; {
+	case *e.Type != standardEntry && *e.Type != "EC2":
+		return nil, notStandard()
+	case !prefixed || policyRoles[policy] == "":
+		return nil, notFound("The specified policyArn could not be found.")
+	case scope == nil || !slices.Contains(scope.Type.Values(), scope.Type) || (scope.Type == types.AccessScopeTypeNamespace) != (len(scope.Namespaces) > 0):
+		return nil, invalidParameter("The accessScope must be of type cluster with no namespaces, or of type namespace with at least one")
+	}
+	g := e.policies[*in.PolicyArn]
+	if g == nil {
+		g = e.grant(policy)
+		g.worksAt = c.accessWorksAt()
+	}
+	g.AccessScope, g.ModifiedAt = &types.AccessScope{Type: in.AccessScope.Type, Namespaces: append([]string{}, in.AccessScope.Namespaces...)}, timestamp()
+	return &eks.AssociateAccessPolicyOutput{ClusterName: &c.name, PrincipalArn: e.PrincipalArn, AssociatedAccessPolicy: &g.AssociatedAccessPolicy}, nil
+}
+
+func (c *cluster) disassociatePolicy(_ *request, in *eks.DisassociateAccessPolicyInput) (*eks.DisassociateAccessPolicyOutput, error) {
+	e, err := c.entry(in.PrincipalArn)
+	if err != nil {
+		return nil, err
+	}
+	if e.policies[*in.PolicyArn] == nil {
+		return nil, notFound("The specified policyArn is not associated with this access entry.")
+	}
+	delete(e.policies, *in.PolicyArn)
+	return &eks.DisassociateAccessPolicyOutput{}, nil
+}
+
+func (c *cluster) listAssociatedPolicies(r *request, in *eks.ListAssociatedAccessPoliciesInput) (*eks.ListAssociatedAccessPoliciesOutput, error) {
+	e, err := c.entry(in.PrincipalArn)
+	if err != nil {
+		return nil, err
+	}
+	var policies []types.AssociatedAccessPolicy
+	for _, g := range e.policies {
+		policies = append(policies, g.AssociatedAccessPolicy)
+	}
+	kept, next, err := page(r, policies, func(p types.AssociatedAccessPolicy) string { return *p.PolicyArn })
+	return &eks.ListAssociatedAccessPoliciesOutput{ClusterName: &c.name, PrincipalArn: e.PrincipalArn, AssociatedAccessPolicies: kept, NextToken: next}, err
+}

@@ -1,0 +1,66 @@
+package eks
+
+import (
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+)
+
+// autoMode is the three switches of a request.
+type autoMode struct {
+	compute *types.ComputeConfigRequest
+	storage *types.StorageConfigRequest
+	network *types.KubernetesNetworkConfigRequest
+}
+
+func (a autoMode) enabled() bool { return a.compute != nil && aws.ToBool(a.compute.Enabled) }
+
+func (c *cluster) autoModeEnabled() bool {
+	return c.ComputeConfig != nil && aws.ToBool(c.ComputeConfig.Enabled)
+}
+
+func (c *cluster) checkAutoMode(a autoMode) error {
+	storage := a.storage != nil && a.storage.BlockStorage != nil && aws.ToBool(a.storage.BlockStorage.Enabled)
+	balancing := a.network != nil && a.network.ElasticLoadBalancing != nil && aws.ToBool(a.network.ElasticLoadBalancing.Enabled)
+	switch {
+	case storage != a.enabled() || balancing != a.enabled():
+		return invalidParameter("For EKS Auto Mode, please ensure that all required configs, including computeConfig, kubernetesNetworkConfig, and blockStorage are all either fully enabled or fully disabled.")
+	case !a.enabled():
+		return nil
+	case !c.usesEntries():
+		return invalidParameter("EKS Auto Mode is only supported for cluster authentication mode API or API_AND_CONFIG_MAP")
+	case len(a.compute.NodePools) > 0 && a.compute.NodeRoleArn == nil:
+		return invalidParameter("When Compute Config nodePools is not empty, nodeRoleArn is required")
+	case c.ComputeConfig != nil && c.ComputeConfig.NodeRoleArn != nil && !unsetOr(a.compute.NodeRoleArn, *c.ComputeConfig.NodeRoleArn):
+		return invalidParameter("The Compute Config nodeRoleArn cannot be changed")
+	}
+	role, err := c.account.PropagatedRole(c.ctx, aws.ToString(c.RoleArn))
+	if err == nil && role != nil && !role.Trusts("eks.amazonaws.com", "sts:AssumeRole", "sts:TagSession") {
+		return invalidParameter("Role could not be assumed because the trusted entity is not correct: EKS Auto Mode needs sts:TagSession")
+	}
+	return err
+}
+
+func (c *cluster) setAutoMode(a autoMode) {
+	if a.compute == nil {
+		return
+	}
+	c.ComputeConfig = &types.ComputeConfigResponse{Enabled: new(a.enabled()), NodePools: append([]string{}, a.compute.NodePools...), NodeRoleArn: a.compute.NodeRoleArn}
+	c.StorageConfig = &types.StorageConfigResponse{BlockStorage: &types.BlockStorage{Enabled: new(a.enabled())}}
+	c.KubernetesNetworkConfig.ElasticLoadBalancing.Enabled = new(a.enabled())
+	if role := a.compute.NodeRoleArn; role != nil && c.entries[*role] == nil {
+		c.addEntry(*role, "", "EC2").grant("AmazonEKSAutoNodePolicy")
+	}
+}
+
+func (c *cluster) planAutoMode(a autoMode) (change, error) {
+	if err := c.checkAutoMode(a); err != nil {
+		return change{}, err
+	}
+	if a.compute == nil || a.enabled() == c.autoModeEnabled() && (!a.enabled() || sameSet(a.compute.NodePools, c.ComputeConfig.NodePools)) {
+		return change{}, invalidParameter("No changes needed for EKS Auto Mode configuration provided")
+	}
+	return change{
+		kind: types.UpdateTypeAutoModeUpdate, params: []types.UpdateParam{param(types.UpdateParamTypeComputeConfig, jsonText(a.compute))},
+		apply: func() { c.setAutoMode(a) },
+	}, nil
+}

@@ -1,0 +1,212 @@
+package eks
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/eksready/pulumi-eksready/tests/sandbox/account"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/controlplane"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/fleet"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/identity"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/journal"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/release"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/world"
+)
+
+type cluster struct {
+	*Service
+	types.Cluster
+	name, issuer string
+	subnets      []account.Subnet
+	interfaces   []string
+	creator      identity.Caller
+	// life ends with the cluster. deleted is closed by DeleteCluster.
+	life    context.Context
+	end     context.CancelFunc
+	deleted chan struct{}
+
+	// plane and fleet are set before the cluster is ACTIVE, and then never change.
+	plane    *controlplane.Plane
+	fleet    *fleet.Fleet
+	activeAt time.Duration
+
+	updates      updateLog
+	lastUpgrade  upgrade
+	nodegroups   map[string]*nodegroup
+	profiles     map[string]*types.FargateProfile
+	addons       map[string]*managedAddon
+	entries      map[string]*entry
+	associations map[string]*types.PodIdentityAssociation
+	// profilesSettleAt is when the last profile's hold on the cluster ends.
+	profilesSettleAt time.Duration
+}
+
+var namePattern = regexp.MustCompile(`^[0-9A-Za-z][A-Za-z0-9_-]*$`)
+
+func checkName(parameter string, name *string, limit int) error {
+	if len(aws.ToString(name)) > limit {
+		return invalidParameter("%s can't be longer than %d characters!", parameter, limit)
+	}
+	if !namePattern.MatchString(aws.ToString(name)) {
+		return invalidParameter("The %s parameter contains invalid characters. It should begin with letter or digit and can have any of the following characters: the set of Unicode letters, digits, hyphens and underscores.", parameter)
+	}
+	return nil
+}
+
+func (s *Service) createCluster(r *request, in *eks.CreateClusterInput) (*eks.CreateClusterOutput, error) {
+	if !r.AtHome() {
+		return nil, invalidParameter("The sandbox runs clusters only in account %s and region %s", world.AccountID, world.Region)
+	}
+	if err := checkName("name", in.Name, 100); err != nil {
+		return nil, err
+	}
+	if s.clusters[*in.Name] != nil {
+		return nil, inUse("Cluster already exists with name: %s", *in.Name)
+	}
+	version, offered := release.Find(cmp.Or(aws.ToString(in.Version), release.Default))
+	if !offered {
+		return nil, invalidParameter("unsupported Kubernetes version %s", *in.Version)
+	}
+	tags, err := checkedTags(in.Tags)
+	if err != nil {
+		return nil, err
+	}
+	access := cmp.Or(in.AccessConfig, &types.CreateAccessConfigRequest{})
+	creatorIsAdmin, selfManaged := unsetOr(access.BootstrapClusterCreatorAdminPermissions, true), unsetOr(in.BootstrapSelfManagedAddons, true)
+	c := &cluster{
+		Service: s, name: *in.Name, creator: r.Caller, deleted: make(chan struct{}),
+		issuer:     "https://oidc.eks." + world.Region + ".amazonaws.com/id/" + strings.ToUpper(world.Hex(32)),
+		nodegroups: map[string]*nodegroup{}, profiles: map[string]*types.FargateProfile{}, addons: map[string]*managedAddon{},
+		entries: map[string]*entry{}, associations: map[string]*types.PodIdentityAssociation{},
+		Cluster: types.Cluster{
+			Name: in.Name, Arn: arnOf("cluster/%s", *in.Name), CreatedAt: timestamp(), RoleArn: in.RoleArn, Tags: tags,
+			Version: &version.Version, PlatformVersion: &version.Platform, CertificateAuthority: &types.Certificate{},
+			AccessConfig:       &types.AccessConfigResponse{AuthenticationMode: cmp.Or(access.AuthenticationMode, types.AuthenticationModeConfigMap)},
+			DeletionProtection: new(aws.ToBool(in.DeletionProtection)), EncryptionConfig: in.EncryptionConfig,
+			Logging: mergeLogging(nil, in.Logging), Health: &types.ClusterHealth{Issues: []types.ClusterIssue{}},
+			UpgradePolicy:             &types.UpgradePolicyResponse{SupportType: types.SupportTypeExtended},
+			ControlPlaneScalingConfig: cmp.Or(in.ControlPlaneScalingConfig, &types.ControlPlaneScalingConfig{Tier: "standard"}),
+		},
+	}
+	if in.UpgradePolicy != nil && in.UpgradePolicy.SupportType != "" {
+		c.UpgradePolicy.SupportType = in.UpgradePolicy.SupportType
+	}
+	if in.ZonalShiftConfig != nil {
+		c.ZonalShiftConfig = &types.ZonalShiftConfigResponse{Enabled: in.ZonalShiftConfig.Enabled}
+	}
+	if !creatorIsAdmin && !c.usesEntries() {
+		return nil, invalidParameter("bootstrapClusterCreatorAdminPermissions must be true if cluster authentication mode is set to CONFIG_MAP")
+	}
+	if err := c.setNetwork(in.ResourcesVpcConfig, in.KubernetesNetworkConfig); err != nil {
+		return nil, err
+	}
+	auto := autoMode{in.ComputeConfig, in.StorageConfig, in.KubernetesNetworkConfig}
+	if err := c.checkAutoMode(auto); err != nil {
+		return nil, err
+	}
+	if auto.enabled() && selfManaged {
+		return nil, invalidParameter("When EKS Auto Mode is enabled, bootstrapSelfManagedAddons must be set to false.")
+	}
+	if err := c.checkRole(); err != nil {
+		return nil, err
+	}
+	c.addBuiltInEntries(creatorIsAdmin)
+	c.setAutoMode(auto)
+
+	s.clusters[c.name] = c
+	c.life, c.end = context.WithCancel(s.ctx)
+	c.setStatus(types.ClusterStatusCreating)
+	s.world.Go(func() { c.run(selfManaged) })
+	return &eks.CreateClusterOutput{Cluster: &c.Cluster}, nil
+}
+
+func (c *cluster) checkRole() error {
+	role, err := c.account.PropagatedRole(c.ctx, aws.ToString(c.RoleArn))
+	switch {
+	case err != nil:
+		return err
+	case !role.Trusts("eks.amazonaws.com", "sts:AssumeRole"):
+		return invalidParameter("Role with arn: %s, could not be assumed because it does not exist or the trusted entity is not correct", aws.ToString(c.RoleArn))
+	case !role.Allows("ec2:DescribeSubnets"):
+		return invalidParameter("The provided role doesn't have the Amazon EKS Managed Policies associated with it. Please ensure the following policies [arn:aws:iam::aws:policy/AmazonEKSClusterPolicy] are attached")
+	}
+	return nil
+}
+
+func (s *Service) listClusters(r *request, _ *eks.ListClustersInput) (*eks.ListClustersOutput, error) {
+	var names []string
+	if r.AtHome() {
+		names = sortedKeys(s.clusters)
+	}
+	kept, next, err := pageOfNames(r, names)
+	return &eks.ListClustersOutput{Clusters: kept, NextToken: next}, err
+}
+
+func (c *cluster) describe(*request, *eks.DescribeClusterInput) (*eks.DescribeClusterOutput, error) {
+	return &eks.DescribeClusterOutput{Cluster: &c.Cluster}, nil
+}
+
+func (c *cluster) delete(*request, *eks.DeleteClusterInput) (*eks.DeleteClusterOutput, error) {
+	out := &eks.DeleteClusterOutput{Cluster: &c.Cluster}
+	if c.Status == types.ClusterStatusDeleting {
+		return out, nil
+	}
+	if *c.DeletionProtection && c.serving() {
+		return nil, invalidRequest("Cluster %s cannot be deleted because deletion protection is enabled. Disable deletion protection and try again.", c.name)
+	}
+	if len(c.nodegroups) > 0 {
+		return nil, inUse("Cluster has nodegroups attached")
+	}
+	for name, profile := range c.profiles {
+		if profile.Status == types.FargateProfileStatusDeleting {
+			return nil, inUse("Cannot delete because cluster %s currently has Fargate profile %s in status DELETING", c.name, name)
+		}
+	}
+	if len(c.profiles) > 0 {
+		return nil, inUse("Cluster has Fargate Profiles in ACTIVE/CREATING state")
+	}
+	if c.runningUpdate() != nil {
+		return nil, inUse("Cannot delete because cluster %s currently has an update in progress", c.name)
+	}
+	c.setStatus(types.ClusterStatusDeleting)
+	close(c.deleted)
+	return out, nil
+}
+
+func (c *cluster) serving() bool {
+	return c.Status == types.ClusterStatusActive || c.Status == types.ClusterStatusUpdating
+}
+
+// checkServing is the refusal of anything that needs a working cluster.
+func (c *cluster) checkServing() error {
+	if !c.serving() {
+		return invalidRequest("Cluster '%s' is not in ACTIVE status: it is %s", c.name, c.Status)
+	}
+	return nil
+}
+
+// checkIdle also refuses while the cluster is being updated.
+func (c *cluster) checkIdle(what string) error {
+	if c.serving() && c.runningUpdate() != nil {
+		return inUse("Cannot %s because cluster %s currently has an update in progress", what, c.name)
+	}
+	return c.checkServing()
+}
+
+func (c *cluster) setStatus(status types.ClusterStatus) {
+	c.Status = status
+	c.record("Cluster", c.name, string(status))
+}
+
+const statusDeleted = "DELETED"
+
+func (c *cluster) record(kind, name, status string) {
+	c.world.Journal.Add(journal.Event{Kind: journal.KindState, Service: "eks", Action: kind, Name: name, Status: status, Cluster: c.name})
+}

@@ -1,0 +1,258 @@
+package eks
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/eksready/pulumi-eksready/tests/sandbox/fault"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/release"
+)
+
+// change is an accepted update of a cluster.
+type change struct {
+	kind   types.UpdateType
+	params []types.UpdateParam
+	// apply runs with the lock when the update ends. followUp, if any, runs without it just after.
+	apply    func()
+	followUp func() error
+}
+
+// upgrade is the last version change, which can be rolled back for a while.
+type upgrade struct {
+	from string
+	at   time.Duration
+}
+
+const rollbackWindow = 7 * 24 * time.Hour
+
+func (c *cluster) startChange(latency fault.Latency, plan func() (change, error)) (*types.Update, error) {
+	if !c.serving() {
+		return nil, inUse("Cannot update because cluster %s is in status %s", c.name, c.Status)
+	}
+	planned, err := plan()
+	if err != nil {
+		return nil, err
+	}
+	if running := c.runningUpdate(); running != nil {
+		return nil, inUse("Cannot %s because cluster %s currently has update %s in progress", planned.kind, c.name, *running.Id)
+	}
+	update := c.updates.begin(planned.kind, planned.params...)
+	c.world.Go(func() {
+		// The cluster's own status follows the update with a lag.
+		takes := c.world.Faults.Duration(latency)
+		c.world.Clock.Sleep(c.life, takes/10)
+		c.locked(func() { c.moveStatus(types.ClusterStatusActive, types.ClusterStatusUpdating) })
+		if !c.world.Clock.Sleep(c.life, takes-takes/10) {
+			return
+		}
+		c.locked(planned.apply)
+		if planned.followUp != nil {
+			c.world.Report(c.life, string(planned.kind), planned.followUp())
+		}
+		c.locked(func() {
+			finish(update, nil)
+			c.moveStatus(types.ClusterStatusUpdating, types.ClusterStatusActive)
+		})
+	})
+	return update, nil
+}
+
+func (c *cluster) moveStatus(from, to types.ClusterStatus) {
+	if c.Status == from {
+		c.setStatus(to)
+	}
+}
+
+func (c *cluster) updateConfig(_ *request, in *eks.UpdateClusterConfigInput) (*eks.UpdateClusterConfigOutput, error) {
+	vpc := cmp.Or(in.ResourcesVpcConfig, &types.VpcConfigRequest{})
+	auto := autoMode{in.ComputeConfig, in.StorageConfig, in.KubernetesNetworkConfig}
+	var plans []func() (change, error)
+	when := func(asked bool, plan func() (change, error)) {
+		if asked {
+			plans = append(plans, plan)
+		}
+	}
+	when(in.Logging != nil, func() (change, error) { return c.planLogging(in.Logging) })
+	when(vpc.EndpointPublicAccess != nil || vpc.EndpointPrivateAccess != nil || len(vpc.PublicAccessCidrs) > 0,
+		func() (change, error) { return c.planEndpointAccess(vpc) })
+	when(len(vpc.SubnetIds) > 0 || vpc.SecurityGroupIds != nil, func() (change, error) { return c.planPlacement(vpc) })
+	when(in.AccessConfig != nil, func() (change, error) { return c.planAuthentication(in.AccessConfig.AuthenticationMode) })
+	when(auto != autoMode{}, func() (change, error) { return c.planAutoMode(auto) })
+	when(in.UpgradePolicy != nil, func() (change, error) {
+		if k, _ := release.Find(*c.Version); k.Extended && in.UpgradePolicy.SupportType == types.SupportTypeStandard {
+			return change{}, invalidParameter("Cannot set the upgrade policy to STANDARD for a cluster in extended support")
+		}
+		return planSetting(types.UpdateTypeUpgradePolicyUpdate, types.UpdateParamTypeUpgradePolicy, &c.UpgradePolicy, types.UpgradePolicyResponse(*in.UpgradePolicy))
+	})
+	when(in.ZonalShiftConfig != nil, func() (change, error) {
+		return planSetting(types.UpdateTypeZonalShiftConfigUpdate, types.UpdateParamTypeZonalShiftConfig, &c.ZonalShiftConfig, types.ZonalShiftConfigResponse(*in.ZonalShiftConfig))
+	})
+	when(in.DeletionProtection != nil, func() (change, error) {
+		return planSetting(types.UpdateTypeDeletionProtectionUpdate, types.UpdateParamTypeDeletionProtection, &c.DeletionProtection, *in.DeletionProtection)
+	})
+	when(in.ControlPlaneScalingConfig != nil, func() (change, error) {
+		return planSetting(types.UpdateTypeControlPlaneScalingConfigUpdate, types.UpdateParamTypeUpdatedTier, &c.ControlPlaneScalingConfig, *in.ControlPlaneScalingConfig)
+	})
+	if len(plans) == 0 {
+		return nil, invalidParameter("The type for cluster update was not provided.")
+	} else if len(plans) > 1 {
+		return nil, invalidParameter("Only one type of update can be allowed.")
+	}
+	update, err := c.startChange(fault.ClusterUpdate, plans[0])
+	return &eks.UpdateClusterConfigOutput{Update: update}, err
+}
+
+// planSetting plans the change of one field that needs no check of its own.
+func planSetting[T any](kind types.UpdateType, name types.UpdateParamType, field **T, wanted T) (change, error) {
+	if jsonText(*field) == jsonText(wanted) {
+		return change{}, invalidParameter("No changes needed for the %s provided", name)
+	}
+	return change{kind: kind, params: []types.UpdateParam{param(name, jsonText(wanted))}, apply: func() { *field = &wanted }}, nil
+}
+
+func enabledLogTypes(logging *types.Logging) map[types.LogType]bool {
+	enabled := map[types.LogType]bool{}
+	for _, setup := range cmp.Or(logging, &types.Logging{}).ClusterLogging {
+		for _, kind := range setup.Types {
+			if aws.ToBool(setup.Enabled) {
+				enabled[kind] = true
+			}
+		}
+	}
+	return enabled
+}
+
+// mergeLogging lets a type that the request leaves out keep its state.
+func mergeLogging(current, wanted *types.Logging) *types.Logging {
+	enabled := enabledLogTypes(current)
+	for _, setup := range cmp.Or(wanted, &types.Logging{}).ClusterLogging {
+		for _, kind := range setup.Types {
+			enabled[kind] = aws.ToBool(setup.Enabled)
+		}
+	}
+	merged := &types.Logging{}
+	for _, state := range []bool{true, false} {
+		if kinds := slices.DeleteFunc(types.LogType("").Values(), func(kind types.LogType) bool { return enabled[kind] != state }); len(kinds) > 0 {
+			merged.ClusterLogging = append(merged.ClusterLogging, types.LogSetup{Enabled: &state, Types: kinds})
+		}
+	}
+	return merged
+}
+
+func (c *cluster) planLogging(wanted *types.Logging) (change, error) {
+	merged := mergeLogging(c.Logging, wanted)
+	if maps.Equal(enabledLogTypes(merged), enabledLogTypes(c.Logging)) {
+		return change{}, invalidParameter("No changes needed for the logging config provided")
+	}
+	params := []types.UpdateParam{param(types.UpdateParamTypeClusterLogging, jsonText(wanted))}
+	return change{types.UpdateTypeLoggingUpdate, params, func() { c.Logging = merged }, c.writeLogs}, nil
+}
+
+func sameSet(a, b []string) bool {
+	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
+}
+
+func (c *cluster) planEndpointAccess(in *types.VpcConfigRequest) (change, error) {
+	live := c.ResourcesVpcConfig
+	wanted, err := withEndpointAccess(*live, in)
+	if err != nil {
+		return change{}, err
+	}
+	if wanted.EndpointPrivateAccess == live.EndpointPrivateAccess && wanted.EndpointPublicAccess == live.EndpointPublicAccess &&
+		sameSet(wanted.PublicAccessCidrs, live.PublicAccessCidrs) {
+		return change{}, invalidParameter("Cluster is already at the desired configuration with endpointPrivateAccess: %t , endpointPublicAccess: %t, and Public Endpoint Restrictions: %v",
+			live.EndpointPrivateAccess, live.EndpointPublicAccess, live.PublicAccessCidrs)
+	}
+	return change{kind: types.UpdateTypeEndpointAccessUpdate, apply: func() { *live = wanted }, params: []types.UpdateParam{
+		param(types.UpdateParamTypeEndpointPublicAccess, wanted.EndpointPublicAccess), param(types.UpdateParamTypeEndpointPrivateAccess, wanted.EndpointPrivateAccess),
+		param(types.UpdateParamTypePublicAccessCidrs, jsonText(wanted.PublicAccessCidrs)),
+	}}, nil
+}
+
+func (c *cluster) planPlacement(in *types.VpcConfigRequest) (change, error) {
+	live := c.ResourcesVpcConfig
+	subnetIDs, groupIDs := live.SubnetIds, live.SecurityGroupIds
+	if len(in.SubnetIds) > 0 {
+		subnetIDs = in.SubnetIds
+	}
+	if in.SecurityGroupIds != nil {
+		groupIDs = in.SecurityGroupIds
+	}
+	if sameSet(subnetIDs, live.SubnetIds) && sameSet(groupIDs, live.SecurityGroupIds) {
+		return change{}, invalidParameter("No changes needed for the subnets and security groups provided")
+	}
+	subnets, err := c.controlPlaneSubnets(subnetIDs)
+	if err != nil {
+		return change{}, err
+	}
+	if !slices.Equal(zonesOf(subnets), zonesOf(c.subnets)) {
+		return change{}, invalidParameter("Provided subnets belong to the AZs %v. But they should belong to the exact set of AZs %v in which subnets were provided during cluster creation.",
+			zonesOf(subnets), zonesOf(c.subnets))
+	}
+	params := []types.UpdateParam{param(types.UpdateParamTypeSubnets, jsonText(subnetIDs)), param(types.UpdateParamTypeSecurityGroups, jsonText(groupIDs))}
+	apply := func() { c.subnets, live.SubnetIds, live.SecurityGroupIds = subnets, subnetIDs, groupIDs }
+	return change{types.UpdateTypeVpcConfigUpdate, params, apply, c.placeInterfaces}, c.checkSecurityGroups(groupIDs)
+}
+
+func (c *cluster) planAuthentication(wanted types.AuthenticationMode) (change, error) {
+	path := []types.AuthenticationMode{types.AuthenticationModeConfigMap, types.AuthenticationModeApiAndConfigMap, types.AuthenticationModeApi}
+	live := c.AccessConfig.AuthenticationMode
+	if slices.Index(path, wanted) != slices.Index(path, live)+1 {
+		return change{}, invalidParameter("Unsupported authentication mode update from %s to %s", live, wanted)
+	}
+	return change{
+		kind: types.UpdateTypeAccessConfigUpdate, params: []types.UpdateParam{param(types.UpdateParamTypeAuthenticationMode, jsonText(wanted))},
+		apply: func() { c.AccessConfig.AuthenticationMode = wanted },
+	}, nil
+}
+
+func (c *cluster) associateEncryption(_ *request, in *eks.AssociateEncryptionConfigInput) (*eks.AssociateEncryptionConfigOutput, error) {
+	update, err := c.startChange(fault.ClusterUpdate, func() (change, error) {
+		if len(c.EncryptionConfig) > 0 {
+			return change{}, invalidRequest("Encryption is already enabled for cluster %s", c.name)
+		}
+		if len(in.EncryptionConfig) != 1 || in.EncryptionConfig[0].Provider == nil {
+			return change{}, invalidParameter("Exactly one encryptionConfig, with a key, is required")
+		}
+		return change{
+			kind: types.UpdateTypeAssociateEncryptionConfig, params: []types.UpdateParam{param(types.UpdateParamTypeEncryptionConfig, jsonText(in.EncryptionConfig))},
+			apply: func() { c.EncryptionConfig = in.EncryptionConfig },
+		}, nil
+	})
+	return &eks.AssociateEncryptionConfigOutput{Update: update}, err
+}
+
+func (c *cluster) updateVersion(_ *request, in *eks.UpdateClusterVersionInput) (*eks.UpdateClusterVersionOutput, error) {
+	update, err := c.startChange(fault.ClusterUpgrade, func() (change, error) { return c.planVersion(aws.ToString(in.Version), in.Force) })
+	return &eks.UpdateClusterVersionOutput{Update: update}, err
+}
+
+func (c *cluster) planVersion(version string, force bool) (change, error) {
+	wanted, offered := release.Find(version)
+	if !offered {
+		return change{}, invalidParameter("unsupported Kubernetes version %s", version)
+	}
+	live, kind, next := *c.Version, types.UpdateTypeVersionUpdate, upgrade{*c.Version, c.world.Clock.Now()}
+	if version == c.lastUpgrade.from && c.world.Clock.Now() < c.lastUpgrade.at+rollbackWindow {
+		kind, next = types.UpdateTypeVersionRollback, upgrade{}
+	} else if release.Minor(version) != release.Minor(live)+1 {
+		return change{}, invalidParameter("Unsupported Kubernetes minor version update from %s to %s", live, version)
+	}
+	// Node groups must be at the older of the two versions: level before an upgrade, and never ahead after a rollback.
+	older := min(live, version)
+	skewed := slices.DeleteFunc(sortedKeys(c.nodegroups), func(name string) bool { return *c.nodegroups[name].Version == older })
+	if len(skewed) > 0 {
+		return change{}, invalidParameter("Nodegroups %v must be updated to match cluster version %s before updating cluster version", skewed, older)
+	}
+	if err := c.checkInsights(); err != nil && !force && kind == types.UpdateTypeVersionUpdate {
+		return change{}, err
+	}
+	params := []types.UpdateParam{param(types.UpdateParamTypeVersion, version), param(types.UpdateParamTypePlatformVersion, wanted.Platform)}
+	return change{kind, params, func() { c.Version, c.PlatformVersion, c.lastUpgrade = &wanted.Version, &wanted.Platform, next }, c.placeInterfaces}, nil
+}

@@ -1,0 +1,147 @@
+package eks
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/eksready/pulumi-eksready/tests/sandbox/account"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/fault"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/fleet"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/release"
+)
+
+var taintEffects = map[types.TaintEffect]corev1.TaintEffect{
+	types.TaintEffectNoSchedule: corev1.TaintEffectNoSchedule, types.TaintEffectNoExecute: corev1.TaintEffectNoExecute,
+	types.TaintEffectPreferNoSchedule: corev1.TaintEffectPreferNoSchedule,
+}
+
+func nodeTaints(taints []types.Taint) (converted []corev1.Taint) {
+	for _, taint := range taints {
+		converted = append(converted, corev1.Taint{Key: aws.ToString(taint.Key), Value: aws.ToString(taint.Value), Effect: taintEffects[taint.Effect]})
+	}
+	return converted
+}
+
+// image is what a group's nodes are made from.
+type image struct {
+	version, release string
+	template         template
+}
+
+func (g *nodegroup) image() image { return image{*g.Version, *g.ReleaseVersion, g.template} }
+
+func issue(code types.NodegroupIssueCode, message string, resources ...string) types.Issue {
+	return types.Issue{Code: code, Message: &message, ResourceIds: append([]string{}, resources...)}
+}
+
+var launchFailureMessages = map[types.NodegroupIssueCode]string{
+	types.NodegroupIssueCodeAsgInstanceLaunchFailures: "You've reached your quota for maximum Fleet Requests for this account. Launching EC2 instance failed.",
+	types.NodegroupIssueCodeIamThrottling:             "Amazon EKS was unable to create an IAM Instance Profile in your account.",
+}
+
+// launchIssues are the mistakes that the API accepts, and that show only when instances are launched.
+func (g *nodegroup) launchIssues(from image) (issues []types.Issue) {
+	if codes, failing := g.cluster.world.Faults.Value(fault.NodeLaunchFailure); failing {
+		for name := range strings.SplitSeq(codes, ",") {
+			code := types.NodegroupIssueCode(name)
+			issues = append(issues, issue(code, cmp.Or(launchFailureMessages[code], "Launching EC2 instance failed."), *g.Resources.AutoScalingGroups[0].Name))
+		}
+	}
+	for _, subnet := range g.subnets {
+		if subnet.Public && !subnet.AssignsPublicAddresses {
+			issues = append(issues, issue(types.NodegroupIssueCodeEc2SubnetInvalidConfiguration, fmt.Sprintf(
+				"One or more Amazon EC2 Subnets of [%s] for node group %s does not automatically assign public IP addresses to instances launched into it.", subnet.ID, g.name), subnet.ID))
+		}
+	}
+	if data := from.template.userData; data != "" && strings.HasPrefix(string(g.AmiType), "AL2") && !strings.Contains(data, "multipart/mixed") {
+		issues = append(issues, issue(types.NodegroupIssueCodeEc2LaunchTemplateInvalidConfiguration, "User data was not in the MIME multipart format.", *from.template.reference.Id))
+	}
+	return issues
+}
+
+// launch starts n machines, spread over the group's subnets.
+func (g *nodegroup) launch(ctx context.Context, n int, from image) (launched []*fleet.Machine, issues []types.Issue) {
+	if issues = g.launchIssues(from); issues != nil {
+		return nil, issues
+	}
+	for range n {
+		var spec fleet.Spec
+		g.cluster.locked(func() { spec = g.spec(from) })
+		var m *fleet.Machine
+		var err error
+		if spec.CanJoin, err = g.cluster.joinCheck(ctx, spec.Subnet.ID, spec.RoleARN); err == nil {
+			m, err = g.cluster.fleet.Launch(ctx, spec)
+		}
+		if m != nil {
+			g.launched++
+			g.machines, launched = append(g.machines, m), append(launched, m)
+		}
+		if err != nil {
+			return launched, []types.Issue{issue(types.NodegroupIssueCodeAsgInstanceLaunchFailures, err.Error()+". Launching EC2 instance failed.")}
+		}
+	}
+	return launched, nil
+}
+
+func (g *nodegroup) spec(from image) fleet.Spec {
+	c, t := g.cluster, from.template
+	spec := fleet.Spec{
+		Nodegroup: g.name, Subnet: g.subnets[g.launched%len(g.subnets)], InstanceType: cmp.Or(t.instanceType, g.instanceTypes()[0]),
+		ImageID: cmp.Or(t.imageID, release.ImageID(string(g.AmiType), from.release)), Version: from.version,
+		RoleARN: *g.NodeRole, InstanceProfile: g.instanceProfile, SecurityGroups: t.securityGroups,
+		Taints: nodeTaints(g.Taints), MaxPods: t.maxPods(), HostOnlyMetadata: t.hostOnlyMetadata, VolumeTags: t.tags[ec2types.ResourceTypeVolume],
+		InstanceTags: map[string]string{
+			"eks:cluster-name": c.name, "eks:nodegroup-name": g.name, account.OwnedTag(c.name): "owned",
+			"aws:autoscaling:groupName": *g.Resources.AutoScalingGroups[0].Name,
+		},
+	}
+	// Any security group in the template keeps the cluster's own off.
+	if len(spec.SecurityGroups) == 0 {
+		spec.SecurityGroups = []string{*c.ResourcesVpcConfig.ClusterSecurityGroupId}
+	}
+	spec.Labels = map[string]string{
+		"eks.amazonaws.com/nodegroup": g.name, "eks.amazonaws.com/nodegroup-image": spec.ImageID, "eks.amazonaws.com/capacityType": string(g.CapacityType),
+	}
+	if t.reference != nil {
+		spec.Labels["eks.amazonaws.com/sourceLaunchTemplateId"], spec.Labels["eks.amazonaws.com/sourceLaunchTemplateVersion"] = *t.reference.Id, *t.reference.Version
+	}
+	maps.Copy(spec.Labels, g.Labels)
+	maps.Copy(spec.InstanceTags, t.tags[ec2types.ResourceTypeInstance])
+	return spec
+}
+
+// joinCheck reads a subnet's routes once, and returns the test of whether a node there can join now.
+func (c *cluster) joinCheck(ctx context.Context, subnetID, roleARN string) (func() bool, error) {
+	subnets, err := c.account.Subnets(ctx, []string{subnetID})
+	if err != nil || len(subnets) == 0 {
+		return nil, cmp.Or(err, fmt.Errorf("subnet %s does not exist", subnetID))
+	}
+	subnet := subnets[0]
+	wayOut := subnet.Routed || subnet.Public && subnet.AssignsPublicAddresses
+	reachesAWS := wayOut
+	if !wayOut {
+		if reachesAWS, err = c.account.HasNodeEndpoints(ctx, subnet.VPCID); err != nil {
+			return nil, err
+		}
+	}
+	egressAddress, err := c.account.EgressAddress(ctx, subnet)
+	return func() bool {
+		role, _ := c.account.Role(c.life, roleARN) // A failed look is tried again.
+		if !reachesAWS || !role.Allows("ec2:DescribeInstances") || !role.Allows("ecr:BatchGetImage") {
+			return false
+		}
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		e := c.entries[role.ARN]
+		letIn := e != nil && *e.Type == linuxEntry && e.roleID == role.ID
+		return letIn && (c.ResourcesVpcConfig.EndpointPrivateAccess || wayOut && c.admitsFromInternet(egressAddress))
+	}, err
+}

@@ -1,0 +1,240 @@
+package eks
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/eksready/pulumi-eksready/tests/sandbox/account"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/fleet"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/release"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/world"
+)
+
+type nodegroup struct {
+	types.Nodegroup
+	cluster  *cluster
+	name     string
+	subnets  []account.Subnet
+	template template
+	updates  updateLog
+	// instanceProfile is EKS's own, and holds the node role until the group is gone.
+	instanceProfile string
+
+	// job is the update that the group's worker takes up next.
+	job func(context.Context)
+	// stop ends the worker, which then closes stopped. Whoever works on the group owns machines.
+	stop     context.CancelFunc
+	stopped  chan struct{}
+	machines []*fleet.Machine
+	launched int
+}
+
+func (c *cluster) createNodegroup(_ *request, in *eks.CreateNodegroupInput) (*eks.CreateNodegroupOutput, error) {
+	tags, err := checkedTags(in.Tags)
+	if err := cmp.Or(err, checkName("nodeGroupName", in.NodegroupName, 63)); err != nil {
+		return nil, err
+	}
+	name, id := *in.NodegroupName, world.UUID()
+	switch {
+	case c.nodegroups[name] != nil:
+		return nil, inUse("NodeGroup already exists with name %s and cluster name %s", name, c.name)
+	case len(c.nodegroups) >= 30:
+		return nil, limitExceeded("A cluster can have at most 30 node groups")
+	case len(in.Subnets) == 0:
+		return nil, invalidParameter("subnets is required")
+	case !unsetOr(in.Version, *c.Version):
+		return nil, invalidParameter("Nodegroup Kubernetes version should be equal to Cluster kubernetes version %s", *c.Version)
+	}
+	g := &nodegroup{cluster: c, name: name, instanceProfile: "eks-" + id, stopped: make(chan struct{}), Nodegroup: types.Nodegroup{
+		NodegroupName: &name, NodegroupArn: arnOf("nodegroup/%s/%s/%s", c.name, name, id), ClusterName: &c.name, Version: c.Version,
+		CreatedAt: timestamp(), ModifiedAt: timestamp(), NodeRole: in.NodeRole, Subnets: in.Subnets, Tags: tags,
+		Labels: map[string]string{}, Taints: in.Taints, RemoteAccess: in.RemoteAccess, NodeRepairConfig: in.NodeRepairConfig,
+		CapacityType:  cmp.Or(in.CapacityType, types.CapacityTypesOnDemand),
+		ScalingConfig: cmp.Or(in.ScalingConfig, &types.NodegroupScalingConfig{MinSize: new(int32(1)), MaxSize: new(int32(2)), DesiredSize: new(int32(2))}),
+		UpdateConfig:  cmp.Or(in.UpdateConfig, &types.NodegroupUpdateConfig{MaxUnavailable: new(int32(1))}),
+		Resources:     &types.NodegroupResources{AutoScalingGroups: []types.AutoScalingGroup{{Name: new("eks-" + name + "-" + id)}}},
+	}}
+	maps.Copy(g.Labels, in.Labels)
+	if err := cmp.Or(c.checkIdle("create nodegroup "+name), checkScaling(g.ScalingConfig), checkUpdateConfig(g.UpdateConfig), checkLabelsAndTaints(in.Labels, in.Taints)); err != nil {
+		return nil, err
+	}
+	if g.subnets, err = c.existingSubnets(in.Subnets); err != nil {
+		return nil, err
+	}
+	if err := g.chooseMachines(in); err != nil {
+		return nil, err
+	}
+	role, err := c.account.PropagatedRole(c.ctx, aws.ToString(in.NodeRole))
+	if err != nil || !role.Trusts("ec2.amazonaws.com", "sts:AssumeRole") {
+		return nil, cmp.Or(err, invalidParameter("Following required service principals [ec2.amazonaws.com] were not found in the trust relationships of nodeRole %s", aws.ToString(in.NodeRole)))
+	}
+	c.ensureEntry(role, linuxEntry)
+
+	c.nodegroups[name] = g
+	g.setStatus(types.NodegroupStatusCreating)
+	ctx, stop := context.WithCancel(c.life)
+	g.stop = stop
+	c.world.Go(func() { g.work(ctx) })
+	return &eks.CreateNodegroupOutput{Nodegroup: &g.Nodegroup}, nil
+}
+
+// chooseMachines settles the template, the image and the instance types.
+func (g *nodegroup) chooseMachines(in *eks.CreateNodegroupInput) (err error) {
+	g.InstanceTypes, g.AmiType = in.InstanceTypes, cmp.Or(in.AmiType, types.AMITypesAl2023X8664Standard)
+	if in.LaunchTemplate == nil {
+		g.DiskSize = cmp.Or(in.DiskSize, new(int32(20)))
+	} else if in.DiskSize != nil || in.RemoteAccess != nil {
+		return invalidParameter("Disk size and remote access must be specified within the launch template.")
+	} else if g.template, err = g.cluster.readTemplate(in.LaunchTemplate); err != nil {
+		return err
+	}
+	g.LaunchTemplate = g.template.reference
+	if g.template.instanceType != "" && len(in.InstanceTypes) > 0 {
+		return invalidParameter("Cannot specify instance types in both the launch template and the node group")
+	} else if g.template.instanceType == "" && len(in.InstanceTypes) == 0 {
+		g.InstanceTypes = []string{"t3.medium"}
+	}
+	if g.template.imageID != "" {
+		if cmp.Or(in.AmiType, types.AMITypesCustom) != types.AMITypesCustom {
+			return invalidParameter("You cannot specify an AMI Type other than CUSTOM, when specifying an image id in your launch template")
+		}
+		if in.Version != nil || in.ReleaseVersion != nil {
+			return customImageHasNoVersion()
+		}
+		g.AmiType = types.AMITypesCustom
+	} else if !slices.Contains(g.AmiType.Values(), g.AmiType) || g.AmiType == types.AMITypesCustom {
+		return invalidParameter("AMI Type %s is not valid, or needs an image id in the launch template", g.AmiType)
+	}
+	if g.ReleaseVersion, err = g.releaseFor(*g.Version, in.ReleaseVersion, g.template); err != nil {
+		return err
+	}
+	return g.checkInstanceTypes()
+}
+
+func customImageHasNoVersion() error {
+	return invalidParameter("You cannot specify the field version or releaseVersion when using custom AMIs.")
+}
+
+// releaseFor checks a wanted release, or picks the newest.
+func (g *nodegroup) releaseFor(version string, wanted *string, t template) (*string, error) {
+	family := string(g.AmiType)
+	switch {
+	case t.imageID != "":
+		return &t.imageID, nil
+	case strings.HasPrefix(family, "AL2_") && release.Minor(version) > 32:
+		return nil, invalidParameter("AMI Type %s is only supported for kubernetes versions 1.32 or earlier", family)
+	case strings.HasPrefix(family, "BOTTLEROCKET"):
+		return cmp.Or(wanted, new(release.Bottlerocket)), nil
+	case wanted != nil && !strings.HasPrefix(*wanted, version+"."):
+		return nil, invalidParameter("Requested release version %s is not valid for kubernetes version %s.", *wanted, version)
+	}
+	return cmp.Or(wanted, new(release.AmazonLinux(version))), nil
+}
+
+func (g *nodegroup) instanceTypes() []string {
+	if g.template.instanceType != "" {
+		return []string{g.template.instanceType}
+	}
+	return g.InstanceTypes
+}
+
+func (g *nodegroup) checkInstanceTypes() error {
+	var names []ec2types.InstanceType
+	for _, name := range g.instanceTypes() {
+		isARM := fleet.Architecture(name) == "arm64"
+		if g.AmiType != types.AMITypesCustom && isARM != strings.Contains(string(g.AmiType), "ARM_64") {
+			return invalidParameter("[%s] is not a valid instance type for requested amiType %s", name, g.AmiType)
+		}
+		names = append(names, ec2types.InstanceType(name))
+	}
+	_, err := g.cluster.account.EC2.DescribeInstanceTypes(g.cluster.ctx, &ec2.DescribeInstanceTypesInput{InstanceTypes: names})
+	if strings.HasPrefix(account.Code(err), "InvalidInstanceType") {
+		return invalidParameter("The following supplied instance types do not exist: %v", names)
+	}
+	return err
+}
+
+func checkScaling(s *types.NodegroupScalingConfig) error {
+	switch {
+	case s.MinSize == nil || s.MaxSize == nil || s.DesiredSize == nil:
+		return invalidParameter("scalingConfig takes minSize, maxSize and desiredSize together")
+	case *s.MinSize < 0 || *s.MaxSize < 1 || *s.MaxSize > 450:
+		return invalidParameter("minSize must be at least 0, and maxSize from 1 to 450")
+	case *s.MinSize > *s.DesiredSize:
+		return invalidParameter("Minimum capacity %d can't be greater than desired size %d", *s.MinSize, *s.DesiredSize)
+	case *s.DesiredSize > *s.MaxSize:
+		return invalidParameter("Desired capacity %d can't be greater than max size %d", *s.DesiredSize, *s.MaxSize)
+	}
+	return nil
+}
+
+func checkUpdateConfig(u *types.NodegroupUpdateConfig) error {
+	if u != nil && u.MaxUnavailable != nil && u.MaxUnavailablePercentage != nil {
+		return invalidParameter("Only one of maxUnavailable and maxUnavailablePercentage can be specified")
+	}
+	return nil
+}
+
+func checkLabelsAndTaints(labels map[string]string, taints []types.Taint) error {
+	for key := range labels {
+		if prefix, _, _ := strings.Cut(key, "/"); slices.Contains([]string{"kubernetes.io", "k8s.io", "eks.amazonaws.com"}, prefix) {
+			return invalidParameter("Label %s cannot start with reserved prefixes [kubernetes.io/, k8s.io/, eks.amazonaws.com/]", key)
+		}
+	}
+	for _, taint := range taints {
+		if aws.ToString(taint.Key) == "" || taintEffects[taint.Effect] == "" {
+			return invalidParameter("A taint needs a key, and one of the effects %v", taint.Effect.Values())
+		}
+	}
+	return nil
+}
+
+func (g *nodegroup) setStatus(status types.NodegroupStatus, issues ...types.Issue) {
+	g.Status, g.ModifiedAt, g.Health = status, timestamp(), &types.NodegroupHealth{Issues: append([]types.Issue{}, issues...)}
+	g.cluster.record("Nodegroup", g.name, string(status))
+}
+
+func (c *cluster) nodegroup(name *string) (*nodegroup, error) {
+	if g := c.nodegroups[aws.ToString(name)]; g != nil {
+		return g, nil
+	}
+	return nil, notFound("No node group found for name: %s.", aws.ToString(name))
+}
+
+func (c *cluster) describeNodegroup(_ *request, in *eks.DescribeNodegroupInput) (*eks.DescribeNodegroupOutput, error) {
+	g, err := c.nodegroup(in.NodegroupName)
+	if err != nil {
+		return nil, err
+	}
+	return &eks.DescribeNodegroupOutput{Nodegroup: &g.Nodegroup}, nil
+}
+
+func (c *cluster) listNodegroups(r *request, _ *eks.ListNodegroupsInput) (*eks.ListNodegroupsOutput, error) {
+	kept, next, err := pageOfNames(r, sortedKeys(c.nodegroups))
+	return &eks.ListNodegroupsOutput{Nodegroups: kept, NextToken: next}, err
+}
+
+func (c *cluster) deleteNodegroup(_ *request, in *eks.DeleteNodegroupInput) (*eks.DeleteNodegroupOutput, error) {
+	g, err := c.nodegroup(in.NodegroupName)
+	if err != nil {
+		return nil, err
+	}
+	if g.Status != types.NodegroupStatusDeleting {
+		g.stop()
+		if running := g.updates.running(); running != nil {
+			running.Status = types.UpdateStatusCancelled
+		}
+		g.setStatus(types.NodegroupStatusDeleting)
+		c.world.Go(func() { g.dismantle(c.life) })
+	}
+	return &eks.DeleteNodegroupOutput{Nodegroup: &g.Nodegroup}, nil
+}

@@ -1,0 +1,86 @@
+package eks
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/eksready/pulumi-eksready/tests/sandbox/addon"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/release"
+)
+
+// admits reports whether a value passes a filter. An empty filter passes everything.
+func admits[T comparable](filter []T, value T) bool {
+	return len(filter) == 0 || slices.Contains(filter, value)
+}
+
+func unsetOr[T comparable](filter *T, value T) bool { return filter == nil || *filter == value }
+
+func (s *Service) describeClusterVersions(r *request, in *eks.DescribeClusterVersionsInput) (*eks.DescribeClusterVersionsOutput, error) {
+	var versions []types.ClusterVersionInformation
+	for _, k := range release.All {
+		info := types.ClusterVersionInformation{
+			ClusterType: new("eks"), ClusterVersion: &k.Version, KubernetesPatchVersion: &k.Patch, DefaultPlatformVersion: &k.Platform,
+			DefaultVersion: k.Version == release.Default, ReleaseDate: &k.Released, VersionStatus: types.VersionStatusStandardSupport,
+			EndOfStandardSupportDate: new(k.Released.AddDate(0, 14, 0)), EndOfExtendedSupportDate: new(k.Released.AddDate(0, 26, 0)),
+		}
+		if k.Extended {
+			info.VersionStatus = types.VersionStatusExtendedSupport
+		}
+		if admits(in.ClusterVersions, k.Version) && (info.DefaultVersion || !aws.ToBool(in.DefaultOnly)) &&
+			(in.VersionStatus == "" || in.VersionStatus == info.VersionStatus) {
+			versions = append(versions, info)
+		}
+	}
+	newestFirst := func(v types.ClusterVersionInformation) string {
+		return fmt.Sprint(999 - release.Minor(*v.ClusterVersion))
+	}
+	kept, next, err := page(r, versions, newestFirst)
+	return &eks.DescribeClusterVersionsOutput{ClusterVersions: kept, NextToken: next}, err
+}
+
+func (s *Service) describeAddonVersions(r *request, in *eks.DescribeAddonVersionsInput) (*eks.DescribeAddonVersionsOutput, error) {
+	var offered []types.AddonInfo
+	for _, a := range addon.All {
+		info := types.AddonInfo{AddonName: &a.Name, Type: &a.Type, Owner: new("aws"), Publisher: new("eks"), DefaultNamespace: new("kube-system")}
+		for _, version := range a.AllVersions() {
+			if compatible := compatibilities(a, version, in.KubernetesVersion); compatible != nil {
+				info.AddonVersions = append(info.AddonVersions, types.AddonVersionInfo{
+					AddonVersion: &version, Architecture: []string{"amd64", "arm64"}, ComputeTypes: []string{"ec2"},
+					Compatibilities: compatible, RequiresIamPermissions: a.Policy != "",
+				})
+			}
+		}
+		if info.AddonVersions != nil && unsetOr(in.AddonName, a.Name) && admits(in.Types, a.Type) && admits(in.Owners, "aws") && admits(in.Publishers, "eks") {
+			offered = append(offered, info)
+		}
+	}
+	kept, next, err := page(r, offered, func(info types.AddonInfo) string { return *info.AddonName })
+	return &eks.DescribeAddonVersionsOutput{Addons: kept, NextToken: next}, err
+}
+
+func compatibilities(a addon.Addon, version string, only *string) (compatible []types.Compatibility) {
+	for _, k := range release.All {
+		if unsetOr(only, k.Version) && slices.Contains(a.Versions(k.Version), version) {
+			compatible = append(compatible, types.Compatibility{
+				ClusterVersion: &k.Version, PlatformVersions: []string{"*"}, DefaultVersion: version == a.DefaultVersion(k.Version),
+			})
+		}
+	}
+	return compatible
+}
+
+func (s *Service) describeAddonConfiguration(_ *request, in *eks.DescribeAddonConfigurationInput) (*eks.DescribeAddonConfigurationOutput, error) {
+	a, offered := addon.Find(aws.ToString(in.AddonName))
+	if !offered || !slices.Contains(a.AllVersions(), aws.ToString(in.AddonVersion)) {
+		return nil, notFound("Addon %s with version %s was not found", aws.ToString(in.AddonName), aws.ToString(in.AddonVersion))
+	}
+	out := &eks.DescribeAddonConfigurationOutput{AddonName: in.AddonName, AddonVersion: in.AddonVersion, ConfigurationSchema: new(a.Schema())}
+	if a.Policy != "" {
+		out.PodIdentityConfiguration = []types.AddonPodIdentityConfiguration{{ServiceAccount: &a.ServiceAccount, RecommendedManagedPolicies: []string{a.Policy}}}
+	}
+	return out, nil
+}

@@ -1,0 +1,158 @@
+// Package eks is the Amazon EKS API, with its delays and refusals.
+//
+// One lock guards all state. Operations run with it held. Background work takes it through locked,
+// and never holds it while calling Kubernetes or the fleet, which call back in.
+package eks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/eksready/pulumi-eksready/tests/sandbox/account"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/identity"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/wire"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/world"
+)
+
+// Service is EKS in the seeded account and region. Elsewhere it has no clusters.
+type Service struct {
+	world   *world.World
+	account *account.Account
+	keys    *identity.Keys
+	// ctx is the sandbox's lifetime. A call is finished even if its caller has left.
+	ctx context.Context
+
+	mu       sync.Mutex
+	clusters map[string]*cluster
+	replies  map[string]reply // by operation and client request token
+}
+
+// reply is what a call with a client request token asked and was told.
+type reply struct {
+	request  string
+	response *wire.Response
+}
+
+// New returns a service with no clusters.
+func New(w *world.World, acct *account.Account, keys *identity.Keys) *Service {
+	return &Service{world: w, account: acct, keys: keys, ctx: w.Context(), clusters: map[string]*cluster{}, replies: map[string]reply{}}
+}
+
+// Identify names a call's operation and subject.
+func (s *Service) Identify(r *wire.Request) {
+	if op, fields := match(r); op != nil {
+		r.Action, r.Name, r.Cluster = op.action, fields.subject(), fields.text("clusterName")
+	}
+}
+
+// Handle answers a call.
+func (s *Service) Handle(r *wire.Request) *wire.Response {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	response, err := s.handle(r)
+	if refusal, refused := errors.AsType[*wire.Error](err); refused {
+		return r.Refuse(refusal)
+	} else if err != nil {
+		return r.Refuse(wire.Errorf(http.StatusInternalServerError, "ServerException", "%v", err))
+	}
+	return response
+}
+
+func (s *Service) handle(r *wire.Request) (*wire.Response, error) {
+	op, fields := match(r)
+	if op == nil {
+		return nil, wire.Errorf(http.StatusBadRequest, "UnknownOperationException", "The sandbox has no EKS operation at %s %s", r.HTTP.Method, r.HTTP.URL.Path)
+	}
+	token := fields.text("clientRequestToken")
+	if token != "" && (len(token) < 33 || len(token) > 126) {
+		return nil, invalidParameter("The client request token parameter must be between 33 and 126 characters")
+	}
+	key, asked := op.action+"/"+token, fmt.Sprint(fields)
+	if earlier, repeated := s.replies[key]; repeated && r.AtHome() {
+		if earlier.request != asked {
+			return nil, invalidParameter("The client request token was already used with different parameters")
+		}
+		return earlier.response, nil
+	}
+	output, err := op.run(s, &request{Request: r, fields: fields, service: s})
+	if err != nil {
+		return nil, err
+	}
+	response := wire.JSON(encode(output))
+	if token != "" {
+		s.replies[key] = reply{asked, response}
+	}
+	return response, nil
+}
+
+func (s *Service) locked(work func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	work()
+}
+
+// Kube is an administrator's way in to a cluster's API server, past its endpoint.
+func (s *Service) Kube(name string) (*rest.Config, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c := s.clusters[name]
+	if c == nil || c.plane == nil {
+		return nil, fmt.Errorf("no cluster named %q is serving", name)
+	}
+	return c.plane.Config(), nil
+}
+
+// Leaks lists the clusters, and what runs in them.
+func (s *Service) Leaks() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var lines []string
+	for _, name := range sortedKeys(s.clusters) {
+		c := s.clusters[name]
+		lines = append(lines, fmt.Sprintf("eks:cluster %s (%s)", name, c.Status))
+		for _, group := range sortedKeys(c.nodegroups) {
+			lines = append(lines, "eks:nodegroup "+name+"/"+group)
+		}
+		for _, profile := range sortedKeys(c.profiles) {
+			lines = append(lines, "eks:fargate-profile "+name+"/"+profile)
+		}
+	}
+	return lines
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+func arnOf(format string, args ...any) *string {
+	return new("arn:aws:eks:" + world.Region + ":" + world.AccountID + ":" + fmt.Sprintf(format, args...))
+}
+
+// timestamp is real time, since clients compare it with their own clocks.
+func timestamp() *time.Time { return new(time.Now()) }
+
+func invalidParameter(format string, args ...any) error {
+	return wire.Errorf(http.StatusBadRequest, "InvalidParameterException", format, args...)
+}
+
+func invalidRequest(format string, args ...any) error {
+	return wire.Errorf(http.StatusBadRequest, "InvalidRequestException", format, args...)
+}
+
+func notFound(format string, args ...any) error {
+	return wire.Errorf(http.StatusNotFound, "ResourceNotFoundException", format, args...)
+}
+
+func inUse(format string, args ...any) error {
+	return wire.Errorf(http.StatusConflict, "ResourceInUseException", format, args...)
+}
+
+func limitExceeded(format string, args ...any) error {
+	return wire.Errorf(http.StatusBadRequest, "ResourceLimitExceededException", format, args...)
+}

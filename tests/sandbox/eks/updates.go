@@ -1,0 +1,103 @@
+package eks
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/eksready/pulumi-eksready/tests/sandbox/fault"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/world"
+)
+
+// updateLog is the updates of one cluster, node group or add-on.
+type updateLog []*types.Update
+
+func (l *updateLog) begin(kind types.UpdateType, params ...types.UpdateParam) *types.Update {
+	update := &types.Update{
+		Id: new(world.UUID()), Type: kind, Status: types.UpdateStatusInProgress, CreatedAt: timestamp(),
+		Params: append([]types.UpdateParam{}, params...), Errors: []types.ErrorDetail{},
+	}
+	*l = append(*l, update)
+	return update
+}
+
+func (l *updateLog) running() *types.Update {
+	if i := slices.IndexFunc(*l, func(u *types.Update) bool { return u.Status == types.UpdateStatusInProgress }); i >= 0 {
+		return (*l)[i]
+	}
+	return nil
+}
+
+// finish ends an update, as Failed if there is a failure.
+func finish(update *types.Update, failure *types.ErrorDetail) {
+	update.Status = types.UpdateStatusSuccessful
+	if failure != nil {
+		update.Status, update.Errors = types.UpdateStatusFailed, []types.ErrorDetail{*failure}
+	}
+}
+
+func param(kind types.UpdateParamType, value any) types.UpdateParam {
+	return types.UpdateParam{Type: kind, Value: new(fmt.Sprint(value))}
+}
+
+// runningUpdate is the update that holds the cluster, if one does. It may be one that EKS began by itself.
+func (c *cluster) runningUpdate() *types.Update {
+	if !c.serving() || !c.world.Faults.On(fault.OneUpdateAtATime) {
+		return nil
+	}
+	if seconds, hidden := c.world.Faults.Take(fault.HiddenUpdate); hidden {
+		update := c.updates.begin(types.UpdateTypeControlPlaneScalingConfigUpdate)
+		c.world.Go(func() {
+			c.world.Clock.Sleep(c.life, fault.Seconds(seconds))
+			c.locked(func() { finish(update, nil) })
+		})
+	}
+	return c.updates.running()
+}
+
+func (c *cluster) updatesOf(nodegroupName, addonName *string) (updateLog, error) {
+	if nodegroupName != nil {
+		group, err := c.nodegroup(nodegroupName)
+		if err != nil {
+			return nil, err
+		}
+		return group.updates, nil
+	}
+	if addonName != nil {
+		installed, err := c.addon(addonName)
+		if err != nil {
+			return nil, err
+		}
+		return installed.updates, nil
+	}
+	return c.updates, nil
+}
+
+func (c *cluster) listUpdates(r *request, in *eks.ListUpdatesInput) (*eks.ListUpdatesOutput, error) {
+	updates, err := c.updatesOf(in.NodegroupName, in.AddonName)
+	if err != nil {
+		return nil, err
+	}
+	var ids []string
+	for _, update := range updates {
+		ids = append(ids, *update.Id)
+	}
+	kept, next, err := pageOfNames(r, ids)
+	return &eks.ListUpdatesOutput{UpdateIds: kept, NextToken: next}, err
+}
+
+func (c *cluster) describeUpdate(_ *request, in *eks.DescribeUpdateInput) (*eks.DescribeUpdateOutput, error) {
+	updates, err := c.updatesOf(in.NodegroupName, in.AddonName)
+	if err != nil {
+		return nil, err
+	}
+	for _, update := range updates {
+		if *update.Id == aws.ToString(in.UpdateId) {
+			return &eks.DescribeUpdateOutput{Update: update}, nil
+		}
+	}
+	return nil, notFound("No update found for ID: %s", aws.ToString(in.UpdateId))
+}

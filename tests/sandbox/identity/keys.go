@@ -1,0 +1,87 @@
+// Package identity knows who holds each access key, and verifies Kubernetes bearer tokens.
+package identity
+
+import (
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/eksready/pulumi-eksready/tests/sandbox/clock"
+)
+
+// Standing is how the sandbox treats a caller.
+type Standing int
+
+const (
+	// Customer calls are recorded, and meet every fault and hazard.
+	Customer Standing = iota
+	// Observer calls are not recorded, and meet no fault and no paging limit.
+	Observer
+	// Service is AWS itself: an observer that may also touch what AWS manages.
+	Service
+)
+
+// Caller is the holder of an access key.
+type Caller struct {
+	Standing Standing
+	Account  string
+	// PrincipalARN is the IAM user or role, with its path.
+	PrincipalARN string
+	// RoleID and Session are set for an assumed role.
+	RoleID, Session string
+}
+
+type key struct {
+	caller      Caller
+	credentials aws.Credentials
+	// jumpedAtIssue lets later jumps of the clock age the key.
+	jumpedAtIssue time.Duration
+}
+
+// Keys is every access key that the sandbox has issued.
+type Keys struct {
+	clock *clock.Clock
+	// doorHost stands in for STS in tokens, since clients sign for AWS_ENDPOINT_URL.
+	doorHost string
+
+	mu     sync.Mutex
+	keys   map[string]key
+	tokens map[string]time.Duration // the sum of jumps when each token was first seen
+}
+
+// NewKeys returns an empty registry.
+func NewKeys(c *clock.Clock, doorHost string) *Keys {
+	return &Keys{clock: c, doorHost: doorHost, keys: map[string]key{}, tokens: map[string]time.Duration{}}
+}
+
+// Add registers credentials.
+func (k *Keys) Add(credentials aws.Credentials, caller Caller) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.keys[credentials.AccessKeyID] = key{caller, credentials, k.clock.Jumped()}
+}
+
+// Remove forgets an access key.
+func (k *Keys) Remove(accessKey string) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	delete(k.keys, accessKey)
+}
+
+// Lookup returns the holder of an access key.
+func (k *Keys) Lookup(accessKey string) (caller Caller, known, expired bool) {
+	found, known := k.find(accessKey)
+	return found.caller, known, k.expired(found)
+}
+
+func (k *Keys) find(accessKey string) (key, bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	found, known := k.keys[accessKey]
+	return found, known
+}
+
+func (k *Keys) expired(found key) bool {
+	return found.credentials.CanExpire && time.Now().Add(k.clock.Jumped()-found.jumpedAtIssue).After(found.credentials.Expires)
+}

@@ -1,0 +1,129 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/beevik/etree"
+
+	"github.com/eksready/pulumi-eksready/tests/sandbox/account"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/fault"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/wire"
+)
+
+const managedAttachmentPrefix = "ela-attach-"
+
+// interfaceFilters are those that moto lacks, with the path of the field that each compares.
+var interfaceFilters = map[string]string{
+	"status": "status", "interface-type": "interfaceType", "requester-managed": "requesterManaged",
+	"requester-id": "requesterId", "attachment.status": "attachment/status", "group-name": "groupSet/item/groupName",
+	"operator.managed": "operator/managed",
+}
+
+func describeInterfaces(c call) (*wire.Response, error) {
+	const items = "networkInterfaceSet/item"
+	filters := c.takeFilters(interfaceFilters)
+	response, err := describeWithFacts(items, "NetworkInterfaceId")(c)
+	if err != nil || len(filters) == 0 {
+		return response, err
+	}
+	response.EditXML(func(root *etree.Element) {
+		for _, item := range root.FindElements(items) {
+			for path, wanted := range filters {
+				if !slices.ContainsFunc(item.FindElements(path), func(e *etree.Element) bool { return slices.Contains(wanted, e.Text()) }) {
+					remove(item)
+				}
+			}
+		}
+	})
+	return response, nil
+}
+
+// takeFilters removes the named filters from the request, and returns their values by field path.
+func (c call) takeFilters(paths map[string]string) map[string][]string {
+	taken := map[string][]string{}
+	kept := 0
+	for i := 1; c.Form.Has(fmt.Sprintf("Filter.%d.Name", i)); i++ {
+		prefix := fmt.Sprintf("Filter.%d.", i)
+		name, values := c.Form.Get(prefix+"Name"), c.List(prefix+"Value")
+		for key := range c.Form {
+			if strings.HasPrefix(key, prefix) {
+				c.Form.Del(key)
+			}
+		}
+		if path, ours := paths[name]; ours {
+			taken[path] = values
+			continue
+		}
+		kept++
+		c.Form.Set(fmt.Sprintf("Filter.%d.Name", kept), name)
+		for j, value := range values {
+			c.Form.Set(fmt.Sprintf("Filter.%d.Value.%d", kept, j+1), value)
+		}
+	}
+	return taken
+}
+
+// describeWithFacts turns fact tags into fields, and hides managed resources from lists that do not ask for them.
+func describeWithFacts(items, idParameter string) rule {
+	return func(c call) (*wire.Response, error) {
+		hide := !c.byAWS() && c.World.Faults.On(fault.HiddenResources) &&
+			c.Form.Get("IncludeManagedResources") != "true" && len(c.List(idParameter)) == 0
+		c.Form.Del("IncludeManagedResources")
+		response := c.forward()
+		response.EditXML(func(root *etree.Element) {
+			for _, item := range root.FindElements(items) {
+				facts := takeFacts(item)
+				showFacts(item, facts)
+				if hide && facts[account.OperatorFact] != "" {
+					remove(item)
+				}
+			}
+			for _, reservation := range root.FindElements("reservationSet/item") {
+				if reservation.FindElement("instancesSet/item") == nil {
+					remove(reservation)
+				}
+			}
+		})
+		return response, nil
+	}
+}
+
+func takeFacts(item *etree.Element) map[string]string {
+	facts := map[string]string{}
+	for _, tag := range item.FindElements("tagSet/item") {
+		if key := wire.ChildText(tag, "key"); strings.HasPrefix(key, account.FactPrefix) {
+			facts[key] = wire.ChildText(tag, "value")
+			remove(tag)
+		}
+	}
+	return facts
+}
+
+func showFacts(item *etree.Element, facts map[string]string) {
+	if kind := facts[account.InterfaceTypeFact]; kind != "" {
+		wire.SetChild(item, "interfaceType", kind)
+	}
+	if principal := facts[account.OperatorFact]; principal != "" {
+		operator := item.CreateElement("operator")
+		wire.SetChild(operator, "managed", "true")
+		wire.SetChild(operator, "principal", principal)
+	}
+	if requester := facts[account.RequesterFact]; requester != "" {
+		wire.SetChild(item, "requesterManaged", "true")
+		wire.SetChild(item, "requesterId", requester)
+		wire.SetChild(item, "status", "in-use")
+		attachment := item.CreateElement("attachment")
+		wire.SetChild(attachment, "attachmentId", managedAttachmentPrefix+strings.TrimPrefix(wire.ChildText(item, "networkInterfaceId"), "eni-"))
+		wire.SetChild(attachment, "deviceIndex", "1")
+		wire.SetChild(attachment, "instanceOwnerId", requester)
+		wire.SetChild(attachment, "status", "attached")
+	}
+}
+
+func remove(element *etree.Element) {
+	if parent := element.Parent(); parent != nil {
+		parent.RemoveChild(element)
+	}
+}

@@ -1,0 +1,81 @@
+package rules
+
+import (
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+
+	"github.com/eksready/pulumi-eksready/tests/sandbox/identity"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/wire"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/world"
+)
+
+func (c call) noteIAMChange() {
+	if strings.Contains(c.Action, "InstanceProfile") {
+		return
+	}
+	role := c.Form.Get("RoleName")
+	c.Account.NoteIAMChange(role)
+	if c.Caller.Standing == identity.Customer && (c.Action == "CreateRole" || c.Action == "UpdateAssumeRolePolicy") {
+		c.Account.NoteNewTrust(role)
+	}
+}
+
+func createAccessKey(c call) (*wire.Response, error) {
+	response := c.forward()
+	if !response.OK() {
+		return response, nil
+	}
+	user, err := c.Account.IAM.GetUser(c.ctx, &iam.GetUserInput{UserName: new(response.Text("UserName"))})
+	if err != nil {
+		return nil, err
+	}
+	keys := aws.Credentials{AccessKeyID: response.Text("AccessKeyId"), SecretAccessKey: response.Text("SecretAccessKey")}
+	c.Keys.Add(keys, identity.Caller{Account: c.Caller.Account, PrincipalARN: *user.User.Arn})
+	return response, nil
+}
+
+func deleteAccessKey(c call) (*wire.Response, error) {
+	response := c.forward()
+	if response.OK() {
+		c.Keys.Remove(c.Form.Get("AccessKeyId"))
+	}
+	return response, nil
+}
+
+// assumeRole wants a role of the seeded account to exist. Any role of another account can be assumed.
+func assumeRole(c call) (*wire.Response, error) {
+	parsed, err := arn.Parse(c.Name)
+	if err != nil {
+		return nil, refusal("ValidationError", "%s is invalid", c.Name)
+	}
+	caller := identity.Caller{Account: parsed.AccountID, PrincipalARN: c.Name, Session: c.Form.Get("RoleSessionName")}
+	if parsed.AccountID == world.AccountID {
+		role, err := c.Account.PropagatedRole(c.ctx, c.Name)
+		if err != nil {
+			return nil, err
+		}
+		if role == nil {
+			return nil, wire.Errorf(http.StatusForbidden, "AccessDenied",
+				"User: %s is not authorized to perform: sts:AssumeRole on resource: %s", c.Caller.PrincipalARN, c.Name)
+		}
+		caller.PrincipalARN, caller.RoleID = role.ARN, role.ID
+	}
+	lifetime := time.Hour
+	if seconds, err := strconv.Atoi(c.Form.Get("DurationSeconds")); err == nil {
+		lifetime = time.Duration(seconds) * time.Second
+	}
+	response := c.forward()
+	if response.OK() {
+		c.Keys.Add(aws.Credentials{
+			AccessKeyID: response.Text("AccessKeyId"), SecretAccessKey: response.Text("SecretAccessKey"),
+			SessionToken: response.Text("SessionToken"), CanExpire: true, Expires: time.Now().Add(lifetime),
+		}, caller)
+	}
+	return response, nil
+}
