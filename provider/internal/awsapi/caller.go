@@ -1,0 +1,74 @@
+package awsapi
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+)
+
+type callerCache struct {
+	sync.Mutex
+	arn arn.ARN
+}
+
+// Caller is who the credentials stand for. It refuses an account that the settings do not allow.
+func (s *Session) Caller(ctx context.Context) (arn.ARN, error) {
+	s.caller.Lock()
+	defer s.caller.Unlock()
+	if s.caller.arn.AccountID != "" {
+		return s.caller.arn, nil
+	}
+	identity, err := s.STS.GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
+	if err != nil {
+		return arn.ARN{}, fmt.Errorf("credentials: AWS could not say who you are; check `eksready:profile`, "+
+			"`eksready:assumeRole` and the AWS_* variables: %w", err)
+	}
+	caller, err := arn.Parse(aws.ToString(identity.Arn))
+	if err != nil {
+		return caller, fmt.Errorf("reading the caller's ARN: %w", err)
+	}
+	if len(s.allowedAccounts) > 0 && !slices.Contains(s.allowedAccounts, caller.AccountID) {
+		return caller, fmt.Errorf("allowedAccountIds: the credentials belong to account %s, which is not listed. "+
+			"Switch credentials, or add the account", caller.AccountID)
+	}
+	s.caller.arn = caller
+	return caller, nil
+}
+
+// Principal is the caller as an access entry must name it: for a session, its role, with the path that a session's
+// ARN leaves out.
+func (s *Session) Principal(ctx context.Context) (string, error) {
+	caller, err := s.Caller(ctx)
+	if err != nil {
+		return "", err
+	}
+	session, assumed := strings.CutPrefix(caller.Resource, "assumed-role/")
+	if !assumed {
+		return caller.String(), nil
+	}
+	name, _, _ := strings.Cut(session, "/")
+	role, err := s.IAM.GetRole(ctx, &iam.GetRoleInput{RoleName: &name})
+	if err != nil {
+		return "", fmt.Errorf("credentials: finding the ARN of your role %s needs iam:GetRole on it: %w", name, err)
+	}
+	return aws.ToString(role.Role.Arn), nil
+}
+
+// LastSegment is the name or id at the end of an ARN.
+func LastSegment(text string) string { return text[strings.LastIndex(text, "/")+1:] }
+
+// Optional is nil for a zero value, which the SDK then leaves out of the request.
+func Optional[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return &value
+}

@@ -1,0 +1,68 @@
+package awsapi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+)
+
+func assume(cfg aws.Config, role spec.AssumeRole) aws.CredentialsProvider {
+	provider := stscreds.NewAssumeRoleProvider(sts.NewFromConfig(cfg), role.RoleArn, func(o *stscreds.AssumeRoleOptions) {
+		o.RoleSessionName = cmp.Or(role.SessionName, "eksready")
+		o.ExternalID = Optional(role.ExternalID)
+		o.Duration = time.Hour // The longest that every role allows.
+	})
+	return aws.NewCredentialsCache(provider, func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = 5 * time.Minute })
+}
+
+// renewable reads the whole credential chain again when AWS says that the credentials have expired. The SDK renews
+// only those that came with an expiry, and not, for instance, a credentials file that a login tool has rewritten.
+type renewable struct {
+	settings spec.Settings
+
+	mu      sync.Mutex
+	source  aws.CredentialsProvider
+	renewed time.Time
+}
+
+func (r *renewable) Retrieve(ctx context.Context) (aws.Credentials, error) {
+	r.mu.Lock()
+	source := r.source
+	r.mu.Unlock()
+	if source == nil {
+		return aws.Credentials{}, errors.New("no AWS credentials were found")
+	}
+	return source.Retrieve(ctx)
+}
+
+func (r *renewable) retryOnExpiry(err error) aws.Ternary {
+	if !Expired(err) {
+		return aws.UnknownTernary
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if time.Since(r.renewed) < 5*time.Second {
+		return aws.TrueTernary // Another call has just renewed them.
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+	defer cancel()
+	before, _ := r.source.Retrieve(ctx) // If this fails, whatever comes next counts as new.
+	cfg, err := load(ctx, r.settings)
+	if err != nil {
+		return aws.FalseTernary
+	}
+	after, err := cfg.Credentials.Retrieve(ctx)
+	if err != nil || after.AccessKeyID == before.AccessKeyID {
+		return aws.FalseTernary
+	}
+	r.source, r.renewed = cfg.Credentials, time.Now()
+	return aws.TrueTernary
+}

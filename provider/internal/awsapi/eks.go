@@ -1,0 +1,138 @@
+package awsapi
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+)
+
+// Identifier tells a cluster from an earlier or later one of the same name: its ARN and when it was made.
+func Identifier(cluster *types.Cluster) string {
+	return aws.ToString(cluster.Arn) + "@" + aws.ToTime(cluster.CreatedAt).UTC().Format(time.RFC3339)
+}
+
+// Cluster describes a cluster. If an identifier is given, a namesake counts as gone.
+func (s *Session) Cluster(ctx context.Context, name, identifier string) (*types.Cluster, error) {
+	out, err := s.EKS.DescribeCluster(ctx, &eks.DescribeClusterInput{Name: &name})
+	if err != nil {
+		return nil, err
+	}
+	if identifier != "" && Identifier(out.Cluster) != identifier {
+		return nil, fmt.Errorf("cluster %s is not the one that was recorded, %s: %w", name, identifier, ErrGone)
+	}
+	return out.Cluster, nil
+}
+
+// NodeGroup describes a managed node group.
+func (s *Session) NodeGroup(ctx context.Context, cluster, name string) (*types.Nodegroup, error) {
+	out, err := s.EKS.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: &cluster, NodegroupName: &name})
+	if err != nil {
+		return nil, err
+	}
+	return out.Nodegroup, nil
+}
+
+// NodeGroupNames lists a cluster's managed node groups.
+func (s *Session) NodeGroupNames(ctx context.Context, cluster string) ([]string, error) {
+	return All(ctx, eks.NewListNodegroupsPaginator(s.EKS, &eks.ListNodegroupsInput{ClusterName: &cluster}),
+		func(page *eks.ListNodegroupsOutput) []string { return page.Nodegroups })
+}
+
+// NodeGroups describes all of a cluster's managed node groups.
+func (s *Session) NodeGroups(ctx context.Context, cluster string) ([]*types.Nodegroup, error) {
+	return describeAll(ctx, cluster, s.NodeGroupNames, s.NodeGroup)
+}
+
+// Profile describes a Fargate profile.
+func (s *Session) Profile(ctx context.Context, cluster, name string) (*types.FargateProfile, error) {
+	out, err := s.EKS.DescribeFargateProfile(ctx, &eks.DescribeFargateProfileInput{ClusterName: &cluster, FargateProfileName: &name})
+	if err != nil {
+		return nil, err
+	}
+	return out.FargateProfile, nil
+}
+
+// ProfileNames lists a cluster's Fargate profiles.
+func (s *Session) ProfileNames(ctx context.Context, cluster string) ([]string, error) {
+	return All(ctx, eks.NewListFargateProfilesPaginator(s.EKS, &eks.ListFargateProfilesInput{ClusterName: &cluster}),
+		func(page *eks.ListFargateProfilesOutput) []string { return page.FargateProfileNames })
+}
+
+// Profiles describes all of a cluster's Fargate profiles.
+func (s *Session) Profiles(ctx context.Context, cluster string) ([]*types.FargateProfile, error) {
+	return describeAll(ctx, cluster, s.ProfileNames, s.Profile)
+}
+
+func describeAll[T any](ctx context.Context, cluster string,
+	list func(context.Context, string) ([]string, error), describe func(context.Context, string, string) (T, error),
+) ([]T, error) {
+	names, err := list(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	var all []T
+	for _, name := range names {
+		switch item, err := describe(ctx, cluster, name); {
+		case err == nil:
+			all = append(all, item)
+		case !Gone(err):
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+// Addon describes an add-on.
+func (s *Session) Addon(ctx context.Context, cluster, name string) (*types.Addon, error) {
+	out, err := s.EKS.DescribeAddon(ctx, &eks.DescribeAddonInput{ClusterName: &cluster, AddonName: &name})
+	if err != nil {
+		return nil, err
+	}
+	return out.Addon, nil
+}
+
+// AddonVersions lists the versions of an add-on that a Kubernetes version supports, and names AWS's default among them.
+func (s *Session) AddonVersions(ctx context.Context, addon, kubernetes string) (versions []string, byDefault string, err error) {
+	input := &eks.DescribeAddonVersionsInput{AddonName: &addon, KubernetesVersion: &kubernetes}
+	addons, err := All(ctx, eks.NewDescribeAddonVersionsPaginator(s.EKS, input),
+		func(page *eks.DescribeAddonVersionsOutput) []types.AddonInfo { return page.Addons })
+	for _, info := range addons {
+		for _, version := range info.AddonVersions {
+			versions = append(versions, aws.ToString(version.AddonVersion))
+			for _, fit := range version.Compatibilities {
+				if fit.DefaultVersion && aws.ToString(fit.ClusterVersion) == kubernetes {
+					byDefault = aws.ToString(version.AddonVersion)
+				}
+			}
+		}
+	}
+	return versions, byDefault, err
+}
+
+// TagEKS sets and removes tags on anything of EKS.
+func (s *Session) TagEKS(ctx context.Context, arn string, set map[string]string, remove []string) error {
+	if len(remove) > 0 {
+		if _, err := s.EKS.UntagResource(ctx, &eks.UntagResourceInput{ResourceArn: &arn, TagKeys: remove}); err != nil {
+			return err
+		}
+	}
+	if len(set) == 0 {
+		return nil
+	}
+	_, err := s.EKS.TagResource(ctx, &eks.TagResourceInput{ResourceArn: &arn, Tags: set})
+	return err
+}
+
+// Issue words one of AWS's health issues.
+func Issue[Code ~string](code Code, message *string, resources []string) string {
+	text := string(code) + ": " + aws.ToString(message)
+	if len(resources) > 0 {
+		text += " [" + strings.Join(resources, ", ") + "]"
+	}
+	return text
+}

@@ -1,0 +1,124 @@
+package awsapi
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/smithy-go"
+	"github.com/aws/smithy-go/middleware"
+)
+
+// ErrGone stands in for AWS's own "not found" where a call answers with an empty list, or finds a namesake.
+var ErrGone = errors.New("it does not exist")
+
+// Is reports whether AWS answered with the code and, if fragments are given, a message that holds one of them.
+func Is(err error, code string, fragments ...string) bool {
+	answer, ok := errors.AsType[smithy.APIError](err)
+	if !ok || answer.ErrorCode() != code {
+		return false
+	}
+	message := strings.ToLower(answer.ErrorMessage())
+	return len(fragments) == 0 ||
+		slices.ContainsFunc(fragments, func(f string) bool { return strings.Contains(message, strings.ToLower(f)) })
+}
+
+func code(err error) string {
+	if answer, ok := errors.AsType[smithy.APIError](err); ok {
+		return answer.ErrorCode()
+	}
+	return ""
+}
+
+// Gone reports whether the object of a call does not exist. A refusal is never "gone".
+func Gone(err error) bool {
+	return errors.Is(err, ErrGone) ||
+		strings.HasSuffix(strings.TrimSuffix(code(err), "Exception"), "NotFound") ||
+		Is(err, "NoSuchEntity") || Is(err, "ClientException", "No cluster found")
+}
+
+// IgnoreGone is for deletes: deleting what is gone succeeds.
+func IgnoreGone(err error) error {
+	if Gone(err) {
+		return nil
+	}
+	return err
+}
+
+// Exists reports whether a create failed because the name is taken.
+func Exists(err error) bool {
+	return strings.Contains(code(err), "AlreadyExists") || strings.HasSuffix(code(err), ".Duplicate") ||
+		Is(err, "ResourceInUseException", "already exists", "already in use")
+}
+
+// Busy reports whether a call must wait for another operation, or for what still uses its object.
+func Busy(err error) bool {
+	return !Exists(err) && slices.Contains([]string{
+		"ResourceInUseException", "ResourceInUse", "DependencyViolation", "DeleteConflict", "OperationAbortedException",
+		"InvalidNetworkInterface.InUse", "VolumeInUse", "ConcurrentModification",
+	}, code(err))
+}
+
+// Propagating reports whether a call may have failed only because IAM has not spread a new role yet. A wrong role
+// gives the same answers, so retries must be bounded.
+func Propagating(err error) bool {
+	return Is(err, "ResourcePropagationDelayException") ||
+		Is(err, "MalformedPolicyDocument", "Invalid principal in policy") ||
+		!Is(err, "InvalidParameterException", "subnet", "security group") && Is(err, "InvalidParameterException",
+			"does not exist", "Error in role params", "could not be assumed", "Managed Policies associated",
+			"policy must include", "Misconfigured PodExecutionRole Trust Policy", "invalid principal",
+			"Trust policy of the role", "required service principals")
+}
+
+// Unchanged reports whether EKS refused an update because it has nothing to do.
+func Unchanged(err error) bool {
+	return Is(err, "InvalidParameterException", "No changes needed", "already at the desired configuration")
+}
+
+// Denied reports whether the caller lacks a permission.
+func Denied(err error) bool {
+	return strings.HasPrefix(code(err), "AccessDenied") || Is(err, "UnauthorizedOperation")
+}
+
+// Expired reports whether the caller's credentials have run out.
+func Expired(err error) bool {
+	return strings.HasPrefix(code(err), "ExpiredToken") || Is(err, "RequestExpired")
+}
+
+// callError words a failed call for people, and tells the wait loop whether it may heal.
+type callError struct{ cause error }
+
+func (e callError) Unwrap() error { return e.cause }
+
+func (e callError) Error() string {
+	answer, ok := errors.AsType[smithy.APIError](e.cause)
+	if !ok {
+		return e.cause.Error()
+	}
+	text := answer.ErrorCode() + ": " + answer.ErrorMessage()
+	if Expired(e.cause) {
+		text += ". Renew your AWS credentials and run the command again: it resumes where it stopped"
+	}
+	return text
+}
+
+// Transient is true where the SDK gave up retrying: throttling, AWS's own faults and broken connections.
+func (e callError) Transient() bool {
+	_, exhausted := errors.AsType[*retry.MaxAttemptsError](e.cause)
+	return exhausted && !Expired(e.cause)
+}
+
+func classifyErrors(stack *middleware.Stack) error {
+	return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("ClassifyErrors",
+		func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (
+			middleware.InitializeOutput, middleware.Metadata, error,
+		) {
+			out, metadata, err := next.HandleInitialize(ctx, in)
+			if err != nil {
+				err = callError{err}
+			}
+			return out, metadata, err
+		}), middleware.Before)
+}

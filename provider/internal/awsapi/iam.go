@@ -1,0 +1,107 @@
+package awsapi
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/iam/types"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+)
+
+// IAMTags turns IAM's list of tags into a map.
+func IAMTags(list []types.Tag) map[string]string {
+	tags := map[string]string{}
+	for _, tag := range list {
+		tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
+	}
+	return tags
+}
+
+// IAMTagList turns a map of tags into IAM's list.
+func IAMTagList(tags map[string]string) []types.Tag {
+	var list []types.Tag
+	for _, key := range slices.Sorted(maps.Keys(tags)) {
+		list = append(list, types.Tag{Key: &key, Value: new(tags[key])})
+	}
+	return list
+}
+
+// TagRole sets and removes tags on a role.
+func (s *Session) TagRole(ctx context.Context, name string, set map[string]string, remove []string) error {
+	if len(remove) > 0 {
+		if _, err := s.IAM.UntagRole(ctx, &iam.UntagRoleInput{RoleName: &name, TagKeys: remove}); err != nil {
+			return err
+		}
+	}
+	if len(set) == 0 {
+		return nil
+	}
+	_, err := s.IAM.TagRole(ctx, &iam.TagRoleInput{RoleName: &name, Tags: IAMTagList(set)})
+	return err
+}
+
+// Role describes a role. If its unique id is given, a namesake counts as gone.
+func (s *Session) Role(ctx context.Context, name, id string) (types.Role, error) {
+	out, err := s.IAM.GetRole(ctx, &iam.GetRoleInput{RoleName: &name})
+	if err != nil {
+		return types.Role{}, err
+	}
+	if id != "" && aws.ToString(out.Role.RoleId) != id {
+		return types.Role{}, fmt.Errorf("role %s is not the one that was recorded: %w", name, ErrGone)
+	}
+	return *out.Role, nil
+}
+
+// PolicyText undoes the URL encoding that IAM gives documents.
+func PolicyText(document *string) string {
+	text, err := url.PathUnescape(aws.ToString(document))
+	if err != nil {
+		return aws.ToString(document)
+	}
+	return text
+}
+
+// RolePolicies reads a role's attached and inline policies.
+func (s *Session) RolePolicies(ctx context.Context, role string) (spec.RolePolicies, error) {
+	policies := spec.RolePolicies{InlinePolicies: map[string]string{}}
+	attached, err := All(ctx, iam.NewListAttachedRolePoliciesPaginator(s.IAM, &iam.ListAttachedRolePoliciesInput{RoleName: &role}),
+		func(page *iam.ListAttachedRolePoliciesOutput) []types.AttachedPolicy { return page.AttachedPolicies })
+	if err != nil {
+		return policies, err
+	}
+	for _, policy := range attached {
+		policies.PolicyArns = append(policies.PolicyArns, aws.ToString(policy.PolicyArn))
+	}
+	names, err := All(ctx, iam.NewListRolePoliciesPaginator(s.IAM, &iam.ListRolePoliciesInput{RoleName: &role}),
+		func(page *iam.ListRolePoliciesOutput) []string { return page.PolicyNames })
+	for _, name := range names {
+		out, err := s.IAM.GetRolePolicy(ctx, &iam.GetRolePolicyInput{RoleName: &role, PolicyName: &name})
+		if err == nil {
+			policies.InlinePolicies[name] = PolicyText(out.PolicyDocument)
+		} else if !Gone(err) {
+			return policies, err
+		}
+	}
+	return policies, err
+}
+
+// LeaveInstanceProfiles takes a role out of its instance profiles, and leaves the profiles be.
+func (s *Session) LeaveInstanceProfiles(ctx context.Context, role string) error {
+	profiles, err := All(ctx, iam.NewListInstanceProfilesForRolePaginator(s.IAM, &iam.ListInstanceProfilesForRoleInput{RoleName: &role}),
+		func(page *iam.ListInstanceProfilesForRoleOutput) []types.InstanceProfile {
+			return page.InstanceProfiles
+		})
+	for _, profile := range profiles {
+		input := &iam.RemoveRoleFromInstanceProfileInput{RoleName: &role, InstanceProfileName: profile.InstanceProfileName}
+		if _, err := s.IAM.RemoveRoleFromInstanceProfile(ctx, input); IgnoreGone(err) != nil {
+			return err
+		}
+	}
+	return err
+}

@@ -1,0 +1,120 @@
+// Package awsapi is the boundary to AWS: credentials, clients, paging and the meaning of errors.
+package awsapi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/aws/smithy-go/logging"
+	"github.com/aws/smithy-go/middleware"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+)
+
+// Session holds the clients of one identity in one region.
+type Session struct {
+	Region string
+	EKS    *eks.Client
+	EC2    *ec2.Client
+	IAM    *iam.Client
+	STS    *sts.Client
+	ELB    *elb.Client
+	ELBv2  *elbv2.Client
+	Logs   *cloudwatchlogs.Client
+
+	allowedAccounts []string
+	caller          callerCache
+}
+
+// Connect reads the settings, and the SDK's usual chain behind them. It makes no call.
+func Connect(ctx context.Context, settings spec.Settings) (*Session, error) {
+	cfg, err := load(ctx, settings)
+	if err != nil {
+		return nil, err
+	}
+	credentials := &renewable{source: cfg.Credentials, settings: settings}
+	cfg.Credentials = credentials
+	cfg.Retryer = func() aws.Retryer { return newRetryer(credentials.retryOnExpiry) }
+	return &Session{
+		Region: cfg.Region,
+		EKS:    eks.NewFromConfig(cfg),
+		EC2:    ec2.NewFromConfig(cfg),
+		IAM:    iam.NewFromConfig(cfg),
+		STS:    sts.NewFromConfig(cfg),
+		ELB:    elb.NewFromConfig(cfg),
+		ELBv2:  elbv2.NewFromConfig(cfg),
+		Logs:   cloudwatchlogs.NewFromConfig(cfg),
+
+		allowedAccounts: settings.AllowedAccountIDs,
+	}, nil
+}
+
+func load(ctx context.Context, settings spec.Settings) (aws.Config, error) {
+	cfg, err := config.LoadDefaultConfig(ctx,
+		config.WithRegion(settings.Region),
+		config.WithSharedConfigProfile(settings.Profile),
+		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(time.Minute)),
+		config.WithAPIOptions([]func(*middleware.Stack) error{classifyErrors}),
+		config.WithRetryer(func() aws.Retryer { return newRetryer() }),
+		config.WithLogger(logging.Nop{}),
+	)
+	if err != nil {
+		return cfg, fmt.Errorf("reading the AWS configuration: %w", err)
+	}
+	if cfg.Region == "" {
+		return cfg, errors.New("region: no AWS region is set. Run `pulumi config set eksready:region <region>`, or set AWS_REGION")
+	}
+	if settings.AssumeRole.RoleArn != "" {
+		cfg.Credentials = assume(cfg, settings.AssumeRole)
+	}
+	return cfg, nil
+}
+
+// newRetryer is more patient than the SDK's, and has no shared budget that a storm of throttling could drain.
+func newRetryer(more ...retry.IsErrorRetryableFunc) aws.Retryer {
+	return retry.NewStandard(func(o *retry.StandardOptions) {
+		o.MaxAttempts = 12
+		o.RateLimiter = ratelimit.None
+		o.Backoff = retry.BackoffDelayerFunc(func(attempt int, _ error) (time.Duration, error) {
+			ceiling := min(100*time.Millisecond<<attempt, 5*time.Second)
+			return ceiling/2 + rand.N(ceiling/2), nil
+		})
+		for _, retryable := range more {
+			o.Retryables = append([]retry.IsErrorRetryable{retryable}, o.Retryables...)
+		}
+	})
+}
+
+// Pager is any of the SDK's paginators.
+type Pager[Page, Options any] interface {
+	HasMorePages() bool
+	NextPage(context.Context, ...func(*Options)) (Page, error)
+}
+
+// All reads every page. A list that fails part of the way is an error, never a shorter list.
+func All[Page, Options, Item any](ctx context.Context, pager Pager[Page, Options], items func(Page) []Item) ([]Item, error) {
+	var all []Item
+	for pager.HasMorePages() {
+		page, err := pager.NextPage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, items(page)...)
+	}
+	return all, nil
+}

@@ -1,0 +1,43 @@
+package awsapi
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+)
+
+// Token is a bearer token for a cluster's API server.
+type Token struct {
+	Value   string
+	Expires time.Time
+}
+
+// EKS accepts a token for 15 minutes; one less allows for clocks that differ.
+const tokenLife = 14 * time.Minute
+
+// Token signs a token with the session's identity. Signing makes no call.
+func (s *Session) Token(ctx context.Context, cluster string) (Token, error) {
+	credentials, err := s.STS.Options().Credentials.Retrieve(ctx)
+	if err != nil {
+		return Token{}, fmt.Errorf("getting AWS credentials to sign a token: %w", err)
+	}
+	request, err := sts.NewPresignClient(s.STS).PresignGetCallerIdentity(ctx, &sts.GetCallerIdentityInput{},
+		sts.WithPresignClientFromClientOptions(func(o *sts.Options) {
+			o.BaseEndpoint = nil // EKS takes tokens only for STS's own host names.
+			o.APIOptions = append(o.APIOptions,
+				smithyhttp.SetHeaderValue("x-k8s-aws-id", cluster),
+				smithyhttp.SetHeaderValue("X-Amz-Expires", "60"))
+		}))
+	if err != nil {
+		return Token{}, fmt.Errorf("signing a token for cluster %s: %w", cluster, err)
+	}
+	expires := time.Now().Add(tokenLife)
+	if credentials.CanExpire && credentials.Expires.Before(expires) {
+		expires = credentials.Expires
+	}
+	return Token{"k8s-aws-v1." + base64.RawURLEncoding.EncodeToString([]byte(request.URL)), expires}, nil
+}

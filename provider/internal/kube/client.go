@@ -1,0 +1,125 @@
+// Package kube is the boundary to Kubernetes: clients that sign their own tokens, and the meaning of errors.
+package kube
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+)
+
+// Client talks to one cluster, as the identity of the AWS session.
+type Client struct {
+	kubernetes.Interface
+	Dynamic dynamic.Interface
+	// fresh opens a connection for each call, so that it meets what a new client would.
+	fresh kubernetes.Interface
+}
+
+const probeTimeout = 5 * time.Second
+
+// Connect makes a client that verifies the endpoint against the cluster's own CA. It makes no call.
+func Connect(session *awsapi.Session, cluster *types.Cluster) (*Client, error) {
+	name := aws.ToString(cluster.Name)
+	if cluster.Endpoint == nil || cluster.CertificateAuthority == nil {
+		return nil, fmt.Errorf("cluster %s is %s and has no endpoint", name, cluster.Status)
+	}
+	authority, err := base64.StdEncoding.DecodeString(aws.ToString(cluster.CertificateAuthority.Data))
+	if err != nil {
+		return nil, fmt.Errorf("reading the certificate authority of cluster %s: %w", name, err)
+	}
+	tokens := &tokenSource{sign: func(ctx context.Context) (awsapi.Token, error) { return session.Token(ctx, name) }}
+	config := &rest.Config{
+		Host:            aws.ToString(cluster.Endpoint),
+		TLSClientConfig: rest.TLSClientConfig{CAData: authority},
+		UserAgent:       "eksready",
+		Dial:            (&net.Dialer{Timeout: probeTimeout, KeepAlive: 30 * time.Second}).DialContext,
+		Timeout:         30 * time.Second,
+		QPS:             200,
+		Burst:           400,
+		WarningHandler:  rest.NoWarnings{},
+		WrapTransport:   func(next http.RoundTripper) http.RoundTripper { return signer{next, tokens, false} },
+	}
+	client := &Client{}
+	if client.Interface, err = kubernetes.NewForConfig(config); err != nil {
+		return nil, fmt.Errorf("connecting to cluster %s: %w", name, err)
+	}
+	if client.Dynamic, err = dynamic.NewForConfig(config); err != nil {
+		return nil, fmt.Errorf("connecting to cluster %s: %w", name, err)
+	}
+	config.Timeout = probeTimeout
+	config.WrapTransport = func(next http.RoundTripper) http.RoundTripper { return signer{next, tokens, true} }
+	if client.fresh, err = kubernetes.NewForConfig(config); err != nil {
+		return nil, fmt.Errorf("connecting to cluster %s: %w", name, err)
+	}
+	return client, nil
+}
+
+// Probe makes one call that needs DNS, TCP, TLS, a valid token and a permission, on a new connection and with no retry.
+func (c *Client) Probe(ctx context.Context) error {
+	return Explain(c.fresh.CoreV1().RESTClient().Get().Resource("nodes").Param("limit", "1").MaxRetries(0).Do(ctx).Error())
+}
+
+type tokenSource struct {
+	sign func(context.Context) (awsapi.Token, error)
+
+	mu    sync.Mutex
+	token awsapi.Token
+}
+
+// get reuses a token for a while, since EKS asks STS about each new one.
+func (s *tokenSource) get(ctx context.Context, renew bool) (string, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if renew || time.Until(s.token.Expires) < 5*time.Minute {
+		token, err := s.sign(ctx)
+		if err != nil {
+			return "", err
+		}
+		s.token = token
+	}
+	return s.token.Value, nil
+}
+
+type signer struct {
+	next   http.RoundTripper
+	tokens *tokenSource
+	close  bool
+}
+
+// RoundTrip tries once more with a new token after a 401: the old one may have outlived its credentials.
+func (s signer) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := s.send(request, false)
+	if err != nil || response.StatusCode != http.StatusUnauthorized || request.Body != nil && request.GetBody == nil {
+		return response, err
+	}
+	_ = response.Body.Close()
+	return s.send(request, true)
+}
+
+func (s signer) send(request *http.Request, again bool) (*http.Response, error) {
+	token, err := s.tokens.get(request.Context(), again)
+	if err != nil {
+		return nil, err
+	}
+	request = request.Clone(request.Context())
+	if again && request.GetBody != nil {
+		if request.Body, err = request.GetBody(); err != nil {
+			return nil, err
+		}
+	}
+	request.Close = s.close
+	request.Header.Set("Authorization", "Bearer "+token)
+	return s.next.RoundTrip(request)
+}

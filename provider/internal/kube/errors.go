@@ -1,0 +1,100 @@
+package kube
+
+import (
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/url"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// Layer is where a call to the API server failed.
+type Layer string
+
+// The layers, from the outside in.
+const (
+	DNS          Layer = "DNS"
+	TCP          Layer = "TCP"
+	TLS          Layer = "TLS"
+	Unauthorized Layer = "401"
+	Forbidden    Layer = "403"
+	Server       Layer = "server"
+)
+
+var layerMeanings = map[Layer]string{
+	DNS:          "the endpoint's name does not resolve",
+	TCP:          "the endpoint does not answer",
+	TLS:          "the endpoint's certificate is not signed by the cluster's authority; is a proxy in the way?",
+	Unauthorized: "the cluster does not know this caller, who needs an access entry",
+	Forbidden:    "the cluster knows this caller, but does not allow the call",
+	Server:       "the API server refuses the call",
+}
+
+// Failure is a failed call, with its layer.
+type Failure struct {
+	Layer Layer
+	cause error
+}
+
+func (f *Failure) Error() string {
+	return "Kubernetes API (" + string(f.Layer) + "): " + layerMeanings[f.Layer] + ": " + f.cause.Error()
+}
+
+func (f *Failure) Unwrap() error { return f.cause }
+
+// Transient is always true: on a new cluster every layer fails for a while.
+func (*Failure) Transient() bool { return true }
+
+// Explain names the layer of a failed call. An answer about the request itself, such as "invalid", stays as it is.
+func Explain(err error) error {
+	if err == nil || LayerOf(err) != "" {
+		return err
+	}
+	cause := err
+	call, transport := errors.AsType[*url.Error](err)
+	if transport {
+		cause = call.Err
+	}
+	_, lookup := errors.AsType[*net.DNSError](err)
+	_, certificate := errors.AsType[*tls.CertificateVerificationError](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	_, answered := errors.AsType[*apierrors.StatusError](err)
+	switch {
+	case lookup:
+		return &Failure{DNS, cause}
+	case certificate || notTLS:
+		return &Failure{TLS, cause}
+	case !answered:
+		return &Failure{TCP, cause}
+	case apierrors.IsUnauthorized(err):
+		return &Failure{Unauthorized, cause}
+	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot "): // Admission says "forbidden" too.
+		return &Failure{Forbidden, cause}
+	case apierrors.IsInternalError(err), apierrors.IsServiceUnavailable(err), apierrors.IsTooManyRequests(err),
+		apierrors.IsTimeout(err), apierrors.IsServerTimeout(err), apierrors.IsUnexpectedServerError(err),
+		apierrors.IsConflict(err), apierrors.IsResourceExpired(err):
+		return &Failure{Server, cause}
+	}
+	return err
+}
+
+// LayerOf is the layer of an explained failure, and empty for any other error.
+func LayerOf(err error) Layer {
+	if failure, ok := errors.AsType[*Failure](err); ok {
+		return failure.Layer
+	}
+	return ""
+}
+
+// Unreachable reports whether no connection could be made.
+func Unreachable(err error) bool { return LayerOf(err) == DNS || LayerOf(err) == TCP }
+
+// IgnoreGone explains an error, unless it says that the object does not exist.
+func IgnoreGone(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return Explain(err)
+}

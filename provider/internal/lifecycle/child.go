@@ -1,0 +1,78 @@
+package lifecycle
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+)
+
+// Child is a resource inside a component, with the outputs that components pass on.
+type Child struct {
+	pulumi.CustomResourceState
+	Name                     pulumi.AnyOutput `pulumi:"name"`
+	Arn                      pulumi.AnyOutput `pulumi:"arn"`
+	Region                   pulumi.AnyOutput `pulumi:"region"`
+	Revision                 pulumi.AnyOutput `pulumi:"revision"`
+	ClusterName              pulumi.AnyOutput `pulumi:"clusterName"`
+	ClusterIdentifier        pulumi.AnyOutput `pulumi:"clusterIdentifier"`
+	VpcID                    pulumi.AnyOutput `pulumi:"vpcId"`
+	Endpoint                 pulumi.AnyOutput `pulumi:"endpoint"`
+	CertificateAuthorityData pulumi.AnyOutput `pulumi:"certificateAuthorityData"`
+	ClusterSecurityGroupID   pulumi.AnyOutput `pulumi:"clusterSecurityGroupId"`
+	OidcIssuer               pulumi.AnyOutput `pulumi:"oidcIssuer"`
+	CreatorArn               pulumi.AnyOutput `pulumi:"creatorArn"`
+	KubernetesVersion        pulumi.AnyOutput `pulumi:"kubernetesVersion"`
+	AddonVersion             pulumi.AnyOutput `pulumi:"addonVersion"`
+	LaunchTemplateID         pulumi.AnyOutput `pulumi:"launchTemplateId"`
+	LatestVersion            pulumi.AnyOutput `pulumi:"latestVersion"`
+}
+
+// Declaration describes a child.
+type Declaration struct {
+	// Type is the child's type, and Suffix follows the component's name in the child's. Both are public.
+	Type, Suffix string
+	// Inputs are merged in order. Nil values are left out.
+	Inputs []pulumi.Map
+	// After are the child's explicit dependencies.
+	After []*Child
+	// CreateTimeout applies where the component's customTimeouts say nothing.
+	CreateTimeout string
+	Protect       bool
+}
+
+// Add registers a child. A failure is reported when the component is done.
+func (b *Builder) Add(d Declaration) *Child {
+	inputs := pulumi.Map{}
+	for _, part := range d.Inputs {
+		maps.Copy(inputs, part)
+	}
+	maps.DeleteFunc(inputs, func(_ string, input pulumi.Input) bool { return input == nil })
+	var after []pulumi.Resource
+	for _, child := range slices.DeleteFunc(slices.Clone(d.After), func(c *Child) bool { return c == nil }) {
+		after = append(after, child)
+	}
+	options := []pulumi.ResourceOption{pulumi.Parent(b.self), pulumi.Version(b.version), pulumi.DependsOn(after)}
+	timeouts := pulumi.CustomTimeouts{
+		Create: cmp.Or(given(b.timeouts.Create), d.CreateTimeout), Update: given(b.timeouts.Update), Delete: given(b.timeouts.Delete),
+	}
+	if timeouts != (pulumi.CustomTimeouts{}) {
+		options = append(options, pulumi.Timeouts(&timeouts))
+	}
+	if d.Protect {
+		options = append(options, pulumi.Protect(true))
+	}
+	child := &Child{}
+	b.err = errors.Join(b.err, b.Pulumi.RegisterResource(Token(d.Type), b.Name+"-"+d.Suffix, inputs, child, options...))
+	return child
+}
+
+// given undoes the framework's habit of spelling a missing timeout as zero.
+func given(timeout string) string {
+	if timeout == "0s" {
+		return ""
+	}
+	return timeout
+}

@@ -1,0 +1,96 @@
+package lifecycle
+
+import (
+	"context"
+	"reflect"
+
+	p "github.com/pulumi/pulumi-go-provider"
+	"github.com/pulumi/pulumi-go-provider/middleware/dispatch"
+	"github.com/pulumi/pulumi/pkg/v3/codegen/schema"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/provider"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/shape"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+)
+
+// Builder is a component under construction. Inputs keep their secrets, unknowns and dependencies at every depth,
+// which the SDK's own conversion does not.
+type Builder struct {
+	Name   string
+	Inputs Value
+	AWS    *awsapi.Session
+	// Settings are the provider's, and SecretSettings says whether the identity among them holds a secret.
+	Settings       spec.Settings
+	SecretSettings bool
+	Pulumi         *pulumi.Context
+
+	self     *pulumi.ResourceState
+	version  string
+	timeouts pulumi.CustomTimeouts
+	err      error
+}
+
+// Component declares a component with inputs A and outputs O. build gets the inputs' plain values too, with zero
+// values for what is unknown.
+func Component[A, O any](info Info, build func(context.Context, *Builder, A) (pulumi.Map, error)) Member {
+	return Member{
+		serve: func(h *host, routes dispatch.Options) {
+			routes.Components[tokens.Type(Token(info.Name))] = component[A]{h, build}
+		},
+		describe: func(types shape.Types, pkg *schema.PackageSpec) {
+			pkg.Resources[Token(info.Name)] = resourceSpec[A, O](types, info.Description, true)
+		},
+	}
+}
+
+type component[A any] struct {
+	host  *host
+	build func(context.Context, *Builder, A) (pulumi.Map, error)
+}
+
+func (c component[A]) Construct(ctx context.Context, req p.ConstructRequest) (p.ConstructResponse, error) {
+	if err := shape.Validate(reflect.TypeFor[A](), req.Inputs).Err(); err != nil {
+		return p.ConstructResponse{}, err
+	}
+	args, err := shape.Decode[A](req.Inputs)
+	if err != nil {
+		return p.ConstructResponse{}, err
+	}
+	session, err := c.host.session()
+	if err != nil {
+		return p.ConstructResponse{}, err
+	}
+	if err := agreeWithAWSProvider(ctx, session, c.host.settings, req.Config); err != nil {
+		return p.ConstructResponse{}, err
+	}
+	return p.ProgramConstruct(ctx, req, func(program *pulumi.Context, token, name string, _ provider.ConstructInputs,
+		options pulumi.ResourceOption,
+	) (*provider.ConstructResult, error) {
+		b := &Builder{
+			Name: name, Inputs: ValueOf(req.Inputs), AWS: session, Pulumi: program, Settings: c.host.settings,
+			SecretSettings: c.host.rawSettings.Delete("defaultTags", "allowedAccountIds").HasSecrets(),
+			self:           &pulumi.ResourceState{}, version: p.GetRunInfo(ctx).Version,
+		}
+		parsed, err := pulumi.NewResourceOptions(options)
+		if err != nil {
+			return nil, err
+		}
+		if parsed.CustomTimeouts != nil { // Unlike protect, these do not reach children by themselves.
+			b.timeouts = *parsed.CustomTimeouts
+		}
+		if err := program.RegisterComponentResource(token, name, b.self, options); err != nil {
+			return nil, err
+		}
+		outputs, err := c.build(ctx, b, args)
+		if err != nil {
+			return nil, err
+		}
+		if b.err != nil {
+			return nil, b.err
+		}
+		return &provider.ConstructResult{URN: b.self.URN(), State: outputs}, program.RegisterResourceOutputs(b.self, outputs)
+	})
+}

@@ -1,0 +1,275 @@
+package lifecycle
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	p "github.com/pulumi/pulumi-go-provider"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
+	"github.com/eksready/pulumi-eksready/provider/internal/shape"
+)
+
+// custom serves one Resource to the framework.
+type custom[A, S any] struct {
+	Info
+	resource Resource[A, S]
+	host     *host
+}
+
+func (*custom[A, S]) args() reflect.Type { return reflect.TypeFor[A]() }
+
+func recordOf(state any) *Record { return state.(interface{ record() *Record }).record() }
+
+// begin readies a call: its logger, its session, and its state, checked to be in this account and region.
+func (c *custom[A, S]) begin(ctx *context.Context, urn resource.URN, stored, inputs property.Map) (*Op, *S, error) {
+	*ctx = report.To(*ctx, p.GetLogger(*ctx), append(shape.Secrets(stored), shape.Secrets(inputs)...))
+	state, err := shape.Decode[S](stored)
+	if err != nil {
+		return nil, nil, err
+	}
+	session, err := c.host.session()
+	if err != nil {
+		return nil, nil, err
+	}
+	caller, err := session.Caller(*ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	record := recordOf(&state)
+	if record.AccountID != "" && (record.AccountID != caller.AccountID || record.Region != session.Region) {
+		return nil, nil, fmt.Errorf("this resource is in account %s, region %s, but the provider is set up for account %s, "+
+			"region %s. Nothing was changed. Put the credentials and `eksready:region` back; a resource cannot move",
+			record.AccountID, record.Region, caller.AccountID, session.Region)
+	}
+	record.AccountID, record.Region = caller.AccountID, session.Region
+	return &Op{AWS: session, URN: urn, inputs: inputs}, &state, nil
+}
+
+// bounded applies a default timeout, unless customTimeouts has set a deadline.
+func bounded(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	if _, set := ctx.Deadline(); set {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, cmp.Or(timeout, 30*time.Minute))
+}
+
+func redacted(ctx context.Context, err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.New(report.Redact(ctx, err.Error()))
+}
+
+func (c *custom[A, S]) Check(ctx context.Context, req p.CheckRequest) (p.CheckResponse, error) {
+	ctx = report.To(ctx, p.GetLogger(ctx), shape.Secrets(req.Inputs))
+	inputs := req.Inputs
+	for _, f := range shape.Fields(c.args()) {
+		// Merged here, a change of defaultTags shows as a diff of each resource.
+		if tags := shape.Overlay(c.host.rawSettings.Get("defaultTags"), inputs.Get(f.Name)); f.Is(shape.Tags) && !tags.IsNull() {
+			inputs = inputs.Set(f.Name, tags)
+		}
+	}
+	problems := shape.Validate(c.args(), inputs)
+	if len(problems) == 0 {
+		args, err := shape.Decode[A](inputs)
+		if err != nil {
+			return p.CheckResponse{}, err
+		}
+		if validator, ok := c.resource.(Validator[A]); ok {
+			problems = validator.Validate(&Op{URN: req.Urn, inputs: inputs}, args)
+		}
+		adopter, ok := c.resource.(Adopter[A])
+		adopts := ok && (adopter.Adopts(args) || !shape.Known(inputs, "adopt"))
+		inputs = shape.WithDefaults(c.args(), inputs, func(f shape.Field) bool { return !adopts || !f.Is(shape.Computed) })
+	}
+	response := p.CheckResponse{Inputs: inputs}
+	for _, problem := range problems {
+		response.Failures = append(response.Failures, p.CheckFailure{Property: problem.Path, Reason: report.Redact(ctx, problem.Reason)})
+	}
+	return response, nil
+}
+
+func (c *custom[A, S]) Create(ctx context.Context, req p.CreateRequest) (p.CreateResponse, error) {
+	ctx, cancel := bounded(ctx, c.Timeout)
+	defer cancel()
+	op, state, err := c.begin(&ctx, req.Urn, req.Properties, req.Properties)
+	if err != nil {
+		return p.CreateResponse{}, redacted(ctx, err)
+	}
+	if req.DryRun {
+		outputs, err := c.preview(ctx, op, nil, property.Map{})
+		return p.CreateResponse{Properties: outputs}, redacted(ctx, err)
+	}
+	c.host.unsettled.witnessedBy(ctx, req.Properties)
+	recordOf(state).Claim = rand.Text()
+	failure := redacted(ctx, c.resource.Create(ctx, op, state))
+	if failure != nil && op.id == "" {
+		return p.CreateResponse{}, failure
+	}
+	outputs, err := c.finish(op, state, req.Properties)
+	if err != nil {
+		return p.CreateResponse{}, err
+	}
+	id := cmp.Or(op.id, req.Urn.Name())
+	if c.secretIdentity(req.Properties) {
+		id = "secret-" + Digest(recordOf(state).Claim)
+	}
+	return p.CreateResponse{ID: id, Properties: outputs, PartialState: partial(failure)}, failure
+}
+
+// partial marks the state, so that the next `up` calls Update even if the program has not changed.
+func partial(failure error) *p.InitializationFailed {
+	if failure == nil {
+		return nil
+	}
+	return &p.InitializationFailed{Reasons: []string{failure.Error()}}
+}
+
+func (c *custom[A, S]) Update(ctx context.Context, req p.UpdateRequest) (p.UpdateResponse, error) {
+	ctx, cancel := bounded(ctx, cmp.Or(c.UpdateTimeout, c.Timeout))
+	defer cancel()
+	op, state, err := c.begin(&ctx, req.Urn, req.State, req.Inputs)
+	if err != nil {
+		return p.UpdateResponse{}, redacted(ctx, err)
+	}
+	if req.DryRun {
+		outputs, err := c.preview(ctx, op, state, req.State)
+		return p.UpdateResponse{Properties: outputs}, redacted(ctx, err)
+	}
+	want, err := shape.Decode[A](req.Inputs)
+	if err != nil {
+		return p.UpdateResponse{}, err
+	}
+	c.host.unsettled.witnessedBy(ctx, req.Inputs)
+	if failure := redacted(ctx, c.resource.Update(ctx, op, state, want)); failure != nil {
+		outputs, err := c.finish(op, state, req.State, req.Inputs)
+		if err != nil {
+			return p.UpdateResponse{}, errors.Join(failure, err)
+		}
+		return p.UpdateResponse{Properties: outputs, PartialState: partial(failure)}, failure
+	}
+	adopt(state, want)
+	outputs, err := c.finish(op, state, req.Inputs)
+	return p.UpdateResponse{Properties: outputs}, err
+}
+
+// adopt copies the inputs into the state, except those that only AWS can tell.
+func adopt[A, S any](state *S, want A) {
+	to, from := reflect.ValueOf(state).Elem(), reflect.ValueOf(want)
+	for _, f := range shape.Fields(from.Type()) {
+		if !f.Is(shape.Computed) {
+			to.FieldByName(f.GoName).Set(from.FieldByName(f.GoName))
+		}
+	}
+}
+
+func (c *custom[A, S]) finish(op *Op, state *S, secretsFrom ...property.Map) (property.Map, error) {
+	record := recordOf(state)
+	record.Revision = rand.Text()
+	outputs, err := shape.Encode(state)
+	if op.settle != nil {
+		arn, _ := shape.Reveal(outputs.Get("arn")).(string)
+		c.host.unsettled.add(&settlement{witnesses: []string{record.Revision, arn}, run: op.settle})
+	}
+	return c.keepSecrets(outputs, secretsFrom...), err
+}
+
+// preview keeps every output known that the change cannot move: a kubeconfig that went unknown would have
+// pulumi-kubernetes plan to replace everything.
+func (c *custom[A, S]) preview(ctx context.Context, op *Op, state *S, stored property.Map) (property.Map, error) {
+	op.Preview = true
+	if planner, ok := c.resource.(Planner[A, S]); ok {
+		want, err := shape.Decode[A](op.inputs)
+		if err != nil {
+			return property.Map{}, err
+		}
+		if err := planner.Plan(ctx, op, state, want); err != nil {
+			return property.Map{}, err
+		}
+	}
+	outputs := map[string]property.Value{}
+	for _, f := range shape.Fields(reflect.TypeFor[S]()) {
+		given := op.inputs.Get(f.Name)
+		isInput := slices.ContainsFunc(shape.Fields(c.args()), func(input shape.Field) bool { return input.Name == f.Name })
+		switch {
+		case state != nil && f.Is(shape.Fixed):
+			outputs[f.Name] = stored.Get(f.Name)
+		case isInput && (!given.IsNull() || !f.Is(shape.Computed)):
+			outputs[f.Name] = given
+		case state == nil || f.Is(shape.Volatile) && !slices.Contains(op.steady, f.Name):
+			outputs[f.Name] = property.New(property.Computed)
+		default:
+			outputs[f.Name] = stored.Get(f.Name)
+		}
+		if outputs[f.Name].IsNull() {
+			delete(outputs, f.Name)
+		}
+	}
+	return property.NewMap(outputs), nil
+}
+
+func (c *custom[A, S]) Read(ctx context.Context, req p.ReadRequest) (p.ReadResponse, error) {
+	op, state, err := c.begin(&ctx, req.Urn, req.Properties, req.Inputs)
+	if err != nil {
+		return p.ReadResponse{}, redacted(ctx, err)
+	}
+	importing := req.Properties.Get("accountId").IsNull()
+	if importing {
+		importer, ok := c.resource.(Importer[S])
+		if !ok {
+			return p.ReadResponse{}, fmt.Errorf("a %s holds nothing in AWS, so there is nothing to import; declare it instead", c.Name)
+		}
+		if err := importer.Import(req.ID, state); err != nil {
+			return p.ReadResponse{}, err
+		}
+		recordOf(state).Revision = "imported"
+	}
+	_, err = awsapi.Confirmed(ctx, func(ctx context.Context) (*S, error) { return state, c.resource.Read(ctx, op, state) })
+	if err != nil {
+		return p.ReadResponse{}, redacted(ctx, awsapi.IgnoreGone(err))
+	}
+	outputs, err := shape.Encode(state)
+	if err != nil {
+		return p.ReadResponse{}, err
+	}
+	outputs = c.keepSecrets(outputs, req.Properties, req.Inputs)
+	return p.ReadResponse{ID: req.ID, Properties: outputs, Inputs: c.liveInputs(outputs, req.Inputs, importing)}, nil
+}
+
+// liveInputs are the inputs that would give the live object. Those that have not drifted stay as they were written.
+func (c *custom[A, S]) liveInputs(outputs, inputs property.Map, importing bool) property.Map {
+	take := func(name string) {
+		if inputs = inputs.Delete(name); !outputs.Get(name).IsNull() {
+			inputs = inputs.Set(name, outputs.Get(name))
+		}
+	}
+	if importing {
+		for _, f := range shape.Fields(c.args()) {
+			take(f.Name)
+		}
+	}
+	for _, change := range shape.Diff(c.args(), outputs, inputs) {
+		take(change.Field.Name)
+	}
+	return inputs
+}
+
+func (c *custom[A, S]) Delete(ctx context.Context, req p.DeleteRequest) error {
+	ctx, cancel := bounded(ctx, c.Timeout)
+	defer cancel()
+	op, state, err := c.begin(&ctx, req.Urn, req.Properties, req.OldInputs)
+	if err == nil {
+		err = c.resource.Delete(ctx, op, state)
+	}
+	return redacted(ctx, err)
+}

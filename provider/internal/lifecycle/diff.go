@@ -1,0 +1,93 @@
+package lifecycle
+
+import (
+	"context"
+	"slices"
+
+	p "github.com/pulumi/pulumi-go-provider"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
+	"github.com/eksready/pulumi-eksready/provider/internal/shape"
+)
+
+// Diff is what a change of inputs would do.
+type Diff struct {
+	changes []shape.Change
+	// DeleteFirst is for replacements that would collide with the old object.
+	DeleteFirst bool
+}
+
+func replaces(change shape.Change) bool {
+	return change.Field.Is(shape.Replaces) && !change.SecrecyOnly
+}
+
+// Replaces reports whether any change needs a new object.
+func (d *Diff) Replaces() bool { return slices.ContainsFunc(d.changes, replaces) }
+
+// Changed reports whether any of the inputs has another value, or may have.
+func (d *Diff) Changed(names ...string) bool {
+	return slices.ContainsFunc(d.changes, func(c shape.Change) bool { return !c.SecrecyOnly && slices.Contains(names, c.Field.Name) })
+}
+
+// Ignore drops the change of an input.
+func (d *Diff) Ignore(name string) {
+	d.changes = slices.DeleteFunc(d.changes, func(c shape.Change) bool { return c.Field.Name == name })
+}
+
+func (d *Diff) refusals() error {
+	var problems shape.Problems
+	for _, change := range d.changes {
+		if change.Field.Is(shape.Fixed) && !change.Unknown && !change.SecrecyOnly {
+			problems.Add(change.Field.Name, "EKS cannot change this in place, and no edit replaces a cluster. "+
+				"Put the old value back, or declare a second cluster and move to it")
+		}
+	}
+	return problems.Err()
+}
+
+func (d *Diff) response() p.DiffResponse {
+	detailed := map[string]p.PropertyDiff{}
+	for _, change := range d.changes {
+		kind := p.Update
+		if change.Added {
+			kind = p.Add
+		} else if change.Removed {
+			kind = p.Delete
+		}
+		if replaces(change) {
+			kind += "&replace"
+		}
+		detailed[change.Field.Name] = p.PropertyDiff{Kind: kind}
+	}
+	return p.DiffResponse{HasChanges: len(detailed) > 0, DetailedDiff: detailed, DeleteBeforeReplace: d.DeleteFirst}
+}
+
+// Diff compares with state and not with the old inputs: state has the drift that a refresh found, and lacks what a
+// failed update did not achieve.
+func (c *custom[A, S]) Diff(ctx context.Context, req p.DiffRequest) (p.DiffResponse, error) {
+	op, state, err := c.begin(&ctx, req.Urn, req.State, req.Inputs)
+	if err != nil {
+		return p.DiffResponse{}, redacted(ctx, err)
+	}
+	if mortal, ok := c.resource.(Mortal[S]); ok {
+		lost, err := mortal.Lost(ctx, op, state)
+		if err != nil {
+			return p.DiffResponse{}, redacted(ctx, err)
+		}
+		if lost {
+			report.Info(ctx, "AWS no longer has this in working order, so it will be made again")
+			return p.DiffResponse{HasChanges: true, DetailedDiff: map[string]p.PropertyDiff{"revision": {Kind: p.UpdateReplace}}}, nil
+		}
+	}
+	diff := &Diff{changes: shape.Diff(c.args(), req.State, req.Inputs)}
+	if reviewer, ok := c.resource.(Reviewer[A, S]); ok {
+		want, err := shape.Decode[A](req.Inputs)
+		if err == nil {
+			err = reviewer.Review(ctx, op, state, want, diff)
+		}
+		if err != nil {
+			return p.DiffResponse{}, redacted(ctx, err)
+		}
+	}
+	return diff.response(), diff.refusals()
+}

@@ -1,0 +1,103 @@
+package lifecycle
+
+import (
+	"context"
+	"encoding/json"
+	"reflect"
+	"sync"
+
+	p "github.com/pulumi/pulumi-go-provider"
+	"github.com/pulumi/pulumi-go-provider/middleware"
+	"github.com/pulumi/pulumi-go-provider/middleware/cancel"
+	"github.com/pulumi/pulumi-go-provider/middleware/complexconfig"
+	"github.com/pulumi/pulumi-go-provider/middleware/dispatch"
+	"github.com/pulumi/pulumi/pkg/v3/codegen/schema"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/shape"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+)
+
+// Package is the Pulumi package's name.
+const Package = "eksready"
+
+// Token is the full name of one of the package's resources, functions or types.
+func Token(name string) string { return Package + ":index:" + name }
+
+// host is what the members of one provider process share.
+type host struct {
+	rawSettings property.Map
+	settings    spec.Settings
+	session     func() (*awsapi.Session, error)
+	unsettled   settlements
+}
+
+// Member is a resource, a component or a function.
+type Member struct {
+	serve    func(*host, dispatch.Options)
+	describe func(shape.Types, *schema.PackageSpec)
+}
+
+// Custom declares a custom resource.
+func Custom[A, S any](info Info, resource Resource[A, S]) Member {
+	return Member{
+		serve: func(h *host, routes dispatch.Options) {
+			routes.Customs[tokens.Type(Token(info.Name))] = &custom[A, S]{info, resource, h}
+		},
+		describe: func(types shape.Types, pkg *schema.PackageSpec) {
+			pkg.Resources[Token(info.Name)] = resourceSpec[A, S](types, info.Description, false)
+		},
+	}
+}
+
+func resourceSpec[A, S any](types shape.Types, description string, component bool) schema.ResourceSpec {
+	inputs, outputs := types.Inputs(reflect.TypeFor[A]()), types.Outputs(reflect.TypeFor[S]())
+	outputs.Description = description
+	return schema.ResourceSpec{
+		ObjectTypeSpec: outputs, InputProperties: inputs.Properties, RequiredInputs: inputs.Required, IsComponent: component,
+	}
+}
+
+// Provider assembles the members. metadata is the schema without them.
+func Provider(metadata schema.PackageSpec, members ...Member) p.Provider {
+	h := &host{}
+	routes := dispatch.Options{
+		Customs:    map[tokens.Type]middleware.CustomResource{},
+		Components: map[tokens.Type]middleware.ComponentResource{},
+		Invokes:    map[tokens.Type]middleware.Invoke{},
+	}
+	for _, member := range members {
+		member.serve(h, routes)
+	}
+	schemaText := sync.OnceValues(func() ([]byte, error) { return json.Marshal(describe(metadata, members)) })
+	return cancel.Wrap(complexconfig.Wrap(dispatch.Wrap(p.Provider{
+		GetSchema: func(context.Context, p.GetSchemaRequest) (p.GetSchemaResponse, error) {
+			text, err := schemaText()
+			return p.GetSchemaResponse{Schema: string(text)}, err
+		},
+		CheckConfig: checkConfig,
+		DiffConfig:  diffConfig,
+		Configure:   h.configure,
+		// The engine also sends Cancel at the end of every run.
+		Cancel: func(ctx context.Context) error { h.unsettled.all(ctx); return nil },
+	}, routes)))
+}
+
+func describe(pkg schema.PackageSpec, members []Member) schema.PackageSpec {
+	pkg.Resources = map[string]schema.ResourceSpec{}
+	pkg.Functions = map[string]schema.FunctionSpec{}
+	pkg.Types = map[string]schema.ComplexTypeSpec{}
+	types := shape.Types{Prefix: Token(""), Specs: pkg.Types}
+	for _, member := range members {
+		member.describe(types, &pkg)
+	}
+	settings := types.Inputs(reflect.TypeFor[spec.Settings]()).Properties
+	pkg.Config.Variables = settings
+	pkg.Provider = &schema.ResourceSpec{
+		ObjectTypeSpec:  schema.ObjectTypeSpec{Description: spec.Settings{}.Description(), Type: "object"},
+		InputProperties: settings,
+	}
+	return pkg
+}

@@ -1,0 +1,115 @@
+// Package lifecycle adapts our resources to pulumi-go-provider. What every resource must do the same way lives here
+// once: Check, Diff, previews, secrets, partial state, the account and region check, and the framework's shims.
+package lifecycle
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/shape"
+)
+
+// Resource is a custom resource with inputs A. Its state S embeds A and Record. Methods change the state in place,
+// so that what they learned is kept even if they fail.
+type Resource[A, S any] interface {
+	// Create gets a state that holds the inputs. It calls Op.Accept as soon as the object exists.
+	Create(ctx context.Context, op *Op, state *S) error
+	// Read refreshes the state, and fails with an error that awsapi.Gone accepts if the object is gone.
+	Read(ctx context.Context, op *Op, state *S) error
+	// Update brings the object to want. It also resumes a Create or an Update that failed. On success, want is
+	// copied into the state, except for computed fields.
+	Update(ctx context.Context, op *Op, state *S, want A) error
+	// Delete works from state alone, and succeeds if the object is gone.
+	Delete(ctx context.Context, op *Op, state *S) error
+}
+
+// Validator has rules that tags cannot express. It makes no call.
+type Validator[A any] interface {
+	Validate(op *Op, args A) shape.Problems
+}
+
+// Planner looks ahead in preview, and changes nothing. The state is nil before a create.
+type Planner[A, S any] interface {
+	Plan(ctx context.Context, op *Op, state *S, want A) error
+}
+
+// Mortal can tell that the object in state is gone, going or failed for good. It is then replaced, which is how `up`
+// recovers from an interrupted destroy without a refresh.
+type Mortal[S any] interface {
+	Lost(ctx context.Context, op *Op, state *S) (bool, error)
+}
+
+// Reviewer adjusts a diff, or refuses it.
+type Reviewer[A, S any] interface {
+	Review(ctx context.Context, op *Op, state *S, want A, diff *Diff) error
+}
+
+// Importer fills in enough of a state, from an id, for Read to do the rest.
+type Importer[S any] interface {
+	Import(id string, state *S) error
+}
+
+// Adopter can take over an object and keep its live values: computed inputs then get no default.
+type Adopter[A any] interface {
+	Adopts(args A) bool
+}
+
+// Record is the part of state that every resource has.
+type Record struct {
+	AccountID string `json:"accountId" doc:"The AWS account that holds the resource. Credentials for another account are refused."`
+	Region    string `json:"region" doc:"The AWS region that holds the resource. Settings for another region are refused."`
+	Revision  string `json:"revision" is:"volatile" doc:"Changes with every create and update. Give it to a Barrier's guards to have the barrier check again."`
+	Claim     string `json:"claim,omitempty" doc:"Matches a tag on the object while this resource is the one that may delete it."`
+}
+
+func (r *Record) record() *Record { return r }
+
+// Op is one call from the engine.
+type Op struct {
+	AWS     *awsapi.Session
+	URN     resource.URN
+	Preview bool
+
+	inputs property.Map
+	id     string
+	settle func(context.Context) error
+	steady []string
+}
+
+// Known reports whether the input at a path is known. Outside a preview everything is.
+func (op *Op) Known(path ...string) bool { return shape.Known(op.inputs, path...) }
+
+// Stack names the project and stack.
+func (op *Op) Stack() string { return op.URN.Project().String() + "/" + op.URN.Stack().String() }
+
+// Steady tells a preview that a volatile output will not move in this update.
+func (op *Op) Steady(output string) { op.steady = append(op.steady, output) }
+
+// Accept records the id. From then on a failure keeps the resource in state, and the next run resumes it.
+func (op *Op) Accept(id string) { op.id = id }
+
+// OnceRecorded runs settle when the engine is known to have saved the resource: when another resource arrives with
+// its revision or ARN among its inputs, or when the run ends.
+func (op *Op) OnceRecorded(settle func(context.Context) error) { op.settle = settle }
+
+// Digest is a short, stable fingerprint of some texts.
+func Digest(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return hex.EncodeToString(sum[:8])
+}
+
+// Info declares a resource to the provider.
+type Info struct {
+	Name, Description string
+	// Timeout bounds each operation, unless customTimeouts does. The default is half an hour.
+	Timeout time.Duration
+	// UpdateTimeout is for resources whose updates take much longer than that.
+	UpdateTimeout time.Duration
+}

@@ -1,0 +1,165 @@
+// Package readiness decides whether a cluster works. Pure functions judge; thin ones observe.
+package readiness
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/kube"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+	"github.com/eksready/pulumi-eksready/provider/internal/wait"
+)
+
+// Checker checks one cluster.
+type Checker struct {
+	AWS      *awsapi.Session
+	Cluster  *types.Cluster
+	Evidence spec.Evidence
+	// Timeout bounds each check.
+	Timeout time.Duration
+	// Kube is set once API has succeeded, and stays nil where only AWS's evidence is to be had.
+	Kube *kube.Client
+}
+
+func (c *Checker) name() string { return *c.Cluster.Name }
+
+// Streaks of successful calls. A new endpoint flaps, so the first check asks for the most.
+const (
+	FirstContact = 10
+	Recheck      = 3
+)
+
+// How long a private endpoint gets to show that this machine can reach it.
+const privatePatience = 8 * time.Second
+
+var errOutside = errors.New("the endpoint is private, and this machine cannot reach it")
+
+// PrivateOnly reports whether the API server can be reached from inside the VPC alone.
+func PrivateOnly(cluster *types.Cluster) bool {
+	return cluster.ResourcesVpcConfig != nil && !cluster.ResourcesVpcConfig.EndpointPublicAccess
+}
+
+// API waits for a streak of authenticated calls. skipped names the checks that are lost if it must fall back to AWS.
+func (c *Checker) API(ctx context.Context, streak int, skipped string) error {
+	if c.Evidence == spec.EvidenceAWS {
+		return nil
+	}
+	client, err := kube.Connect(c.AWS, c.Cluster)
+	if err != nil {
+		return err
+	}
+	err = c.awaitAPI(ctx, client, streak)
+	// Profiles are made one after another, and the API server may refuse calls throughout. That time is not its own.
+	for seen := ""; wait.TimedOut(err) && ctx.Err() == nil; {
+		creating := c.creatingProfile(ctx)
+		if creating == seen {
+			break
+		}
+		seen, err = creating, c.awaitAPI(ctx, client, streak)
+	}
+	if errors.Is(err, errOutside) {
+		report.Warn(ctx, "%v, so readiness rests on AWS's statuses alone. Not checked: %s. "+
+			"Set readiness.evidence to `aws` to accept that, or to `kubernetes` to make it an error", err, skipped)
+		return nil
+	}
+	if err == nil {
+		c.Kube = client
+	}
+	return err
+}
+
+func (c *Checker) awaitAPI(ctx context.Context, client *kube.Client, streak int) error {
+	mayFallBack := c.Evidence != spec.EvidenceKubernetes && PrivateOnly(c.Cluster)
+	start := time.Now()
+	var last error
+	err := wait.For{What: "the API server of cluster " + c.name(), Timeout: c.Timeout, Streak: streak, Steady: true}.
+		Until(ctx, func(ctx context.Context) error {
+			err := client.Probe(ctx)
+			if err != nil && ctx.Err() == nil {
+				last = err
+			}
+			mayFallBack = mayFallBack && kube.Unreachable(err)
+			if mayFallBack && time.Since(start) > privatePatience {
+				return errOutside
+			}
+			return err
+		})
+	timeout, ok := errors.AsType[*wait.Timeout](err)
+	if ok && mayFallBack && ctx.Err() == nil {
+		return errOutside
+	}
+	if ok {
+		timeout.Advice = c.apiAdvice(ctx, kube.LayerOf(last))
+	}
+	return err
+}
+
+func (c *Checker) apiAdvice(ctx context.Context, layer kube.Layer) string {
+	switch {
+	case layer == kube.Unauthorized || layer == kube.Forbidden:
+		caller, _ := c.AWS.Caller(ctx) // Known since the operation began.
+		return fmt.Sprintf("Give %s an access entry with AmazonEKSClusterAdminPolicy, or set readiness.evidence to `aws`", caller)
+	case layer == kube.TLS:
+		return "Exempt the endpoint from TLS inspection, with NO_PROXY for instance"
+	case PrivateOnly(c.Cluster):
+		return "The endpoint is private: run Pulumi inside the VPC, or set readiness.evidence to `auto` or `aws`"
+	}
+	return fmt.Sprintf("Check that this machine's address is within publicAccessCidrs (%s), then run `pulumi up` again",
+		report.Few(c.Cluster.ResourcesVpcConfig.PublicAccessCidrs))
+}
+
+func (c *Checker) creatingProfile(ctx context.Context) string {
+	profiles, _ := c.AWS.Profiles(ctx, c.name()) // Without an answer, the timeout stands.
+	if i := slices.IndexFunc(profiles, func(p *types.FargateProfile) bool { return p.Status == awsapi.Creating }); i >= 0 {
+		return *profiles[i].FargateProfileName
+	}
+	return ""
+}
+
+// each waits until judge has accepted every name once.
+func (c *Checker) each(ctx context.Context, what string, names []string, judge func(context.Context, string) error) error {
+	left, misses := slices.Clone(names), 0
+	return wait.For{What: what, Timeout: c.Timeout, Advice: "Mend the cause and run `pulumi up` again"}.Until(ctx, func(ctx context.Context) error {
+		for ; len(left) > 0; left, misses = left[1:], 0 {
+			err := judge(ctx, left[0])
+			if !awsapi.Gone(err) && err != nil {
+				return err
+			}
+			if misses++; err != nil && misses < awsapi.GoneStreak {
+				return wait.NotYet("%s is not found", left[0])
+			} else if err != nil {
+				return fmt.Errorf("%s does not exist in cluster %s. Run `pulumi up --refresh` to make it again", left[0], c.name())
+			}
+		}
+		return nil
+	})
+}
+
+// Active judges an EKS object: ACTIVE is good, a failed creation or a deletion cannot heal, and all else may.
+func Active(what string, condition awsapi.Condition) error {
+	switch {
+	case condition.Status == awsapi.Active:
+		return nil
+	case condition.Stillborn(), condition.Going():
+		return fmt.Errorf("%s is %s. Mend the cause and run `pulumi up` again, which replaces it", what, condition)
+	}
+	return wait.NotYet("%s is %s", what, condition)
+}
+
+// Profiles waits until the Fargate profiles are ACTIVE.
+func (c *Checker) Profiles(ctx context.Context, names []string) error {
+	return c.each(ctx, "Fargate profiles", names, func(ctx context.Context, name string) error {
+		profile, err := c.AWS.Profile(ctx, c.name(), name)
+		if err != nil {
+			return err
+		}
+		return Active("Fargate profile "+name, awsapi.ProfileCondition(profile))
+	})
+}

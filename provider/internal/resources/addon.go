@@ -1,0 +1,209 @@
+package resources
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+	"sigs.k8s.io/yaml"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/readiness"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+)
+
+// Addon is a managed EKS add-on.
+var Addon = lifecycle.Custom[addonArgs, addonState](lifecycle.Info{
+	Name: "Addon", Timeout: 20 * time.Minute, UpdateTimeout: time.Hour,
+	Description: "A managed EKS add-on. It takes over a copy of the software that is already in the cluster. " +
+		"Import it by `<cluster name>:<add-on name>`.",
+}, addon{})
+
+type addon struct{}
+
+type addonArgs struct {
+	ClusterRef
+	AddonName string `json:"addonName" is:"replaces,identity" form:"name" doc:"The add-on's name, such as vpc-cni."`
+	spec.AddonSettings
+	KubernetesVersion string            `json:"kubernetesVersion,omitempty" form:"version" doc:"The cluster's version. When it changes, an add-on with no addonVersion moves up to AWS's default for the cluster. By default it never moves."`
+	AwaitActive       *bool             `json:"awaitActive,omitempty" default:"true" doc:"Set it to false for an add-on whose pods have nowhere to run yet."`
+	Tags              map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the add-on. They change in place."`
+}
+
+type addonState struct {
+	addonArgs
+	lifecycle.Record
+	Arn string `json:"arn" doc:"The add-on's ARN."`
+}
+
+func (s *addonState) object(op *lifecycle.Op) object {
+	return object{
+		op: op, record: &s.Record, what: "add-on " + s.AddonName, id: s.ClusterName + ":" + s.AddonName, tag: op.AWS.TagEKS,
+		describe: func(ctx context.Context) (awsapi.Condition, error) {
+			live, err := op.AWS.Addon(ctx, s.ClusterName, s.AddonName)
+			return awsapi.AddonCondition(new(orZero(live))), err
+		},
+		explain: func(ctx context.Context) []string {
+			client, err := s.kube(ctx, op)
+			if err != nil {
+				return nil
+			}
+			return readiness.TroubledPods(ctx, client, s.AddonName)
+		},
+	}
+}
+
+// configuration is never empty, since EKS reads that as "keep what there is".
+func configuration(values map[string]any) string {
+	if len(values) == 0 {
+		return "{}"
+	}
+	text, _ := json.Marshal(values) // It came from JSON.
+	return string(text)
+}
+
+func (a addon) Create(ctx context.Context, op *lifecycle.Op, s *addonState) error {
+	if _, err := s.cluster(ctx, op); err != nil {
+		return err
+	}
+	want, o := s.addonArgs, s.object(op)
+	// The name is fixed, so a failed add-on must go before its successor can come. Its software stays.
+	if live, err := o.describe(ctx); err == nil && live.Stillborn() && live.Tags[awsapi.StackMark] == op.Stack() {
+		failed := *s
+		failed.Claim = live.Tags[awsapi.ClaimMark]
+		if err := failed.remove(ctx, op, true); err != nil {
+			return err
+		}
+	}
+	input := eks.CreateAddonInput{
+		ClusterName: &s.ClusterName, AddonName: &s.AddonName, AddonVersion: awsapi.Optional(s.AddonVersion),
+		ResolveConflicts: types.ResolveConflictsOverwrite,
+	}
+	if len(s.ConfigurationValues) > 0 {
+		input.ConfigurationValues = new(configuration(s.ConfigurationValues))
+	}
+	err := o.acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
+		input := input
+		input.Tags = tags
+		_, err := op.AWS.EKS.CreateAddon(ctx, &input)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if !spec.On(s.AwaitActive) { // With no nodes, an add-on can stay CREATING for a long time.
+		_, err = s.read(ctx, op)
+		return err
+	}
+	return a.Update(ctx, op, s, want)
+}
+
+func (addon) Import(id string, s *addonState) error {
+	s.AwaitActive = new(true)
+	return s.importChild(id, "add-on name", &s.AddonName)
+}
+
+func (s *addonState) read(ctx context.Context, op *lifecycle.Op) (*types.Addon, error) {
+	live, err := awsapi.Confirmed(ctx, func(ctx context.Context) (*types.Addon, error) { return op.AWS.Addon(ctx, s.ClusterName, s.AddonName) })
+	if err != nil {
+		return nil, err
+	}
+	s.Arn, s.AddonVersion = aws.ToString(live.AddonArn), aws.ToString(live.AddonVersion)
+	return live, nil
+}
+
+// liveConfiguration reads JSON, and the YAML that other tools may have written.
+func liveConfiguration(live *types.Addon) (map[string]any, error) {
+	var values map[string]any
+	if err := yaml.Unmarshal([]byte(aws.ToString(live.ConfigurationValues)), &values); err != nil {
+		return nil, fmt.Errorf("the configuration of add-on %s in AWS is not an object", aws.ToString(live.AddonName))
+	}
+	return values, nil
+}
+
+func (addon) Read(ctx context.Context, op *lifecycle.Op, s *addonState) error {
+	if _, err := s.cluster(ctx, op); err != nil {
+		return err
+	}
+	live, err := s.read(ctx, op)
+	if err != nil {
+		return err
+	}
+	s.Tags = observed(&s.Record, live.Tags)
+	s.ConfigurationValues, err = liveConfiguration(live)
+	return err
+}
+
+func (addon) Lost(ctx context.Context, op *lifecycle.Op, s *addonState) (bool, error) {
+	return s.object(op).lost(ctx)
+}
+
+func (addon) Plan(_ context.Context, op *lifecycle.Op, s *addonState, want addonArgs) error {
+	if s != nil && s.KubernetesVersion == want.KubernetesVersion && op.Known("kubernetesVersion") {
+		op.Steady("addonVersion")
+	}
+	return nil
+}
+
+func (addon) Update(ctx context.Context, op *lifecycle.Op, s *addonState, want addonArgs) error {
+	o := s.object(op)
+	if _, err := o.ready(ctx, s.Tags, want.Tags); err != nil {
+		return err
+	}
+	live, err := s.read(ctx, op)
+	if err != nil {
+		return err
+	}
+	values, err := liveConfiguration(live)
+	if err != nil {
+		return err
+	}
+	steps, err := s.versionSteps(ctx, op, want)
+	if err != nil {
+		return err
+	}
+	reconfigured := len(values)+len(want.ConfigurationValues) > 0 && !reflect.DeepEqual(values, want.ConfigurationValues)
+	if len(steps) == 0 && (reconfigured || live.Status == types.AddonStatusUpdateFailed) {
+		steps = []string{s.AddonVersion}
+	}
+	for i, version := range steps {
+		input := eks.UpdateAddonInput{
+			ClusterName: &s.ClusterName, AddonName: &s.AddonName, AddonVersion: &version,
+			ServiceAccountRoleArn: live.ServiceAccountRoleArn, ResolveConflicts: types.ResolveConflictsOverwrite,
+		}
+		if i == len(steps)-1 { // New settings may exist in the new version only.
+			input.ConfigurationValues = new(configuration(want.ConfigurationValues))
+		}
+		where := eks.DescribeUpdateInput{Name: &s.ClusterName, AddonName: &s.AddonName}
+		err := update(ctx, op, fmt.Sprintf("update %s at %s", o.what, version), where, func(ctx context.Context) (*types.Update, error) {
+			out, err := op.AWS.EKS.UpdateAddon(ctx, new(input))
+			return orZero(out).Update, err
+		})
+		if err != nil {
+			return err
+		}
+		s.AddonVersion = version
+	}
+	if spec.On(want.AwaitActive) {
+		_, err = o.await(ctx, readiness.Active)
+	}
+	return err
+}
+
+func (addon) Delete(ctx context.Context, op *lifecycle.Op, s *addonState) error {
+	keep := s.OnRemove == spec.RemoveKeep || s.OnRemove == "" && spec.CoreAddon(s.AddonName)
+	return s.ifAlive(ctx, op, func(*types.Cluster) error { return s.remove(ctx, op, keep) })
+}
+
+func (s *addonState) remove(ctx context.Context, op *lifecycle.Op, keepSoftware bool) error {
+	return s.object(op).remove(ctx, func(ctx context.Context, _ awsapi.Condition) error {
+		_, err := op.AWS.EKS.DeleteAddon(ctx, &eks.DeleteAddonInput{ClusterName: &s.ClusterName, AddonName: &s.AddonName, Preserve: keepSoftware})
+		return err
+	})
+}

@@ -1,0 +1,99 @@
+package resources
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/kube"
+	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/wait"
+)
+
+// ClusterRef names the cluster that a resource lives in.
+type ClusterRef struct {
+	ClusterName       string `json:"clusterName" is:"replaces,identity" form:"name" max:"100" doc:"The cluster's name."`
+	ClusterIdentifier string `json:"clusterIdentifier,omitempty" is:"replaces,computed" doc:"The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation."`
+}
+
+// cluster describes the cluster, and records which one it is.
+func (r *ClusterRef) cluster(ctx context.Context, op *lifecycle.Op) (*types.Cluster, error) {
+	cluster, err := awsapi.Confirmed(ctx, func(ctx context.Context) (*types.Cluster, error) {
+		return op.AWS.Cluster(ctx, r.ClusterName, r.ClusterIdentifier)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reading cluster %s: %w", r.ClusterName, err)
+	}
+	r.ClusterIdentifier = awsapi.Identifier(cluster)
+	return cluster, nil
+}
+
+// ifAlive runs a delete unless the cluster is gone, and all that lived in it. A namesake is never touched.
+func (r *ClusterRef) ifAlive(ctx context.Context, op *lifecycle.Op, act func(*types.Cluster) error) error {
+	cluster, err := r.cluster(ctx, op)
+	if err != nil {
+		return awsapi.IgnoreGone(err)
+	}
+	return act(cluster)
+}
+
+func (r *ClusterRef) kube(ctx context.Context, op *lifecycle.Op) (*kube.Client, error) {
+	cluster, err := r.cluster(ctx, op)
+	if err != nil {
+		return nil, err
+	}
+	return kube.Connect(op.AWS, cluster)
+}
+
+// importChild splits the id of something in a cluster.
+func (r *ClusterRef) importChild(id, second string, name *string) error {
+	var ok bool
+	if r.ClusterName, *name, ok = strings.Cut(id, ":"); !ok || r.ClusterName == "" || *name == "" {
+		return fmt.Errorf("the id must be <cluster name>:<%s>", second)
+	}
+	return nil
+}
+
+// update starts an EKS update once no other is running, AWS's own included, and waits for its outcome. The object's
+// status cannot tell: it lags, and is ACTIVE again after a failure too.
+func update(ctx context.Context, op *lifecycle.Op, action string, where eks.DescribeUpdateInput, start func(context.Context) (*types.Update, error)) error {
+	err := persist(ctx, action, func(ctx context.Context) error {
+		started, err := start(ctx)
+		if err == nil {
+			where.UpdateId = started.Id
+		}
+		return err
+	})
+	if awsapi.Unchanged(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return wait.For{What: "AWS to " + action, Advice: "AWS carries on: `pulumi up` resumes the wait"}.Until(ctx, func(ctx context.Context) error {
+		out, err := op.AWS.EKS.DescribeUpdate(ctx, &where)
+		if awsapi.Gone(err) {
+			return wait.NotYet("update %s is not visible", *where.UpdateId)
+		} else if err != nil {
+			return err
+		}
+		return judgeUpdate(action, out.Update)
+	})
+}
+
+func judgeUpdate(action string, update *types.Update) error {
+	switch update.Status {
+	case types.UpdateStatusSuccessful:
+		return nil
+	case types.UpdateStatusInProgress:
+		return wait.NotYet("update %s is in progress", *update.Id)
+	}
+	causes := []string{"AWS gives no reason"}
+	for i, cause := range update.Errors {
+		causes = append(causes[:i], awsapi.Issue(cause.ErrorCode, cause.ErrorMessage, cause.ResourceIds))
+	}
+	return fmt.Errorf("could not %s: update %s is %s: %s", action, *update.Id, update.Status, strings.Join(causes, "; "))
+}

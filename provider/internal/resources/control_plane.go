@@ -1,0 +1,139 @@
+package resources
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
+)
+
+// ControlPlane is the EKS cluster itself.
+var ControlPlane = lifecycle.Custom[controlPlaneArgs, controlPlaneState](lifecycle.Info{
+	Name: "ControlPlane", Timeout: time.Hour, UpdateTimeout: 3 * time.Hour,
+	Description: "An EKS cluster with access entries only and no self-managed add-ons. No edit replaces it. " +
+		"ACTIVE does not mean that its API server answers: put a Barrier after it. Import it by the cluster's name.",
+}, controlPlane{})
+
+type controlPlane struct{}
+
+type controlPlaneArgs struct {
+	Name              string   `json:"name" is:"fixed,identity" form:"name" max:"100" doc:"The cluster's name."`
+	KubernetesVersion string   `json:"kubernetesVersion,omitempty" is:"computed" form:"version" doc:"The Kubernetes version. Defaults to AWS's default. Raising it upgrades in place; a version below the live one never rolls back."`
+	RoleArn           string   `json:"roleArn" is:"fixed" form:"role" doc:"The role that EKS uses for the cluster."`
+	SubnetIDs         []string `json:"subnetIds" is:"set" form:"subnet" min:"2" max:"64" doc:"Subnets of one VPC, in at least two zones. They change in place, within the same zones."`
+	spec.Endpoint
+	Tags map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the cluster. They change in place."`
+}
+
+type controlPlaneState struct {
+	controlPlaneArgs
+	lifecycle.Record
+	Arn                      string `json:"arn" doc:"The cluster's ARN."`
+	ClusterIdentifier        string `json:"clusterIdentifier" doc:"The cluster's ARN and creation time, which change only if it is made again."`
+	Endpoint                 string `json:"endpoint" doc:"The API server's URL."`
+	CertificateAuthorityData string `json:"certificateAuthorityData" doc:"The API server's certificate authority, in base64."`
+	VpcID                    string `json:"vpcId" doc:"The cluster's VPC."`
+	ClusterSecurityGroupID   string `json:"clusterSecurityGroupId" doc:"The security group that EKS made for the cluster."`
+	OidcIssuer               string `json:"oidcIssuer" doc:"The cluster's OIDC issuer, without https://."`
+	CreatorArn               string `json:"creatorArn" doc:"The IAM principal that made or imported the cluster. It is recorded once."`
+}
+
+func (s *controlPlaneState) object(op *lifecycle.Op) object {
+	return object{
+		op: op, record: &s.Record, what: "cluster " + s.Name, id: s.Name, tag: op.AWS.TagEKS,
+		describe: func(ctx context.Context) (awsapi.Condition, error) {
+			cluster, err := op.AWS.Cluster(ctx, s.Name, s.ClusterIdentifier)
+			if err != nil {
+				return awsapi.Condition{}, err
+			}
+			return awsapi.ClusterCondition(cluster), nil
+		},
+	}
+}
+
+func (c controlPlane) Create(ctx context.Context, op *lifecycle.Op, s *controlPlaneState) (err error) {
+	if s.CreatorArn, err = op.AWS.Principal(ctx); err != nil {
+		return err
+	}
+	want := s.controlPlaneArgs
+	err = s.object(op).acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
+		out, err := op.AWS.EKS.CreateCluster(ctx, createClusterInput(want, tags))
+		if err == nil {
+			s.Arn = aws.ToString(out.Cluster.Arn)
+		}
+		return err
+	}, s.RoleArn)
+	if err != nil {
+		return err
+	}
+	return c.Update(ctx, op, s, want)
+}
+
+func createClusterInput(args controlPlaneArgs, tags map[string]string) *eks.CreateClusterInput {
+	return &eks.CreateClusterInput{
+		Name: &args.Name, RoleArn: &args.RoleArn, Version: awsapi.Optional(args.KubernetesVersion), Tags: tags,
+		ResourcesVpcConfig: &types.VpcConfigRequest{
+			SubnetIds: args.SubnetIDs, PublicAccessCidrs: publicCidrs(args.Endpoint),
+			EndpointPublicAccess: args.EndpointPublicAccess, EndpointPrivateAccess: args.EndpointPrivateAccess,
+		},
+		// The creator gets an ordinary entry instead, which can be changed later.
+		AccessConfig: &types.CreateAccessConfigRequest{
+			AuthenticationMode: types.AuthenticationModeApi, BootstrapClusterCreatorAdminPermissions: new(false),
+		},
+		BootstrapSelfManagedAddons: new(false),
+	}
+}
+
+func (s *controlPlaneState) observe(cluster *types.Cluster) {
+	network := cluster.ResourcesVpcConfig
+	s.Arn, s.ClusterIdentifier, s.Endpoint = aws.ToString(cluster.Arn), awsapi.Identifier(cluster), aws.ToString(cluster.Endpoint)
+	s.KubernetesVersion, s.RoleArn = aws.ToString(cluster.Version), aws.ToString(cluster.RoleArn)
+	s.VpcID, s.ClusterSecurityGroupID = aws.ToString(network.VpcId), aws.ToString(network.ClusterSecurityGroupId)
+	s.SubnetIDs = network.SubnetIds
+	s.EndpointPublicAccess, s.EndpointPrivateAccess = &network.EndpointPublicAccess, &network.EndpointPrivateAccess
+	if network.EndpointPublicAccess && !sameCidrs(s.PublicAccessCidrs, network.PublicAccessCidrs) {
+		s.PublicAccessCidrs = network.PublicAccessCidrs
+	}
+	if cluster.CertificateAuthority != nil {
+		s.CertificateAuthorityData = aws.ToString(cluster.CertificateAuthority.Data)
+	}
+	if cluster.Identity != nil && cluster.Identity.Oidc != nil {
+		s.OidcIssuer = strings.TrimPrefix(aws.ToString(cluster.Identity.Oidc.Issuer), "https://")
+	}
+}
+
+func (controlPlane) Import(id string, s *controlPlaneState) error {
+	s.Name, s.PublicAccessCidrs = id, []string{everywhere}
+	return nil
+}
+
+func (controlPlane) Read(ctx context.Context, op *lifecycle.Op, s *controlPlaneState) error {
+	cluster, err := op.AWS.Cluster(ctx, s.Name, s.ClusterIdentifier)
+	if err != nil {
+		return err
+	}
+	s.observe(cluster)
+	s.Tags = observed(&s.Record, cluster.Tags)
+	if s.CreatorArn == "" {
+		s.CreatorArn, err = op.AWS.Principal(ctx)
+	}
+	return err
+}
+
+func (controlPlane) Lost(ctx context.Context, op *lifecycle.Op, s *controlPlaneState) (bool, error) {
+	return s.object(op).lost(ctx)
+}
+
+func (controlPlane) Delete(ctx context.Context, op *lifecycle.Op, s *controlPlaneState) error {
+	return s.object(op).remove(ctx, func(ctx context.Context, _ awsapi.Condition) error {
+		return teardown.DeleteCluster(ctx, op.AWS, s.Name, op.Stack())
+	})
+}

@@ -1,0 +1,124 @@
+package resources
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+)
+
+const everywhere = "0.0.0.0/0"
+
+// publicCidrs leaves the list out where it has no meaning.
+func publicCidrs(endpoint spec.Endpoint) []string {
+	if !spec.On(endpoint.EndpointPublicAccess) {
+		return nil
+	}
+	return endpoint.PublicAccessCidrs
+}
+
+// sameCidrs allows for the ::/0 that EKS adds to an open endpoint of an IPv6 cluster.
+func sameCidrs(want, live []string) bool {
+	return sameSet(want, live) || slices.Contains(want, everywhere) && sameSet(append(slices.Clone(want), "::/0"), live)
+}
+
+// configChange is one call of UpdateClusterConfig, which takes one kind of change at a time and refuses an empty one.
+type configChange struct {
+	what  string
+	input eks.UpdateClusterConfigInput
+}
+
+func configChanges(live *types.Cluster, want controlPlaneArgs) []configChange {
+	var changes []configChange
+	network := live.ResourcesVpcConfig
+	differs := func(want *bool, live bool) bool { return want != nil && *want != live }
+	cidrs := publicCidrs(want.Endpoint)
+	if differs(want.EndpointPublicAccess, network.EndpointPublicAccess) || differs(want.EndpointPrivateAccess, network.EndpointPrivateAccess) ||
+		cidrs != nil && !sameCidrs(cidrs, network.PublicAccessCidrs) {
+		changes = append(changes, configChange{"endpoint access", eks.UpdateClusterConfigInput{ResourcesVpcConfig: &types.VpcConfigRequest{
+			EndpointPublicAccess: want.EndpointPublicAccess, EndpointPrivateAccess: want.EndpointPrivateAccess, PublicAccessCidrs: cidrs,
+		}}})
+	}
+	if !sameSet(want.SubnetIDs, network.SubnetIds) {
+		changes = append(changes, configChange{"subnets", eks.UpdateClusterConfigInput{ResourcesVpcConfig: &types.VpcConfigRequest{
+			SubnetIds: want.SubnetIDs, SecurityGroupIds: network.SecurityGroupIds,
+		}}})
+	}
+	return changes
+}
+
+func (controlPlane) Update(ctx context.Context, op *lifecycle.Op, s *controlPlaneState, want controlPlaneArgs) error {
+	if _, err := s.object(op).ready(ctx, s.Tags, want.Tags); err != nil {
+		return err
+	}
+	ref := ClusterRef{s.Name, s.ClusterIdentifier}
+	live, err := ref.cluster(ctx, op)
+	if err != nil {
+		return err
+	}
+	s.observe(live)
+	where := eks.DescribeUpdateInput{Name: &s.Name}
+	for _, change := range configChanges(live, want) {
+		err := update(ctx, op, fmt.Sprintf("change the %s of cluster %s", change.what, s.Name), where, func(ctx context.Context) (*types.Update, error) {
+			input := change.input
+			input.Name = &s.Name
+			out, err := op.AWS.EKS.UpdateClusterConfig(ctx, &input)
+			return orZero(out).Update, err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	s.controlPlaneArgs.Endpoint = overlayEndpoint(s.controlPlaneArgs.Endpoint, want.Endpoint)
+	if spec.Minor(want.KubernetesVersion) <= spec.Minor(aws.ToString(live.Version)) {
+		return nil
+	}
+	err = update(ctx, op, fmt.Sprintf("upgrade cluster %s to %s", s.Name, want.KubernetesVersion), where, func(ctx context.Context) (*types.Update, error) {
+		out, err := op.AWS.EKS.UpdateClusterVersion(ctx, &eks.UpdateClusterVersionInput{Name: &s.Name, Version: &want.KubernetesVersion})
+		return orZero(out).Update, err
+	})
+	if err == nil {
+		s.KubernetesVersion = want.KubernetesVersion
+	}
+	return err
+}
+
+func overlayEndpoint(live, want spec.Endpoint) spec.Endpoint {
+	if want.EndpointPublicAccess != nil {
+		live.EndpointPublicAccess = want.EndpointPublicAccess
+	}
+	if want.EndpointPrivateAccess != nil {
+		live.EndpointPrivateAccess = want.EndpointPrivateAccess
+	}
+	if want.PublicAccessCidrs != nil {
+		live.PublicAccessCidrs = want.PublicAccessCidrs
+	}
+	return live
+}
+
+// Review lets a cluster that is ahead of its program stay so: AWS upgrades old clusters by itself.
+func (controlPlane) Review(ctx context.Context, _ *lifecycle.Op, s *controlPlaneState, want controlPlaneArgs, diff *lifecycle.Diff) error {
+	if ahead(s.KubernetesVersion, want.KubernetesVersion) {
+		report.Warn(ctx, "cluster %s runs %s, and the program says %s. It is not rolled back: set the version to %[2]s",
+			s.Name, s.KubernetesVersion, want.KubernetesVersion)
+		diff.Ignore("kubernetesVersion")
+	}
+	return nil
+}
+
+func ahead(live, want string) bool { return want != "" && spec.Minor(live) > spec.Minor(want) }
+
+// orZero lets the answer of a failed call be read like any other.
+func orZero[T any](answer *T) T {
+	if answer == nil {
+		return *new(T)
+	}
+	return *answer
+}

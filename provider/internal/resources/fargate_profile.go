@@ -1,0 +1,184 @@
+package resources
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+	"github.com/eksready/pulumi-eksready/provider/internal/wait"
+)
+
+// FargateProfile runs matching pods on Fargate.
+var FargateProfile = lifecycle.Custom[fargateProfileArgs, fargateProfileState](lifecycle.Info{
+	Name: "FargateProfile", Timeout: time.Hour,
+	Description: "A Fargate profile. Operations on one cluster's profiles take turns, as EKS demands. " +
+		"Import it by `<cluster name>:<profile name>`.",
+}, fargateProfile{})
+
+type fargateProfile struct{}
+
+type fargateProfileArgs struct {
+	ClusterRef
+	GeneratedName
+	spec.FargateSettings
+	PodExecutionRoleArn string            `json:"podExecutionRoleArn" is:"replaces" form:"role" doc:"The role that Fargate runs the pods' kubelets under."`
+	Tags                map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the profile. They change in place."`
+}
+
+type fargateProfileState struct {
+	fargateProfileArgs
+	lifecycle.Record
+	Arn string `json:"arn" doc:"The profile's ARN."`
+}
+
+func describeProfile(op *lifecycle.Op, cluster string) func(context.Context, string) (awsapi.Condition, error) {
+	return func(ctx context.Context, name string) (awsapi.Condition, error) {
+		live, err := op.AWS.Profile(ctx, cluster, name)
+		return awsapi.ProfileCondition(new(orZero(live))), err
+	}
+}
+
+func (s *fargateProfileState) object(op *lifecycle.Op) object {
+	return object{
+		op: op, record: &s.Record, what: "Fargate profile " + s.Name, id: s.ClusterName + ":" + s.Name, tag: op.AWS.TagEKS,
+		describe: func(ctx context.Context) (awsapi.Condition, error) {
+			return describeProfile(op, s.ClusterName)(ctx, s.Name)
+		},
+	}
+}
+
+// profileTurns holds a channel for each cluster. dependsOn cannot keep all deletes apart: in an update, profiles that
+// were never neighbours in the chain go in the same wave.
+var profileTurns sync.Map
+
+func takeTurn(ctx context.Context, cluster string) (release func(), err error) {
+	entry, _ := profileTurns.LoadOrStore(cluster, make(chan struct{}, 1))
+	turn := entry.(chan struct{})
+	report.Status(ctx, "waiting for the cluster's other Fargate profiles")
+	select {
+	case turn <- struct{}{}:
+		return func() { <-turn }, nil
+	case <-ctx.Done():
+		return nil, fmt.Errorf("waiting for the other Fargate profiles of cluster %s: %w", cluster, ctx.Err())
+	}
+}
+
+func (f fargateProfile) Create(ctx context.Context, op *lifecycle.Op, s *fargateProfileState) error {
+	cluster, err := s.cluster(ctx, op)
+	if err != nil {
+		return err
+	}
+	if s.SubnetIDs, err = computeSubnets(ctx, op, cluster, s.SubnetIDs); err != nil {
+		return err
+	}
+	release, err := takeTurn(ctx, s.ClusterIdentifier)
+	if err != nil {
+		return err
+	}
+	defer release()
+	scope := append(slices.Sorted(slices.Values(s.SubnetIDs)), s.PodExecutionRoleArn, fmt.Sprint(s.Selectors))
+	if s.Name == "" {
+		if s.Name, err = s.chooseName(ctx, op, scope); err != nil {
+			return err
+		}
+	}
+	var selectors []types.FargateProfileSelector
+	for _, selector := range s.Selectors {
+		selectors = append(selectors, types.FargateProfileSelector{Namespace: &selector.Namespace, Labels: selector.Labels})
+	}
+	err = s.object(op).acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
+		_, err := op.AWS.EKS.CreateFargateProfile(ctx, &eks.CreateFargateProfileInput{
+			ClusterName: &s.ClusterName, FargateProfileName: &s.Name, PodExecutionRoleArn: &s.PodExecutionRoleArn,
+			Selectors: selectors, Subnets: s.SubnetIDs, Tags: tags,
+		})
+		return err
+	}, scope...)
+	if err != nil {
+		return err
+	}
+	return f.Update(ctx, op, s, s.fargateProfileArgs)
+}
+
+func (s *fargateProfileState) chooseName(ctx context.Context, op *lifecycle.Op, scope []string) (string, error) {
+	prefix := cmp.Or(s.NamePrefix, op.URN.Name())
+	if strings.HasPrefix(prefix+"-", "eks-") { // AWS keeps these names for itself.
+		prefix = "profile-" + prefix
+	}
+	names, err := op.AWS.ProfileNames(ctx, s.ClusterName)
+	if err != nil {
+		return "", err
+	}
+	earlier, err := siblings(ctx, prefix, names, describeProfile(op, s.ClusterName))
+	return chooseName(ctx, op, prefix, earlier, scope), err
+}
+
+// computeSubnets are those given, or else the cluster's private ones.
+func computeSubnets(ctx context.Context, op *lifecycle.Op, cluster *types.Cluster, given []string) ([]string, error) {
+	if len(given) > 0 {
+		return given, nil
+	}
+	subnets, err := op.AWS.Subnets(ctx, cluster.ResourcesVpcConfig.SubnetIds)
+	return awsapi.PreferPrivate(cluster.ResourcesVpcConfig.SubnetIds, subnets), err
+}
+
+func (fargateProfile) Import(id string, s *fargateProfileState) error {
+	return s.importChild(id, "profile name", &s.Name)
+}
+
+func (fargateProfile) Read(ctx context.Context, op *lifecycle.Op, s *fargateProfileState) error {
+	if _, err := s.cluster(ctx, op); err != nil {
+		return err
+	}
+	live, err := op.AWS.Profile(ctx, s.ClusterName, s.Name)
+	if err != nil {
+		return err
+	}
+	s.Arn, s.PodExecutionRoleArn = aws.ToString(live.FargateProfileArn), aws.ToString(live.PodExecutionRoleArn)
+	s.SubnetIDs, s.Selectors, s.Tags = live.Subnets, nil, observed(&s.Record, live.Tags)
+	for _, selector := range live.Selectors {
+		s.Selectors = append(s.Selectors, spec.FargateSelector{Namespace: aws.ToString(selector.Namespace), Labels: selector.Labels})
+	}
+	return nil
+}
+
+func (fargateProfile) Lost(ctx context.Context, op *lifecycle.Op, s *fargateProfileState) (bool, error) {
+	return s.object(op).lost(ctx)
+}
+
+func (fargateProfile) Review(_ context.Context, _ *lifecycle.Op, s *fargateProfileState, want fargateProfileArgs, diff *lifecycle.Diff) error {
+	return refuseCollision(s.GeneratedName, want.GeneratedName, diff)
+}
+
+func (fargateProfile) Update(ctx context.Context, op *lifecycle.Op, s *fargateProfileState, want fargateProfileArgs) (err error) {
+	s.Arn, err = s.object(op).ready(ctx, s.Tags, want.Tags)
+	return err
+}
+
+func (fargateProfile) Delete(ctx context.Context, op *lifecycle.Op, s *fargateProfileState) error {
+	return s.ifAlive(ctx, op, func(*types.Cluster) error {
+		release, err := takeTurn(ctx, s.ClusterIdentifier)
+		if err != nil {
+			return err
+		}
+		defer release()
+		return s.object(op).remove(ctx, func(ctx context.Context, live awsapi.Condition) error {
+			if live.Status == awsapi.Creating {
+				return wait.NotYet("it cannot be deleted while it is CREATING")
+			}
+			_, err := op.AWS.EKS.DeleteFargateProfile(ctx, &eks.DeleteFargateProfileInput{ClusterName: &s.ClusterName, FargateProfileName: &s.Name})
+			return err
+		})
+	})
+}

@@ -1,0 +1,42 @@
+package resources
+
+import (
+	"cmp"
+	"crypto/rand"
+	"regexp"
+	"strings"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+)
+
+const suffixLength = 8
+
+var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+
+// stem makes a prefix fit a name of at most limit characters, with room for a suffix. One that must be cut ends in
+// its digest, so that long prefixes stay distinct.
+func stem(prefix string, limit int) string {
+	clean := cmp.Or(strings.TrimLeft(unsafeInName.ReplaceAllString(prefix, "-"), "-_"), "eksready")
+	if room := limit - suffixLength - 1; len(clean) > room {
+		clean = clean[:room-7] + "-" + lifecycle.Digest(prefix)[:6]
+	}
+	return clean + "-"
+}
+
+// randomName is for objects whose replacement must exist beside them.
+func randomName(prefix string, limit int) string {
+	return stem(prefix, limit) + strings.ToLower(rand.Text()[:suffixLength])
+}
+
+// hasStem reports whether randomName could have made the name.
+func hasStem(name, prefix string, limit int) bool {
+	suffix, ok := strings.CutPrefix(name, stem(prefix, limit))
+	return ok && len(suffix) == suffixLength
+}
+
+// steadyName is for objects that must come back under the same ARN if they are deleted by hand. IAM is global, so the
+// region is part of it.
+func steadyName(op *lifecycle.Op, prefix string, limit int, scope ...string) string {
+	digest := lifecycle.Digest(append(scope, op.AWS.Region, cmp.Or(prefix, string(op.URN)))...)
+	return stem(cmp.Or(prefix, op.URN.Name()), limit) + digest[:suffixLength]
+}

@@ -1,0 +1,65 @@
+package resources
+
+import (
+	"context"
+	"strings"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/preflight"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+)
+
+// Preflight checks a cluster's inputs against AWS before anything is written.
+var Preflight = lifecycle.Custom[spec.Cluster, preflightState](lifecycle.Info{
+	Name: "Preflight",
+	Description: "Checks a cluster's inputs against AWS, in preview and before the first write, and reports every problem at once. " +
+		"It also puts a generated cluster name into state before anything is made under it. It changes nothing in AWS.",
+}, preflightCheck{})
+
+type preflightCheck struct{}
+
+type preflightState struct {
+	spec.Cluster
+	lifecycle.Record
+	VpcID string `json:"vpcId" doc:"The VPC of the subnets."`
+}
+
+func preflightRequest(op *lifecycle.Op, s *preflightState, want spec.Cluster) preflight.Request {
+	request := preflight.Request{AWS: op.AWS, Stack: op.Stack(), Want: want, Known: op.Known}
+	if s != nil {
+		request.Old = &s.Cluster
+	}
+	return request
+}
+
+func (preflightCheck) Plan(ctx context.Context, op *lifecycle.Op, s *preflightState, want spec.Cluster) error {
+	_, err := preflight.Run(ctx, preflightRequest(op, s, want))
+	return err
+}
+
+func (preflightCheck) Create(ctx context.Context, op *lifecycle.Op, s *preflightState) (err error) {
+	if s.VpcID, err = preflight.Run(ctx, preflightRequest(op, nil, s.Cluster)); err != nil {
+		return err
+	}
+	if s.Name == "" {
+		s.Name = randomName(strings.TrimSuffix(op.URN.Name(), "-preflight"), 60)
+	}
+	return nil
+}
+
+func (preflightCheck) Update(ctx context.Context, op *lifecycle.Op, s *preflightState, want spec.Cluster) error {
+	vpc, err := preflight.Run(ctx, preflightRequest(op, s, want))
+	if err != nil {
+		return err
+	}
+	if want.Name == "" {
+		want.Name = s.Name
+	}
+	s.Cluster, s.VpcID = want, vpc
+	return nil
+}
+
+// Read has nothing to look at: the state is the inputs that last passed.
+func (preflightCheck) Read(context.Context, *lifecycle.Op, *preflightState) error { return nil }
+
+func (preflightCheck) Delete(context.Context, *lifecycle.Op, *preflightState) error { return nil }

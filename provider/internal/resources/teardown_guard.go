@@ -1,0 +1,62 @@
+package resources
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+)
+
+// TeardownGuard is the first of a cluster's resources to be deleted.
+var TeardownGuard = lifecycle.Custom[guardArgs, guardState](lifecycle.Info{
+	Name: "TeardownGuard",
+	Description: "A delete-ordering hook, to be made last. Its Delete refuses a destroy that could not finish, before anything of " +
+		"the cluster is removed, and then marks the cluster as being torn down. Its Create clears the mark.",
+}, guard{})
+
+type guard struct{}
+
+type guardArgs struct {
+	ClusterRef
+}
+
+type guardState struct {
+	guardArgs
+	lifecycle.Record
+}
+
+func (g guard) Create(ctx context.Context, op *lifecycle.Op, s *guardState) error {
+	op.Accept(s.ClusterName)
+	return g.Update(ctx, op, s, s.guardArgs)
+}
+
+func (guard) Update(ctx context.Context, op *lifecycle.Op, s *guardState, _ guardArgs) error {
+	cluster, err := s.cluster(ctx, op)
+	if err != nil || cluster.Tags[awsapi.GuardMark] == s.Claim && cluster.Tags[awsapi.TeardownMark] == "" {
+		return err
+	}
+	return op.AWS.TagEKS(ctx, *cluster.Arn, map[string]string{awsapi.GuardMark: s.Claim}, []string{awsapi.TeardownMark})
+}
+
+func (guard) Read(ctx context.Context, op *lifecycle.Op, s *guardState) error {
+	_, err := s.cluster(ctx, op)
+	return err
+}
+
+// Lost is true after a Delete that marked the cluster and was then killed.
+func (guard) Lost(ctx context.Context, op *lifecycle.Op, s *guardState) (bool, error) {
+	cluster, err := s.cluster(ctx, op)
+	return err == nil && cluster.Tags[awsapi.TeardownMark] != "", awsapi.IgnoreGone(err)
+}
+
+func (guard) Delete(ctx context.Context, op *lifecycle.Op, s *guardState) error {
+	return s.ifAlive(ctx, op, func(cluster *types.Cluster) error {
+		// A replacement has taken over, so this is no destroy.
+		if current := cluster.Tags[awsapi.GuardMark]; current != "" && current != s.Claim || awsapi.ClusterCondition(cluster).Going() {
+			return nil
+		}
+		return op.AWS.TagEKS(ctx, *cluster.Arn, map[string]string{awsapi.TeardownMark: op.Stack()}, nil)
+	})
+}

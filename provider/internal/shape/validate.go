@@ -1,0 +1,143 @@
+package shape
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+)
+
+// Problem is something wrong with one property.
+type Problem struct {
+	Path   string
+	Reason string
+}
+
+// Problems is an error that lists every problem at once.
+type Problems []Problem
+
+// Add records a problem.
+func (p *Problems) Add(path, format string, args ...any) {
+	*p = append(*p, Problem{path, fmt.Sprintf(format, args...)})
+}
+
+// Err is nil when there are no problems.
+func (p Problems) Err() error {
+	if len(p) == 0 {
+		return nil
+	}
+	return p
+}
+
+func (p Problems) Error() string {
+	lines := make([]string, len(p))
+	for i, problem := range p {
+		lines[i] = problem.Path + ": " + problem.Reason
+	}
+	if len(lines) == 1 {
+		return lines[0]
+	}
+	return fmt.Sprintf("%d problems:\n  - %s", len(lines), strings.Join(lines, "\n  - "))
+}
+
+// Validate checks properties against a struct's declaration. Unknown values pass, unless they must be plain.
+func Validate(t reflect.Type, properties property.Map) Problems {
+	var problems Problems
+	problems.checkObject("", t, properties)
+	return problems
+}
+
+func (p *Problems) checkObject(prefix string, t reflect.Type, properties property.Map) {
+	fields := Fields(t)
+	for key := range properties.AllStable {
+		declared := slices.ContainsFunc(fields, func(f Field) bool { return f.Name == key })
+		if !declared && !strings.HasPrefix(key, "__") {
+			p.Add(prefix+key, "there is no such property")
+		}
+	}
+	for _, f := range fields {
+		switch v := properties.Get(f.Name); {
+		case !v.IsNull():
+			p.checkBounds(prefix+f.Name, f, v)
+			p.checkValue(prefix+f.Name, f, f.Type, v)
+		case f.Required:
+			p.Add(prefix+f.Name, "is required")
+		}
+	}
+}
+
+func (p *Problems) checkValue(path string, f Field, t reflect.Type, v property.Value) {
+	if v.IsComputed() {
+		if f.Is(Plain) {
+			p.Add(path, "decides which resources exist, so it cannot wait for another resource's output; give a plain value")
+		}
+		return
+	}
+	switch kind := t.Kind(); {
+	case kind == reflect.Interface:
+	case kind == reflect.Bool && v.IsBool():
+	case kind == reflect.Int32 && v.IsNumber() && v.AsNumber() == math.Trunc(v.AsNumber()) && math.Abs(v.AsNumber()) <= math.MaxInt32:
+	case kind == reflect.String && v.IsString():
+		if values := enumValues(t); values != nil && !slices.Contains(values, v.AsString()) {
+			p.Add(path, "must be one of %s", strings.Join(values, ", "))
+		}
+		p.checkForm(path, f.tag.Get("form"), v.AsString())
+	case kind == reflect.Slice && v.IsArray():
+		for i, item := range v.AsArray().All {
+			p.checkValue(fmt.Sprintf("%s[%d]", path, i), f, t.Elem(), item)
+		}
+	case kind == reflect.Map && v.IsMap():
+		for key, entry := range v.AsMap().AllStable {
+			p.checkForm(path+"."+key, f.tag.Get("keys"), key)
+			if !entry.IsNull() {
+				p.checkValue(path+"."+key, f, t.Elem(), entry)
+			}
+		}
+	case kind == reflect.Struct && v.IsMap():
+		p.checkObject(path+".", t, v.AsMap())
+	default:
+		p.Add(path, "must be %s", kindNames[kind])
+	}
+}
+
+var kindNames = map[reflect.Kind]string{
+	reflect.Bool: "true or false", reflect.Int32: "a whole number", reflect.String: "a string",
+	reflect.Slice: "a list", reflect.Map: "a map", reflect.Struct: "an object",
+}
+
+func (p *Problems) checkBounds(path string, f Field, v property.Value) {
+	var size float64
+	var unit string
+	switch {
+	case v.IsNumber():
+		size = v.AsNumber()
+	case v.IsString():
+		size, unit = float64(utf8.RuneCountInString(v.AsString())), " characters long"
+	case v.IsArray():
+		size, unit = float64(v.AsArray().Len()), " entries"
+	case v.IsMap():
+		size, unit = float64(v.AsMap().Len()), " entries"
+	default:
+		return
+	}
+	if least, err := strconv.ParseFloat(f.tag.Get("min"), 64); err == nil && size < least {
+		p.Add(path, "must be at least %.0f%s, and is %.0f", least, unit, size)
+	}
+	if most, err := strconv.ParseFloat(f.tag.Get("max"), 64); err == nil && size > most {
+		p.Add(path, "must be at most %.0f%s, and is %.0f", most, unit, size)
+	}
+}
+
+func (p *Problems) checkForm(path, name, text string) {
+	if name == "" {
+		return
+	}
+	if form := forms[name]; !form.accepts(text) {
+		p.Add(path, "must be %s", form.description)
+	}
+}

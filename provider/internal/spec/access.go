@@ -1,0 +1,54 @@
+package spec
+
+// AccessPolicy is an EKS access policy and where it applies.
+type AccessPolicy struct {
+	PolicyArn   string      `json:"policyArn" form:"arn" doc:"The policy's ARN, such as arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy."`
+	AccessScope AccessScope `json:"accessScope" doc:"Where the policy applies. It changes in place."`
+}
+
+// Description is for the schema.
+func (AccessPolicy) Description() string { return "An EKS access policy, and where it applies." }
+
+// AccessScope is where an access policy applies.
+type AccessScope struct {
+	Type       AccessScopeType `json:"type" doc:"Whether the policy applies to the whole cluster or to some namespaces."`
+	Namespaces []string        `json:"namespaces,omitempty" is:"set" max:"1000" doc:"The namespaces, for the type namespace. A name may end in *."`
+}
+
+// Description is for the schema.
+func (AccessScope) Description() string { return "Where an access policy applies." }
+
+// AccessScopeType is the reach of an access policy.
+type AccessScopeType string
+
+// Values is for the schema.
+func (AccessScopeType) Values() []string { return []string{"cluster", "namespace"} }
+
+// Description is for the schema.
+func (AccessScopeType) Description() string { return "The reach of an access policy." }
+
+// AccessEntryType is what kind of principal an entry is for.
+type AccessEntryType string
+
+// Values is for the schema.
+func (AccessEntryType) Values() []string {
+	return []string{"STANDARD", "EC2_LINUX", "EC2_WINDOWS", "FARGATE_LINUX", "EC2", "HYBRID_LINUX"}
+}
+
+// Description is for the schema.
+func (AccessEntryType) Description() string {
+	return "STANDARD is for people and tools; the others are for nodes."
+}
+
+// ClusterAccessEntry lets an IAM principal into a cluster.
+type ClusterAccessEntry struct {
+	PrincipalArn     string                  `json:"principalArn" is:"replaces,identity" form:"arn" doc:"The IAM user or role, with its path."`
+	Type             AccessEntryType         `json:"type,omitempty" is:"replaces" default:"STANDARD" doc:"What kind of principal it is."`
+	Username         string                  `json:"username,omitempty" is:"computed" doc:"The principal's name in Kubernetes. Defaults to one that EKS derives. It changes in place."`
+	KubernetesGroups []string                `json:"kubernetesGroups,omitempty" is:"set" max:"100" doc:"Kubernetes groups for the principal. Defaults to none. They change in place."`
+	AccessPolicies   map[string]AccessPolicy `json:"accessPolicies,omitempty" max:"100" doc:"EKS access policies, by keys of your choice. Defaults to none. They change in place."`
+	Tags             map[string]string       `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the entry. They change in place."`
+}
+
+// Description is for the schema.
+func (ClusterAccessEntry) Description() string { return "Lets an IAM principal into a cluster." }

@@ -1,0 +1,105 @@
+package spec
+
+import (
+	"maps"
+	"slices"
+)
+
+// The add-ons that the provider knows something about.
+const (
+	VpcCni           = "vpc-cni"
+	KubeProxy        = "kube-proxy"
+	PodIdentityAgent = "eks-pod-identity-agent"
+	CoreDNS          = "coredns"
+)
+
+// CoreAddon reports whether a cluster stops working without the add-on's software.
+func CoreAddon(name string) bool { return DaemonSetAddon(name) || name == CoreDNS }
+
+// DaemonSetAddon reports whether the add-on is ACTIVE with no nodes, and is needed by the first one.
+func DaemonSetAddon(name string) bool {
+	return slices.Contains([]string{VpcCni, KubeProxy, PodIdentityAgent}, name)
+}
+
+// ClusterAddon is an entry of a Cluster's add-ons.
+type ClusterAddon struct {
+	Enabled *bool `json:"enabled,omitempty" is:"plain" default:"true" doc:"Set it to false to leave out a default add-on."`
+	Phase   Phase `json:"phase,omitempty" is:"plain" doc:"When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others."`
+	AddonSettings
+}
+
+// Description is for the schema.
+func (ClusterAddon) Description() string { return "An EKS add-on of a Cluster." }
+
+// AddonSettings is what a Cluster passes on to an Addon.
+type AddonSettings struct {
+	AddonVersion        string         `json:"addonVersion,omitempty" is:"computed,volatile" max:"100" doc:"The add-on's version, such as v1.19.0-eksbuild.1. Defaults to AWS's default, and then moves only with the Kubernetes version. A change restarts the add-on's pods."`
+	ConfigurationValues map[string]any `json:"configurationValues,omitempty" doc:"The add-on's settings, as an object that fits AWS's schema for it. Defaults to none. A change restarts the add-on's pods; nodes keep the CNI settings that they started with."`
+	OnRemove            OnRemove       `json:"onRemove,omitempty" doc:"What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others."`
+}
+
+// Phase is a side of compute.
+type Phase string
+
+// The phases.
+const (
+	BeforeCompute Phase = "beforeCompute"
+	AfterCompute  Phase = "afterCompute"
+)
+
+// Values is for the schema.
+func (Phase) Values() []string { return []string{"beforeCompute", "afterCompute"} }
+
+// Description is for the schema.
+func (Phase) Description() string {
+	return "Whether something is in place before the first node starts, or made once nodes are Ready."
+}
+
+// OnRemove is what becomes of Kubernetes objects when the resource that made them goes.
+type OnRemove string
+
+// The choices.
+const (
+	RemoveDelete OnRemove = "delete"
+	RemoveKeep   OnRemove = "keep"
+)
+
+// Values is for the schema.
+func (OnRemove) Values() []string { return []string{"delete", "keep"} }
+
+// Description is for the schema.
+func (OnRemove) Description() string {
+	return "What becomes of Kubernetes objects when the resource that made them is removed."
+}
+
+// FargateOnly reports whether pods can run nowhere but on Fargate.
+func (c Cluster) FargateOnly() bool { return len(c.NodeGroups) == 0 && len(c.FargateProfiles) > 0 }
+
+// EnabledAddons is the defaults, overlaid with the program's entries, each with its phase.
+func (c Cluster) EnabledAddons() map[string]ClusterAddon {
+	addons := map[string]ClusterAddon{CoreDNS: {}}
+	if !c.FargateOnly() {
+		addons[VpcCni], addons[KubeProxy], addons[PodIdentityAgent] = ClusterAddon{}, ClusterAddon{}, ClusterAddon{}
+	}
+	maps.Copy(addons, c.Addons)
+	maps.DeleteFunc(addons, func(_ string, addon ClusterAddon) bool { return !On(addon.Enabled) })
+	for name, addon := range addons {
+		if addon.Phase == "" {
+			if addon.Phase = AfterCompute; DaemonSetAddon(name) {
+				addon.Phase = BeforeCompute
+			}
+			addons[name] = addon
+		}
+	}
+	return addons
+}
+
+// HasGatingCompute reports whether the barriers will have made sure that pods have somewhere to run.
+func (c Cluster) HasGatingCompute() bool {
+	for _, group := range c.NodeGroups {
+		if On(group.GatesReadiness) {
+			return true
+		}
+	}
+	return c.FargateOnly()
+}

@@ -1,0 +1,86 @@
+package spec
+
+// Cluster is the inputs of the Cluster component.
+type Cluster struct {
+	Name    string            `json:"name,omitempty" is:"computed,identity" form:"name" max:"100" doc:"The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists."`
+	Version string            `json:"version,omitempty" form:"version" doc:"The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order."`
+	Tags    map[string]string `json:"tags,omitempty" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node."`
+
+	SubnetIDs []string `json:"subnetIds" is:"set" form:"subnet" min:"2" max:"64" doc:"Subnets of one VPC, in at least two zones, for the control plane. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing."`
+	Endpoint
+
+	Addons          map[string]ClusterAddon          `json:"addons,omitempty" is:"plain" keys:"name" max:"100" doc:"EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate."`
+	NodeGroups      map[string]ClusterNodeGroup      `json:"nodeGroups,omitempty" is:"plain" keys:"name" max:"200" doc:"Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none."`
+	FargateProfiles map[string]ClusterFargateProfile `json:"fargateProfiles,omitempty" is:"plain" keys:"name" max:"100" doc:"Fargate profiles by key, made one at a time. Defaults to none."`
+	Readiness       ClusterReadiness                 `json:"readiness,omitzero" doc:"How the barriers decide that the cluster works."`
+}
+
+// Endpoint says who can reach the API server.
+type Endpoint struct {
+	EndpointPublicAccess  *bool    `json:"endpointPublicAccess,omitempty" is:"computed" default:"true" doc:"Whether the API server can be reached from the internet. It changes in place."`
+	EndpointPrivateAccess *bool    `json:"endpointPrivateAccess,omitempty" is:"computed" default:"true" doc:"Whether the API server can be reached from inside the VPC. It changes in place."`
+	PublicAccessCidrs     []string `json:"publicAccessCidrs,omitempty" is:"set,computed" default:"[\"0.0.0.0/0\"]" form:"cidr" min:"1" max:"40" doc:"The addresses that may use the public endpoint. They change in place."`
+}
+
+// On reads an optional switch that defaults to true.
+func On(flag *bool) bool { return flag == nil || *flag }
+
+// ClusterReadiness tunes the barriers.
+type ClusterReadiness struct {
+	ReadinessPolicy
+	Timeouts ReadinessTimeouts `json:"timeouts,omitzero" doc:"How long to wait for each stage."`
+}
+
+// Description is for the schema.
+func (ClusterReadiness) Description() string { return "How the barriers decide that a cluster works." }
+
+// ReadinessPolicy is what a barrier accepts as proof, and what it does without it.
+type ReadinessPolicy struct {
+	Evidence Evidence `json:"evidence,omitempty" default:"auto" doc:"Where proof of readiness comes from."`
+	OnUpdate OnUpdate `json:"onUpdate,omitempty" default:"fail" doc:"What a barrier that was met before does when a later check fails."`
+}
+
+// ReadinessTimeouts bound the stages.
+type ReadinessTimeouts struct {
+	API     string `json:"api,omitempty" form:"duration" default:"10m" doc:"How long the API server may take to answer."`
+	Compute string `json:"compute,omitempty" form:"duration" doc:"How long a node group or a Fargate profile may take to be made, and nodes to be Ready. Defaults to an hour for the first and 10 minutes for the second."`
+	Addons  string `json:"addons,omitempty" form:"duration" doc:"How long an add-on may take to be ACTIVE, and CoreDNS to serve. Defaults to 20 minutes for the first and 10 for the second."`
+}
+
+// Description is for the schema.
+func (ReadinessTimeouts) Description() string {
+	return "How long to wait for each stage, such as \"90s\" or \"15m\"."
+}
+
+// Evidence is where proof of readiness comes from.
+type Evidence string
+
+// The kinds of evidence.
+const (
+	EvidenceAuto       Evidence = "auto"
+	EvidenceKubernetes Evidence = "kubernetes"
+	EvidenceAWS        Evidence = "aws"
+)
+
+// Values is for the schema.
+func (Evidence) Values() []string { return []string{"auto", "kubernetes", "aws"} }
+
+// Description is for the schema.
+func (Evidence) Description() string {
+	return "`kubernetes` asks the API server. `aws` trusts AWS's statuses alone. `auto` asks the API server, and falls back to " +
+		"AWS, saying so, only for a private endpoint that this machine cannot reach."
+}
+
+// OnUpdate is what a barrier that was met before does when it fails.
+type OnUpdate string
+
+// OnUpdateWarn lets the update go on.
+const OnUpdateWarn OnUpdate = "warn"
+
+// Values is for the schema.
+func (OnUpdate) Values() []string { return []string{"fail", "warn"} }
+
+// Description is for the schema.
+func (OnUpdate) Description() string {
+	return "`fail` stops the update. `warn` checks briefly, reports and goes on, so that a sick cluster does not freeze its stack."
+}

@@ -1,0 +1,130 @@
+package spec
+
+// ClusterNodeGroup is an entry of a Cluster's node groups.
+type ClusterNodeGroup struct {
+	NodeSettings
+	Tags        map[string]string `json:"tags,omitempty" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the group, and for its instances, volumes and interfaces. A change rolls the nodes."`
+	NodeRoleArn string            `json:"nodeRoleArn,omitempty" is:"replaces" form:"role" doc:"A role of your own for the nodes. Defaults to one made for the group."`
+	Role        RolePolicies      `json:"role,omitzero" doc:"More permissions for the role that is made for the group. They change in place."`
+}
+
+// Description is for the schema.
+func (ClusterNodeGroup) Description() string {
+	return "A managed node group. A replacement starts at the old group's size and is Ready before the old one drains."
+}
+
+// NodeSettings is what a component passes on to a ManagedNodeGroup.
+type NodeSettings struct {
+	InstanceTypes  []string          `json:"instanceTypes,omitempty" is:"set,replaces" max:"20" doc:"EC2 instance types of one architecture. Defaults to t3.medium."`
+	CapacityType   CapacityType      `json:"capacityType,omitempty" is:"replaces" default:"ON_DEMAND" doc:"How the instances are bought."`
+	SubnetIDs      []string          `json:"subnetIds,omitempty" is:"set,replaces,computed" form:"subnet" min:"1" max:"64" doc:"Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private."`
+	ScalingConfig  ScalingConfig     `json:"scalingConfig,omitzero" doc:"The group's size. It changes in place."`
+	Labels         map[string]string `json:"labels,omitempty" keys:"label" form:"labelValue" max:"100" doc:"Kubernetes labels for the nodes. They change in place."`
+	Taints         []Taint           `json:"taints,omitempty" is:"set" max:"50" doc:"Kubernetes taints for the nodes. They change in place."`
+	GatesReadiness *bool             `json:"gatesReadiness,omitempty" default:"true" doc:"Set it to false to have a sick group give a warning, and not fail the run."`
+}
+
+// ScalingConfig is a node group's size.
+type ScalingConfig struct {
+	MinSize     *int32 `json:"minSize,omitempty" min:"0" max:"5000" doc:"The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if another size is."`
+	MaxSize     *int32 `json:"maxSize,omitempty" min:"1" max:"5000" doc:"The most nodes. Defaults to 2, or more if another size is."`
+	InitialSize *int32 `json:"initialSize,omitempty" is:"initial" min:"0" max:"5000" doc:"How many nodes to start with; after that the size is the autoscaler's. Defaults to minSize."`
+	DesiredSize *int32 `json:"desiredSize,omitempty" min:"0" max:"5000" doc:"A size to enforce, for a group with no autoscaler. By default the live size is kept, within the bounds."`
+}
+
+// Description is for the schema.
+func (ScalingConfig) Description() string { return "The size of a node group." }
+
+// Bounds fills in the defaults of minSize and maxSize.
+func (s ScalingConfig) Bounds() (least, most int32) {
+	least, most = 1, 2
+	for _, size := range []*int32{s.MinSize, s.InitialSize, s.DesiredSize} {
+		if size != nil {
+			least, most = min(least, *size), max(most, *size)
+		}
+	}
+	if s.MinSize != nil {
+		least = *s.MinSize
+	}
+	if s.MaxSize != nil {
+		most = *s.MaxSize
+	}
+	return least, most
+}
+
+// Size is how many nodes the group should have, given how many it has or its predecessor had. live is nil for neither.
+func (s ScalingConfig) Size(live *int32) int32 {
+	least, most := s.Bounds()
+	for _, size := range []*int32{s.DesiredSize, live, s.InitialSize} {
+		if size != nil {
+			return min(max(*size, least), most)
+		}
+	}
+	return least
+}
+
+// Taint is a Kubernetes taint.
+type Taint struct {
+	Key    string      `json:"key" form:"label" max:"63" doc:"The taint's key."`
+	Value  string      `json:"value,omitempty" form:"labelValue" doc:"The taint's value. Defaults to none."`
+	Effect TaintEffect `json:"effect" doc:"What the taint does to pods that do not tolerate it."`
+}
+
+// Description is for the schema.
+func (Taint) Description() string { return "A Kubernetes taint on a group's nodes." }
+
+// TaintEffect is spelt as EKS spells it.
+type TaintEffect string
+
+// Values is for the schema.
+func (TaintEffect) Values() []string {
+	return []string{"NO_SCHEDULE", "NO_EXECUTE", "PREFER_NO_SCHEDULE"}
+}
+
+// Description is for the schema.
+func (TaintEffect) Description() string { return "What a taint does to pods that do not tolerate it." }
+
+// CapacityType is how instances are bought.
+type CapacityType string
+
+// Values is for the schema.
+func (CapacityType) Values() []string { return []string{"ON_DEMAND", "SPOT", "CAPACITY_BLOCK"} }
+
+// Description is for the schema.
+func (CapacityType) Description() string { return "How a node group's instances are bought." }
+
+// RolePolicies are the permissions of a role.
+type RolePolicies struct {
+	PolicyArns     []string          `json:"policyArns,omitempty" is:"set" form:"arn" max:"20" doc:"Managed policies to attach. They change in place."`
+	InlinePolicies map[string]string `json:"inlinePolicies,omitempty" is:"policy" keys:"iamName" form:"policy" max:"50" doc:"Policy documents in JSON, by name. They change in place."`
+}
+
+// Description is for the schema.
+func (RolePolicies) Description() string { return "Permissions for an IAM role." }
+
+// ClusterFargateProfile is an entry of a Cluster's Fargate profiles.
+type ClusterFargateProfile struct {
+	FargateSettings
+	PodExecutionRoleArn string            `json:"podExecutionRoleArn,omitempty" is:"replaces" form:"role" doc:"A pod execution role of your own. Defaults to one that the cluster's profiles share."`
+	Tags                map[string]string `json:"tags,omitempty" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the profile. They change in place."`
+}
+
+// Description is for the schema.
+func (ClusterFargateProfile) Description() string {
+	return "A Fargate profile. A replacement is ACTIVE before the old one goes."
+}
+
+// FargateSettings is what a Cluster passes on to a FargateProfile.
+type FargateSettings struct {
+	Selectors []FargateSelector `json:"selectors" is:"set,replaces" min:"1" max:"5" doc:"Which pods run on Fargate."`
+	SubnetIDs []string          `json:"subnetIds,omitempty" is:"set,replaces,computed" form:"subnet" min:"1" max:"64" doc:"Private subnets for the pods. Defaults to the cluster's private subnets at creation."`
+}
+
+// FargateSelector picks pods.
+type FargateSelector struct {
+	Namespace string            `json:"namespace" min:"1" max:"63" doc:"The pods' namespace. * and ? are wildcards."`
+	Labels    map[string]string `json:"labels,omitempty" max:"5" doc:"Labels that the pods must all have. Defaults to none."`
+}
+
+// Description is for the schema.
+func (FargateSelector) Description() string { return "Picks the pods that a Fargate profile runs." }

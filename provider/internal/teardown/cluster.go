@@ -1,0 +1,74 @@
+package teardown
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
+	"github.com/eksready/pulumi-eksready/provider/internal/wait"
+)
+
+// compute is a node group or a Fargate profile: what keeps EKS from deleting a cluster.
+type compute struct {
+	what, name string
+	awsapi.Condition
+	remove func(context.Context) error
+}
+
+func listCompute(ctx context.Context, session *awsapi.Session, cluster string) ([]compute, error) {
+	groups, err := session.NodeGroups(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	profiles, err := session.Profiles(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	var all []compute
+	for _, group := range groups {
+		all = append(all, compute{"node group", *group.NodegroupName, awsapi.NodeGroupCondition(group), func(ctx context.Context) error {
+			_, err := session.EKS.DeleteNodegroup(ctx, &eks.DeleteNodegroupInput{ClusterName: &cluster, NodegroupName: group.NodegroupName})
+			return err
+		}})
+	}
+	for _, profile := range profiles {
+		all = append(all, compute{"Fargate profile", *profile.FargateProfileName, awsapi.ProfileCondition(profile), func(ctx context.Context) error {
+			_, err := session.EKS.DeleteFargateProfile(ctx, &eks.DeleteFargateProfileInput{ClusterName: &cluster, FargateProfileName: profile.FargateProfileName})
+			return err
+		}})
+	}
+	return all, nil
+}
+
+// DeleteCluster takes one step towards deleting a cluster, and is meant to be repeated. It first removes compute that
+// the stack made and never got into state.
+func DeleteCluster(ctx context.Context, session *awsapi.Session, cluster, stack string) error {
+	children, err := listCompute(ctx, session, cluster)
+	if err != nil {
+		return err
+	}
+	for _, child := range children {
+		if child.Status != awsapi.Deleting && !awsapi.Unrecorded(child.Tags, stack) {
+			return fmt.Errorf("%s %s is still there, and this stack does not hold it. Delete it, and run the command again", child.what, child.name)
+		}
+	}
+	var left []string
+	for _, child := range children {
+		left = append(left, fmt.Sprintf("%s %s is %s", child.what, child.name, child.Condition))
+		if child.Status == awsapi.Deleting || child.Status == awsapi.Creating && child.what != "node group" {
+			continue
+		}
+		if err := awsapi.IgnoreGone(child.remove(ctx)); err != nil {
+			return err
+		}
+		report.Info(ctx, "deleting %s %s, which an interrupted run made", child.what, child.name)
+	}
+	if len(left) > 0 {
+		return wait.NotYet("%s", report.Few(left))
+	}
+	_, err = session.EKS.DeleteCluster(ctx, &eks.DeleteClusterInput{Name: &cluster})
+	return err
+}

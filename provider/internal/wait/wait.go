@@ -1,0 +1,109 @@
+// Package wait holds the provider's one wait loop.
+package wait
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
+)
+
+// Pending is the error by which a probe says "not yet", and why.
+type Pending string
+
+func (p Pending) Error() string { return string(p) }
+
+// Transient marks Pending as worth another look. Throttling and AWS's own faults carry the same mark.
+func (Pending) Transient() bool { return true }
+
+// NotYet makes a Pending.
+func NotYet(format string, args ...any) error { return Pending(fmt.Sprintf(format, args...)) }
+
+// Transient reports whether an error may go away by itself.
+func Transient(err error) bool {
+	var marked interface{ Transient() bool }
+	return errors.As(err, &marked) && marked.Transient()
+}
+
+// For describes a wait.
+type For struct {
+	// What completes "waiting for ...".
+	What string
+	// Timeout bounds the wait, as does the context's deadline.
+	Timeout time.Duration
+	// Advice says what to do after a timeout.
+	Advice string
+	// Streak is how many successes in a row end the wait. Zero means one.
+	Streak int
+	// Steady spaces the streak at the pace the wait had reached, so that it spans longer after a long outage.
+	Steady bool
+}
+
+// Timeout is the error of a wait that ran out of time.
+type Timeout struct {
+	For
+	After  time.Duration
+	Reason string
+}
+
+func (t *Timeout) Error() string {
+	text := fmt.Sprintf("timed out after %s waiting for %s: %s", t.After.Round(time.Second), t.What, t.Reason)
+	if t.Advice != "" {
+		text += ". " + t.Advice
+	}
+	return text
+}
+
+// TimedOut reports whether a wait ran out of time.
+func TimedOut(err error) bool {
+	_, ok := errors.AsType[*Timeout](err)
+	return ok
+}
+
+const (
+	shortestPause = 200 * time.Millisecond
+	longestPause  = 2 * time.Second
+)
+
+// Until probes until the probe returns nil. A transient error becomes the status line; any other ends the wait at once.
+func (f For) Until(ctx context.Context, probe func(context.Context) error) error {
+	if f.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, f.Timeout)
+		defer cancel()
+	}
+	start, reason, successes := time.Now(), "no answer", 0
+	for {
+		err := probe(ctx)
+		pause := min(max(time.Since(start)/10, shortestPause), longestPause)
+		switch {
+		case err == nil:
+			if successes++; successes >= f.Streak {
+				return nil
+			}
+			if !f.Steady {
+				pause = shortestPause
+			}
+		case ctx.Err() != nil: // The probe was cut short, so the reason before it says more.
+		case Transient(err):
+			successes = 0
+			if err.Error() != reason {
+				reason = err.Error()
+				report.Status(ctx, "waiting for %s: %s", f.What, reason)
+			}
+		default:
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+				return &Timeout{For: f, After: time.Since(start), Reason: reason}
+			}
+			return fmt.Errorf("stopped waiting for %s (%s): %w", f.What, reason, ctx.Err())
+		case <-time.After(pause - rand.N(pause/5)): // Jitter keeps many waiters from calling in step.
+		}
+	}
+}
