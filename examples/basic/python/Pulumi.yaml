@@ -1,0 +1,6 @@
+name: basic
+description: An EKS cluster with a node group and a Fargate profile
+runtime:
+  name: python
+  options:
+    virtualenv: venv

@@ -1,0 +1,3 @@
+name: basic
+description: An EKS cluster with a node group and a Fargate profile
+runtime: nodejs
