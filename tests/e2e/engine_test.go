@@ -69,7 +69,7 @@ func TestEngine(t *testing.T) {
 				coreDNS = step.NewState
 			}
 		}
-		assert.Equal(t, harness.UnknownValue, coreDNS.Inputs["configurationValues"])
+		assert.Equal(t, object{"podAnnotations": object{"role": harness.UnknownValue}}, coreDNS.Inputs["configurationValues"])
 		account.AssertNoLeaks(t)
 	})
 
