@@ -30,9 +30,15 @@ func New() p.Provider {
 		resources.Barrier,
 		resources.TeardownGuard,
 		resources.Sweep,
+		resources.WorkloadDrain,
+
+		resources.Namespace,
 
 		resources.Role,
 		resources.LaunchTemplate,
+		resources.LogGroup,
+
+		resources.GetLeftovers,
 	)
 }
 
@@ -46,7 +52,8 @@ func metadata() schema.PackageSpec {
 	for name, options := range map[string]settings{
 		"nodejs": {"packageName": "@eksready/pulumi-eksready", "respectSchemaVersion": true},
 		"python": {"packageName": "pulumi_eksready", "respectSchemaVersion": true, "pyproject": settings{"enabled": true}},
-		"go":     {"importBasePath": module + "/sdk/go/eksready", "respectSchemaVersion": true, "generateResourceContainerTypes": true},
+		"go": {"importBasePath": module + "/sdk/go/eksready", "respectSchemaVersion": true, "generateResourceContainerTypes": true,
+			"generateExtraInputTypes": true},
 	} {
 		language[name], _ = json.Marshal(options) // Literals always encode.
 	}

@@ -72,6 +72,10 @@ export class AccessEntry extends pulumi.CustomResource {
      */
     declare public readonly clusterName: pulumi.Output<string>;
     /**
+     * Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false.
+     */
+    declare public readonly goesWithCluster: pulumi.Output<boolean | undefined>;
+    /**
      * Kubernetes groups for the principal. Defaults to none. They change in place.
      */
     declare public readonly kubernetesGroups: pulumi.Output<string[] | undefined>;
@@ -120,6 +124,7 @@ export class AccessEntry extends pulumi.CustomResource {
             resourceInputs["accessPolicies"] = args?.accessPolicies;
             resourceInputs["clusterIdentifier"] = args?.clusterIdentifier;
             resourceInputs["clusterName"] = args?.clusterName;
+            resourceInputs["goesWithCluster"] = args?.goesWithCluster;
             resourceInputs["kubernetesGroups"] = args?.kubernetesGroups;
             resourceInputs["principalArn"] = args?.principalArn;
             resourceInputs["tags"] = args?.tags;
@@ -137,6 +142,7 @@ export class AccessEntry extends pulumi.CustomResource {
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["clusterIdentifier"] = undefined /*out*/;
             resourceInputs["clusterName"] = undefined /*out*/;
+            resourceInputs["goesWithCluster"] = undefined /*out*/;
             resourceInputs["kubernetesGroups"] = undefined /*out*/;
             resourceInputs["principalArn"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
@@ -166,6 +172,10 @@ export interface AccessEntryArgs {
      * The cluster's name. A change replaces the resource.
      */
     clusterName: pulumi.Input<string>;
+    /**
+     * Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false.
+     */
+    goesWithCluster?: pulumi.Input<boolean | undefined>;
     /**
      * Kubernetes groups for the principal. Defaults to none. They change in place.
      */

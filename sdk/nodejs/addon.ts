@@ -92,6 +92,10 @@ export class Addon extends pulumi.CustomResource {
      */
     declare public readonly onRemove: pulumi.Output<enums.OnRemove | undefined>;
     /**
+     * How long the add-on may take to be ACTIVE. Defaults to 20 minutes.
+     */
+    declare public readonly readyTimeout: pulumi.Output<string | undefined>;
+    /**
      * The AWS region that holds the resource. Settings for another region are refused.
      */
     declare public /*out*/ readonly region: pulumi.Output<string>;
@@ -129,6 +133,7 @@ export class Addon extends pulumi.CustomResource {
             resourceInputs["configurationValues"] = args?.configurationValues;
             resourceInputs["kubernetesVersion"] = args?.kubernetesVersion;
             resourceInputs["onRemove"] = args?.onRemove;
+            resourceInputs["readyTimeout"] = args?.readyTimeout;
             resourceInputs["tags"] = args?.tags;
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
@@ -147,6 +152,7 @@ export class Addon extends pulumi.CustomResource {
             resourceInputs["configurationValues"] = undefined /*out*/;
             resourceInputs["kubernetesVersion"] = undefined /*out*/;
             resourceInputs["onRemove"] = undefined /*out*/;
+            resourceInputs["readyTimeout"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
             resourceInputs["tags"] = undefined /*out*/;
@@ -192,6 +198,10 @@ export interface AddonArgs {
      * What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
      */
     onRemove?: pulumi.Input<enums.OnRemove | undefined>;
+    /**
+     * How long the add-on may take to be ACTIVE. Defaults to 20 minutes.
+     */
+    readyTimeout?: pulumi.Input<string | undefined>;
     /**
      * Tags for the add-on. They change in place.
      */

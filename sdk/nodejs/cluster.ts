@@ -101,15 +101,19 @@ export class Cluster extends pulumi.ComponentResource {
                 throw new Error("Missing required property 'subnetIds'");
             }
             resourceInputs["addons"] = args?.addons;
+            resourceInputs["deletionProtection"] = args?.deletionProtection;
+            resourceInputs["enabledClusterLogTypes"] = args?.enabledClusterLogTypes;
             resourceInputs["endpointPrivateAccess"] = args?.endpointPrivateAccess;
             resourceInputs["endpointPublicAccess"] = args?.endpointPublicAccess;
             resourceInputs["fargateProfiles"] = args?.fargateProfiles;
+            resourceInputs["logGroup"] = args?.logGroup;
             resourceInputs["name"] = args?.name;
             resourceInputs["nodeGroups"] = args?.nodeGroups;
             resourceInputs["publicAccessCidrs"] = args?.publicAccessCidrs;
             resourceInputs["readiness"] = args?.readiness;
             resourceInputs["subnetIds"] = args?.subnetIds;
             resourceInputs["tags"] = args?.tags;
+            resourceInputs["teardown"] = args?.teardown;
             resourceInputs["version"] = args?.version;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["awsCliKubeconfig"] = undefined /*out*/;
@@ -152,6 +156,14 @@ export interface ClusterArgs {
      */
     addons?: {[key: string]: inputs.ClusterAddonArgs};
     /**
+     * Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
+     */
+    deletionProtection?: pulumi.Input<boolean | undefined>;
+    /**
+     * The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
+     */
+    enabledClusterLogTypes?: pulumi.Input<pulumi.Input<enums.LogType>[] | undefined>;
+    /**
      * Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
      */
     endpointPrivateAccess?: pulumi.Input<boolean | undefined>;
@@ -163,6 +175,10 @@ export interface ClusterArgs {
      * Fargate profiles by key, made one at a time. Defaults to none.
      */
     fargateProfiles?: {[key: string]: inputs.ClusterFargateProfileArgs};
+    /**
+     * The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
+     */
+    logGroup?: pulumi.Input<inputs.ClusterLogGroupArgs | undefined>;
     /**
      * The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
      */
@@ -187,6 +203,10 @@ export interface ClusterArgs {
      * Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
      */
     tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * What a destroy does with what the cluster's workloads made in AWS.
+     */
+    teardown?: pulumi.Input<inputs.ClusterTeardownArgs | undefined>;
     /**
      * The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order.
      */

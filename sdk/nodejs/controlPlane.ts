@@ -2,6 +2,9 @@
 // *** Do not edit by hand unless you're certain you know what you are doing! ***
 
 import * as pulumi from "@pulumi/pulumi";
+import * as inputs from "./types/input";
+import * as outputs from "./types/output";
+import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
@@ -73,6 +76,14 @@ export class ControlPlane extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly creatorArn: pulumi.Output<string>;
     /**
+     * Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place.
+     */
+    declare public readonly deletionProtection: pulumi.Output<boolean>;
+    /**
+     * The control plane's logs to send to CloudWatch. They change in place.
+     */
+    declare public readonly enabledClusterLogTypes: pulumi.Output<enums.LogType[]>;
+    /**
      * The API server's URL.
      */
     declare public /*out*/ readonly endpoint: pulumi.Output<string>;
@@ -121,6 +132,10 @@ export class ControlPlane extends pulumi.CustomResource {
      */
     declare public readonly tags: pulumi.Output<{[key: string]: string} | undefined>;
     /**
+     * Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
+     */
+    declare public readonly teardown: pulumi.Output<outputs.ClusterTeardown | undefined>;
+    /**
      * The cluster's VPC.
      */
     declare public /*out*/ readonly vpcId: pulumi.Output<string>;
@@ -145,6 +160,8 @@ export class ControlPlane extends pulumi.CustomResource {
             if (args?.subnetIds === undefined && !opts.urn) {
                 throw new Error("Missing required property 'subnetIds'");
             }
+            resourceInputs["deletionProtection"] = args?.deletionProtection;
+            resourceInputs["enabledClusterLogTypes"] = args?.enabledClusterLogTypes;
             resourceInputs["endpointPrivateAccess"] = args?.endpointPrivateAccess;
             resourceInputs["endpointPublicAccess"] = args?.endpointPublicAccess;
             resourceInputs["kubernetesVersion"] = args?.kubernetesVersion;
@@ -153,6 +170,7 @@ export class ControlPlane extends pulumi.CustomResource {
             resourceInputs["roleArn"] = args?.roleArn;
             resourceInputs["subnetIds"] = args?.subnetIds;
             resourceInputs["tags"] = args?.tags;
+            resourceInputs["teardown"] = args?.teardown;
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["certificateAuthorityData"] = undefined /*out*/;
@@ -173,6 +191,8 @@ export class ControlPlane extends pulumi.CustomResource {
             resourceInputs["clusterIdentifier"] = undefined /*out*/;
             resourceInputs["clusterSecurityGroupId"] = undefined /*out*/;
             resourceInputs["creatorArn"] = undefined /*out*/;
+            resourceInputs["deletionProtection"] = undefined /*out*/;
+            resourceInputs["enabledClusterLogTypes"] = undefined /*out*/;
             resourceInputs["endpoint"] = undefined /*out*/;
             resourceInputs["endpointPrivateAccess"] = undefined /*out*/;
             resourceInputs["endpointPublicAccess"] = undefined /*out*/;
@@ -185,6 +205,7 @@ export class ControlPlane extends pulumi.CustomResource {
             resourceInputs["roleArn"] = undefined /*out*/;
             resourceInputs["subnetIds"] = undefined /*out*/;
             resourceInputs["tags"] = undefined /*out*/;
+            resourceInputs["teardown"] = undefined /*out*/;
             resourceInputs["vpcId"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
@@ -196,6 +217,14 @@ export class ControlPlane extends pulumi.CustomResource {
  * The set of arguments for constructing a ControlPlane resource.
  */
 export interface ControlPlaneArgs {
+    /**
+     * Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
+     */
+    deletionProtection?: pulumi.Input<boolean | undefined>;
+    /**
+     * The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
+     */
+    enabledClusterLogTypes?: pulumi.Input<pulumi.Input<enums.LogType>[] | undefined>;
     /**
      * Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
      */
@@ -228,4 +257,8 @@ export interface ControlPlaneArgs {
      * Tags for the cluster. They change in place.
      */
     tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
+     */
+    teardown?: pulumi.Input<inputs.ClusterTeardownArgs | undefined>;
 }

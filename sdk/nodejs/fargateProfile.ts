@@ -80,6 +80,10 @@ export class FargateProfile extends pulumi.CustomResource {
      */
     declare public readonly podExecutionRoleArn: pulumi.Output<string>;
     /**
+     * How long the profile may take to be ACTIVE. Defaults to an hour.
+     */
+    declare public readonly readyTimeout: pulumi.Output<string | undefined>;
+    /**
      * The AWS region that holds the resource. Settings for another region are refused.
      */
     declare public /*out*/ readonly region: pulumi.Output<string>;
@@ -125,6 +129,7 @@ export class FargateProfile extends pulumi.CustomResource {
             resourceInputs["name"] = args?.name;
             resourceInputs["namePrefix"] = args?.namePrefix;
             resourceInputs["podExecutionRoleArn"] = args?.podExecutionRoleArn;
+            resourceInputs["readyTimeout"] = args?.readyTimeout;
             resourceInputs["selectors"] = args?.selectors;
             resourceInputs["subnetIds"] = args?.subnetIds;
             resourceInputs["tags"] = args?.tags;
@@ -142,6 +147,7 @@ export class FargateProfile extends pulumi.CustomResource {
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["namePrefix"] = undefined /*out*/;
             resourceInputs["podExecutionRoleArn"] = undefined /*out*/;
+            resourceInputs["readyTimeout"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
             resourceInputs["selectors"] = undefined /*out*/;
@@ -177,6 +183,10 @@ export interface FargateProfileArgs {
      * The role that Fargate runs the pods' kubelets under. A change replaces the resource.
      */
     podExecutionRoleArn: pulumi.Input<string>;
+    /**
+     * How long the profile may take to be ACTIVE. Defaults to an hour.
+     */
+    readyTimeout?: pulumi.Input<string | undefined>;
     /**
      * Which pods run on Fargate. A change replaces the resource.
      */

@@ -35,15 +35,30 @@ export type FargateProfile = import("./fargateProfile").FargateProfile;
 export const FargateProfile: typeof import("./fargateProfile").FargateProfile = null as any;
 utilities.lazyLoad(exports, ["FargateProfile"], () => require("./fargateProfile"));
 
+export { GetLeftoversArgs, GetLeftoversResult, GetLeftoversOutputArgs } from "./getLeftovers";
+export const getLeftovers: typeof import("./getLeftovers").getLeftovers = null as any;
+export const getLeftoversOutput: typeof import("./getLeftovers").getLeftoversOutput = null as any;
+utilities.lazyLoad(exports, ["getLeftovers","getLeftoversOutput"], () => require("./getLeftovers"));
+
 export { LaunchTemplateArgs } from "./launchTemplate";
 export type LaunchTemplate = import("./launchTemplate").LaunchTemplate;
 export const LaunchTemplate: typeof import("./launchTemplate").LaunchTemplate = null as any;
 utilities.lazyLoad(exports, ["LaunchTemplate"], () => require("./launchTemplate"));
 
+export { LogGroupArgs } from "./logGroup";
+export type LogGroup = import("./logGroup").LogGroup;
+export const LogGroup: typeof import("./logGroup").LogGroup = null as any;
+utilities.lazyLoad(exports, ["LogGroup"], () => require("./logGroup"));
+
 export { ManagedNodeGroupArgs } from "./managedNodeGroup";
 export type ManagedNodeGroup = import("./managedNodeGroup").ManagedNodeGroup;
 export const ManagedNodeGroup: typeof import("./managedNodeGroup").ManagedNodeGroup = null as any;
 utilities.lazyLoad(exports, ["ManagedNodeGroup"], () => require("./managedNodeGroup"));
+
+export { NamespaceArgs } from "./namespace";
+export type Namespace = import("./namespace").Namespace;
+export const Namespace: typeof import("./namespace").Namespace = null as any;
+utilities.lazyLoad(exports, ["Namespace"], () => require("./namespace"));
 
 export { PreflightArgs } from "./preflight";
 export type Preflight = import("./preflight").Preflight;
@@ -69,6 +84,11 @@ export { TeardownGuardArgs } from "./teardownGuard";
 export type TeardownGuard = import("./teardownGuard").TeardownGuard;
 export const TeardownGuard: typeof import("./teardownGuard").TeardownGuard = null as any;
 utilities.lazyLoad(exports, ["TeardownGuard"], () => require("./teardownGuard"));
+
+export { WorkloadDrainArgs } from "./workloadDrain";
+export type WorkloadDrain = import("./workloadDrain").WorkloadDrain;
+export const WorkloadDrain: typeof import("./workloadDrain").WorkloadDrain = null as any;
+utilities.lazyLoad(exports, ["WorkloadDrain"], () => require("./workloadDrain"));
 
 
 // Export enums:
@@ -101,8 +121,12 @@ const _module = {
                 return new FargateProfile(name, <any>undefined, { urn })
             case "eksready:index:LaunchTemplate":
                 return new LaunchTemplate(name, <any>undefined, { urn })
+            case "eksready:index:LogGroup":
+                return new LogGroup(name, <any>undefined, { urn })
             case "eksready:index:ManagedNodeGroup":
                 return new ManagedNodeGroup(name, <any>undefined, { urn })
+            case "eksready:index:Namespace":
+                return new Namespace(name, <any>undefined, { urn })
             case "eksready:index:Preflight":
                 return new Preflight(name, <any>undefined, { urn })
             case "eksready:index:Role":
@@ -111,6 +135,8 @@ const _module = {
                 return new Sweep(name, <any>undefined, { urn })
             case "eksready:index:TeardownGuard":
                 return new TeardownGuard(name, <any>undefined, { urn })
+            case "eksready:index:WorkloadDrain":
+                return new WorkloadDrain(name, <any>undefined, { urn })
             default:
                 throw new Error(`unknown resource type ${type}`);
         }

@@ -8,7 +8,7 @@ import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
- * An EKS managed node group. A replacement starts at the old group's size. Deleting it removes the network interfaces that its nodes leave. Import it by `<cluster name>:<group name>`.
+ * An EKS managed node group. A replacement starts at the old group's size. Deleting it drains its nodes, honouring disruption budgets, and removes the interfaces that they leave. Import it by `<cluster name>:<group name>`.
  */
 export class ManagedNodeGroup extends pulumi.CustomResource {
     /**
@@ -72,6 +72,10 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
      */
     declare public readonly clusterName: pulumi.Output<string>;
     /**
+     * How long the pods may take to leave when the group is deleted.
+     */
+    declare public readonly drainTimeout: pulumi.Output<string | undefined>;
+    /**
      * Set it to false to have a sick group give a warning, and not fail the run.
      */
     declare public readonly gatesReadiness: pulumi.Output<boolean | undefined>;
@@ -107,6 +111,10 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
      * The nodes' role.
      */
     declare public readonly nodeRoleArn: pulumi.Output<string>;
+    /**
+     * How long the group may take to be ACTIVE. Defaults to an hour.
+     */
+    declare public readonly readyTimeout: pulumi.Output<string | undefined>;
     /**
      * The AWS region that holds the resource. Settings for another region are refused.
      */
@@ -152,6 +160,7 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
             resourceInputs["capacityType"] = args?.capacityType;
             resourceInputs["clusterIdentifier"] = args?.clusterIdentifier;
             resourceInputs["clusterName"] = args?.clusterName;
+            resourceInputs["drainTimeout"] = args?.drainTimeout;
             resourceInputs["gatesReadiness"] = args?.gatesReadiness;
             resourceInputs["instanceTypes"] = args?.instanceTypes;
             resourceInputs["kubernetesVersion"] = args?.kubernetesVersion;
@@ -161,6 +170,7 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
             resourceInputs["name"] = args?.name;
             resourceInputs["namePrefix"] = args?.namePrefix;
             resourceInputs["nodeRoleArn"] = args?.nodeRoleArn;
+            resourceInputs["readyTimeout"] = args?.readyTimeout;
             resourceInputs["scalingConfig"] = args?.scalingConfig;
             resourceInputs["subnetIds"] = args?.subnetIds;
             resourceInputs["tags"] = args?.tags;
@@ -177,6 +187,7 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["clusterIdentifier"] = undefined /*out*/;
             resourceInputs["clusterName"] = undefined /*out*/;
+            resourceInputs["drainTimeout"] = undefined /*out*/;
             resourceInputs["gatesReadiness"] = undefined /*out*/;
             resourceInputs["instanceTypes"] = undefined /*out*/;
             resourceInputs["kubernetesVersion"] = undefined /*out*/;
@@ -186,6 +197,7 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["namePrefix"] = undefined /*out*/;
             resourceInputs["nodeRoleArn"] = undefined /*out*/;
+            resourceInputs["readyTimeout"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
             resourceInputs["scalingConfig"] = undefined /*out*/;
@@ -214,6 +226,10 @@ export interface ManagedNodeGroupArgs {
      * The cluster's name. A change replaces the resource.
      */
     clusterName: pulumi.Input<string>;
+    /**
+     * How long the pods may take to leave when the group is deleted. Defaults to `15m`.
+     */
+    drainTimeout?: pulumi.Input<string | undefined>;
     /**
      * Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
      */
@@ -250,6 +266,10 @@ export interface ManagedNodeGroupArgs {
      * The nodes' role. A change replaces the resource.
      */
     nodeRoleArn: pulumi.Input<string>;
+    /**
+     * How long the group may take to be ACTIVE. Defaults to an hour.
+     */
+    readyTimeout?: pulumi.Input<string | undefined>;
     /**
      * The group's size. It changes in place.
      */

@@ -60,6 +60,14 @@ export class Preflight extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly claim: pulumi.Output<string | undefined>;
     /**
+     * Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place.
+     */
+    declare public readonly deletionProtection: pulumi.Output<boolean>;
+    /**
+     * The control plane's logs to send to CloudWatch. They change in place.
+     */
+    declare public readonly enabledClusterLogTypes: pulumi.Output<enums.LogType[]>;
+    /**
      * Whether the API server can be reached from inside the VPC. It changes in place.
      */
     declare public readonly endpointPrivateAccess: pulumi.Output<boolean>;
@@ -71,6 +79,10 @@ export class Preflight extends pulumi.CustomResource {
      * Fargate profiles by key, made one at a time. Defaults to none.
      */
     declare public readonly fargateProfiles: pulumi.Output<{[key: string]: outputs.ClusterFargateProfile} | undefined>;
+    /**
+     * The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
+     */
+    declare public readonly logGroup: pulumi.Output<outputs.ClusterLogGroup | undefined>;
     /**
      * The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
      */
@@ -104,6 +116,10 @@ export class Preflight extends pulumi.CustomResource {
      */
     declare public readonly tags: pulumi.Output<{[key: string]: string} | undefined>;
     /**
+     * What a destroy does with what the cluster's workloads made in AWS.
+     */
+    declare public readonly teardown: pulumi.Output<outputs.ClusterTeardown | undefined>;
+    /**
      * The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order.
      */
     declare public readonly version: pulumi.Output<string | undefined>;
@@ -127,15 +143,19 @@ export class Preflight extends pulumi.CustomResource {
                 throw new Error("Missing required property 'subnetIds'");
             }
             resourceInputs["addons"] = args?.addons;
+            resourceInputs["deletionProtection"] = args?.deletionProtection;
+            resourceInputs["enabledClusterLogTypes"] = args?.enabledClusterLogTypes;
             resourceInputs["endpointPrivateAccess"] = args?.endpointPrivateAccess;
             resourceInputs["endpointPublicAccess"] = args?.endpointPublicAccess;
             resourceInputs["fargateProfiles"] = args?.fargateProfiles;
+            resourceInputs["logGroup"] = args?.logGroup;
             resourceInputs["name"] = args?.name;
             resourceInputs["nodeGroups"] = args?.nodeGroups;
             resourceInputs["publicAccessCidrs"] = args?.publicAccessCidrs;
             resourceInputs["readiness"] = args?.readiness;
             resourceInputs["subnetIds"] = args?.subnetIds;
             resourceInputs["tags"] = args?.tags;
+            resourceInputs["teardown"] = args?.teardown;
             resourceInputs["version"] = args?.version;
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
@@ -146,9 +166,12 @@ export class Preflight extends pulumi.CustomResource {
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["addons"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
+            resourceInputs["deletionProtection"] = undefined /*out*/;
+            resourceInputs["enabledClusterLogTypes"] = undefined /*out*/;
             resourceInputs["endpointPrivateAccess"] = undefined /*out*/;
             resourceInputs["endpointPublicAccess"] = undefined /*out*/;
             resourceInputs["fargateProfiles"] = undefined /*out*/;
+            resourceInputs["logGroup"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["nodeGroups"] = undefined /*out*/;
             resourceInputs["publicAccessCidrs"] = undefined /*out*/;
@@ -157,6 +180,7 @@ export class Preflight extends pulumi.CustomResource {
             resourceInputs["revision"] = undefined /*out*/;
             resourceInputs["subnetIds"] = undefined /*out*/;
             resourceInputs["tags"] = undefined /*out*/;
+            resourceInputs["teardown"] = undefined /*out*/;
             resourceInputs["version"] = undefined /*out*/;
             resourceInputs["vpcId"] = undefined /*out*/;
         }
@@ -174,6 +198,14 @@ export interface PreflightArgs {
      */
     addons?: {[key: string]: inputs.ClusterAddonArgs};
     /**
+     * Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
+     */
+    deletionProtection?: pulumi.Input<boolean | undefined>;
+    /**
+     * The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
+     */
+    enabledClusterLogTypes?: pulumi.Input<pulumi.Input<enums.LogType>[] | undefined>;
+    /**
      * Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
      */
     endpointPrivateAccess?: pulumi.Input<boolean | undefined>;
@@ -185,6 +217,10 @@ export interface PreflightArgs {
      * Fargate profiles by key, made one at a time. Defaults to none.
      */
     fargateProfiles?: {[key: string]: inputs.ClusterFargateProfileArgs};
+    /**
+     * The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
+     */
+    logGroup?: pulumi.Input<inputs.ClusterLogGroupArgs | undefined>;
     /**
      * The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
      */
@@ -209,6 +245,10 @@ export interface PreflightArgs {
      * Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
      */
     tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * What a destroy does with what the cluster's workloads made in AWS.
+     */
+    teardown?: pulumi.Input<inputs.ClusterTeardownArgs | undefined>;
     /**
      * The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order.
      */

@@ -2,10 +2,13 @@
 // *** Do not edit by hand unless you're certain you know what you are doing! ***
 
 import * as pulumi from "@pulumi/pulumi";
+import * as inputs from "./types/input";
+import * as outputs from "./types/output";
+import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
- * A delete-ordering hook, to be made before a ControlPlane. Its Delete does nothing while the cluster exists. Once the cluster is gone, it removes what provably belonged to it.
+ * A delete-ordering hook, to be made before a ControlPlane. Its Delete does nothing while the cluster exists. Once the cluster is gone, it removes what provably belonged to it, and reports what it kept and why.
  */
 export class Sweep extends pulumi.CustomResource {
     /**
@@ -57,6 +60,10 @@ export class Sweep extends pulumi.CustomResource {
      */
     declare public readonly clusterName: pulumi.Output<string>;
     /**
+     * The ids of what carried the cluster's marks before the cluster was made. They are never deleted.
+     */
+    declare public /*out*/ readonly older: pulumi.Output<string[] | undefined>;
+    /**
      * The AWS region that holds the resource. Settings for another region are refused.
      */
     declare public /*out*/ readonly region: pulumi.Output<string>;
@@ -64,6 +71,10 @@ export class Sweep extends pulumi.CustomResource {
      * Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
      */
     declare public /*out*/ readonly revision: pulumi.Output<string>;
+    /**
+     * What to delete and what to keep.
+     */
+    declare public readonly teardown: pulumi.Output<outputs.ClusterTeardown | undefined>;
     /**
      * The cluster's VPC. Nothing in another is touched.
      */
@@ -87,17 +98,21 @@ export class Sweep extends pulumi.CustomResource {
                 throw new Error("Missing required property 'vpcId'");
             }
             resourceInputs["clusterName"] = args?.clusterName;
+            resourceInputs["teardown"] = args?.teardown;
             resourceInputs["vpcId"] = args?.vpcId;
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
+            resourceInputs["older"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["clusterName"] = undefined /*out*/;
+            resourceInputs["older"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
+            resourceInputs["teardown"] = undefined /*out*/;
             resourceInputs["vpcId"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
@@ -113,6 +128,10 @@ export interface SweepArgs {
      * The cluster's name. A change replaces the resource.
      */
     clusterName: pulumi.Input<string>;
+    /**
+     * What to delete and what to keep.
+     */
+    teardown?: pulumi.Input<inputs.ClusterTeardownArgs | undefined>;
     /**
      * The cluster's VPC. Nothing in another is touched. A change replaces the resource.
      */

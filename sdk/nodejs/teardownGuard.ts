@@ -2,6 +2,9 @@
 // *** Do not edit by hand unless you're certain you know what you are doing! ***
 
 import * as pulumi from "@pulumi/pulumi";
+import * as inputs from "./types/input";
+import * as outputs from "./types/output";
+import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
@@ -61,6 +64,10 @@ export class TeardownGuard extends pulumi.CustomResource {
      */
     declare public readonly clusterName: pulumi.Output<string>;
     /**
+     * The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made.
+     */
+    declare public readonly compute: pulumi.Output<string[] | undefined>;
+    /**
      * The AWS region that holds the resource. Settings for another region are refused.
      */
     declare public /*out*/ readonly region: pulumi.Output<string>;
@@ -68,6 +75,10 @@ export class TeardownGuard extends pulumi.CustomResource {
      * Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
      */
     declare public /*out*/ readonly revision: pulumi.Output<string>;
+    /**
+     * The settings that the Sweep has, by which the guard judges what it would meet.
+     */
+    declare public readonly teardown: pulumi.Output<outputs.ClusterTeardown | undefined>;
 
     /**
      * Create a TeardownGuard resource with the given unique name, arguments, and options.
@@ -85,6 +96,8 @@ export class TeardownGuard extends pulumi.CustomResource {
             }
             resourceInputs["clusterIdentifier"] = args?.clusterIdentifier;
             resourceInputs["clusterName"] = args?.clusterName;
+            resourceInputs["compute"] = args?.compute;
+            resourceInputs["teardown"] = args?.teardown;
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
@@ -94,8 +107,10 @@ export class TeardownGuard extends pulumi.CustomResource {
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["clusterIdentifier"] = undefined /*out*/;
             resourceInputs["clusterName"] = undefined /*out*/;
+            resourceInputs["compute"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
+            resourceInputs["teardown"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
         super(TeardownGuard.__pulumiType, name, resourceInputs, opts);
@@ -114,4 +129,12 @@ export interface TeardownGuardArgs {
      * The cluster's name. A change replaces the resource.
      */
     clusterName: pulumi.Input<string>;
+    /**
+     * The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made.
+     */
+    compute?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * The settings that the Sweep has, by which the guard judges what it would meet.
+     */
+    teardown?: pulumi.Input<inputs.ClusterTeardownArgs | undefined>;
 }

@@ -18,11 +18,7 @@ func Filter(name string, values ...string) types.Filter {
 
 // EC2Tags turns EC2's list of tags into a map.
 func EC2Tags(list []types.Tag) map[string]string {
-	tags := map[string]string{}
-	for _, tag := range list {
-		tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
-	}
-	return tags
+	return TagMap(list, func(t types.Tag) (*string, *string) { return t.Key, t.Value })
 }
 
 // EC2TagList turns a map of tags into EC2's list.
@@ -75,15 +71,6 @@ func (s *Session) GroupInstanceIDs(ctx context.Context, cluster, group string) (
 		ids = append(ids, aws.ToString(instance.InstanceId))
 	}
 	return ids, err
-}
-
-// Interfaces lists network interfaces, those that AWS manages included.
-func (s *Session) Interfaces(ctx context.Context, filters ...types.Filter) ([]types.NetworkInterface, error) {
-	input := &ec2.DescribeNetworkInterfacesInput{Filters: filters, IncludeManagedResources: new(true), MaxResults: new(int32(1000))}
-	return All(ctx, ec2.NewDescribeNetworkInterfacesPaginator(s.EC2, input),
-		func(page *ec2.DescribeNetworkInterfacesOutput) []types.NetworkInterface {
-			return page.NetworkInterfaces
-		})
 }
 
 // SecurityGroups lists security groups.

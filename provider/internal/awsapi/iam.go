@@ -16,11 +16,7 @@ import (
 
 // IAMTags turns IAM's list of tags into a map.
 func IAMTags(list []types.Tag) map[string]string {
-	tags := map[string]string{}
-	for _, tag := range list {
-		tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
-	}
-	return tags
+	return TagMap(list, func(t types.Tag) (*string, *string) { return t.Key, t.Value })
 }
 
 // IAMTagList turns a map of tags into IAM's list.

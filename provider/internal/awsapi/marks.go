@@ -3,6 +3,8 @@ package awsapi
 import (
 	"maps"
 	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
 )
 
 // The tags that the provider puts on what it makes. Later releases read them, so they never change.
@@ -21,6 +23,16 @@ const (
 	// ReleasedMark, on a volume, says that its PersistentVolume allowed deleting it, and names the cluster.
 	ReleasedMark = markPrefix + "released-by"
 )
+
+// TagMap turns a list of tags into a map. Each service has a tag type of its own.
+func TagMap[Tag any](list []Tag, parts func(Tag) (key, value *string)) map[string]string {
+	tags := map[string]string{}
+	for _, tag := range list {
+		key, value := parts(tag)
+		tags[aws.ToString(key)] = aws.ToString(value)
+	}
+	return tags
+}
 
 // UserTags leaves out the provider's marks and AWS's own tags.
 func UserTags(tags map[string]string) map[string]string {

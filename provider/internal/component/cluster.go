@@ -20,7 +20,7 @@ var Cluster = lifecycle.Component[spec.Cluster, clusterOutputs](lifecycle.Info{
 
 // buildCluster is the order. Each call's arguments are its dependsOn edges, and delete runs backwards.
 //
-//	Preflight ─► roles ─► Sweep ─► ControlPlane
+//	Preflight ─► roles, log group ─► Sweep ─► ControlPlane
 //	ControlPlane ─► access entries ─► Barrier api
 //	ControlPlane ─► access entries, early add-ons ─► Barrier before-compute
 //	Barrier before-compute ─► node groups, side by side ──┐
@@ -34,7 +34,8 @@ func buildCluster(ctx context.Context, b *lifecycle.Builder, args spec.Cluster) 
 	}
 	preflight := c.addPreflight()
 	roles := c.addRoles(preflight)
-	sweep := c.addSweep(preflight, roles)
+	logGroup := c.addLogGroup(preflight)
+	sweep := c.addSweep(preflight, roles, logGroup)
 	controlPlane := c.addControlPlane(sweep)
 
 	access := c.addAccessEntries(controlPlane)

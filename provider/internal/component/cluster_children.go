@@ -77,18 +77,32 @@ func (c *cluster) addRoles(after step) step {
 	return append(roles, shared)
 }
 
+func (c *cluster) addLogGroup(after step) step {
+	given := c.Inputs.At("logGroup")
+	if !given.Given() && len(c.args.EnabledClusterLogTypes) == 0 && c.Inputs.At("enabledClusterLogTypes").Known() {
+		return nil
+	}
+	return step{c.Add(lifecycle.Declaration{
+		Type: "LogGroup", Suffix: "log-group", After: after,
+		Inputs: []pulumi.Map{given.Pick(fieldsOf[spec.ClusterLogGroup]()...), {
+			"name":     c.withClusterName(func(name string) string { return "/aws/eks/" + name + "/cluster" }),
+			"onRemove": c.Inputs.At("teardown", "logGroup").Input(), "tags": c.tags.Input(),
+		}},
+	})}
+}
+
 func (c *cluster) addSweep(after ...step) step {
 	return step{c.Add(lifecycle.Declaration{
 		Type: "Sweep", Suffix: "sweep", After: slices.Concat(after...),
-		Inputs: []pulumi.Map{{"clusterName": c.preflight.Name, "vpcId": c.preflight.VpcID}},
+		Inputs: []pulumi.Map{c.Inputs.Pick("teardown"), {"clusterName": c.preflight.Name, "vpcId": c.preflight.VpcID}},
 	})}
 }
 
 func (c *cluster) addControlPlane(after step) step {
 	c.controlPlane = c.Add(lifecycle.Declaration{
-		Type: "ControlPlane", Suffix: "control-plane", After: after,
+		Type: "ControlPlane", Suffix: "control-plane", After: after, Protect: c.protected(),
 		Inputs: []pulumi.Map{
-			c.Inputs.Pick(append(fieldsOf[spec.Endpoint](), "subnetIds", "tags")...),
+			c.Inputs.Pick(append(fieldsOf[spec.ControlPlaneSettings](), "subnetIds", "tags", "teardown")...),
 			{"name": c.preflight.Name, "kubernetesVersion": c.Inputs.At("version").Input(), "roleArn": c.serviceRoleArn},
 		},
 	})
@@ -104,7 +118,10 @@ func (c *cluster) addAccessEntries(after step) step {
 	}
 	return step{c.Add(lifecycle.Declaration{
 		Type: "AccessEntry", Suffix: "creator", After: after,
-		Inputs: []pulumi.Map{c.ref, {"principalArn": c.controlPlane.CreatorArn, "accessPolicies": pulumi.Map{"admin": admin}, "tags": c.tags.Input()}},
+		Inputs: []pulumi.Map{c.ref, {
+			"principalArn": c.controlPlane.CreatorArn, "accessPolicies": pulumi.Map{"admin": admin}, "tags": c.tags.Input(),
+			"goesWithCluster": pulumi.Bool(true),
+		}},
 	})}
 }
 
@@ -128,10 +145,11 @@ func (c *cluster) addAddons(phase spec.Phase, after step) (added step) {
 			values = lifecycle.Literal(map[string]string{"computeType": "fargate"}).Overlay(values)
 		}
 		c.addons[name] = c.Add(lifecycle.Declaration{
-			Type: "Addon", Suffix: "addon-" + name, After: after, CreateTimeout: c.args.Readiness.Timeouts.Addons,
+			Type: "Addon", Suffix: "addon-" + name, After: after,
 			Inputs: []pulumi.Map{c.ref, given.Pick(fieldsOf[spec.AddonSettings]()...), {
 				"addonName": pulumi.String(name), "configurationValues": values.Input(), "tags": c.tags.Input(),
 				"kubernetesVersion": c.Inputs.At("version").Input(), "awaitActive": pulumi.Bool(c.awaited(name, enabled[name])),
+				"readyTimeout": c.timeout("addons"),
 			}},
 		})
 		added = append(added, c.addons[name])
@@ -143,7 +161,8 @@ func (c *cluster) addNodeGroups(after step) (added step) {
 	for _, key := range sortedKeys(c.args.NodeGroups) {
 		c.groups[key] = c.addNodeGroup(c.Builder, nodeGroupPlan{
 			suffix: "group-" + key, namePrefix: key, inputs: c.Inputs.At("nodeGroups", key), roleArn: c.nodeRoleArns[key],
-			version: c.Inputs.At("version").Input(), timeout: c.args.Readiness.Timeouts.Compute,
+			version: c.Inputs.At("version").Input(), readyTimeout: c.timeout("compute"),
+			drainTimeout:  c.Inputs.At("teardown", "timeout").Input(),
 			templateAfter: step{c.controlPlane}, after: after,
 		})
 		added = append(added, c.groups[key])
@@ -157,9 +176,10 @@ func (c *cluster) addFargateChain(after step) (added step) {
 	for _, key := range sortedKeys(c.args.FargateProfiles) {
 		given := c.Inputs.At("fargateProfiles", key)
 		c.profiles[key] = c.Add(lifecycle.Declaration{
-			Type: "FargateProfile", Suffix: "profile-" + key, After: slices.Concat(after, previous), CreateTimeout: c.args.Readiness.Timeouts.Compute,
+			Type: "FargateProfile", Suffix: "profile-" + key, After: slices.Concat(after, previous),
 			Inputs: []pulumi.Map{c.ref, given.Pick(fieldsOf[spec.FargateSettings]()...), {
 				"namePrefix": pulumi.String(key), "podExecutionRoleArn": c.podRoleArns[key], "tags": c.tags.Overlay(given.At("tags")).Input(),
+				"readyTimeout": c.timeout("compute"),
 			}},
 		})
 		previous = step{c.profiles[key]}
@@ -168,12 +188,15 @@ func (c *cluster) addFargateChain(after step) (added step) {
 	return added
 }
 
+func (c *cluster) timeout(stage string) pulumi.Input {
+	return c.Inputs.At("readiness", "timeouts", stage).Input()
+}
+
 func (c *cluster) addBarrier(stage resources.BarrierStage, after ...step) step {
-	timeouts := c.Inputs.At("readiness", "timeouts")
-	inputs := pulumi.Map{"timeout": timeouts.At("addons").Input()}
+	inputs := pulumi.Map{"timeout": c.timeout("addons")}
 	switch stage {
 	case resources.StageAPI:
-		inputs["timeout"] = timeouts.At("api").Input()
+		inputs["timeout"] = c.timeout("api")
 	case resources.StageCompute:
 		groups, profiles := pulumi.Array{}, pulumi.Array{}
 		for _, key := range sortedKeys(c.groups) {
@@ -184,7 +207,7 @@ func (c *cluster) addBarrier(stage resources.BarrierStage, after ...step) step {
 		for _, key := range sortedKeys(c.profiles) {
 			profiles = append(profiles, c.profiles[key].Name)
 		}
-		inputs = pulumi.Map{"timeout": timeouts.At("compute").Input(), "nodeGroups": groups, "fargateProfiles": profiles}
+		inputs = pulumi.Map{"timeout": c.timeout("compute"), "nodeGroups": groups, "fargateProfiles": profiles}
 	case resources.StageBeforeCompute, resources.StageReady:
 		inputs["addons"] = c.addonsAwaitedAt(stage)
 	}
@@ -203,5 +226,18 @@ func (c *cluster) addonsAwaitedAt(stage resources.BarrierStage) pulumi.StringArr
 }
 
 func (c *cluster) addGuard(after step) *lifecycle.Child {
-	return c.Add(lifecycle.Declaration{Type: "TeardownGuard", Suffix: "teardown-guard", After: after, Inputs: []pulumi.Map{c.ref}})
+	compute := pulumi.Array{}
+	for _, children := range []map[string]*lifecycle.Child{c.groups, c.profiles} {
+		for _, key := range sortedKeys(children) {
+			compute = append(compute, children[key].Name)
+		}
+	}
+	return c.Add(lifecycle.Declaration{
+		Type: "TeardownGuard", Suffix: "teardown-guard", After: after, Protect: c.protected(),
+		Inputs: []pulumi.Map{c.ref, c.Inputs.Pick("teardown"), {"compute": compute}},
+	})
+}
+
+func (c *cluster) protected() bool {
+	return c.args.DeletionProtection != nil && *c.args.DeletionProtection
 }

@@ -101,10 +101,10 @@ func (s *site) nodeRole(b *lifecycle.Builder, purpose string, group lifecycle.Va
 }
 
 type nodeGroupPlan struct {
-	suffix, namePrefix, timeout string
-	inputs                      lifecycle.Value
-	roleArn, version            pulumi.Input
-	templateAfter, after        step
+	suffix, namePrefix                           string
+	inputs                                       lifecycle.Value
+	roleArn, version, readyTimeout, drainTimeout pulumi.Input
+	templateAfter, after                         step
 }
 
 func (s *site) addNodeGroup(b *lifecycle.Builder, plan nodeGroupPlan) *lifecycle.Child {
@@ -115,10 +115,11 @@ func (s *site) addNodeGroup(b *lifecycle.Builder, plan nodeGroupPlan) *lifecycle
 		Inputs: []pulumi.Map{{"namePrefix": s.prefixed(plan.suffix), "instanceTags": plan.inputs.At("tags").Input(), "tags": tags}},
 	})
 	return b.Add(lifecycle.Declaration{
-		Type: "ManagedNodeGroup", Suffix: plan.suffix, After: append(step{template}, plan.after...), CreateTimeout: plan.timeout,
+		Type: "ManagedNodeGroup", Suffix: plan.suffix, After: append(step{template}, plan.after...),
 		Inputs: []pulumi.Map{s.ref, plan.inputs.Pick(fieldsOf[spec.NodeSettings]()...), {
 			"namePrefix": pulumi.String(plan.namePrefix), "nodeRoleArn": plan.roleArn, "kubernetesVersion": plan.version, "tags": tags,
 			"launchTemplateId": template.LaunchTemplateID, "launchTemplateVersion": template.LatestVersion,
+			"readyTimeout": plan.readyTimeout, "drainTimeout": plan.drainTimeout,
 		}},
 	})
 }

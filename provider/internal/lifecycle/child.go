@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -37,10 +36,8 @@ type Declaration struct {
 	// Inputs are merged in order. Nil values are left out.
 	Inputs []pulumi.Map
 	// After are the child's explicit dependencies.
-	After []*Child
-	// CreateTimeout applies where the component's customTimeouts say nothing.
-	CreateTimeout string
-	Protect       bool
+	After   []*Child
+	Protect bool
 }
 
 // Add registers a child. A failure is reported when the component is done.
@@ -56,7 +53,7 @@ func (b *Builder) Add(d Declaration) *Child {
 	}
 	options := []pulumi.ResourceOption{pulumi.Parent(b.self), pulumi.Version(b.version), pulumi.DependsOn(after)}
 	timeouts := pulumi.CustomTimeouts{
-		Create: cmp.Or(given(b.timeouts.Create), d.CreateTimeout), Update: given(b.timeouts.Update), Delete: given(b.timeouts.Delete),
+		Create: given(b.timeouts.Create), Update: given(b.timeouts.Update), Delete: given(b.timeouts.Delete),
 	}
 	if timeouts != (pulumi.CustomTimeouts{}) {
 		options = append(options, pulumi.Timeouts(&timeouts))

@@ -52,7 +52,7 @@ func (c *custom[A, S]) begin(ctx *context.Context, urn resource.URN, stored, inp
 			record.AccountID, record.Region, caller.AccountID, session.Region)
 	}
 	record.AccountID, record.Region = caller.AccountID, session.Region
-	return &Op{AWS: session, URN: urn, inputs: inputs}, &state, nil
+	return &Op{AWS: session, URN: urn, Updating: c.host.programRan.Load(), inputs: inputs}, &state, nil
 }
 
 // bounded applies a default timeout, unless customTimeouts has set a deadline.
@@ -72,6 +72,7 @@ func redacted(ctx context.Context, err error) error {
 
 func (c *custom[A, S]) Check(ctx context.Context, req p.CheckRequest) (p.CheckResponse, error) {
 	ctx = report.To(ctx, p.GetLogger(ctx), shape.Secrets(req.Inputs))
+	c.host.programRan.Store(true)
 	inputs := req.Inputs
 	for _, f := range shape.Fields(c.args()) {
 		// Merged here, a change of defaultTags shows as a diff of each resource.
@@ -169,6 +170,16 @@ func adopt[A, S any](state *S, want A) {
 	for _, f := range shape.Fields(from.Type()) {
 		if !f.Is(shape.Computed) {
 			to.FieldByName(f.GoName).Set(from.FieldByName(f.GoName))
+		}
+	}
+}
+
+// TakeGiven copies the fields that are set, for computed inputs that an update has just applied.
+func TakeGiven[T any](state *T, want T) {
+	to, from := reflect.ValueOf(state).Elem(), reflect.ValueOf(want)
+	for _, f := range shape.Fields(from.Type()) {
+		if given := from.FieldByName(f.GoName); !given.IsZero() {
+			to.FieldByName(f.GoName).Set(given)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"reflect"
 	"sync"
+	"sync/atomic"
 
 	p "github.com/pulumi/pulumi-go-provider"
 	"github.com/pulumi/pulumi-go-provider/middleware"
@@ -32,6 +33,7 @@ type host struct {
 	settings    spec.Settings
 	session     func() (*awsapi.Session, error)
 	unsettled   settlements
+	programRan  atomic.Bool
 }
 
 // Member is a resource, a component or a function.
@@ -77,9 +79,12 @@ func Provider(metadata schema.PackageSpec, members ...Member) p.Provider {
 			text, err := schemaText()
 			return p.GetSchemaResponse{Schema: string(text)}, err
 		},
-		CheckConfig: checkConfig,
-		DiffConfig:  diffConfig,
-		Configure:   h.configure,
+		CheckConfig: func(ctx context.Context, req p.CheckRequest) (p.CheckResponse, error) {
+			h.programRan.Store(true)
+			return checkConfig(ctx, req)
+		},
+		DiffConfig: diffConfig,
+		Configure:  h.configure,
 		// The engine also sends Cancel at the end of every run.
 		Cancel: func(ctx context.Context) error { h.unsettled.all(ctx); return nil },
 	}, routes)))

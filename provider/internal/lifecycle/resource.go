@@ -76,6 +76,8 @@ type Op struct {
 	AWS     *awsapi.Session
 	URN     resource.URN
 	Preview bool
+	// Updating is true when the engine has run the program, and so false in a plain destroy or refresh.
+	Updating bool
 
 	inputs property.Map
 	id     string

@@ -12,6 +12,7 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
 )
 
 // AccessEntry lets an IAM principal into a cluster.
@@ -25,6 +26,7 @@ type accessEntry struct{}
 type accessEntryArgs struct {
 	ClusterRef
 	spec.ClusterAccessEntry
+	GoesWithCluster bool `json:"goesWithCluster,omitempty" doc:"Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false."`
 }
 
 type accessEntryState struct {
@@ -189,8 +191,16 @@ func (s *accessEntryState) syncPolicies(ctx context.Context, op *lifecycle.Op, l
 }
 
 func (accessEntry) Delete(ctx context.Context, op *lifecycle.Op, s *accessEntryState) error {
-	return s.ifAlive(ctx, op, func(*types.Cluster) error {
-		return s.object(op).remove(ctx, func(ctx context.Context, _ awsapi.Condition) error {
+	return s.ifAlive(ctx, op, func(cluster *types.Cluster) error {
+		o := s.object(op)
+		if s.GoesWithCluster && teardown.Marked(cluster, op.Stack()) {
+			live, err := awsapi.Confirmed(ctx, o.current)
+			if err == nil { // Pending again, so that `up` adopts it if the destroy is abandoned.
+				err = o.tag(ctx, live.Ref, map[string]string{awsapi.PendingMark: pendingMark(op, string(s.Type))}, nil)
+			}
+			return awsapi.IgnoreGone(err)
+		}
+		return o.remove(ctx, func(ctx context.Context, _ awsapi.Condition) error {
 			_, err := op.AWS.EKS.DeleteAccessEntry(ctx, &eks.DeleteAccessEntryInput{ClusterName: &s.ClusterName, PrincipalArn: &s.PrincipalArn})
 			return err
 		})

@@ -1,6 +1,7 @@
 package resources
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -20,7 +21,7 @@ import (
 
 // Addon is a managed EKS add-on.
 var Addon = lifecycle.Custom[addonArgs, addonState](lifecycle.Info{
-	Name: "Addon", Timeout: 20 * time.Minute, UpdateTimeout: time.Hour,
+	Name: "Addon", Timeout: 2 * time.Hour,
 	Description: "A managed EKS add-on. It takes over a copy of the software that is already in the cluster. " +
 		"Import it by `<cluster name>:<add-on name>`.",
 }, addon{})
@@ -33,6 +34,7 @@ type addonArgs struct {
 	spec.AddonSettings
 	KubernetesVersion string            `json:"kubernetesVersion,omitempty" form:"version" doc:"The cluster's version. When it changes, an add-on with no addonVersion moves up to AWS's default for the cluster. By default it never moves."`
 	AwaitActive       *bool             `json:"awaitActive,omitempty" default:"true" doc:"Set it to false for an add-on whose pods have nowhere to run yet."`
+	ReadyTimeout      string            `json:"readyTimeout,omitempty" form:"duration" doc:"How long the add-on may take to be ACTIVE. Defaults to 20 minutes."`
 	Tags              map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the add-on. They change in place."`
 }
 
@@ -45,6 +47,7 @@ type addonState struct {
 func (s *addonState) object(op *lifecycle.Op) object {
 	return object{
 		op: op, record: &s.Record, what: "add-on " + s.AddonName, id: s.ClusterName + ":" + s.AddonName, tag: op.AWS.TagEKS,
+		patience: cmp.Or(s.ReadyTimeout, "20m"),
 		describe: func(ctx context.Context) (awsapi.Condition, error) {
 			live, err := op.AWS.Addon(ctx, s.ClusterName, s.AddonName)
 			return awsapi.AddonCondition(new(orZero(live))), err
@@ -152,6 +155,7 @@ func (addon) Plan(_ context.Context, op *lifecycle.Op, s *addonState, want addon
 }
 
 func (addon) Update(ctx context.Context, op *lifecycle.Op, s *addonState, want addonArgs) error {
+	s.ReadyTimeout = want.ReadyTimeout
 	o := s.object(op)
 	if _, err := o.ready(ctx, s.Tags, want.Tags); err != nil {
 		return err

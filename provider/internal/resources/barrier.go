@@ -10,6 +10,7 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/readiness"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
 )
 
 // Barrier holds back what depends on it until a stage is reached.
@@ -78,7 +79,7 @@ func (barrier) Update(ctx context.Context, op *lifecycle.Op, s *barrierState, wa
 	if lenient {
 		checker.Timeout = min(checker.Timeout, warningPatience)
 	}
-	err = s.check(ctx, checker, want)
+	err = s.check(ctx, op, checker, want)
 	if err != nil && lenient && !errors.Is(err, context.Canceled) {
 		report.Warn(ctx, "going on, since readiness.onUpdate is warn: %v", err)
 		return nil
@@ -87,7 +88,7 @@ func (barrier) Update(ctx context.Context, op *lifecycle.Op, s *barrierState, wa
 	return err
 }
 
-func (s *barrierState) check(ctx context.Context, checker *readiness.Checker, want barrierArgs) error {
+func (s *barrierState) check(ctx context.Context, op *lifecycle.Op, checker *readiness.Checker, want barrierArgs) error {
 	if err := checker.Profiles(ctx, want.FargateProfiles); err != nil {
 		return err
 	}
@@ -99,6 +100,10 @@ func (s *barrierState) check(ctx context.Context, checker *readiness.Checker, wa
 		err = checker.API(ctx, 1, "that the API server answers, and that CoreDNS has a ready endpoint")
 	case want.Stage != StageBeforeCompute:
 		err = checker.API(ctx, readiness.Recheck, "that the API server answers, and that nodes are Ready")
+	}
+	if err == nil && want.Stage == StageCompute && checker.Kube != nil {
+		// A destroy deletes this barrier before any group, so a new one may follow an abandoned drain of any of them.
+		err = teardown.Restore(ctx, checker.Kube, op.Stack(), func(group string) bool { return !s.Met || slices.Contains(want.NodeGroups, group) })
 	}
 	if err == nil {
 		err = checker.NodeGroups(ctx, want.NodeGroups)

@@ -29,8 +29,9 @@ type controlPlaneArgs struct {
 	KubernetesVersion string   `json:"kubernetesVersion,omitempty" is:"computed" form:"version" doc:"The Kubernetes version. Defaults to AWS's default. Raising it upgrades in place; a version below the live one never rolls back."`
 	RoleArn           string   `json:"roleArn" is:"fixed" form:"role" doc:"The role that EKS uses for the cluster."`
 	SubnetIDs         []string `json:"subnetIds" is:"set" form:"subnet" min:"2" max:"64" doc:"Subnets of one VPC, in at least two zones. They change in place, within the same zones."`
-	spec.Endpoint
-	Tags map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the cluster. They change in place."`
+	spec.ControlPlaneSettings
+	Teardown spec.ClusterTeardown `json:"teardown,omitzero" doc:"Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete."`
+	Tags     map[string]string    `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the cluster. They change in place."`
 }
 
 type controlPlaneState struct {
@@ -89,6 +90,8 @@ func createClusterInput(args controlPlaneArgs, tags map[string]string) *eks.Crea
 			AuthenticationMode: types.AuthenticationModeApi, BootstrapClusterCreatorAdminPermissions: new(false),
 		},
 		BootstrapSelfManagedAddons: new(false),
+		DeletionProtection:         awsapi.Optional(aws.ToBool(args.DeletionProtection)),
+		Logging:                    logging(args.EnabledClusterLogTypes, nil),
 	}
 }
 
@@ -97,7 +100,7 @@ func (s *controlPlaneState) observe(cluster *types.Cluster) {
 	s.Arn, s.ClusterIdentifier, s.Endpoint = aws.ToString(cluster.Arn), awsapi.Identifier(cluster), aws.ToString(cluster.Endpoint)
 	s.KubernetesVersion, s.RoleArn = aws.ToString(cluster.Version), aws.ToString(cluster.RoleArn)
 	s.VpcID, s.ClusterSecurityGroupID = aws.ToString(network.VpcId), aws.ToString(network.ClusterSecurityGroupId)
-	s.SubnetIDs = network.SubnetIds
+	s.SubnetIDs, s.DeletionProtection, s.EnabledClusterLogTypes = network.SubnetIds, new(aws.ToBool(cluster.DeletionProtection)), enabledLogs(cluster)
 	s.EndpointPublicAccess, s.EndpointPrivateAccess = &network.EndpointPublicAccess, &network.EndpointPrivateAccess
 	if network.EndpointPublicAccess && !sameCidrs(s.PublicAccessCidrs, network.PublicAccessCidrs) {
 		s.PublicAccessCidrs = network.PublicAccessCidrs
@@ -133,7 +136,21 @@ func (controlPlane) Lost(ctx context.Context, op *lifecycle.Op, s *controlPlaneS
 }
 
 func (controlPlane) Delete(ctx context.Context, op *lifecycle.Op, s *controlPlaneState) error {
+	settings, err := teardown.Resolve(s.Teardown)
+	if err != nil {
+		return err
+	}
+	released := false
 	return s.object(op).remove(ctx, func(ctx context.Context, _ awsapi.Condition) error {
+		if !released && settings.Volumes == spec.Delete {
+			cluster, err := op.AWS.Cluster(ctx, s.Name, s.ClusterIdentifier)
+			if err == nil {
+				err = teardown.ReleaseVolumes(ctx, op.AWS, cluster, settings)
+			}
+			if released = err == nil; !released {
+				return err
+			}
+		}
 		return teardown.DeleteCluster(ctx, op.AWS, s.Name, op.Stack())
 	})
 }

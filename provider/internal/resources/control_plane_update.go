@@ -51,7 +51,42 @@ func configChanges(live *types.Cluster, want controlPlaneArgs) []configChange {
 			SubnetIds: want.SubnetIDs, SecurityGroupIds: network.SecurityGroupIds,
 		}}})
 	}
+	if differs(want.DeletionProtection, aws.ToBool(live.DeletionProtection)) {
+		changes = append(changes, configChange{"deletion protection", eks.UpdateClusterConfigInput{DeletionProtection: want.DeletionProtection}})
+	}
+	if have := enabledLogs(live); want.EnabledClusterLogTypes != nil && !sameSet(want.EnabledClusterLogTypes, have) {
+		changes = append(changes, configChange{"logging", eks.UpdateClusterConfigInput{Logging: logging(want.EnabledClusterLogTypes, have)}})
+	}
 	return changes
+}
+
+func enabledLogs(cluster *types.Cluster) []spec.LogType {
+	enabled := []spec.LogType{}
+	for _, setup := range orZero(cluster.Logging).ClusterLogging {
+		for _, kind := range setup.Types {
+			if aws.ToBool(setup.Enabled) {
+				enabled = append(enabled, spec.LogType(kind))
+			}
+		}
+	}
+	return enabled
+}
+
+// logging names the types to switch off too, since one that is left out keeps its state.
+func logging(want, have []spec.LogType) *types.Logging {
+	on, off := types.LogSetup{Enabled: new(true)}, types.LogSetup{Enabled: new(false)}
+	for _, kind := range spec.LogType("").Values() {
+		if slices.Contains(want, spec.LogType(kind)) {
+			on.Types = append(on.Types, types.LogType(kind))
+		} else if slices.Contains(have, spec.LogType(kind)) {
+			off.Types = append(off.Types, types.LogType(kind))
+		}
+	}
+	setups := slices.DeleteFunc([]types.LogSetup{on, off}, func(setup types.LogSetup) bool { return len(setup.Types) == 0 })
+	if len(setups) == 0 {
+		return nil
+	}
+	return &types.Logging{ClusterLogging: setups}
 }
 
 func (controlPlane) Update(ctx context.Context, op *lifecycle.Op, s *controlPlaneState, want controlPlaneArgs) error {
@@ -76,7 +111,7 @@ func (controlPlane) Update(ctx context.Context, op *lifecycle.Op, s *controlPlan
 			return err
 		}
 	}
-	s.controlPlaneArgs.Endpoint = overlayEndpoint(s.controlPlaneArgs.Endpoint, want.Endpoint)
+	lifecycle.TakeGiven(&s.ControlPlaneSettings, want.ControlPlaneSettings)
 	if spec.Minor(want.KubernetesVersion) <= spec.Minor(aws.ToString(live.Version)) {
 		return nil
 	}
@@ -88,19 +123,6 @@ func (controlPlane) Update(ctx context.Context, op *lifecycle.Op, s *controlPlan
 		s.KubernetesVersion = want.KubernetesVersion
 	}
 	return err
-}
-
-func overlayEndpoint(live, want spec.Endpoint) spec.Endpoint {
-	if want.EndpointPublicAccess != nil {
-		live.EndpointPublicAccess = want.EndpointPublicAccess
-	}
-	if want.EndpointPrivateAccess != nil {
-		live.EndpointPrivateAccess = want.EndpointPrivateAccess
-	}
-	if want.PublicAccessCidrs != nil {
-		live.PublicAccessCidrs = want.PublicAccessCidrs
-	}
-	return live
 }
 
 // Review lets a cluster that is ahead of its program stay so: AWS upgrades old clusters by itself.

@@ -34,6 +34,7 @@ type fargateProfileArgs struct {
 	GeneratedName
 	spec.FargateSettings
 	PodExecutionRoleArn string            `json:"podExecutionRoleArn" is:"replaces" form:"role" doc:"The role that Fargate runs the pods' kubelets under."`
+	ReadyTimeout        string            `json:"readyTimeout,omitempty" form:"duration" doc:"How long the profile may take to be ACTIVE. Defaults to an hour."`
 	Tags                map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the profile. They change in place."`
 }
 
@@ -53,6 +54,7 @@ func describeProfile(op *lifecycle.Op, cluster string) func(context.Context, str
 func (s *fargateProfileState) object(op *lifecycle.Op) object {
 	return object{
 		op: op, record: &s.Record, what: "Fargate profile " + s.Name, id: s.ClusterName + ":" + s.Name, tag: op.AWS.TagEKS,
+		patience: s.ReadyTimeout,
 		describe: func(ctx context.Context) (awsapi.Condition, error) {
 			return describeProfile(op, s.ClusterName)(ctx, s.Name)
 		},
@@ -162,6 +164,7 @@ func (fargateProfile) Review(_ context.Context, _ *lifecycle.Op, s *fargateProfi
 }
 
 func (fargateProfile) Update(ctx context.Context, op *lifecycle.Op, s *fargateProfileState, want fargateProfileArgs) (err error) {
+	s.ReadyTimeout = want.ReadyTimeout
 	s.Arn, err = s.object(op).ready(ctx, s.Tags, want.Tags)
 	return err
 }

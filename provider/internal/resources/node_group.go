@@ -22,8 +22,8 @@ import (
 // ManagedNodeGroup is an EKS managed node group.
 var ManagedNodeGroup = lifecycle.Custom[nodeGroupArgs, nodeGroupState](lifecycle.Info{
 	Name: "ManagedNodeGroup", Timeout: time.Hour, UpdateTimeout: 12 * time.Hour,
-	Description: "An EKS managed node group. A replacement starts at the old group's size. Deleting it removes the network " +
-		"interfaces that its nodes leave. Import it by `<cluster name>:<group name>`.",
+	Description: "An EKS managed node group. A replacement starts at the old group's size. Deleting it drains its nodes, " +
+		"honouring disruption budgets, and removes the interfaces that they leave. Import it by `<cluster name>:<group name>`.",
 }, nodeGroup{})
 
 type nodeGroup struct{}
@@ -36,6 +36,8 @@ type nodeGroupArgs struct {
 	KubernetesVersion     string            `json:"kubernetesVersion,omitempty" is:"computed" form:"version" doc:"The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes."`
 	LaunchTemplateID      string            `json:"launchTemplateId,omitempty" is:"replaces" doc:"A launch template for the nodes. Defaults to none."`
 	LaunchTemplateVersion string            `json:"launchTemplateVersion,omitempty" is:"computed" doc:"The template's version number. Defaults to its default version at creation. A change rolls the nodes."`
+	DrainTimeout          string            `json:"drainTimeout,omitempty" form:"duration" default:"15m" doc:"How long the pods may take to leave when the group is deleted."`
+	ReadyTimeout          string            `json:"readyTimeout,omitempty" form:"duration" doc:"How long the group may take to be ACTIVE. Defaults to an hour."`
 	Tags                  map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the group, which do not reach its instances. They change in place."`
 }
 
@@ -55,6 +57,7 @@ func describeGroup(op *lifecycle.Op, cluster string) func(context.Context, strin
 func (s *nodeGroupState) object(op *lifecycle.Op) object {
 	return object{
 		op: op, record: &s.Record, what: "node group " + s.Name, id: s.ClusterName + ":" + s.Name, tag: op.AWS.TagEKS,
+		patience: s.ReadyTimeout,
 		describe: func(ctx context.Context) (awsapi.Condition, error) {
 			return describeGroup(op, s.ClusterName)(ctx, s.Name)
 		},
@@ -152,7 +155,7 @@ func createGroupInput(args nodeGroupArgs, inheritedSize *int32, tags map[string]
 }
 
 func (nodeGroup) Import(id string, s *nodeGroupState) error {
-	s.GatesReadiness = new(true)
+	s.GatesReadiness, s.DrainTimeout = new(true), "15m"
 	s.ScalingConfig = spec.ScalingConfig{MinSize: new(int32(0)), MaxSize: new(int32(0))}
 	return s.importChild(id, "group name", &s.Name)
 }
@@ -201,14 +204,19 @@ func (nodeGroup) Lost(ctx context.Context, op *lifecycle.Op, s *nodeGroupState) 
 func (nodeGroup) Delete(ctx context.Context, op *lifecycle.Op, s *nodeGroupState) error {
 	return s.ifAlive(ctx, op, func(cluster *types.Cluster) error {
 		o := s.object(op)
-		if _, err := awsapi.Confirmed(ctx, o.current); err != nil {
+		live, err := awsapi.Confirmed(ctx, o.current)
+		if err != nil {
 			return awsapi.IgnoreGone(err)
 		}
-		group := teardown.Group{AWS: op.AWS, Cluster: cluster, Name: s.Name, Stack: op.Stack()}
-		if err := group.Vacate(ctx); err != nil {
+		settings, err := teardown.Resolve(spec.ClusterTeardown{Timeout: s.DrainTimeout})
+		if err != nil {
 			return err
 		}
-		err := o.remove(ctx, func(ctx context.Context, live awsapi.Condition) error {
+		group := teardown.Group{AWS: op.AWS, Cluster: cluster, Name: s.Name, Stack: op.Stack(), Settings: settings}
+		if err := group.Vacate(ctx, live.Going()); err != nil {
+			return err
+		}
+		err = o.remove(ctx, func(ctx context.Context, live awsapi.Condition) error {
 			if live.Going() { // An interface may be what made the last try fail.
 				if err := group.RemoveInterfaces(ctx); err != nil {
 					return err

@@ -34,6 +34,7 @@ func (nodeGroup) Update(ctx context.Context, op *lifecycle.Op, s *nodeGroupState
 }
 
 func (s *nodeGroupState) converge(ctx context.Context, op *lifecycle.Op, want nodeGroupArgs) error {
+	s.ReadyTimeout = want.ReadyTimeout
 	o := s.object(op)
 	if _, err := o.ready(ctx, s.Tags, want.Tags); err != nil {
 		return err

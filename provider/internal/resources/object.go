@@ -26,6 +26,8 @@ type object struct {
 	what, id string
 	describe func(context.Context) (awsapi.Condition, error)
 	tag      func(ctx context.Context, ref string, set map[string]string, remove []string) error
+	// patience bounds each wait for the object to be ready, in a resumed run too. Empty means no bound but the operation's.
+	patience string
 	// explain adds what Kubernetes knows to a failed wait.
 	explain func(context.Context) []string
 }
@@ -35,6 +37,8 @@ const (
 	// visibilityLimit is how long something that was just made may read as not found.
 	visibilityLimit = time.Minute
 )
+
+var errNotOurs = errors.New("it already exists, and this resource did not make it. Choose another name, import it, or delete it")
 
 // pendingMark names the resource, and so who may adopt the object after a kill.
 func pendingMark(op *lifecycle.Op, scope ...string) string {
@@ -84,7 +88,7 @@ func (o object) adopt(ctx context.Context, mark string) error {
 	case live.Tags[awsapi.ClaimMark] == o.record.Claim:
 		return nil
 	case live.Tags[awsapi.PendingMark] != mark:
-		return errors.New("it already exists, and this resource did not make it. Choose another name, import it, or delete it")
+		return errNotOurs
 	}
 	report.Info(ctx, "adopting %s, which an interrupted run made", o.what)
 	return o.tag(ctx, live.Ref, map[string]string{awsapi.ClaimMark: o.record.Claim}, nil)
@@ -124,7 +128,8 @@ func persist(ctx context.Context, action string, call func(context.Context) erro
 // await waits until judge accepts the object.
 func (o object) await(ctx context.Context, judge func(string, awsapi.Condition) error) (live awsapi.Condition, err error) {
 	seen, misses := time.Now(), 0
-	err = wait.For{What: o.what, Advice: "It stays in state: `pulumi up` resumes the wait"}.Until(ctx, func(ctx context.Context) error {
+	patience, _ := time.ParseDuration(o.patience) // Check has seen to it.
+	err = wait.For{What: o.what, Timeout: patience, Advice: "It stays in state: `pulumi up` resumes the wait"}.Until(ctx, func(ctx context.Context) error {
 		current, err := o.describe(ctx)
 		if awsapi.Gone(err) {
 			if misses++; misses > 2*awsapi.GoneStreak && (live.Ref != "" || time.Since(seen) > visibilityLimit) {

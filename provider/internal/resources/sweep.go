@@ -2,35 +2,50 @@ package resources
 
 import (
 	"context"
+	"time"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
 )
 
 // Sweep removes what a cluster leaves in AWS.
 var Sweep = lifecycle.Custom[sweepArgs, sweepState](lifecycle.Info{
-	Name: "Sweep",
+	Name: "Sweep", Timeout: 24 * time.Hour,
 	Description: "A delete-ordering hook, to be made before a ControlPlane. Its Delete does nothing while the cluster exists. " +
-		"Once the cluster is gone, it removes what provably belonged to it.",
+		"Once the cluster is gone, it removes what provably belonged to it, and reports what it kept and why.",
 }, sweep{})
 
 type sweep struct{}
 
 type sweepArgs struct {
-	ClusterName string `json:"clusterName" is:"replaces,identity" form:"name" max:"100" doc:"The cluster's name."`
-	VpcID       string `json:"vpcId" is:"replaces" form:"vpc" doc:"The cluster's VPC. Nothing in another is touched."`
+	ClusterName string               `json:"clusterName" is:"replaces,identity" form:"name" max:"100" doc:"The cluster's name."`
+	VpcID       string               `json:"vpcId" is:"replaces" form:"vpc" doc:"The cluster's VPC. Nothing in another is touched."`
+	Teardown    spec.ClusterTeardown `json:"teardown,omitzero" doc:"What to delete and what to keep."`
 }
 
 type sweepState struct {
 	sweepArgs
 	lifecycle.Record
+	Older []string `json:"older,omitempty" doc:"The ids of what carried the cluster's marks before the cluster was made. They are never deleted."`
 }
 
-func (sweep) Create(_ context.Context, op *lifecycle.Op, s *sweepState) error {
-	op.Accept(s.ClusterName)
-	return nil
+// Create notes what an earlier cluster of the same name left: a tag holds a name, not an identity.
+func (sweep) Create(ctx context.Context, op *lifecycle.Op, s *sweepState) error {
+	_, err := op.AWS.Cluster(ctx, s.ClusterName, "")
+	if awsapi.Gone(err) {
+		var survey teardown.Survey
+		survey, err = (&teardown.Sweep{AWS: op.AWS, Cluster: s.ClusterName, VpcID: s.VpcID}).Survey(ctx)
+		for _, finding := range survey.Findings {
+			s.Older = append(s.Older, finding.ID)
+		}
+	}
+	if err == nil {
+		op.Accept(s.ClusterName)
+	}
+	return err
 }
 
 func (sweep) Read(context.Context, *lifecycle.Op, *sweepState) error { return nil }
@@ -38,12 +53,29 @@ func (sweep) Read(context.Context, *lifecycle.Op, *sweepState) error { return ni
 func (sweep) Update(context.Context, *lifecycle.Op, *sweepState, sweepArgs) error { return nil }
 
 func (sweep) Delete(ctx context.Context, op *lifecycle.Op, s *sweepState) error {
-	_, err := (&ClusterRef{ClusterName: s.ClusterName}).cluster(ctx, op)
-	if err == nil {
-		report.Info(ctx, "cluster %s exists, so nothing was swept", s.ClusterName)
-	}
-	if !awsapi.Gone(err) {
+	settings, err := teardown.Resolve(s.Teardown)
+	if err != nil {
 		return err
 	}
-	return teardown.Sweep{AWS: op.AWS, Cluster: s.ClusterName, VpcID: s.VpcID}.Run(ctx)
+	cluster, err := (&ClusterRef{ClusterName: s.ClusterName}).cluster(ctx, op)
+	if awsapi.IgnoreGone(err) != nil {
+		return err
+	}
+	if err == nil {
+		stray, err := teardown.Stray(ctx, op.AWS, cluster, op.Stack())
+		if err != nil {
+			return err
+		}
+		if !stray || op.Updating {
+			report.Info(ctx, "cluster %s exists, so nothing was swept", s.ClusterName)
+			return nil
+		}
+		report.Info(ctx, "deleting the empty cluster %s, which an interrupted run made", s.ClusterName)
+		plane := &controlPlaneState{controlPlaneArgs: controlPlaneArgs{Name: s.ClusterName}, ClusterIdentifier: awsapi.Identifier(cluster)}
+		plane.Claim = cluster.Tags[awsapi.ClaimMark]
+		if err := (controlPlane{}).Delete(ctx, op, plane); err != nil {
+			return err
+		}
+	}
+	return (&teardown.Sweep{AWS: op.AWS, Cluster: s.ClusterName, VpcID: s.VpcID, Settings: settings, Older: s.Older}).Run(ctx)
 }

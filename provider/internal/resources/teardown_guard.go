@@ -7,6 +7,8 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
 )
 
 // TeardownGuard is the first of a cluster's resources to be deleted.
@@ -20,6 +22,8 @@ type guard struct{}
 
 type guardArgs struct {
 	ClusterRef
+	Compute  []string             `json:"compute,omitempty" is:"set" doc:"The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made."`
+	Teardown spec.ClusterTeardown `json:"teardown,omitzero" doc:"The settings that the Sweep has, by which the guard judges what it would meet."`
 }
 
 type guardState struct {
@@ -56,6 +60,13 @@ func (guard) Delete(ctx context.Context, op *lifecycle.Op, s *guardState) error 
 		// A replacement has taken over, so this is no destroy.
 		if current := cluster.Tags[awsapi.GuardMark]; current != "" && current != s.Claim || awsapi.ClusterCondition(cluster).Going() {
 			return nil
+		}
+		settings, err := teardown.Resolve(s.Teardown)
+		if err != nil {
+			return err
+		}
+		if err := teardown.Objections(ctx, op.AWS, cluster, op.Stack(), s.Compute, settings); err != nil {
+			return err
 		}
 		return op.AWS.TagEKS(ctx, *cluster.Arn, map[string]string{awsapi.TeardownMark: op.Stack()}, nil)
 	})

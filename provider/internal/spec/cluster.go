@@ -7,12 +7,21 @@ type Cluster struct {
 	Tags    map[string]string `json:"tags,omitempty" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node."`
 
 	SubnetIDs []string `json:"subnetIds" is:"set" form:"subnet" min:"2" max:"64" doc:"Subnets of one VPC, in at least two zones, for the control plane. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing."`
-	Endpoint
+	ControlPlaneSettings
+	LogGroup *ClusterLogGroup `json:"logGroup,omitempty" doc:"The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is."`
 
 	Addons          map[string]ClusterAddon          `json:"addons,omitempty" is:"plain" keys:"name" max:"100" doc:"EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate."`
 	NodeGroups      map[string]ClusterNodeGroup      `json:"nodeGroups,omitempty" is:"plain" keys:"name" max:"200" doc:"Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none."`
 	FargateProfiles map[string]ClusterFargateProfile `json:"fargateProfiles,omitempty" is:"plain" keys:"name" max:"100" doc:"Fargate profiles by key, made one at a time. Defaults to none."`
 	Readiness       ClusterReadiness                 `json:"readiness,omitzero" doc:"How the barriers decide that the cluster works."`
+	Teardown        ClusterTeardown                  `json:"teardown,omitzero" doc:"What a destroy does with what the cluster's workloads made in AWS."`
+}
+
+// ControlPlaneSettings is what a Cluster passes on to its ControlPlane.
+type ControlPlaneSettings struct {
+	Endpoint
+	DeletionProtection     *bool     `json:"deletionProtection,omitempty" is:"computed" default:"false" doc:"Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place."`
+	EnabledClusterLogTypes []LogType `json:"enabledClusterLogTypes,omitzero" is:"set,computed" default:"[]" doc:"The control plane's logs to send to CloudWatch. They change in place."`
 }
 
 // Endpoint says who can reach the API server.

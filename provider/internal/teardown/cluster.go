@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
@@ -71,4 +72,17 @@ func DeleteCluster(ctx context.Context, session *awsapi.Session, cluster, stack 
 	}
 	_, err = session.EKS.DeleteCluster(ctx, &eks.DeleteClusterInput{Name: &cluster})
 	return err
+}
+
+// Stray reports whether a killed run of this stack made the cluster, and nothing ever came after it.
+func Stray(ctx context.Context, session *awsapi.Session, cluster *types.Cluster, stack string) (bool, error) {
+	if !awsapi.Unrecorded(cluster.Tags, stack) || cluster.Tags[awsapi.GuardMark] != "" {
+		return false, nil
+	}
+	children, err := listCompute(ctx, session, *cluster.Name)
+	if err != nil || len(children) > 0 {
+		return false, err
+	}
+	addons, err := session.EKS.ListAddons(ctx, &eks.ListAddonsInput{ClusterName: cluster.Name})
+	return err == nil && len(addons.Addons) == 0, err
 }

@@ -2,50 +2,124 @@ package teardown
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/kube"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
+	"github.com/eksready/pulumi-eksready/provider/internal/wait"
 )
 
 // Group is a node group on its way out. Every step touches its own nodes only.
 type Group struct {
-	AWS     *awsapi.Session
-	Cluster *types.Cluster
-	Name    string
-	Stack   string
+	AWS      *awsapi.Session
+	Cluster  *types.Cluster
+	Name     string
+	Stack    string
+	Settings Settings
 
 	instances []string
+	kube      *kube.Client
 }
 
-// Vacate readies the group for deletion.
-func (g *Group) Vacate(ctx context.Context) (err error) {
-	g.instances, err = g.AWS.GroupInstanceIDs(ctx, *g.Cluster.Name, g.Name)
+// The CNI holds a freed address for 30 s, and then lets its interface go.
+const addressPatience = 45 * time.Second
+
+// Vacate readies the group for deletion: cordon, remove the pods, let the CNI release their addresses, take the CNI off.
+// If it fails, the nodes are put back as they were.
+func (g *Group) Vacate(ctx context.Context, alreadyGoing bool) (err error) {
+	if g.instances, err = g.AWS.GroupInstanceIDs(ctx, *g.Cluster.Name, g.Name); err != nil || alreadyGoing || len(g.instances) == 0 {
+		return err
+	}
+	if g.Settings.SkipKubernetes {
+		report.Warn(ctx, "the nodes of %s are left to EKS's own drain, which gives disruption budgets 5 minutes", g.Name)
+		return nil
+	}
+	if g.kube, err = kube.Connect(g.AWS, g.Cluster); err != nil {
+		return err
+	}
+	if err := (wait.For{What: "the API server", Timeout: apiPatience}).Until(ctx, g.kube.Probe); err != nil {
+		return g.withoutKubernetes(ctx, err)
+	}
+	drain := &drain{Group: g}
+	if err = drain.run(ctx); err != nil && ctx.Err() == nil && drain.final {
+		report.Warn(ctx, "going on, since no workload is staying: %v", err)
+		return nil
+	}
+	if err == nil {
+		g.awaitAddresses(ctx, drain.staying)
+		g.removeCNI(ctx, drain.nodes)
+		err = ctx.Err()
+	}
+	if err != nil {
+		undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+		defer cancel()
+		if err := Restore(undo, g.kube, g.Stack, func(group string) bool { return group == g.Name }); err != nil {
+			report.Warn(undo, "the nodes of %s are still cordoned: %v", g.Name, err)
+		}
+	}
 	return err
+}
+
+// withoutKubernetes goes on where no workload is at stake, or where the API server could never be reached from here.
+func (g *Group) withoutKubernetes(ctx context.Context, cause error) error {
+	groups, err := g.AWS.NodeGroupNames(ctx, *g.Cluster.Name)
+	if err != nil {
+		return err
+	}
+	neverFinished := g.Cluster.Tags[awsapi.GuardMark] == "" && g.Cluster.Tags[awsapi.StackMark] == g.Stack
+	if !Marked(g.Cluster, g.Stack) && !neverFinished && g.Cluster.ResourcesVpcConfig.EndpointPublicAccess && len(groups) > 1 {
+		return fmt.Errorf("node group %s was not removed, since its pods could not be moved safely: %w. %s", g.Name, cause, SkipAdvice)
+	}
+	report.Warn(ctx, "the nodes of %s are left to EKS's own drain, which gives disruption budgets 5 minutes: %v", g.Name, cause)
+	return nil
+}
+
+// cniInterfaces lists the interfaces that the CNI made for the group's instances.
+func (g *Group) cniInterfaces(ctx context.Context) (all []networkInterface, err error) {
+	for instances := range slices.Chunk(g.instances, 100) { // A call takes 200 filter values at most.
+		var descriptions []string
+		for _, id := range instances {
+			descriptions = append(descriptions, cniDescription+id)
+		}
+		found, err := listInterfaces(ctx, g.AWS,
+			awsapi.Filter("vpc-id", aws.ToString(g.Cluster.ResourcesVpcConfig.VpcId)), awsapi.Filter("description", descriptions...))
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, slices.DeleteFunc(found, func(eni networkInterface) bool { return !slices.Contains(descriptions, eni.description) })...)
+	}
+	return all, nil
+}
+
+// awaitAddresses keeps the CNI from being stopped between detaching an interface and deleting it. It gives up quietly:
+// a warm pool never goes, and what is left is removed after the nodes.
+func (g *Group) awaitAddresses(ctx context.Context, stillInUse map[string]bool) {
+	_ = wait.For{What: "the CNI to release addresses", Timeout: addressPatience}.Until(ctx, func(ctx context.Context) error {
+		interfaces, err := g.cniInterfaces(ctx)
+		interfaces = slices.DeleteFunc(interfaces, func(eni networkInterface) bool { return eni.available || stillInUse[eni.instance] })
+		if err == nil && len(interfaces) > 0 {
+			return wait.NotYet("%d interfaces are still attached", len(interfaces))
+		}
+		return err
+	})
 }
 
 // RemoveInterfaces deletes the interfaces that the CNI made for the group's instances, and left behind.
 func (g *Group) RemoveInterfaces(ctx context.Context) error {
-	return clearAway(ctx, "the interfaces of node group "+g.Name+" to go", func(ctx context.Context) ([]Finding, error) {
-		var findings []Finding
-		for instances := range slices.Chunk(g.instances, 100) { // A call takes 200 filter values at most.
-			var descriptions []string
-			for _, id := range instances {
-				descriptions = append(descriptions, cniDescription+id)
-			}
-			interfaces, err := g.AWS.Interfaces(ctx, awsapi.Filter("vpc-id", aws.ToString(g.Cluster.ResourcesVpcConfig.VpcId)),
-				awsapi.Filter("description", descriptions...), awsapi.Filter("status", "available"))
-			if err != nil {
-				return nil, err
-			}
-			for _, eni := range interfaces {
-				if slices.Contains(descriptions, aws.ToString(eni.Description)) {
-					findings = append(findings, interfaceFinding(g.AWS, eni, "description "+*eni.Description))
-				}
+	return clearAway(ctx, "the interfaces of node group "+g.Name+" to go", g.Settings.Timeout, func(ctx context.Context) (findings []Finding, err error) {
+		interfaces, err := g.cniInterfaces(ctx)
+		for _, eni := range interfaces {
+			m := marks{*g.Cluster.Name, eni.tags}
+			if eni.available && m.interfaceProof(eni.description, true) != "" && m.rival() == "" && g.Settings.keepTag(eni.tags) == "" {
+				findings = append(findings, Finding{Type: interfaceType, ID: eni.id, Proof: "description " + eni.description, remove: deleteInterface(g.AWS, eni)})
 			}
 		}
-		return findings, nil
+		return findings, err
 	})
 }

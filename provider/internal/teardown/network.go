@@ -2,6 +2,7 @@ package teardown
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -10,45 +11,161 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
 )
 
-const cniDescription = "aws-K8S-"
+const interfaceType = "network interface"
 
-func (s Sweep) networkFindings(ctx context.Context) ([]Finding, error) {
-	groups, err := s.AWS.SecurityGroups(ctx, awsapi.Filter("vpc-id", s.VpcID))
-	if err != nil {
-		return nil, err
+// deleteInterface is nil for one that is attached: an interface is never detached from what uses it.
+func deleteInterface(session *awsapi.Session, eni networkInterface) func(context.Context) error {
+	if !eni.available {
+		return nil
 	}
-	interfaces, err := s.AWS.Interfaces(ctx, awsapi.Filter("vpc-id", s.VpcID))
-	if err != nil {
-		return nil, err
+	return func(ctx context.Context) error {
+		_, err := session.EC2.DeleteNetworkInterface(ctx, &ec2.DeleteNetworkInterfaceInput{NetworkInterfaceId: &eni.id})
+		return err
 	}
-	var findings []Finding
-	for _, group := range groups {
-		if awsapi.EC2Tags(group.Tags)["aws:eks:cluster-name"] != s.Cluster {
-			continue
-		}
-		for _, eni := range interfaces {
-			holds := slices.ContainsFunc(eni.Groups, func(g types.GroupIdentifier) bool { return *g.GroupId == *group.GroupId })
-			if holds && strings.HasPrefix(aws.ToString(eni.Description), cniDescription) {
-				findings = append(findings, interfaceFinding(s.AWS, eni, "the CNI's description, and the cluster's security group"))
-			}
-		}
-		findings = append(findings, Finding{Type: "security group", ID: *group.GroupId, Proof: "aws:eks:cluster-name", remove: func(ctx context.Context) error {
-			_, err := s.AWS.EC2.DeleteSecurityGroup(ctx, &ec2.DeleteSecurityGroupInput{GroupId: group.GroupId})
-			return err
-		}})
-	}
-	return findings, nil
 }
 
-func interfaceFinding(session *awsapi.Session, eni types.NetworkInterface, proof string) Finding {
-	finding := Finding{Type: "network interface", ID: aws.ToString(eni.NetworkInterfaceId), Proof: proof}
-	if eni.Status == types.NetworkInterfaceStatusAvailable {
-		finding.remove = func(ctx context.Context) error {
-			_, err := session.EC2.DeleteNetworkInterface(ctx, &ec2.DeleteNetworkInterfaceInput{NetworkInterfaceId: eni.NetworkInterfaceId})
-			return err
+func (s *Sweep) judgeInterfaces(found inventory, balancers, instances []Finding) (findings []Finding) {
+	var clusterGroups []string
+	ourGroups := map[string]bool{}
+	for _, group := range found.securityGroups {
+		m := s.marks(awsapi.EC2Tags(group.Tags))
+		if m.named(eksMadeTag) != "" && !slices.Contains(s.Older, *group.GroupId) {
+			clusterGroups = append(clusterGroups, *group.GroupId)
+		}
+		ourGroups[*group.GroupId] = m.securityGroupProof(aws.ToString(group.GroupName)) != ""
+	}
+	doomedBalancers, doomedInstances := doomedIDs(balancers), doomedIDs(instances)
+	staying := map[string]bool{}
+	for _, b := range found.balancers {
+		staying[b.interfaceDescription()] = !doomedBalancers[b.id]
+		if doomedBalancers[b.id] {
+			s.departed = append(s.departed, b.interfaceDescription())
 		}
 	}
-	return finding
+	for _, instance := range found.instances {
+		staying[*instance.InstanceId] = !doomedInstances[*instance.InstanceId] && instance.State.Name != types.InstanceStateNameShuttingDown
+	}
+	for _, eni := range found.interfaces {
+		holdsClusterGroup := slices.ContainsFunc(eni.groups, func(id string) bool { return slices.Contains(clusterGroups, id) })
+		holdsOurGroup := slices.ContainsFunc(eni.groups, func(id string) bool { return ourGroups[id] })
+		if proof := s.marks(eni.tags).interfaceProof(eni.description, holdsClusterGroup); proof != "" {
+			f := s.finding(interfaceType, eni.id, proof, eni.tags, deleteInterface(s.AWS, eni))
+			f.keep(!eni.available && staying[eni.instance], "instance %s uses it", eni.instance)
+			findings = append(findings, f)
+			continue
+		}
+		// These are AWS's to remove, a little after their owner. Until then they hold groups and subnets.
+		ofBalancer := strings.HasPrefix(eni.description, "ELB ") && !staying[eni.description] &&
+			(holdsOurGroup || slices.Contains(s.departed, eni.description))
+		ofInstance := eni.instance != "" && !eni.available && !staying[eni.instance] && (holdsOurGroup || doomedInstances[eni.instance])
+		if ofBalancer || ofInstance || eni.description == "Amazon EKS "+s.Cluster {
+			f := Finding{Type: interfaceType, ID: eni.id, Proof: fmt.Sprintf("description %q; AWS removes it", eni.description)}
+			f.keep(slices.Contains(s.Older, eni.id) && eni.available, "it was there before this cluster")
+			findings = append(findings, f)
+		}
+	}
+	return findings
+}
+
+func (s *Sweep) judgeSecurityGroups(found inventory, balancers, interfaces []Finding) (findings []Finding) {
+	doomed := doomedIDs(slices.Concat(balancers, interfaces))
+	users := map[string]string{}
+	for _, eni := range found.interfaces {
+		for _, id := range eni.groups {
+			if !doomed[eni.id] {
+				users[id] = fmt.Sprintf("%s %s (%s)", interfaceType, eni.id, eni.description)
+			}
+		}
+	}
+	for _, b := range found.balancers {
+		for _, id := range b.securityGroups {
+			if !doomed[b.id] {
+				users[id] = balancerType + " " + b.name
+			}
+		}
+	}
+	for _, group := range found.securityGroups {
+		id, tags := *group.GroupId, awsapi.EC2Tags(group.Tags)
+		proof := s.marks(tags).securityGroupProof(aws.ToString(group.GroupName))
+		if proof == "" {
+			continue
+		}
+		f := s.finding("security group", id, proof, tags, func(ctx context.Context) error { return s.deleteSecurityGroup(ctx, id, found.securityGroups) })
+		f.keep(users[id] != "", "%s uses it", users[id])
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+// deleteSecurityGroup first revokes the rules of other groups that name it, and no others.
+func (s *Sweep) deleteSecurityGroup(ctx context.Context, id string, groups []types.SecurityGroup) error {
+	others := slices.DeleteFunc(slices.Clone(groups), func(group types.SecurityGroup) bool { return *group.GroupId == id })
+	err := s.revoke(ctx, others, func(rule types.IpPermission) (part types.IpPermission) {
+		if slices.ContainsFunc(rule.UserIdGroupPairs, func(pair types.UserIdGroupPair) bool { return aws.ToString(pair.GroupId) == id }) {
+			part.UserIdGroupPairs = []types.UserIdGroupPair{{GroupId: &id}}
+		}
+		return part
+	})
+	if err != nil {
+		return err
+	}
+	_, err = s.AWS.EC2.DeleteSecurityGroup(ctx, &ec2.DeleteSecurityGroupInput{GroupId: &id})
+	return err
+}
+
+// revoke takes from each rule the sources or destinations that pick returns.
+func (s *Sweep) revoke(ctx context.Context, groups []types.SecurityGroup, pick func(types.IpPermission) types.IpPermission) error {
+	picked := func(rules []types.IpPermission) (parts []types.IpPermission) {
+		for _, rule := range rules {
+			if part := pick(rule); len(part.UserIdGroupPairs)+len(part.IpRanges) > 0 {
+				part.IpProtocol, part.FromPort, part.ToPort = rule.IpProtocol, rule.FromPort, rule.ToPort
+				parts = append(parts, part)
+			}
+		}
+		return parts
+	}
+	for _, group := range groups {
+		var err error
+		ingress, egress := picked(group.IpPermissions), picked(group.IpPermissionsEgress)
+		if len(ingress) > 0 {
+			_, err = s.AWS.EC2.RevokeSecurityGroupIngress(ctx, &ec2.RevokeSecurityGroupIngressInput{GroupId: group.GroupId, IpPermissions: ingress})
+		}
+		if len(egress) > 0 && awsapi.IgnoreGone(err) == nil {
+			_, err = s.AWS.EC2.RevokeSecurityGroupEgress(ctx, &ec2.RevokeSecurityGroupEgressInput{GroupId: group.GroupId, IpPermissions: egress})
+		}
+		if awsapi.IgnoreGone(err) != nil {
+			return fmt.Errorf("revoking rules of %s: %w", *group.GroupId, err)
+		}
+		if count := len(ingress) + len(egress); count > 0 && err == nil {
+			report.Info(ctx, "revoked %d rules of security group %s, which referred to something that is being deleted", count, *group.GroupId)
+		}
+	}
+	return nil
+}
+
+// blockers leaves out NAT gateways and the default group, which belong to the VPC itself.
+func blockers(found inventory, findings []Finding) (others []string) {
+	ours := map[string]bool{}
+	for _, finding := range findings {
+		ours[finding.ID] = true
+	}
+	for _, b := range found.balancers {
+		if !ours[b.id] {
+			others = append(others, balancerType+" "+b.name)
+		}
+	}
+	for _, group := range found.securityGroups {
+		if name := aws.ToString(group.GroupName); !ours[*group.GroupId] && name != "default" {
+			others = append(others, fmt.Sprintf("security group %s (%s)", *group.GroupId, name))
+		}
+	}
+	for _, eni := range found.interfaces {
+		if !ours[eni.id] && !eni.nat && !strings.HasPrefix(eni.description, "ELB ") {
+			others = append(others, fmt.Sprintf("%s %s (%s)", interfaceType, eni.id, strings.TrimSpace(eni.description+" "+eni.instance)))
+		}
+	}
+	return others
 }

@@ -28,6 +28,8 @@ type AccessEntry struct {
 	ClusterIdentifier pulumi.StringOutput `pulumi:"clusterIdentifier"`
 	// The cluster's name.
 	ClusterName pulumi.StringOutput `pulumi:"clusterName"`
+	// Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false.
+	GoesWithCluster pulumi.BoolPtrOutput `pulumi:"goesWithCluster"`
 	// Kubernetes groups for the principal. Defaults to none. They change in place.
 	KubernetesGroups pulumi.StringArrayOutput `pulumi:"kubernetesGroups"`
 	// The IAM user or role, with its path.
@@ -102,6 +104,8 @@ type accessEntryArgs struct {
 	ClusterIdentifier *string `pulumi:"clusterIdentifier"`
 	// The cluster's name. A change replaces the resource.
 	ClusterName string `pulumi:"clusterName"`
+	// Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false.
+	GoesWithCluster *bool `pulumi:"goesWithCluster"`
 	// Kubernetes groups for the principal. Defaults to none. They change in place.
 	KubernetesGroups []string `pulumi:"kubernetesGroups"`
 	// The IAM user or role, with its path. A change replaces the resource.
@@ -122,6 +126,8 @@ type AccessEntryArgs struct {
 	ClusterIdentifier pulumi.StringPtrInput
 	// The cluster's name. A change replaces the resource.
 	ClusterName pulumi.StringInput
+	// Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false.
+	GoesWithCluster pulumi.BoolPtrInput
 	// Kubernetes groups for the principal. Defaults to none. They change in place.
 	KubernetesGroups pulumi.StringArrayInput
 	// The IAM user or role, with its path. A change replaces the resource.
@@ -249,6 +255,11 @@ func (o AccessEntryOutput) ClusterIdentifier() pulumi.StringOutput {
 // The cluster's name.
 func (o AccessEntryOutput) ClusterName() pulumi.StringOutput {
 	return o.ApplyT(func(v *AccessEntry) pulumi.StringOutput { return v.ClusterName }).(pulumi.StringOutput)
+}
+
+// Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false.
+func (o AccessEntryOutput) GoesWithCluster() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *AccessEntry) pulumi.BoolPtrOutput { return v.GoesWithCluster }).(pulumi.BoolPtrOutput)
 }
 
 // Kubernetes groups for the principal. Defaults to none. They change in place.

@@ -38,6 +38,8 @@ type Addon struct {
 	KubernetesVersion pulumi.StringPtrOutput `pulumi:"kubernetesVersion"`
 	// What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
 	OnRemove OnRemovePtrOutput `pulumi:"onRemove"`
+	// How long the add-on may take to be ACTIVE. Defaults to 20 minutes.
+	ReadyTimeout pulumi.StringPtrOutput `pulumi:"readyTimeout"`
 	// The AWS region that holds the resource. Settings for another region are refused.
 	Region pulumi.StringOutput `pulumi:"region"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
@@ -114,6 +116,8 @@ type addonArgs struct {
 	KubernetesVersion *string `pulumi:"kubernetesVersion"`
 	// What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
 	OnRemove *OnRemove `pulumi:"onRemove"`
+	// How long the add-on may take to be ACTIVE. Defaults to 20 minutes.
+	ReadyTimeout *string `pulumi:"readyTimeout"`
 	// Tags for the add-on. They change in place.
 	Tags map[string]string `pulumi:"tags"`
 }
@@ -136,6 +140,8 @@ type AddonArgs struct {
 	KubernetesVersion pulumi.StringPtrInput
 	// What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
 	OnRemove OnRemovePtrInput
+	// How long the add-on may take to be ACTIVE. Defaults to 20 minutes.
+	ReadyTimeout pulumi.StringPtrInput
 	// Tags for the add-on. They change in place.
 	Tags pulumi.StringMapInput
 }
@@ -280,6 +286,11 @@ func (o AddonOutput) KubernetesVersion() pulumi.StringPtrOutput {
 // What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
 func (o AddonOutput) OnRemove() OnRemovePtrOutput {
 	return o.ApplyT(func(v *Addon) OnRemovePtrOutput { return v.OnRemove }).(OnRemovePtrOutput)
+}
+
+// How long the add-on may take to be ACTIVE. Defaults to 20 minutes.
+func (o AddonOutput) ReadyTimeout() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Addon) pulumi.StringPtrOutput { return v.ReadyTimeout }).(pulumi.StringPtrOutput)
 }
 
 // The AWS region that holds the resource. Settings for another region are refused.

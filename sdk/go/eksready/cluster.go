@@ -70,12 +70,18 @@ func NewCluster(ctx *pulumi.Context,
 type clusterArgs struct {
 	// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate.
 	Addons map[string]ClusterAddon `pulumi:"addons"`
+	// Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
+	DeletionProtection *bool `pulumi:"deletionProtection"`
+	// The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
+	EnabledClusterLogTypes []LogType `pulumi:"enabledClusterLogTypes"`
 	// Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
 	EndpointPrivateAccess *bool `pulumi:"endpointPrivateAccess"`
 	// Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
 	EndpointPublicAccess *bool `pulumi:"endpointPublicAccess"`
 	// Fargate profiles by key, made one at a time. Defaults to none.
 	FargateProfiles map[string]ClusterFargateProfile `pulumi:"fargateProfiles"`
+	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
+	LogGroup *ClusterLogGroup `pulumi:"logGroup"`
 	// The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
 	Name *string `pulumi:"name"`
 	// Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
@@ -88,6 +94,8 @@ type clusterArgs struct {
 	SubnetIds []string `pulumi:"subnetIds"`
 	// Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
 	Tags map[string]string `pulumi:"tags"`
+	// What a destroy does with what the cluster's workloads made in AWS.
+	Teardown *ClusterTeardown `pulumi:"teardown"`
 	// The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order.
 	Version *string `pulumi:"version"`
 }
@@ -96,12 +104,18 @@ type clusterArgs struct {
 type ClusterArgs struct {
 	// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate.
 	Addons map[string]ClusterAddonArgs
+	// Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
+	DeletionProtection pulumi.BoolPtrInput
+	// The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
+	EnabledClusterLogTypes LogTypeArrayInput
 	// Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
 	EndpointPrivateAccess pulumi.BoolPtrInput
 	// Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
 	EndpointPublicAccess pulumi.BoolPtrInput
 	// Fargate profiles by key, made one at a time. Defaults to none.
 	FargateProfiles map[string]ClusterFargateProfileArgs
+	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
+	LogGroup ClusterLogGroupPtrInput
 	// The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
 	Name pulumi.StringPtrInput
 	// Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
@@ -114,6 +128,8 @@ type ClusterArgs struct {
 	SubnetIds pulumi.StringArrayInput
 	// Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
 	Tags pulumi.StringMapInput
+	// What a destroy does with what the cluster's workloads made in AWS.
+	Teardown ClusterTeardownPtrInput
 	// The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order.
 	Version pulumi.StringPtrInput
 }

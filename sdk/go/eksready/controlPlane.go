@@ -30,6 +30,10 @@ type ControlPlane struct {
 	ClusterSecurityGroupId pulumi.StringOutput `pulumi:"clusterSecurityGroupId"`
 	// The IAM principal that made or imported the cluster. It is recorded once.
 	CreatorArn pulumi.StringOutput `pulumi:"creatorArn"`
+	// Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place.
+	DeletionProtection pulumi.BoolOutput `pulumi:"deletionProtection"`
+	// The control plane's logs to send to CloudWatch. They change in place.
+	EnabledClusterLogTypes LogTypeArrayOutput `pulumi:"enabledClusterLogTypes"`
 	// The API server's URL.
 	Endpoint pulumi.StringOutput `pulumi:"endpoint"`
 	// Whether the API server can be reached from inside the VPC. It changes in place.
@@ -54,6 +58,8 @@ type ControlPlane struct {
 	SubnetIds pulumi.StringArrayOutput `pulumi:"subnetIds"`
 	// Tags for the cluster. They change in place.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
+	// Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
+	Teardown ClusterTeardownPtrOutput `pulumi:"teardown"`
 	// The cluster's VPC.
 	VpcId pulumi.StringOutput `pulumi:"vpcId"`
 }
@@ -113,6 +119,10 @@ func ControlPlaneExists(ctx *pulumi.Context,
 }
 
 type controlPlaneArgs struct {
+	// Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
+	DeletionProtection *bool `pulumi:"deletionProtection"`
+	// The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
+	EnabledClusterLogTypes []LogType `pulumi:"enabledClusterLogTypes"`
 	// Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
 	EndpointPrivateAccess *bool `pulumi:"endpointPrivateAccess"`
 	// Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
@@ -129,10 +139,16 @@ type controlPlaneArgs struct {
 	SubnetIds []string `pulumi:"subnetIds"`
 	// Tags for the cluster. They change in place.
 	Tags map[string]string `pulumi:"tags"`
+	// Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
+	Teardown *ClusterTeardown `pulumi:"teardown"`
 }
 
 // The set of arguments for constructing a ControlPlane resource.
 type ControlPlaneArgs struct {
+	// Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
+	DeletionProtection pulumi.BoolPtrInput
+	// The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
+	EnabledClusterLogTypes LogTypeArrayInput
 	// Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
 	EndpointPrivateAccess pulumi.BoolPtrInput
 	// Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
@@ -149,6 +165,8 @@ type ControlPlaneArgs struct {
 	SubnetIds pulumi.StringArrayInput
 	// Tags for the cluster. They change in place.
 	Tags pulumi.StringMapInput
+	// Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
+	Teardown ClusterTeardownPtrInput
 }
 
 func (ControlPlaneArgs) ElementType() reflect.Type {
@@ -273,6 +291,16 @@ func (o ControlPlaneOutput) CreatorArn() pulumi.StringOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringOutput { return v.CreatorArn }).(pulumi.StringOutput)
 }
 
+// Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place.
+func (o ControlPlaneOutput) DeletionProtection() pulumi.BoolOutput {
+	return o.ApplyT(func(v *ControlPlane) pulumi.BoolOutput { return v.DeletionProtection }).(pulumi.BoolOutput)
+}
+
+// The control plane's logs to send to CloudWatch. They change in place.
+func (o ControlPlaneOutput) EnabledClusterLogTypes() LogTypeArrayOutput {
+	return o.ApplyT(func(v *ControlPlane) LogTypeArrayOutput { return v.EnabledClusterLogTypes }).(LogTypeArrayOutput)
+}
+
 // The API server's URL.
 func (o ControlPlaneOutput) Endpoint() pulumi.StringOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringOutput { return v.Endpoint }).(pulumi.StringOutput)
@@ -331,6 +359,11 @@ func (o ControlPlaneOutput) SubnetIds() pulumi.StringArrayOutput {
 // Tags for the cluster. They change in place.
 func (o ControlPlaneOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringMapOutput { return v.Tags }).(pulumi.StringMapOutput)
+}
+
+// Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
+func (o ControlPlaneOutput) Teardown() ClusterTeardownPtrOutput {
+	return o.ApplyT(func(v *ControlPlane) ClusterTeardownPtrOutput { return v.Teardown }).(ClusterTeardownPtrOutput)
 }
 
 // The cluster's VPC.

@@ -32,6 +32,8 @@ type FargateProfile struct {
 	NamePrefix pulumi.StringPtrOutput `pulumi:"namePrefix"`
 	// The role that Fargate runs the pods' kubelets under.
 	PodExecutionRoleArn pulumi.StringOutput `pulumi:"podExecutionRoleArn"`
+	// How long the profile may take to be ACTIVE. Defaults to an hour.
+	ReadyTimeout pulumi.StringPtrOutput `pulumi:"readyTimeout"`
 	// The AWS region that holds the resource. Settings for another region are refused.
 	Region pulumi.StringOutput `pulumi:"region"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
@@ -109,6 +111,8 @@ type fargateProfileArgs struct {
 	NamePrefix *string `pulumi:"namePrefix"`
 	// The role that Fargate runs the pods' kubelets under. A change replaces the resource.
 	PodExecutionRoleArn string `pulumi:"podExecutionRoleArn"`
+	// How long the profile may take to be ACTIVE. Defaults to an hour.
+	ReadyTimeout *string `pulumi:"readyTimeout"`
 	// Which pods run on Fargate. A change replaces the resource.
 	Selectors []FargateSelector `pulumi:"selectors"`
 	// Private subnets for the pods. Defaults to the cluster's private subnets at creation. A change replaces the resource.
@@ -129,6 +133,8 @@ type FargateProfileArgs struct {
 	NamePrefix pulumi.StringPtrInput
 	// The role that Fargate runs the pods' kubelets under. A change replaces the resource.
 	PodExecutionRoleArn pulumi.StringInput
+	// How long the profile may take to be ACTIVE. Defaults to an hour.
+	ReadyTimeout pulumi.StringPtrInput
 	// Which pods run on Fargate. A change replaces the resource.
 	Selectors FargateSelectorArrayInput
 	// Private subnets for the pods. Defaults to the cluster's private subnets at creation. A change replaces the resource.
@@ -262,6 +268,11 @@ func (o FargateProfileOutput) NamePrefix() pulumi.StringPtrOutput {
 // The role that Fargate runs the pods' kubelets under.
 func (o FargateProfileOutput) PodExecutionRoleArn() pulumi.StringOutput {
 	return o.ApplyT(func(v *FargateProfile) pulumi.StringOutput { return v.PodExecutionRoleArn }).(pulumi.StringOutput)
+}
+
+// How long the profile may take to be ACTIVE. Defaults to an hour.
+func (o FargateProfileOutput) ReadyTimeout() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *FargateProfile) pulumi.StringPtrOutput { return v.ReadyTimeout }).(pulumi.StringPtrOutput)
 }
 
 // The AWS region that holds the resource. Settings for another region are refused.

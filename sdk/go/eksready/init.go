@@ -35,8 +35,12 @@ func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi
 		r = &FargateProfile{}
 	case "eksready:index:LaunchTemplate":
 		r = &LaunchTemplate{}
+	case "eksready:index:LogGroup":
+		r = &LogGroup{}
 	case "eksready:index:ManagedNodeGroup":
 		r = &ManagedNodeGroup{}
+	case "eksready:index:Namespace":
+		r = &Namespace{}
 	case "eksready:index:Preflight":
 		r = &Preflight{}
 	case "eksready:index:Role":
@@ -45,6 +49,8 @@ func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi
 		r = &Sweep{}
 	case "eksready:index:TeardownGuard":
 		r = &TeardownGuard{}
+	case "eksready:index:WorkloadDrain":
+		r = &WorkloadDrain{}
 	default:
 		return nil, fmt.Errorf("unknown resource type: %s", typ)
 	}

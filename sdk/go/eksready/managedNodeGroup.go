@@ -12,7 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// An EKS managed node group. A replacement starts at the old group's size. Deleting it removes the network interfaces that its nodes leave. Import it by `<cluster name>:<group name>`.
+// An EKS managed node group. A replacement starts at the old group's size. Deleting it drains its nodes, honouring disruption budgets, and removes the interfaces that they leave. Import it by `<cluster name>:<group name>`.
 type ManagedNodeGroup struct {
 	pulumi.CustomResourceState
 
@@ -28,6 +28,8 @@ type ManagedNodeGroup struct {
 	ClusterIdentifier pulumi.StringOutput `pulumi:"clusterIdentifier"`
 	// The cluster's name.
 	ClusterName pulumi.StringOutput `pulumi:"clusterName"`
+	// How long the pods may take to leave when the group is deleted.
+	DrainTimeout pulumi.StringPtrOutput `pulumi:"drainTimeout"`
 	// Set it to false to have a sick group give a warning, and not fail the run.
 	GatesReadiness pulumi.BoolPtrOutput `pulumi:"gatesReadiness"`
 	// EC2 instance types of one architecture. Defaults to t3.medium.
@@ -46,6 +48,8 @@ type ManagedNodeGroup struct {
 	NamePrefix pulumi.StringPtrOutput `pulumi:"namePrefix"`
 	// The nodes' role.
 	NodeRoleArn pulumi.StringOutput `pulumi:"nodeRoleArn"`
+	// How long the group may take to be ACTIVE. Defaults to an hour.
+	ReadyTimeout pulumi.StringPtrOutput `pulumi:"readyTimeout"`
 	// The AWS region that holds the resource. Settings for another region are refused.
 	Region pulumi.StringOutput `pulumi:"region"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
@@ -118,6 +122,8 @@ type managedNodeGroupArgs struct {
 	ClusterIdentifier *string `pulumi:"clusterIdentifier"`
 	// The cluster's name. A change replaces the resource.
 	ClusterName string `pulumi:"clusterName"`
+	// How long the pods may take to leave when the group is deleted. Defaults to `15m`.
+	DrainTimeout *string `pulumi:"drainTimeout"`
 	// Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
 	GatesReadiness *bool `pulumi:"gatesReadiness"`
 	// EC2 instance types of one architecture. Defaults to t3.medium. A change replaces the resource.
@@ -136,6 +142,8 @@ type managedNodeGroupArgs struct {
 	NamePrefix *string `pulumi:"namePrefix"`
 	// The nodes' role. A change replaces the resource.
 	NodeRoleArn string `pulumi:"nodeRoleArn"`
+	// How long the group may take to be ACTIVE. Defaults to an hour.
+	ReadyTimeout *string `pulumi:"readyTimeout"`
 	// The group's size. It changes in place.
 	ScalingConfig *ScalingConfig `pulumi:"scalingConfig"`
 	// Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
@@ -154,6 +162,8 @@ type ManagedNodeGroupArgs struct {
 	ClusterIdentifier pulumi.StringPtrInput
 	// The cluster's name. A change replaces the resource.
 	ClusterName pulumi.StringInput
+	// How long the pods may take to leave when the group is deleted. Defaults to `15m`.
+	DrainTimeout pulumi.StringPtrInput
 	// Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
 	GatesReadiness pulumi.BoolPtrInput
 	// EC2 instance types of one architecture. Defaults to t3.medium. A change replaces the resource.
@@ -172,6 +182,8 @@ type ManagedNodeGroupArgs struct {
 	NamePrefix pulumi.StringPtrInput
 	// The nodes' role. A change replaces the resource.
 	NodeRoleArn pulumi.StringInput
+	// How long the group may take to be ACTIVE. Defaults to an hour.
+	ReadyTimeout pulumi.StringPtrInput
 	// The group's size. It changes in place.
 	ScalingConfig ScalingConfigPtrInput
 	// Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
@@ -299,6 +311,11 @@ func (o ManagedNodeGroupOutput) ClusterName() pulumi.StringOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringOutput { return v.ClusterName }).(pulumi.StringOutput)
 }
 
+// How long the pods may take to leave when the group is deleted.
+func (o ManagedNodeGroupOutput) DrainTimeout() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringPtrOutput { return v.DrainTimeout }).(pulumi.StringPtrOutput)
+}
+
 // Set it to false to have a sick group give a warning, and not fail the run.
 func (o ManagedNodeGroupOutput) GatesReadiness() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.BoolPtrOutput { return v.GatesReadiness }).(pulumi.BoolPtrOutput)
@@ -342,6 +359,11 @@ func (o ManagedNodeGroupOutput) NamePrefix() pulumi.StringPtrOutput {
 // The nodes' role.
 func (o ManagedNodeGroupOutput) NodeRoleArn() pulumi.StringOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringOutput { return v.NodeRoleArn }).(pulumi.StringOutput)
+}
+
+// How long the group may take to be ACTIVE. Defaults to an hour.
+func (o ManagedNodeGroupOutput) ReadyTimeout() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringPtrOutput { return v.ReadyTimeout }).(pulumi.StringPtrOutput)
 }
 
 // The AWS region that holds the resource. Settings for another region are refused.

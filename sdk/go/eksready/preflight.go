@@ -22,12 +22,18 @@ type Preflight struct {
 	Addons ClusterAddonMapOutput `pulumi:"addons"`
 	// Matches a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
+	// Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place.
+	DeletionProtection pulumi.BoolOutput `pulumi:"deletionProtection"`
+	// The control plane's logs to send to CloudWatch. They change in place.
+	EnabledClusterLogTypes LogTypeArrayOutput `pulumi:"enabledClusterLogTypes"`
 	// Whether the API server can be reached from inside the VPC. It changes in place.
 	EndpointPrivateAccess pulumi.BoolOutput `pulumi:"endpointPrivateAccess"`
 	// Whether the API server can be reached from the internet. It changes in place.
 	EndpointPublicAccess pulumi.BoolOutput `pulumi:"endpointPublicAccess"`
 	// Fargate profiles by key, made one at a time. Defaults to none.
 	FargateProfiles ClusterFargateProfileMapOutput `pulumi:"fargateProfiles"`
+	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
+	LogGroup ClusterLogGroupPtrOutput `pulumi:"logGroup"`
 	// The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
 	Name pulumi.StringOutput `pulumi:"name"`
 	// Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
@@ -44,6 +50,8 @@ type Preflight struct {
 	SubnetIds pulumi.StringArrayOutput `pulumi:"subnetIds"`
 	// Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
+	// What a destroy does with what the cluster's workloads made in AWS.
+	Teardown ClusterTeardownPtrOutput `pulumi:"teardown"`
 	// The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order.
 	Version pulumi.StringPtrOutput `pulumi:"version"`
 	// The VPC of the subnets.
@@ -101,12 +109,18 @@ func PreflightExists(ctx *pulumi.Context,
 type preflightArgs struct {
 	// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate.
 	Addons map[string]ClusterAddon `pulumi:"addons"`
+	// Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
+	DeletionProtection *bool `pulumi:"deletionProtection"`
+	// The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
+	EnabledClusterLogTypes []LogType `pulumi:"enabledClusterLogTypes"`
 	// Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
 	EndpointPrivateAccess *bool `pulumi:"endpointPrivateAccess"`
 	// Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
 	EndpointPublicAccess *bool `pulumi:"endpointPublicAccess"`
 	// Fargate profiles by key, made one at a time. Defaults to none.
 	FargateProfiles map[string]ClusterFargateProfile `pulumi:"fargateProfiles"`
+	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
+	LogGroup *ClusterLogGroup `pulumi:"logGroup"`
 	// The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
 	Name *string `pulumi:"name"`
 	// Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
@@ -119,6 +133,8 @@ type preflightArgs struct {
 	SubnetIds []string `pulumi:"subnetIds"`
 	// Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
 	Tags map[string]string `pulumi:"tags"`
+	// What a destroy does with what the cluster's workloads made in AWS.
+	Teardown *ClusterTeardown `pulumi:"teardown"`
 	// The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order.
 	Version *string `pulumi:"version"`
 }
@@ -127,12 +143,18 @@ type preflightArgs struct {
 type PreflightArgs struct {
 	// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate.
 	Addons map[string]ClusterAddonArgs
+	// Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
+	DeletionProtection pulumi.BoolPtrInput
+	// The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
+	EnabledClusterLogTypes LogTypeArrayInput
 	// Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
 	EndpointPrivateAccess pulumi.BoolPtrInput
 	// Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
 	EndpointPublicAccess pulumi.BoolPtrInput
 	// Fargate profiles by key, made one at a time. Defaults to none.
 	FargateProfiles map[string]ClusterFargateProfileArgs
+	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
+	LogGroup ClusterLogGroupPtrInput
 	// The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
 	Name pulumi.StringPtrInput
 	// Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
@@ -145,6 +167,8 @@ type PreflightArgs struct {
 	SubnetIds pulumi.StringArrayInput
 	// Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
 	Tags pulumi.StringMapInput
+	// What a destroy does with what the cluster's workloads made in AWS.
+	Teardown ClusterTeardownPtrInput
 	// The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order.
 	Version pulumi.StringPtrInput
 }
@@ -251,6 +275,16 @@ func (o PreflightOutput) Claim() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Preflight) pulumi.StringPtrOutput { return v.Claim }).(pulumi.StringPtrOutput)
 }
 
+// Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place.
+func (o PreflightOutput) DeletionProtection() pulumi.BoolOutput {
+	return o.ApplyT(func(v *Preflight) pulumi.BoolOutput { return v.DeletionProtection }).(pulumi.BoolOutput)
+}
+
+// The control plane's logs to send to CloudWatch. They change in place.
+func (o PreflightOutput) EnabledClusterLogTypes() LogTypeArrayOutput {
+	return o.ApplyT(func(v *Preflight) LogTypeArrayOutput { return v.EnabledClusterLogTypes }).(LogTypeArrayOutput)
+}
+
 // Whether the API server can be reached from inside the VPC. It changes in place.
 func (o PreflightOutput) EndpointPrivateAccess() pulumi.BoolOutput {
 	return o.ApplyT(func(v *Preflight) pulumi.BoolOutput { return v.EndpointPrivateAccess }).(pulumi.BoolOutput)
@@ -264,6 +298,11 @@ func (o PreflightOutput) EndpointPublicAccess() pulumi.BoolOutput {
 // Fargate profiles by key, made one at a time. Defaults to none.
 func (o PreflightOutput) FargateProfiles() ClusterFargateProfileMapOutput {
 	return o.ApplyT(func(v *Preflight) ClusterFargateProfileMapOutput { return v.FargateProfiles }).(ClusterFargateProfileMapOutput)
+}
+
+// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
+func (o PreflightOutput) LogGroup() ClusterLogGroupPtrOutput {
+	return o.ApplyT(func(v *Preflight) ClusterLogGroupPtrOutput { return v.LogGroup }).(ClusterLogGroupPtrOutput)
 }
 
 // The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
@@ -304,6 +343,11 @@ func (o PreflightOutput) SubnetIds() pulumi.StringArrayOutput {
 // Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
 func (o PreflightOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *Preflight) pulumi.StringMapOutput { return v.Tags }).(pulumi.StringMapOutput)
+}
+
+// What a destroy does with what the cluster's workloads made in AWS.
+func (o PreflightOutput) Teardown() ClusterTeardownPtrOutput {
+	return o.ApplyT(func(v *Preflight) ClusterTeardownPtrOutput { return v.Teardown }).(ClusterTeardownPtrOutput)
 }
 
 // The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order.

@@ -856,6 +856,223 @@ func (in *evidencePtr) ToEvidencePtrOutputWithContext(ctx context.Context) Evide
 	return pulumi.ToOutputWithContext(ctx, in).(EvidencePtrOutput)
 }
 
+// One of the control plane's logs.
+type LogType string
+
+const (
+	LogTypeApi               = LogType("api")
+	LogTypeAudit             = LogType("audit")
+	LogTypeAuthenticator     = LogType("authenticator")
+	LogTypeControllerManager = LogType("controllerManager")
+	LogTypeScheduler         = LogType("scheduler")
+)
+
+func (LogType) ElementType() reflect.Type {
+	return reflect.TypeOf((*LogType)(nil)).Elem()
+}
+
+func (e LogType) ToLogTypeOutput() LogTypeOutput {
+	return pulumi.ToOutput(e).(LogTypeOutput)
+}
+
+func (e LogType) ToLogTypeOutputWithContext(ctx context.Context) LogTypeOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(LogTypeOutput)
+}
+
+func (e LogType) ToLogTypePtrOutput() LogTypePtrOutput {
+	return e.ToLogTypePtrOutputWithContext(context.Background())
+}
+
+func (e LogType) ToLogTypePtrOutputWithContext(ctx context.Context) LogTypePtrOutput {
+	return LogType(e).ToLogTypeOutputWithContext(ctx).ToLogTypePtrOutputWithContext(ctx)
+}
+
+func (e LogType) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e LogType) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e LogType) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e LogType) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type LogTypeOutput struct{ *pulumi.OutputState }
+
+func (LogTypeOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*LogType)(nil)).Elem()
+}
+
+func (o LogTypeOutput) ToLogTypeOutput() LogTypeOutput {
+	return o
+}
+
+func (o LogTypeOutput) ToLogTypeOutputWithContext(ctx context.Context) LogTypeOutput {
+	return o
+}
+
+func (o LogTypeOutput) ToLogTypePtrOutput() LogTypePtrOutput {
+	return o.ToLogTypePtrOutputWithContext(context.Background())
+}
+
+func (o LogTypeOutput) ToLogTypePtrOutputWithContext(ctx context.Context) LogTypePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v LogType) *LogType {
+		return &v
+	}).(LogTypePtrOutput)
+}
+
+func (o LogTypeOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o LogTypeOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e LogType) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o LogTypeOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o LogTypeOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e LogType) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type LogTypePtrOutput struct{ *pulumi.OutputState }
+
+func (LogTypePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**LogType)(nil)).Elem()
+}
+
+func (o LogTypePtrOutput) ToLogTypePtrOutput() LogTypePtrOutput {
+	return o
+}
+
+func (o LogTypePtrOutput) ToLogTypePtrOutputWithContext(ctx context.Context) LogTypePtrOutput {
+	return o
+}
+
+func (o LogTypePtrOutput) Elem() LogTypeOutput {
+	return o.ApplyT(func(v *LogType) LogType {
+		if v != nil {
+			return *v
+		}
+		var ret LogType
+		return ret
+	}).(LogTypeOutput)
+}
+
+func (o LogTypePtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o LogTypePtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *LogType) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// LogTypeInput is an input type that accepts values of the LogType enum
+// A concrete instance of `LogTypeInput` can be one of the following:
+//
+//	LogTypeApi
+//	LogTypeAudit
+//	LogTypeAuthenticator
+//	LogTypeControllerManager
+//	LogTypeScheduler
+type LogTypeInput interface {
+	pulumi.Input
+
+	ToLogTypeOutput() LogTypeOutput
+	ToLogTypeOutputWithContext(context.Context) LogTypeOutput
+}
+
+var logTypePtrType = reflect.TypeOf((**LogType)(nil)).Elem()
+
+type LogTypePtrInput interface {
+	pulumi.Input
+
+	ToLogTypePtrOutput() LogTypePtrOutput
+	ToLogTypePtrOutputWithContext(context.Context) LogTypePtrOutput
+}
+
+type logTypePtr string
+
+func LogTypePtr(v string) LogTypePtrInput {
+	return (*logTypePtr)(&v)
+}
+
+func (*logTypePtr) ElementType() reflect.Type {
+	return logTypePtrType
+}
+
+func (in *logTypePtr) ToLogTypePtrOutput() LogTypePtrOutput {
+	return pulumi.ToOutput(in).(LogTypePtrOutput)
+}
+
+func (in *logTypePtr) ToLogTypePtrOutputWithContext(ctx context.Context) LogTypePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(LogTypePtrOutput)
+}
+
+// LogTypeArrayInput is an input type that accepts LogTypeArray and LogTypeArrayOutput values.
+// You can construct a concrete instance of `LogTypeArrayInput` via:
+//
+//	LogTypeArray{ LogTypeArgs{...} }
+type LogTypeArrayInput interface {
+	pulumi.Input
+
+	ToLogTypeArrayOutput() LogTypeArrayOutput
+	ToLogTypeArrayOutputWithContext(context.Context) LogTypeArrayOutput
+}
+
+type LogTypeArray []LogType
+
+func (LogTypeArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]LogType)(nil)).Elem()
+}
+
+func (i LogTypeArray) ToLogTypeArrayOutput() LogTypeArrayOutput {
+	return i.ToLogTypeArrayOutputWithContext(context.Background())
+}
+
+func (i LogTypeArray) ToLogTypeArrayOutputWithContext(ctx context.Context) LogTypeArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(LogTypeArrayOutput)
+}
+
+type LogTypeArrayOutput struct{ *pulumi.OutputState }
+
+func (LogTypeArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]LogType)(nil)).Elem()
+}
+
+func (o LogTypeArrayOutput) ToLogTypeArrayOutput() LogTypeArrayOutput {
+	return o
+}
+
+func (o LogTypeArrayOutput) ToLogTypeArrayOutputWithContext(ctx context.Context) LogTypeArrayOutput {
+	return o
+}
+
+func (o LogTypeArrayOutput) Index(i pulumi.IntInput) LogTypeOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) LogType {
+		return vs[0].([]LogType)[vs[1].(int)]
+	}).(LogTypeOutput)
+}
+
 // What becomes of Kubernetes objects when the resource that made them is removed.
 type OnRemove string
 
@@ -1020,6 +1237,172 @@ func (in *onRemovePtr) ToOnRemovePtrOutput() OnRemovePtrOutput {
 
 func (in *onRemovePtr) ToOnRemovePtrOutputWithContext(ctx context.Context) OnRemovePtrOutput {
 	return pulumi.ToOutputWithContext(ctx, in).(OnRemovePtrOutput)
+}
+
+// `clear` clears orphaned finalizers. `report` changes nothing, and fails with what is in the way.
+type OnStuck string
+
+const (
+	OnStuckClear  = OnStuck("clear")
+	OnStuckReport = OnStuck("report")
+)
+
+func (OnStuck) ElementType() reflect.Type {
+	return reflect.TypeOf((*OnStuck)(nil)).Elem()
+}
+
+func (e OnStuck) ToOnStuckOutput() OnStuckOutput {
+	return pulumi.ToOutput(e).(OnStuckOutput)
+}
+
+func (e OnStuck) ToOnStuckOutputWithContext(ctx context.Context) OnStuckOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(OnStuckOutput)
+}
+
+func (e OnStuck) ToOnStuckPtrOutput() OnStuckPtrOutput {
+	return e.ToOnStuckPtrOutputWithContext(context.Background())
+}
+
+func (e OnStuck) ToOnStuckPtrOutputWithContext(ctx context.Context) OnStuckPtrOutput {
+	return OnStuck(e).ToOnStuckOutputWithContext(ctx).ToOnStuckPtrOutputWithContext(ctx)
+}
+
+func (e OnStuck) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e OnStuck) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e OnStuck) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e OnStuck) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type OnStuckOutput struct{ *pulumi.OutputState }
+
+func (OnStuckOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*OnStuck)(nil)).Elem()
+}
+
+func (o OnStuckOutput) ToOnStuckOutput() OnStuckOutput {
+	return o
+}
+
+func (o OnStuckOutput) ToOnStuckOutputWithContext(ctx context.Context) OnStuckOutput {
+	return o
+}
+
+func (o OnStuckOutput) ToOnStuckPtrOutput() OnStuckPtrOutput {
+	return o.ToOnStuckPtrOutputWithContext(context.Background())
+}
+
+func (o OnStuckOutput) ToOnStuckPtrOutputWithContext(ctx context.Context) OnStuckPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v OnStuck) *OnStuck {
+		return &v
+	}).(OnStuckPtrOutput)
+}
+
+func (o OnStuckOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o OnStuckOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e OnStuck) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o OnStuckOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o OnStuckOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e OnStuck) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type OnStuckPtrOutput struct{ *pulumi.OutputState }
+
+func (OnStuckPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**OnStuck)(nil)).Elem()
+}
+
+func (o OnStuckPtrOutput) ToOnStuckPtrOutput() OnStuckPtrOutput {
+	return o
+}
+
+func (o OnStuckPtrOutput) ToOnStuckPtrOutputWithContext(ctx context.Context) OnStuckPtrOutput {
+	return o
+}
+
+func (o OnStuckPtrOutput) Elem() OnStuckOutput {
+	return o.ApplyT(func(v *OnStuck) OnStuck {
+		if v != nil {
+			return *v
+		}
+		var ret OnStuck
+		return ret
+	}).(OnStuckOutput)
+}
+
+func (o OnStuckPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o OnStuckPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *OnStuck) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// OnStuckInput is an input type that accepts values of the OnStuck enum
+// A concrete instance of `OnStuckInput` can be one of the following:
+//
+//	OnStuckClear
+//	OnStuckReport
+type OnStuckInput interface {
+	pulumi.Input
+
+	ToOnStuckOutput() OnStuckOutput
+	ToOnStuckOutputWithContext(context.Context) OnStuckOutput
+}
+
+var onStuckPtrType = reflect.TypeOf((**OnStuck)(nil)).Elem()
+
+type OnStuckPtrInput interface {
+	pulumi.Input
+
+	ToOnStuckPtrOutput() OnStuckPtrOutput
+	ToOnStuckPtrOutputWithContext(context.Context) OnStuckPtrOutput
+}
+
+type onStuckPtr string
+
+func OnStuckPtr(v string) OnStuckPtrInput {
+	return (*onStuckPtr)(&v)
+}
+
+func (*onStuckPtr) ElementType() reflect.Type {
+	return onStuckPtrType
+}
+
+func (in *onStuckPtr) ToOnStuckPtrOutput() OnStuckPtrOutput {
+	return pulumi.ToOutput(in).(OnStuckPtrOutput)
+}
+
+func (in *onStuckPtr) ToOnStuckPtrOutputWithContext(ctx context.Context) OnStuckPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(OnStuckPtrOutput)
 }
 
 // `fail` stops the update. `warn` checks briefly, reports and goes on, so that a sick cluster does not freeze its stack.
@@ -1196,6 +1579,42 @@ const (
 	PhaseAfterCompute  = Phase("afterCompute")
 )
 
+func (Phase) ElementType() reflect.Type {
+	return reflect.TypeOf((*Phase)(nil)).Elem()
+}
+
+func (e Phase) ToPhaseOutput() PhaseOutput {
+	return pulumi.ToOutput(e).(PhaseOutput)
+}
+
+func (e Phase) ToPhaseOutputWithContext(ctx context.Context) PhaseOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(PhaseOutput)
+}
+
+func (e Phase) ToPhasePtrOutput() PhasePtrOutput {
+	return e.ToPhasePtrOutputWithContext(context.Background())
+}
+
+func (e Phase) ToPhasePtrOutputWithContext(ctx context.Context) PhasePtrOutput {
+	return Phase(e).ToPhaseOutputWithContext(ctx).ToPhasePtrOutputWithContext(ctx)
+}
+
+func (e Phase) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e Phase) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e Phase) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e Phase) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
 type PhaseOutput struct{ *pulumi.OutputState }
 
 func (PhaseOutput) ElementType() reflect.Type {
@@ -1277,6 +1696,45 @@ func (o PhasePtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi
 		v := string(*e)
 		return &v
 	}).(pulumi.StringPtrOutput)
+}
+
+// PhaseInput is an input type that accepts values of the Phase enum
+// A concrete instance of `PhaseInput` can be one of the following:
+//
+//	PhaseBeforeCompute
+//	PhaseAfterCompute
+type PhaseInput interface {
+	pulumi.Input
+
+	ToPhaseOutput() PhaseOutput
+	ToPhaseOutputWithContext(context.Context) PhaseOutput
+}
+
+var phasePtrType = reflect.TypeOf((**Phase)(nil)).Elem()
+
+type PhasePtrInput interface {
+	pulumi.Input
+
+	ToPhasePtrOutput() PhasePtrOutput
+	ToPhasePtrOutputWithContext(context.Context) PhasePtrOutput
+}
+
+type phasePtr string
+
+func PhasePtr(v string) PhasePtrInput {
+	return (*phasePtr)(&v)
+}
+
+func (*phasePtr) ElementType() reflect.Type {
+	return phasePtrType
+}
+
+func (in *phasePtr) ToPhasePtrOutput() PhasePtrOutput {
+	return pulumi.ToOutput(in).(PhasePtrOutput)
+}
+
+func (in *phasePtr) ToPhasePtrOutputWithContext(ctx context.Context) PhasePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(PhasePtrOutput)
 }
 
 // What a taint does to pods that do not tolerate it.
@@ -1447,6 +1905,893 @@ func (in *taintEffectPtr) ToTaintEffectPtrOutputWithContext(ctx context.Context)
 	return pulumi.ToOutputWithContext(ctx, in).(TaintEffectPtrOutput)
 }
 
+// Terminate Karpenter's instances, or refuse the destroy while there are any.
+type TeardownInstances string
+
+const (
+	TeardownInstancesDelete = TeardownInstances("delete")
+	TeardownInstancesRefuse = TeardownInstances("refuse")
+)
+
+func (TeardownInstances) ElementType() reflect.Type {
+	return reflect.TypeOf((*TeardownInstances)(nil)).Elem()
+}
+
+func (e TeardownInstances) ToTeardownInstancesOutput() TeardownInstancesOutput {
+	return pulumi.ToOutput(e).(TeardownInstancesOutput)
+}
+
+func (e TeardownInstances) ToTeardownInstancesOutputWithContext(ctx context.Context) TeardownInstancesOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(TeardownInstancesOutput)
+}
+
+func (e TeardownInstances) ToTeardownInstancesPtrOutput() TeardownInstancesPtrOutput {
+	return e.ToTeardownInstancesPtrOutputWithContext(context.Background())
+}
+
+func (e TeardownInstances) ToTeardownInstancesPtrOutputWithContext(ctx context.Context) TeardownInstancesPtrOutput {
+	return TeardownInstances(e).ToTeardownInstancesOutputWithContext(ctx).ToTeardownInstancesPtrOutputWithContext(ctx)
+}
+
+func (e TeardownInstances) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e TeardownInstances) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e TeardownInstances) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e TeardownInstances) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type TeardownInstancesOutput struct{ *pulumi.OutputState }
+
+func (TeardownInstancesOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*TeardownInstances)(nil)).Elem()
+}
+
+func (o TeardownInstancesOutput) ToTeardownInstancesOutput() TeardownInstancesOutput {
+	return o
+}
+
+func (o TeardownInstancesOutput) ToTeardownInstancesOutputWithContext(ctx context.Context) TeardownInstancesOutput {
+	return o
+}
+
+func (o TeardownInstancesOutput) ToTeardownInstancesPtrOutput() TeardownInstancesPtrOutput {
+	return o.ToTeardownInstancesPtrOutputWithContext(context.Background())
+}
+
+func (o TeardownInstancesOutput) ToTeardownInstancesPtrOutputWithContext(ctx context.Context) TeardownInstancesPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v TeardownInstances) *TeardownInstances {
+		return &v
+	}).(TeardownInstancesPtrOutput)
+}
+
+func (o TeardownInstancesOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o TeardownInstancesOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e TeardownInstances) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o TeardownInstancesOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o TeardownInstancesOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e TeardownInstances) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type TeardownInstancesPtrOutput struct{ *pulumi.OutputState }
+
+func (TeardownInstancesPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**TeardownInstances)(nil)).Elem()
+}
+
+func (o TeardownInstancesPtrOutput) ToTeardownInstancesPtrOutput() TeardownInstancesPtrOutput {
+	return o
+}
+
+func (o TeardownInstancesPtrOutput) ToTeardownInstancesPtrOutputWithContext(ctx context.Context) TeardownInstancesPtrOutput {
+	return o
+}
+
+func (o TeardownInstancesPtrOutput) Elem() TeardownInstancesOutput {
+	return o.ApplyT(func(v *TeardownInstances) TeardownInstances {
+		if v != nil {
+			return *v
+		}
+		var ret TeardownInstances
+		return ret
+	}).(TeardownInstancesOutput)
+}
+
+func (o TeardownInstancesPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o TeardownInstancesPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *TeardownInstances) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// TeardownInstancesInput is an input type that accepts values of the TeardownInstances enum
+// A concrete instance of `TeardownInstancesInput` can be one of the following:
+//
+//	TeardownInstancesDelete
+//	TeardownInstancesRefuse
+type TeardownInstancesInput interface {
+	pulumi.Input
+
+	ToTeardownInstancesOutput() TeardownInstancesOutput
+	ToTeardownInstancesOutputWithContext(context.Context) TeardownInstancesOutput
+}
+
+var teardownInstancesPtrType = reflect.TypeOf((**TeardownInstances)(nil)).Elem()
+
+type TeardownInstancesPtrInput interface {
+	pulumi.Input
+
+	ToTeardownInstancesPtrOutput() TeardownInstancesPtrOutput
+	ToTeardownInstancesPtrOutputWithContext(context.Context) TeardownInstancesPtrOutput
+}
+
+type teardownInstancesPtr string
+
+func TeardownInstancesPtr(v string) TeardownInstancesPtrInput {
+	return (*teardownInstancesPtr)(&v)
+}
+
+func (*teardownInstancesPtr) ElementType() reflect.Type {
+	return teardownInstancesPtrType
+}
+
+func (in *teardownInstancesPtr) ToTeardownInstancesPtrOutput() TeardownInstancesPtrOutput {
+	return pulumi.ToOutput(in).(TeardownInstancesPtrOutput)
+}
+
+func (in *teardownInstancesPtr) ToTeardownInstancesPtrOutputWithContext(ctx context.Context) TeardownInstancesPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(TeardownInstancesPtrOutput)
+}
+
+// Delete the cluster's load balancers, keep them, or refuse the destroy while there are any.
+type TeardownLoadBalancers string
+
+const (
+	TeardownLoadBalancersDelete = TeardownLoadBalancers("delete")
+	TeardownLoadBalancersKeep   = TeardownLoadBalancers("keep")
+	TeardownLoadBalancersRefuse = TeardownLoadBalancers("refuse")
+)
+
+func (TeardownLoadBalancers) ElementType() reflect.Type {
+	return reflect.TypeOf((*TeardownLoadBalancers)(nil)).Elem()
+}
+
+func (e TeardownLoadBalancers) ToTeardownLoadBalancersOutput() TeardownLoadBalancersOutput {
+	return pulumi.ToOutput(e).(TeardownLoadBalancersOutput)
+}
+
+func (e TeardownLoadBalancers) ToTeardownLoadBalancersOutputWithContext(ctx context.Context) TeardownLoadBalancersOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(TeardownLoadBalancersOutput)
+}
+
+func (e TeardownLoadBalancers) ToTeardownLoadBalancersPtrOutput() TeardownLoadBalancersPtrOutput {
+	return e.ToTeardownLoadBalancersPtrOutputWithContext(context.Background())
+}
+
+func (e TeardownLoadBalancers) ToTeardownLoadBalancersPtrOutputWithContext(ctx context.Context) TeardownLoadBalancersPtrOutput {
+	return TeardownLoadBalancers(e).ToTeardownLoadBalancersOutputWithContext(ctx).ToTeardownLoadBalancersPtrOutputWithContext(ctx)
+}
+
+func (e TeardownLoadBalancers) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e TeardownLoadBalancers) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e TeardownLoadBalancers) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e TeardownLoadBalancers) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type TeardownLoadBalancersOutput struct{ *pulumi.OutputState }
+
+func (TeardownLoadBalancersOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*TeardownLoadBalancers)(nil)).Elem()
+}
+
+func (o TeardownLoadBalancersOutput) ToTeardownLoadBalancersOutput() TeardownLoadBalancersOutput {
+	return o
+}
+
+func (o TeardownLoadBalancersOutput) ToTeardownLoadBalancersOutputWithContext(ctx context.Context) TeardownLoadBalancersOutput {
+	return o
+}
+
+func (o TeardownLoadBalancersOutput) ToTeardownLoadBalancersPtrOutput() TeardownLoadBalancersPtrOutput {
+	return o.ToTeardownLoadBalancersPtrOutputWithContext(context.Background())
+}
+
+func (o TeardownLoadBalancersOutput) ToTeardownLoadBalancersPtrOutputWithContext(ctx context.Context) TeardownLoadBalancersPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v TeardownLoadBalancers) *TeardownLoadBalancers {
+		return &v
+	}).(TeardownLoadBalancersPtrOutput)
+}
+
+func (o TeardownLoadBalancersOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o TeardownLoadBalancersOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e TeardownLoadBalancers) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o TeardownLoadBalancersOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o TeardownLoadBalancersOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e TeardownLoadBalancers) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type TeardownLoadBalancersPtrOutput struct{ *pulumi.OutputState }
+
+func (TeardownLoadBalancersPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**TeardownLoadBalancers)(nil)).Elem()
+}
+
+func (o TeardownLoadBalancersPtrOutput) ToTeardownLoadBalancersPtrOutput() TeardownLoadBalancersPtrOutput {
+	return o
+}
+
+func (o TeardownLoadBalancersPtrOutput) ToTeardownLoadBalancersPtrOutputWithContext(ctx context.Context) TeardownLoadBalancersPtrOutput {
+	return o
+}
+
+func (o TeardownLoadBalancersPtrOutput) Elem() TeardownLoadBalancersOutput {
+	return o.ApplyT(func(v *TeardownLoadBalancers) TeardownLoadBalancers {
+		if v != nil {
+			return *v
+		}
+		var ret TeardownLoadBalancers
+		return ret
+	}).(TeardownLoadBalancersOutput)
+}
+
+func (o TeardownLoadBalancersPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o TeardownLoadBalancersPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *TeardownLoadBalancers) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// TeardownLoadBalancersInput is an input type that accepts values of the TeardownLoadBalancers enum
+// A concrete instance of `TeardownLoadBalancersInput` can be one of the following:
+//
+//	TeardownLoadBalancersDelete
+//	TeardownLoadBalancersKeep
+//	TeardownLoadBalancersRefuse
+type TeardownLoadBalancersInput interface {
+	pulumi.Input
+
+	ToTeardownLoadBalancersOutput() TeardownLoadBalancersOutput
+	ToTeardownLoadBalancersOutputWithContext(context.Context) TeardownLoadBalancersOutput
+}
+
+var teardownLoadBalancersPtrType = reflect.TypeOf((**TeardownLoadBalancers)(nil)).Elem()
+
+type TeardownLoadBalancersPtrInput interface {
+	pulumi.Input
+
+	ToTeardownLoadBalancersPtrOutput() TeardownLoadBalancersPtrOutput
+	ToTeardownLoadBalancersPtrOutputWithContext(context.Context) TeardownLoadBalancersPtrOutput
+}
+
+type teardownLoadBalancersPtr string
+
+func TeardownLoadBalancersPtr(v string) TeardownLoadBalancersPtrInput {
+	return (*teardownLoadBalancersPtr)(&v)
+}
+
+func (*teardownLoadBalancersPtr) ElementType() reflect.Type {
+	return teardownLoadBalancersPtrType
+}
+
+func (in *teardownLoadBalancersPtr) ToTeardownLoadBalancersPtrOutput() TeardownLoadBalancersPtrOutput {
+	return pulumi.ToOutput(in).(TeardownLoadBalancersPtrOutput)
+}
+
+func (in *teardownLoadBalancersPtr) ToTeardownLoadBalancersPtrOutputWithContext(ctx context.Context) TeardownLoadBalancersPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(TeardownLoadBalancersPtrOutput)
+}
+
+// `auto` deletes a log group that this stack made, and keeps one that was already there.
+type TeardownLogGroup string
+
+const (
+	TeardownLogGroupAuto   = TeardownLogGroup("auto")
+	TeardownLogGroupKeep   = TeardownLogGroup("keep")
+	TeardownLogGroupDelete = TeardownLogGroup("delete")
+)
+
+func (TeardownLogGroup) ElementType() reflect.Type {
+	return reflect.TypeOf((*TeardownLogGroup)(nil)).Elem()
+}
+
+func (e TeardownLogGroup) ToTeardownLogGroupOutput() TeardownLogGroupOutput {
+	return pulumi.ToOutput(e).(TeardownLogGroupOutput)
+}
+
+func (e TeardownLogGroup) ToTeardownLogGroupOutputWithContext(ctx context.Context) TeardownLogGroupOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(TeardownLogGroupOutput)
+}
+
+func (e TeardownLogGroup) ToTeardownLogGroupPtrOutput() TeardownLogGroupPtrOutput {
+	return e.ToTeardownLogGroupPtrOutputWithContext(context.Background())
+}
+
+func (e TeardownLogGroup) ToTeardownLogGroupPtrOutputWithContext(ctx context.Context) TeardownLogGroupPtrOutput {
+	return TeardownLogGroup(e).ToTeardownLogGroupOutputWithContext(ctx).ToTeardownLogGroupPtrOutputWithContext(ctx)
+}
+
+func (e TeardownLogGroup) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e TeardownLogGroup) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e TeardownLogGroup) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e TeardownLogGroup) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type TeardownLogGroupOutput struct{ *pulumi.OutputState }
+
+func (TeardownLogGroupOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*TeardownLogGroup)(nil)).Elem()
+}
+
+func (o TeardownLogGroupOutput) ToTeardownLogGroupOutput() TeardownLogGroupOutput {
+	return o
+}
+
+func (o TeardownLogGroupOutput) ToTeardownLogGroupOutputWithContext(ctx context.Context) TeardownLogGroupOutput {
+	return o
+}
+
+func (o TeardownLogGroupOutput) ToTeardownLogGroupPtrOutput() TeardownLogGroupPtrOutput {
+	return o.ToTeardownLogGroupPtrOutputWithContext(context.Background())
+}
+
+func (o TeardownLogGroupOutput) ToTeardownLogGroupPtrOutputWithContext(ctx context.Context) TeardownLogGroupPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v TeardownLogGroup) *TeardownLogGroup {
+		return &v
+	}).(TeardownLogGroupPtrOutput)
+}
+
+func (o TeardownLogGroupOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o TeardownLogGroupOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e TeardownLogGroup) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o TeardownLogGroupOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o TeardownLogGroupOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e TeardownLogGroup) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type TeardownLogGroupPtrOutput struct{ *pulumi.OutputState }
+
+func (TeardownLogGroupPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**TeardownLogGroup)(nil)).Elem()
+}
+
+func (o TeardownLogGroupPtrOutput) ToTeardownLogGroupPtrOutput() TeardownLogGroupPtrOutput {
+	return o
+}
+
+func (o TeardownLogGroupPtrOutput) ToTeardownLogGroupPtrOutputWithContext(ctx context.Context) TeardownLogGroupPtrOutput {
+	return o
+}
+
+func (o TeardownLogGroupPtrOutput) Elem() TeardownLogGroupOutput {
+	return o.ApplyT(func(v *TeardownLogGroup) TeardownLogGroup {
+		if v != nil {
+			return *v
+		}
+		var ret TeardownLogGroup
+		return ret
+	}).(TeardownLogGroupOutput)
+}
+
+func (o TeardownLogGroupPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o TeardownLogGroupPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *TeardownLogGroup) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// TeardownLogGroupInput is an input type that accepts values of the TeardownLogGroup enum
+// A concrete instance of `TeardownLogGroupInput` can be one of the following:
+//
+//	TeardownLogGroupAuto
+//	TeardownLogGroupKeep
+//	TeardownLogGroupDelete
+type TeardownLogGroupInput interface {
+	pulumi.Input
+
+	ToTeardownLogGroupOutput() TeardownLogGroupOutput
+	ToTeardownLogGroupOutputWithContext(context.Context) TeardownLogGroupOutput
+}
+
+var teardownLogGroupPtrType = reflect.TypeOf((**TeardownLogGroup)(nil)).Elem()
+
+type TeardownLogGroupPtrInput interface {
+	pulumi.Input
+
+	ToTeardownLogGroupPtrOutput() TeardownLogGroupPtrOutput
+	ToTeardownLogGroupPtrOutputWithContext(context.Context) TeardownLogGroupPtrOutput
+}
+
+type teardownLogGroupPtr string
+
+func TeardownLogGroupPtr(v string) TeardownLogGroupPtrInput {
+	return (*teardownLogGroupPtr)(&v)
+}
+
+func (*teardownLogGroupPtr) ElementType() reflect.Type {
+	return teardownLogGroupPtrType
+}
+
+func (in *teardownLogGroupPtr) ToTeardownLogGroupPtrOutput() TeardownLogGroupPtrOutput {
+	return pulumi.ToOutput(in).(TeardownLogGroupPtrOutput)
+}
+
+func (in *teardownLogGroupPtr) ToTeardownLogGroupPtrOutputWithContext(ctx context.Context) TeardownLogGroupPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(TeardownLogGroupPtrOutput)
+}
+
+// Keep and report all volumes, or delete those of dynamically provisioned PersistentVolumes whose reclaim policy is Delete.
+type TeardownVolumes string
+
+const (
+	TeardownVolumesKeep   = TeardownVolumes("keep")
+	TeardownVolumesDelete = TeardownVolumes("delete")
+)
+
+func (TeardownVolumes) ElementType() reflect.Type {
+	return reflect.TypeOf((*TeardownVolumes)(nil)).Elem()
+}
+
+func (e TeardownVolumes) ToTeardownVolumesOutput() TeardownVolumesOutput {
+	return pulumi.ToOutput(e).(TeardownVolumesOutput)
+}
+
+func (e TeardownVolumes) ToTeardownVolumesOutputWithContext(ctx context.Context) TeardownVolumesOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(TeardownVolumesOutput)
+}
+
+func (e TeardownVolumes) ToTeardownVolumesPtrOutput() TeardownVolumesPtrOutput {
+	return e.ToTeardownVolumesPtrOutputWithContext(context.Background())
+}
+
+func (e TeardownVolumes) ToTeardownVolumesPtrOutputWithContext(ctx context.Context) TeardownVolumesPtrOutput {
+	return TeardownVolumes(e).ToTeardownVolumesOutputWithContext(ctx).ToTeardownVolumesPtrOutputWithContext(ctx)
+}
+
+func (e TeardownVolumes) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e TeardownVolumes) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e TeardownVolumes) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e TeardownVolumes) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type TeardownVolumesOutput struct{ *pulumi.OutputState }
+
+func (TeardownVolumesOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*TeardownVolumes)(nil)).Elem()
+}
+
+func (o TeardownVolumesOutput) ToTeardownVolumesOutput() TeardownVolumesOutput {
+	return o
+}
+
+func (o TeardownVolumesOutput) ToTeardownVolumesOutputWithContext(ctx context.Context) TeardownVolumesOutput {
+	return o
+}
+
+func (o TeardownVolumesOutput) ToTeardownVolumesPtrOutput() TeardownVolumesPtrOutput {
+	return o.ToTeardownVolumesPtrOutputWithContext(context.Background())
+}
+
+func (o TeardownVolumesOutput) ToTeardownVolumesPtrOutputWithContext(ctx context.Context) TeardownVolumesPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v TeardownVolumes) *TeardownVolumes {
+		return &v
+	}).(TeardownVolumesPtrOutput)
+}
+
+func (o TeardownVolumesOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o TeardownVolumesOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e TeardownVolumes) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o TeardownVolumesOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o TeardownVolumesOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e TeardownVolumes) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type TeardownVolumesPtrOutput struct{ *pulumi.OutputState }
+
+func (TeardownVolumesPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**TeardownVolumes)(nil)).Elem()
+}
+
+func (o TeardownVolumesPtrOutput) ToTeardownVolumesPtrOutput() TeardownVolumesPtrOutput {
+	return o
+}
+
+func (o TeardownVolumesPtrOutput) ToTeardownVolumesPtrOutputWithContext(ctx context.Context) TeardownVolumesPtrOutput {
+	return o
+}
+
+func (o TeardownVolumesPtrOutput) Elem() TeardownVolumesOutput {
+	return o.ApplyT(func(v *TeardownVolumes) TeardownVolumes {
+		if v != nil {
+			return *v
+		}
+		var ret TeardownVolumes
+		return ret
+	}).(TeardownVolumesOutput)
+}
+
+func (o TeardownVolumesPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o TeardownVolumesPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *TeardownVolumes) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// TeardownVolumesInput is an input type that accepts values of the TeardownVolumes enum
+// A concrete instance of `TeardownVolumesInput` can be one of the following:
+//
+//	TeardownVolumesKeep
+//	TeardownVolumesDelete
+type TeardownVolumesInput interface {
+	pulumi.Input
+
+	ToTeardownVolumesOutput() TeardownVolumesOutput
+	ToTeardownVolumesOutputWithContext(context.Context) TeardownVolumesOutput
+}
+
+var teardownVolumesPtrType = reflect.TypeOf((**TeardownVolumes)(nil)).Elem()
+
+type TeardownVolumesPtrInput interface {
+	pulumi.Input
+
+	ToTeardownVolumesPtrOutput() TeardownVolumesPtrOutput
+	ToTeardownVolumesPtrOutputWithContext(context.Context) TeardownVolumesPtrOutput
+}
+
+type teardownVolumesPtr string
+
+func TeardownVolumesPtr(v string) TeardownVolumesPtrInput {
+	return (*teardownVolumesPtr)(&v)
+}
+
+func (*teardownVolumesPtr) ElementType() reflect.Type {
+	return teardownVolumesPtrType
+}
+
+func (in *teardownVolumesPtr) ToTeardownVolumesPtrOutput() TeardownVolumesPtrOutput {
+	return pulumi.ToOutput(in).(TeardownVolumesPtrOutput)
+}
+
+func (in *teardownVolumesPtr) ToTeardownVolumesPtrOutputWithContext(ctx context.Context) TeardownVolumesPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(TeardownVolumesPtrOutput)
+}
+
+// A kind whose objects own something in AWS. Service means Services of type LoadBalancer only.
+type WorkloadKind string
+
+const (
+	WorkloadKindIngress            = WorkloadKind("Ingress")
+	WorkloadKindGateway            = WorkloadKind("Gateway")
+	WorkloadKindService            = WorkloadKind("Service")
+	WorkloadKindTargetGroupBinding = WorkloadKind("TargetGroupBinding")
+	WorkloadKindNodePool           = WorkloadKind("NodePool")
+	WorkloadKindEC2NodeClass       = WorkloadKind("EC2NodeClass")
+)
+
+func (WorkloadKind) ElementType() reflect.Type {
+	return reflect.TypeOf((*WorkloadKind)(nil)).Elem()
+}
+
+func (e WorkloadKind) ToWorkloadKindOutput() WorkloadKindOutput {
+	return pulumi.ToOutput(e).(WorkloadKindOutput)
+}
+
+func (e WorkloadKind) ToWorkloadKindOutputWithContext(ctx context.Context) WorkloadKindOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(WorkloadKindOutput)
+}
+
+func (e WorkloadKind) ToWorkloadKindPtrOutput() WorkloadKindPtrOutput {
+	return e.ToWorkloadKindPtrOutputWithContext(context.Background())
+}
+
+func (e WorkloadKind) ToWorkloadKindPtrOutputWithContext(ctx context.Context) WorkloadKindPtrOutput {
+	return WorkloadKind(e).ToWorkloadKindOutputWithContext(ctx).ToWorkloadKindPtrOutputWithContext(ctx)
+}
+
+func (e WorkloadKind) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e WorkloadKind) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e WorkloadKind) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e WorkloadKind) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type WorkloadKindOutput struct{ *pulumi.OutputState }
+
+func (WorkloadKindOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*WorkloadKind)(nil)).Elem()
+}
+
+func (o WorkloadKindOutput) ToWorkloadKindOutput() WorkloadKindOutput {
+	return o
+}
+
+func (o WorkloadKindOutput) ToWorkloadKindOutputWithContext(ctx context.Context) WorkloadKindOutput {
+	return o
+}
+
+func (o WorkloadKindOutput) ToWorkloadKindPtrOutput() WorkloadKindPtrOutput {
+	return o.ToWorkloadKindPtrOutputWithContext(context.Background())
+}
+
+func (o WorkloadKindOutput) ToWorkloadKindPtrOutputWithContext(ctx context.Context) WorkloadKindPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v WorkloadKind) *WorkloadKind {
+		return &v
+	}).(WorkloadKindPtrOutput)
+}
+
+func (o WorkloadKindOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o WorkloadKindOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e WorkloadKind) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o WorkloadKindOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o WorkloadKindOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e WorkloadKind) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type WorkloadKindPtrOutput struct{ *pulumi.OutputState }
+
+func (WorkloadKindPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**WorkloadKind)(nil)).Elem()
+}
+
+func (o WorkloadKindPtrOutput) ToWorkloadKindPtrOutput() WorkloadKindPtrOutput {
+	return o
+}
+
+func (o WorkloadKindPtrOutput) ToWorkloadKindPtrOutputWithContext(ctx context.Context) WorkloadKindPtrOutput {
+	return o
+}
+
+func (o WorkloadKindPtrOutput) Elem() WorkloadKindOutput {
+	return o.ApplyT(func(v *WorkloadKind) WorkloadKind {
+		if v != nil {
+			return *v
+		}
+		var ret WorkloadKind
+		return ret
+	}).(WorkloadKindOutput)
+}
+
+func (o WorkloadKindPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o WorkloadKindPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *WorkloadKind) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// WorkloadKindInput is an input type that accepts values of the WorkloadKind enum
+// A concrete instance of `WorkloadKindInput` can be one of the following:
+//
+//	WorkloadKindIngress
+//	WorkloadKindGateway
+//	WorkloadKindService
+//	WorkloadKindTargetGroupBinding
+//	WorkloadKindNodePool
+//	WorkloadKindEC2NodeClass
+type WorkloadKindInput interface {
+	pulumi.Input
+
+	ToWorkloadKindOutput() WorkloadKindOutput
+	ToWorkloadKindOutputWithContext(context.Context) WorkloadKindOutput
+}
+
+var workloadKindPtrType = reflect.TypeOf((**WorkloadKind)(nil)).Elem()
+
+type WorkloadKindPtrInput interface {
+	pulumi.Input
+
+	ToWorkloadKindPtrOutput() WorkloadKindPtrOutput
+	ToWorkloadKindPtrOutputWithContext(context.Context) WorkloadKindPtrOutput
+}
+
+type workloadKindPtr string
+
+func WorkloadKindPtr(v string) WorkloadKindPtrInput {
+	return (*workloadKindPtr)(&v)
+}
+
+func (*workloadKindPtr) ElementType() reflect.Type {
+	return workloadKindPtrType
+}
+
+func (in *workloadKindPtr) ToWorkloadKindPtrOutput() WorkloadKindPtrOutput {
+	return pulumi.ToOutput(in).(WorkloadKindPtrOutput)
+}
+
+func (in *workloadKindPtr) ToWorkloadKindPtrOutputWithContext(ctx context.Context) WorkloadKindPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(WorkloadKindPtrOutput)
+}
+
+// WorkloadKindArrayInput is an input type that accepts WorkloadKindArray and WorkloadKindArrayOutput values.
+// You can construct a concrete instance of `WorkloadKindArrayInput` via:
+//
+//	WorkloadKindArray{ WorkloadKindArgs{...} }
+type WorkloadKindArrayInput interface {
+	pulumi.Input
+
+	ToWorkloadKindArrayOutput() WorkloadKindArrayOutput
+	ToWorkloadKindArrayOutputWithContext(context.Context) WorkloadKindArrayOutput
+}
+
+type WorkloadKindArray []WorkloadKind
+
+func (WorkloadKindArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]WorkloadKind)(nil)).Elem()
+}
+
+func (i WorkloadKindArray) ToWorkloadKindArrayOutput() WorkloadKindArrayOutput {
+	return i.ToWorkloadKindArrayOutputWithContext(context.Background())
+}
+
+func (i WorkloadKindArray) ToWorkloadKindArrayOutputWithContext(ctx context.Context) WorkloadKindArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(WorkloadKindArrayOutput)
+}
+
+type WorkloadKindArrayOutput struct{ *pulumi.OutputState }
+
+func (WorkloadKindArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]WorkloadKind)(nil)).Elem()
+}
+
+func (o WorkloadKindArrayOutput) ToWorkloadKindArrayOutput() WorkloadKindArrayOutput {
+	return o
+}
+
+func (o WorkloadKindArrayOutput) ToWorkloadKindArrayOutputWithContext(ctx context.Context) WorkloadKindArrayOutput {
+	return o
+}
+
+func (o WorkloadKindArrayOutput) Index(i pulumi.IntInput) WorkloadKindOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) WorkloadKind {
+		return vs[0].([]WorkloadKind)[vs[1].(int)]
+	}).(WorkloadKindOutput)
+}
+
 func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*AccessEntryTypeInput)(nil)).Elem(), AccessEntryType("STANDARD"))
 	pulumi.RegisterInputType(reflect.TypeOf((*AccessEntryTypePtrInput)(nil)).Elem(), AccessEntryType("STANDARD"))
@@ -1458,12 +2803,30 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*CapacityTypePtrInput)(nil)).Elem(), CapacityType("ON_DEMAND"))
 	pulumi.RegisterInputType(reflect.TypeOf((*EvidenceInput)(nil)).Elem(), Evidence("auto"))
 	pulumi.RegisterInputType(reflect.TypeOf((*EvidencePtrInput)(nil)).Elem(), Evidence("auto"))
+	pulumi.RegisterInputType(reflect.TypeOf((*LogTypeInput)(nil)).Elem(), LogType("api"))
+	pulumi.RegisterInputType(reflect.TypeOf((*LogTypePtrInput)(nil)).Elem(), LogType("api"))
+	pulumi.RegisterInputType(reflect.TypeOf((*LogTypeArrayInput)(nil)).Elem(), LogTypeArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*OnRemoveInput)(nil)).Elem(), OnRemove("delete"))
 	pulumi.RegisterInputType(reflect.TypeOf((*OnRemovePtrInput)(nil)).Elem(), OnRemove("delete"))
+	pulumi.RegisterInputType(reflect.TypeOf((*OnStuckInput)(nil)).Elem(), OnStuck("clear"))
+	pulumi.RegisterInputType(reflect.TypeOf((*OnStuckPtrInput)(nil)).Elem(), OnStuck("clear"))
 	pulumi.RegisterInputType(reflect.TypeOf((*OnUpdateInput)(nil)).Elem(), OnUpdate("fail"))
 	pulumi.RegisterInputType(reflect.TypeOf((*OnUpdatePtrInput)(nil)).Elem(), OnUpdate("fail"))
+	pulumi.RegisterInputType(reflect.TypeOf((*PhaseInput)(nil)).Elem(), Phase("beforeCompute"))
+	pulumi.RegisterInputType(reflect.TypeOf((*PhasePtrInput)(nil)).Elem(), Phase("beforeCompute"))
 	pulumi.RegisterInputType(reflect.TypeOf((*TaintEffectInput)(nil)).Elem(), TaintEffect("NO_SCHEDULE"))
 	pulumi.RegisterInputType(reflect.TypeOf((*TaintEffectPtrInput)(nil)).Elem(), TaintEffect("NO_SCHEDULE"))
+	pulumi.RegisterInputType(reflect.TypeOf((*TeardownInstancesInput)(nil)).Elem(), TeardownInstances("delete"))
+	pulumi.RegisterInputType(reflect.TypeOf((*TeardownInstancesPtrInput)(nil)).Elem(), TeardownInstances("delete"))
+	pulumi.RegisterInputType(reflect.TypeOf((*TeardownLoadBalancersInput)(nil)).Elem(), TeardownLoadBalancers("delete"))
+	pulumi.RegisterInputType(reflect.TypeOf((*TeardownLoadBalancersPtrInput)(nil)).Elem(), TeardownLoadBalancers("delete"))
+	pulumi.RegisterInputType(reflect.TypeOf((*TeardownLogGroupInput)(nil)).Elem(), TeardownLogGroup("auto"))
+	pulumi.RegisterInputType(reflect.TypeOf((*TeardownLogGroupPtrInput)(nil)).Elem(), TeardownLogGroup("auto"))
+	pulumi.RegisterInputType(reflect.TypeOf((*TeardownVolumesInput)(nil)).Elem(), TeardownVolumes("keep"))
+	pulumi.RegisterInputType(reflect.TypeOf((*TeardownVolumesPtrInput)(nil)).Elem(), TeardownVolumes("keep"))
+	pulumi.RegisterInputType(reflect.TypeOf((*WorkloadKindInput)(nil)).Elem(), WorkloadKind("Ingress"))
+	pulumi.RegisterInputType(reflect.TypeOf((*WorkloadKindPtrInput)(nil)).Elem(), WorkloadKind("Ingress"))
+	pulumi.RegisterInputType(reflect.TypeOf((*WorkloadKindArrayInput)(nil)).Elem(), WorkloadKindArray{})
 	pulumi.RegisterOutputType(AccessEntryTypeOutput{})
 	pulumi.RegisterOutputType(AccessEntryTypePtrOutput{})
 	pulumi.RegisterOutputType(AccessScopeTypeOutput{})
@@ -1474,12 +2837,28 @@ func init() {
 	pulumi.RegisterOutputType(CapacityTypePtrOutput{})
 	pulumi.RegisterOutputType(EvidenceOutput{})
 	pulumi.RegisterOutputType(EvidencePtrOutput{})
+	pulumi.RegisterOutputType(LogTypeOutput{})
+	pulumi.RegisterOutputType(LogTypePtrOutput{})
+	pulumi.RegisterOutputType(LogTypeArrayOutput{})
 	pulumi.RegisterOutputType(OnRemoveOutput{})
 	pulumi.RegisterOutputType(OnRemovePtrOutput{})
+	pulumi.RegisterOutputType(OnStuckOutput{})
+	pulumi.RegisterOutputType(OnStuckPtrOutput{})
 	pulumi.RegisterOutputType(OnUpdateOutput{})
 	pulumi.RegisterOutputType(OnUpdatePtrOutput{})
 	pulumi.RegisterOutputType(PhaseOutput{})
 	pulumi.RegisterOutputType(PhasePtrOutput{})
 	pulumi.RegisterOutputType(TaintEffectOutput{})
 	pulumi.RegisterOutputType(TaintEffectPtrOutput{})
+	pulumi.RegisterOutputType(TeardownInstancesOutput{})
+	pulumi.RegisterOutputType(TeardownInstancesPtrOutput{})
+	pulumi.RegisterOutputType(TeardownLoadBalancersOutput{})
+	pulumi.RegisterOutputType(TeardownLoadBalancersPtrOutput{})
+	pulumi.RegisterOutputType(TeardownLogGroupOutput{})
+	pulumi.RegisterOutputType(TeardownLogGroupPtrOutput{})
+	pulumi.RegisterOutputType(TeardownVolumesOutput{})
+	pulumi.RegisterOutputType(TeardownVolumesPtrOutput{})
+	pulumi.RegisterOutputType(WorkloadKindOutput{})
+	pulumi.RegisterOutputType(WorkloadKindPtrOutput{})
+	pulumi.RegisterOutputType(WorkloadKindArrayOutput{})
 }

@@ -196,6 +196,64 @@ type AddonSummary struct {
 	Version string `pulumi:"version"`
 }
 
+// AddonSummaryInput is an input type that accepts AddonSummaryArgs and AddonSummaryOutput values.
+// You can construct a concrete instance of `AddonSummaryInput` via:
+//
+//	AddonSummaryArgs{...}
+type AddonSummaryInput interface {
+	pulumi.Input
+
+	ToAddonSummaryOutput() AddonSummaryOutput
+	ToAddonSummaryOutputWithContext(context.Context) AddonSummaryOutput
+}
+
+// A cluster's add-on.
+type AddonSummaryArgs struct {
+	// The add-on's ARN.
+	Arn pulumi.StringInput `pulumi:"arn"`
+	// The add-on's name.
+	Name pulumi.StringInput `pulumi:"name"`
+	// The version that is installed.
+	Version pulumi.StringInput `pulumi:"version"`
+}
+
+func (AddonSummaryArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*AddonSummary)(nil)).Elem()
+}
+
+func (i AddonSummaryArgs) ToAddonSummaryOutput() AddonSummaryOutput {
+	return i.ToAddonSummaryOutputWithContext(context.Background())
+}
+
+func (i AddonSummaryArgs) ToAddonSummaryOutputWithContext(ctx context.Context) AddonSummaryOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AddonSummaryOutput)
+}
+
+// AddonSummaryMapInput is an input type that accepts AddonSummaryMap and AddonSummaryMapOutput values.
+// You can construct a concrete instance of `AddonSummaryMapInput` via:
+//
+//	AddonSummaryMap{ "key": AddonSummaryArgs{...} }
+type AddonSummaryMapInput interface {
+	pulumi.Input
+
+	ToAddonSummaryMapOutput() AddonSummaryMapOutput
+	ToAddonSummaryMapOutputWithContext(context.Context) AddonSummaryMapOutput
+}
+
+type AddonSummaryMap map[string]AddonSummaryInput
+
+func (AddonSummaryMap) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]AddonSummary)(nil)).Elem()
+}
+
+func (i AddonSummaryMap) ToAddonSummaryMapOutput() AddonSummaryMapOutput {
+	return i.ToAddonSummaryMapOutputWithContext(context.Background())
+}
+
+func (i AddonSummaryMap) ToAddonSummaryMapOutputWithContext(ctx context.Context) AddonSummaryMapOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AddonSummaryMapOutput)
+}
+
 // A cluster's add-on.
 type AddonSummaryOutput struct{ *pulumi.OutputState }
 
@@ -438,6 +496,68 @@ type ClusterAddon struct {
 	Phase *Phase `pulumi:"phase"`
 }
 
+// ClusterAddonInput is an input type that accepts ClusterAddonArgs and ClusterAddonOutput values.
+// You can construct a concrete instance of `ClusterAddonInput` via:
+//
+//	ClusterAddonArgs{...}
+type ClusterAddonInput interface {
+	pulumi.Input
+
+	ToClusterAddonOutput() ClusterAddonOutput
+	ToClusterAddonOutputWithContext(context.Context) ClusterAddonOutput
+}
+
+// An EKS add-on of a Cluster.
+type ClusterAddonArgs struct {
+	// The add-on's version, such as v1.19.0-eksbuild.1. Defaults to AWS's default, and then moves only with the Kubernetes version. A change restarts the add-on's pods.
+	AddonVersion pulumi.StringPtrInput `pulumi:"addonVersion"`
+	// The add-on's settings, as an object that fits AWS's schema for it. Defaults to none. A change restarts the add-on's pods; nodes keep the CNI settings that they started with.
+	ConfigurationValues pulumi.MapInput `pulumi:"configurationValues"`
+	// Set it to false to leave out a default add-on. Defaults to `true`. It must be a plain value, not an output.
+	Enabled *bool `pulumi:"enabled"`
+	// What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
+	OnRemove OnRemovePtrInput `pulumi:"onRemove"`
+	// When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. It must be a plain value, not an output.
+	Phase *Phase `pulumi:"phase"`
+}
+
+func (ClusterAddonArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ClusterAddon)(nil)).Elem()
+}
+
+func (i ClusterAddonArgs) ToClusterAddonOutput() ClusterAddonOutput {
+	return i.ToClusterAddonOutputWithContext(context.Background())
+}
+
+func (i ClusterAddonArgs) ToClusterAddonOutputWithContext(ctx context.Context) ClusterAddonOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterAddonOutput)
+}
+
+// ClusterAddonMapInput is an input type that accepts ClusterAddonMap and ClusterAddonMapOutput values.
+// You can construct a concrete instance of `ClusterAddonMapInput` via:
+//
+//	ClusterAddonMap{ "key": ClusterAddonArgs{...} }
+type ClusterAddonMapInput interface {
+	pulumi.Input
+
+	ToClusterAddonMapOutput() ClusterAddonMapOutput
+	ToClusterAddonMapOutputWithContext(context.Context) ClusterAddonMapOutput
+}
+
+type ClusterAddonMap map[string]ClusterAddonInput
+
+func (ClusterAddonMap) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]ClusterAddon)(nil)).Elem()
+}
+
+func (i ClusterAddonMap) ToClusterAddonMapOutput() ClusterAddonMapOutput {
+	return i.ToClusterAddonMapOutputWithContext(context.Background())
+}
+
+func (i ClusterAddonMap) ToClusterAddonMapOutputWithContext(ctx context.Context) ClusterAddonMapOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterAddonMapOutput)
+}
+
 // An EKS add-on of a Cluster.
 type ClusterAddonOutput struct{ *pulumi.OutputState }
 
@@ -510,6 +630,66 @@ type ClusterFargateProfile struct {
 	Tags map[string]string `pulumi:"tags"`
 }
 
+// ClusterFargateProfileInput is an input type that accepts ClusterFargateProfileArgs and ClusterFargateProfileOutput values.
+// You can construct a concrete instance of `ClusterFargateProfileInput` via:
+//
+//	ClusterFargateProfileArgs{...}
+type ClusterFargateProfileInput interface {
+	pulumi.Input
+
+	ToClusterFargateProfileOutput() ClusterFargateProfileOutput
+	ToClusterFargateProfileOutputWithContext(context.Context) ClusterFargateProfileOutput
+}
+
+// A Fargate profile. A replacement is ACTIVE before the old one goes.
+type ClusterFargateProfileArgs struct {
+	// A pod execution role of your own. Defaults to one that the cluster's profiles share. A change replaces the resource.
+	PodExecutionRoleArn pulumi.StringPtrInput `pulumi:"podExecutionRoleArn"`
+	// Which pods run on Fargate. A change replaces the resource.
+	Selectors FargateSelectorArrayInput `pulumi:"selectors"`
+	// Private subnets for the pods. Defaults to the cluster's private subnets at creation. A change replaces the resource.
+	SubnetIds pulumi.StringArrayInput `pulumi:"subnetIds"`
+	// Tags for the profile. They change in place.
+	Tags pulumi.StringMapInput `pulumi:"tags"`
+}
+
+func (ClusterFargateProfileArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ClusterFargateProfile)(nil)).Elem()
+}
+
+func (i ClusterFargateProfileArgs) ToClusterFargateProfileOutput() ClusterFargateProfileOutput {
+	return i.ToClusterFargateProfileOutputWithContext(context.Background())
+}
+
+func (i ClusterFargateProfileArgs) ToClusterFargateProfileOutputWithContext(ctx context.Context) ClusterFargateProfileOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterFargateProfileOutput)
+}
+
+// ClusterFargateProfileMapInput is an input type that accepts ClusterFargateProfileMap and ClusterFargateProfileMapOutput values.
+// You can construct a concrete instance of `ClusterFargateProfileMapInput` via:
+//
+//	ClusterFargateProfileMap{ "key": ClusterFargateProfileArgs{...} }
+type ClusterFargateProfileMapInput interface {
+	pulumi.Input
+
+	ToClusterFargateProfileMapOutput() ClusterFargateProfileMapOutput
+	ToClusterFargateProfileMapOutputWithContext(context.Context) ClusterFargateProfileMapOutput
+}
+
+type ClusterFargateProfileMap map[string]ClusterFargateProfileInput
+
+func (ClusterFargateProfileMap) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]ClusterFargateProfile)(nil)).Elem()
+}
+
+func (i ClusterFargateProfileMap) ToClusterFargateProfileMapOutput() ClusterFargateProfileMapOutput {
+	return i.ToClusterFargateProfileMapOutputWithContext(context.Background())
+}
+
+func (i ClusterFargateProfileMap) ToClusterFargateProfileMapOutputWithContext(ctx context.Context) ClusterFargateProfileMapOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterFargateProfileMapOutput)
+}
+
 // A Fargate profile. A replacement is ACTIVE before the old one goes.
 type ClusterFargateProfileOutput struct{ *pulumi.OutputState }
 
@@ -565,6 +745,165 @@ func (o ClusterFargateProfileMapOutput) MapIndex(k pulumi.StringInput) ClusterFa
 	}).(ClusterFargateProfileOutput)
 }
 
+// The CloudWatch log group of a cluster's control plane.
+type ClusterLogGroup struct {
+	// A KMS key to encrypt new logs with. Defaults to CloudWatch's own. It changes in place.
+	KmsKeyArn *string `pulumi:"kmsKeyArn"`
+	// How long logs are kept: one of CloudWatch's periods, or 0 for ever. By default it is left as it is, which for a new group is for ever. It changes in place.
+	RetentionInDays *int `pulumi:"retentionInDays"`
+}
+
+// ClusterLogGroupInput is an input type that accepts ClusterLogGroupArgs and ClusterLogGroupOutput values.
+// You can construct a concrete instance of `ClusterLogGroupInput` via:
+//
+//	ClusterLogGroupArgs{...}
+type ClusterLogGroupInput interface {
+	pulumi.Input
+
+	ToClusterLogGroupOutput() ClusterLogGroupOutput
+	ToClusterLogGroupOutputWithContext(context.Context) ClusterLogGroupOutput
+}
+
+// The CloudWatch log group of a cluster's control plane.
+type ClusterLogGroupArgs struct {
+	// A KMS key to encrypt new logs with. Defaults to CloudWatch's own. It changes in place.
+	KmsKeyArn pulumi.StringPtrInput `pulumi:"kmsKeyArn"`
+	// How long logs are kept: one of CloudWatch's periods, or 0 for ever. By default it is left as it is, which for a new group is for ever. It changes in place.
+	RetentionInDays pulumi.IntPtrInput `pulumi:"retentionInDays"`
+}
+
+func (ClusterLogGroupArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ClusterLogGroup)(nil)).Elem()
+}
+
+func (i ClusterLogGroupArgs) ToClusterLogGroupOutput() ClusterLogGroupOutput {
+	return i.ToClusterLogGroupOutputWithContext(context.Background())
+}
+
+func (i ClusterLogGroupArgs) ToClusterLogGroupOutputWithContext(ctx context.Context) ClusterLogGroupOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterLogGroupOutput)
+}
+
+func (i ClusterLogGroupArgs) ToClusterLogGroupPtrOutput() ClusterLogGroupPtrOutput {
+	return i.ToClusterLogGroupPtrOutputWithContext(context.Background())
+}
+
+func (i ClusterLogGroupArgs) ToClusterLogGroupPtrOutputWithContext(ctx context.Context) ClusterLogGroupPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterLogGroupOutput).ToClusterLogGroupPtrOutputWithContext(ctx)
+}
+
+// ClusterLogGroupPtrInput is an input type that accepts ClusterLogGroupArgs, ClusterLogGroupPtr and ClusterLogGroupPtrOutput values.
+// You can construct a concrete instance of `ClusterLogGroupPtrInput` via:
+//
+//	        ClusterLogGroupArgs{...}
+//
+//	or:
+//
+//	        nil
+type ClusterLogGroupPtrInput interface {
+	pulumi.Input
+
+	ToClusterLogGroupPtrOutput() ClusterLogGroupPtrOutput
+	ToClusterLogGroupPtrOutputWithContext(context.Context) ClusterLogGroupPtrOutput
+}
+
+type clusterLogGroupPtrType ClusterLogGroupArgs
+
+func ClusterLogGroupPtr(v *ClusterLogGroupArgs) ClusterLogGroupPtrInput {
+	return (*clusterLogGroupPtrType)(v)
+}
+
+func (*clusterLogGroupPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**ClusterLogGroup)(nil)).Elem()
+}
+
+func (i *clusterLogGroupPtrType) ToClusterLogGroupPtrOutput() ClusterLogGroupPtrOutput {
+	return i.ToClusterLogGroupPtrOutputWithContext(context.Background())
+}
+
+func (i *clusterLogGroupPtrType) ToClusterLogGroupPtrOutputWithContext(ctx context.Context) ClusterLogGroupPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterLogGroupPtrOutput)
+}
+
+// The CloudWatch log group of a cluster's control plane.
+type ClusterLogGroupOutput struct{ *pulumi.OutputState }
+
+func (ClusterLogGroupOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ClusterLogGroup)(nil)).Elem()
+}
+
+func (o ClusterLogGroupOutput) ToClusterLogGroupOutput() ClusterLogGroupOutput {
+	return o
+}
+
+func (o ClusterLogGroupOutput) ToClusterLogGroupOutputWithContext(ctx context.Context) ClusterLogGroupOutput {
+	return o
+}
+
+func (o ClusterLogGroupOutput) ToClusterLogGroupPtrOutput() ClusterLogGroupPtrOutput {
+	return o.ToClusterLogGroupPtrOutputWithContext(context.Background())
+}
+
+func (o ClusterLogGroupOutput) ToClusterLogGroupPtrOutputWithContext(ctx context.Context) ClusterLogGroupPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v ClusterLogGroup) *ClusterLogGroup {
+		return &v
+	}).(ClusterLogGroupPtrOutput)
+}
+
+// A KMS key to encrypt new logs with. Defaults to CloudWatch's own. It changes in place.
+func (o ClusterLogGroupOutput) KmsKeyArn() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ClusterLogGroup) *string { return v.KmsKeyArn }).(pulumi.StringPtrOutput)
+}
+
+// How long logs are kept: one of CloudWatch's periods, or 0 for ever. By default it is left as it is, which for a new group is for ever. It changes in place.
+func (o ClusterLogGroupOutput) RetentionInDays() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v ClusterLogGroup) *int { return v.RetentionInDays }).(pulumi.IntPtrOutput)
+}
+
+type ClusterLogGroupPtrOutput struct{ *pulumi.OutputState }
+
+func (ClusterLogGroupPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**ClusterLogGroup)(nil)).Elem()
+}
+
+func (o ClusterLogGroupPtrOutput) ToClusterLogGroupPtrOutput() ClusterLogGroupPtrOutput {
+	return o
+}
+
+func (o ClusterLogGroupPtrOutput) ToClusterLogGroupPtrOutputWithContext(ctx context.Context) ClusterLogGroupPtrOutput {
+	return o
+}
+
+func (o ClusterLogGroupPtrOutput) Elem() ClusterLogGroupOutput {
+	return o.ApplyT(func(v *ClusterLogGroup) ClusterLogGroup {
+		if v != nil {
+			return *v
+		}
+		var ret ClusterLogGroup
+		return ret
+	}).(ClusterLogGroupOutput)
+}
+
+// A KMS key to encrypt new logs with. Defaults to CloudWatch's own. It changes in place.
+func (o ClusterLogGroupPtrOutput) KmsKeyArn() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ClusterLogGroup) *string {
+		if v == nil {
+			return nil
+		}
+		return v.KmsKeyArn
+	}).(pulumi.StringPtrOutput)
+}
+
+// How long logs are kept: one of CloudWatch's periods, or 0 for ever. By default it is left as it is, which for a new group is for ever. It changes in place.
+func (o ClusterLogGroupPtrOutput) RetentionInDays() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *ClusterLogGroup) *int {
+		if v == nil {
+			return nil
+		}
+		return v.RetentionInDays
+	}).(pulumi.IntPtrOutput)
+}
+
 // A managed node group. A replacement starts at the old group's size and is Ready before the old one drains.
 type ClusterNodeGroup struct {
 	// How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
@@ -587,6 +926,78 @@ type ClusterNodeGroup struct {
 	Tags map[string]string `pulumi:"tags"`
 	// Kubernetes taints for the nodes. They change in place.
 	Taints []Taint `pulumi:"taints"`
+}
+
+// ClusterNodeGroupInput is an input type that accepts ClusterNodeGroupArgs and ClusterNodeGroupOutput values.
+// You can construct a concrete instance of `ClusterNodeGroupInput` via:
+//
+//	ClusterNodeGroupArgs{...}
+type ClusterNodeGroupInput interface {
+	pulumi.Input
+
+	ToClusterNodeGroupOutput() ClusterNodeGroupOutput
+	ToClusterNodeGroupOutputWithContext(context.Context) ClusterNodeGroupOutput
+}
+
+// A managed node group. A replacement starts at the old group's size and is Ready before the old one drains.
+type ClusterNodeGroupArgs struct {
+	// How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
+	CapacityType CapacityTypePtrInput `pulumi:"capacityType"`
+	// Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
+	GatesReadiness pulumi.BoolPtrInput `pulumi:"gatesReadiness"`
+	// EC2 instance types of one architecture. Defaults to t3.medium. A change replaces the resource.
+	InstanceTypes pulumi.StringArrayInput `pulumi:"instanceTypes"`
+	// Kubernetes labels for the nodes. They change in place.
+	Labels pulumi.StringMapInput `pulumi:"labels"`
+	// A role of your own for the nodes. Defaults to one made for the group. A change replaces the resource.
+	NodeRoleArn pulumi.StringPtrInput `pulumi:"nodeRoleArn"`
+	// More permissions for the role that is made for the group. They change in place.
+	Role RolePoliciesPtrInput `pulumi:"role"`
+	// The group's size. It changes in place.
+	ScalingConfig ScalingConfigPtrInput `pulumi:"scalingConfig"`
+	// Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
+	SubnetIds pulumi.StringArrayInput `pulumi:"subnetIds"`
+	// Tags for the group, and for its instances, volumes and interfaces. A change rolls the nodes.
+	Tags pulumi.StringMapInput `pulumi:"tags"`
+	// Kubernetes taints for the nodes. They change in place.
+	Taints TaintArrayInput `pulumi:"taints"`
+}
+
+func (ClusterNodeGroupArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ClusterNodeGroup)(nil)).Elem()
+}
+
+func (i ClusterNodeGroupArgs) ToClusterNodeGroupOutput() ClusterNodeGroupOutput {
+	return i.ToClusterNodeGroupOutputWithContext(context.Background())
+}
+
+func (i ClusterNodeGroupArgs) ToClusterNodeGroupOutputWithContext(ctx context.Context) ClusterNodeGroupOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterNodeGroupOutput)
+}
+
+// ClusterNodeGroupMapInput is an input type that accepts ClusterNodeGroupMap and ClusterNodeGroupMapOutput values.
+// You can construct a concrete instance of `ClusterNodeGroupMapInput` via:
+//
+//	ClusterNodeGroupMap{ "key": ClusterNodeGroupArgs{...} }
+type ClusterNodeGroupMapInput interface {
+	pulumi.Input
+
+	ToClusterNodeGroupMapOutput() ClusterNodeGroupMapOutput
+	ToClusterNodeGroupMapOutputWithContext(context.Context) ClusterNodeGroupMapOutput
+}
+
+type ClusterNodeGroupMap map[string]ClusterNodeGroupInput
+
+func (ClusterNodeGroupMap) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]ClusterNodeGroup)(nil)).Elem()
+}
+
+func (i ClusterNodeGroupMap) ToClusterNodeGroupMapOutput() ClusterNodeGroupMapOutput {
+	return i.ToClusterNodeGroupMapOutputWithContext(context.Background())
+}
+
+func (i ClusterNodeGroupMap) ToClusterNodeGroupMapOutputWithContext(ctx context.Context) ClusterNodeGroupMapOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterNodeGroupMapOutput)
 }
 
 // A managed node group. A replacement starts at the old group's size and is Ready before the old one drains.
@@ -852,6 +1263,241 @@ func (o ClusterReadinessPtrOutput) Timeouts() ReadinessTimeoutsPtrOutput {
 	}).(ReadinessTimeoutsPtrOutput)
 }
 
+// What a destroy does with what a cluster's workloads made in AWS. A destroy reads the settings of the last `up`; the variables EKSREADY_TEARDOWN_* override them. A change replaces nothing.
+type ClusterTeardown struct {
+	// What becomes of Karpenter's instances. Defaults to `delete`.
+	Instances *TeardownInstances `pulumi:"instances"`
+	// Anything with one of these tags is kept. The value * matches any. Defaults to none.
+	KeepTags map[string]string `pulumi:"keepTags"`
+	// What becomes of the load balancers of Services and Ingresses. Defaults to `delete`.
+	LoadBalancers *TeardownLoadBalancers `pulumi:"loadBalancers"`
+	// What becomes of the control plane's log group. Defaults to `auto`.
+	LogGroup *TeardownLogGroup `pulumi:"logGroup"`
+	// How long draining a node group, and the sweep, may each take. Defaults to `15m`.
+	Timeout *string `pulumi:"timeout"`
+	// What becomes of the EBS volumes of PersistentVolumes. Defaults to `keep`.
+	Volumes *TeardownVolumes `pulumi:"volumes"`
+}
+
+// ClusterTeardownInput is an input type that accepts ClusterTeardownArgs and ClusterTeardownOutput values.
+// You can construct a concrete instance of `ClusterTeardownInput` via:
+//
+//	ClusterTeardownArgs{...}
+type ClusterTeardownInput interface {
+	pulumi.Input
+
+	ToClusterTeardownOutput() ClusterTeardownOutput
+	ToClusterTeardownOutputWithContext(context.Context) ClusterTeardownOutput
+}
+
+// What a destroy does with what a cluster's workloads made in AWS. A destroy reads the settings of the last `up`; the variables EKSREADY_TEARDOWN_* override them. A change replaces nothing.
+type ClusterTeardownArgs struct {
+	// What becomes of Karpenter's instances. Defaults to `delete`.
+	Instances TeardownInstancesPtrInput `pulumi:"instances"`
+	// Anything with one of these tags is kept. The value * matches any. Defaults to none.
+	KeepTags pulumi.StringMapInput `pulumi:"keepTags"`
+	// What becomes of the load balancers of Services and Ingresses. Defaults to `delete`.
+	LoadBalancers TeardownLoadBalancersPtrInput `pulumi:"loadBalancers"`
+	// What becomes of the control plane's log group. Defaults to `auto`.
+	LogGroup TeardownLogGroupPtrInput `pulumi:"logGroup"`
+	// How long draining a node group, and the sweep, may each take. Defaults to `15m`.
+	Timeout pulumi.StringPtrInput `pulumi:"timeout"`
+	// What becomes of the EBS volumes of PersistentVolumes. Defaults to `keep`.
+	Volumes TeardownVolumesPtrInput `pulumi:"volumes"`
+}
+
+func (ClusterTeardownArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ClusterTeardown)(nil)).Elem()
+}
+
+func (i ClusterTeardownArgs) ToClusterTeardownOutput() ClusterTeardownOutput {
+	return i.ToClusterTeardownOutputWithContext(context.Background())
+}
+
+func (i ClusterTeardownArgs) ToClusterTeardownOutputWithContext(ctx context.Context) ClusterTeardownOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterTeardownOutput)
+}
+
+func (i ClusterTeardownArgs) ToClusterTeardownPtrOutput() ClusterTeardownPtrOutput {
+	return i.ToClusterTeardownPtrOutputWithContext(context.Background())
+}
+
+func (i ClusterTeardownArgs) ToClusterTeardownPtrOutputWithContext(ctx context.Context) ClusterTeardownPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterTeardownOutput).ToClusterTeardownPtrOutputWithContext(ctx)
+}
+
+// ClusterTeardownPtrInput is an input type that accepts ClusterTeardownArgs, ClusterTeardownPtr and ClusterTeardownPtrOutput values.
+// You can construct a concrete instance of `ClusterTeardownPtrInput` via:
+//
+//	        ClusterTeardownArgs{...}
+//
+//	or:
+//
+//	        nil
+type ClusterTeardownPtrInput interface {
+	pulumi.Input
+
+	ToClusterTeardownPtrOutput() ClusterTeardownPtrOutput
+	ToClusterTeardownPtrOutputWithContext(context.Context) ClusterTeardownPtrOutput
+}
+
+type clusterTeardownPtrType ClusterTeardownArgs
+
+func ClusterTeardownPtr(v *ClusterTeardownArgs) ClusterTeardownPtrInput {
+	return (*clusterTeardownPtrType)(v)
+}
+
+func (*clusterTeardownPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**ClusterTeardown)(nil)).Elem()
+}
+
+func (i *clusterTeardownPtrType) ToClusterTeardownPtrOutput() ClusterTeardownPtrOutput {
+	return i.ToClusterTeardownPtrOutputWithContext(context.Background())
+}
+
+func (i *clusterTeardownPtrType) ToClusterTeardownPtrOutputWithContext(ctx context.Context) ClusterTeardownPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterTeardownPtrOutput)
+}
+
+// What a destroy does with what a cluster's workloads made in AWS. A destroy reads the settings of the last `up`; the variables EKSREADY_TEARDOWN_* override them. A change replaces nothing.
+type ClusterTeardownOutput struct{ *pulumi.OutputState }
+
+func (ClusterTeardownOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ClusterTeardown)(nil)).Elem()
+}
+
+func (o ClusterTeardownOutput) ToClusterTeardownOutput() ClusterTeardownOutput {
+	return o
+}
+
+func (o ClusterTeardownOutput) ToClusterTeardownOutputWithContext(ctx context.Context) ClusterTeardownOutput {
+	return o
+}
+
+func (o ClusterTeardownOutput) ToClusterTeardownPtrOutput() ClusterTeardownPtrOutput {
+	return o.ToClusterTeardownPtrOutputWithContext(context.Background())
+}
+
+func (o ClusterTeardownOutput) ToClusterTeardownPtrOutputWithContext(ctx context.Context) ClusterTeardownPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v ClusterTeardown) *ClusterTeardown {
+		return &v
+	}).(ClusterTeardownPtrOutput)
+}
+
+// What becomes of Karpenter's instances. Defaults to `delete`.
+func (o ClusterTeardownOutput) Instances() TeardownInstancesPtrOutput {
+	return o.ApplyT(func(v ClusterTeardown) *TeardownInstances { return v.Instances }).(TeardownInstancesPtrOutput)
+}
+
+// Anything with one of these tags is kept. The value * matches any. Defaults to none.
+func (o ClusterTeardownOutput) KeepTags() pulumi.StringMapOutput {
+	return o.ApplyT(func(v ClusterTeardown) map[string]string { return v.KeepTags }).(pulumi.StringMapOutput)
+}
+
+// What becomes of the load balancers of Services and Ingresses. Defaults to `delete`.
+func (o ClusterTeardownOutput) LoadBalancers() TeardownLoadBalancersPtrOutput {
+	return o.ApplyT(func(v ClusterTeardown) *TeardownLoadBalancers { return v.LoadBalancers }).(TeardownLoadBalancersPtrOutput)
+}
+
+// What becomes of the control plane's log group. Defaults to `auto`.
+func (o ClusterTeardownOutput) LogGroup() TeardownLogGroupPtrOutput {
+	return o.ApplyT(func(v ClusterTeardown) *TeardownLogGroup { return v.LogGroup }).(TeardownLogGroupPtrOutput)
+}
+
+// How long draining a node group, and the sweep, may each take. Defaults to `15m`.
+func (o ClusterTeardownOutput) Timeout() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ClusterTeardown) *string { return v.Timeout }).(pulumi.StringPtrOutput)
+}
+
+// What becomes of the EBS volumes of PersistentVolumes. Defaults to `keep`.
+func (o ClusterTeardownOutput) Volumes() TeardownVolumesPtrOutput {
+	return o.ApplyT(func(v ClusterTeardown) *TeardownVolumes { return v.Volumes }).(TeardownVolumesPtrOutput)
+}
+
+type ClusterTeardownPtrOutput struct{ *pulumi.OutputState }
+
+func (ClusterTeardownPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**ClusterTeardown)(nil)).Elem()
+}
+
+func (o ClusterTeardownPtrOutput) ToClusterTeardownPtrOutput() ClusterTeardownPtrOutput {
+	return o
+}
+
+func (o ClusterTeardownPtrOutput) ToClusterTeardownPtrOutputWithContext(ctx context.Context) ClusterTeardownPtrOutput {
+	return o
+}
+
+func (o ClusterTeardownPtrOutput) Elem() ClusterTeardownOutput {
+	return o.ApplyT(func(v *ClusterTeardown) ClusterTeardown {
+		if v != nil {
+			return *v
+		}
+		var ret ClusterTeardown
+		return ret
+	}).(ClusterTeardownOutput)
+}
+
+// What becomes of Karpenter's instances. Defaults to `delete`.
+func (o ClusterTeardownPtrOutput) Instances() TeardownInstancesPtrOutput {
+	return o.ApplyT(func(v *ClusterTeardown) *TeardownInstances {
+		if v == nil {
+			return nil
+		}
+		return v.Instances
+	}).(TeardownInstancesPtrOutput)
+}
+
+// Anything with one of these tags is kept. The value * matches any. Defaults to none.
+func (o ClusterTeardownPtrOutput) KeepTags() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *ClusterTeardown) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.KeepTags
+	}).(pulumi.StringMapOutput)
+}
+
+// What becomes of the load balancers of Services and Ingresses. Defaults to `delete`.
+func (o ClusterTeardownPtrOutput) LoadBalancers() TeardownLoadBalancersPtrOutput {
+	return o.ApplyT(func(v *ClusterTeardown) *TeardownLoadBalancers {
+		if v == nil {
+			return nil
+		}
+		return v.LoadBalancers
+	}).(TeardownLoadBalancersPtrOutput)
+}
+
+// What becomes of the control plane's log group. Defaults to `auto`.
+func (o ClusterTeardownPtrOutput) LogGroup() TeardownLogGroupPtrOutput {
+	return o.ApplyT(func(v *ClusterTeardown) *TeardownLogGroup {
+		if v == nil {
+			return nil
+		}
+		return v.LogGroup
+	}).(TeardownLogGroupPtrOutput)
+}
+
+// How long draining a node group, and the sweep, may each take. Defaults to `15m`.
+func (o ClusterTeardownPtrOutput) Timeout() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ClusterTeardown) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Timeout
+	}).(pulumi.StringPtrOutput)
+}
+
+// What becomes of the EBS volumes of PersistentVolumes. Defaults to `keep`.
+func (o ClusterTeardownPtrOutput) Volumes() TeardownVolumesPtrOutput {
+	return o.ApplyT(func(v *ClusterTeardown) *TeardownVolumes {
+		if v == nil {
+			return nil
+		}
+		return v.Volumes
+	}).(TeardownVolumesPtrOutput)
+}
+
 // A cluster's node group or Fargate profile.
 type ComputeSummary struct {
 	// Its ARN.
@@ -860,6 +1506,64 @@ type ComputeSummary struct {
 	Name string `pulumi:"name"`
 	// The role of its nodes, or its pod execution role.
 	RoleArn string `pulumi:"roleArn"`
+}
+
+// ComputeSummaryInput is an input type that accepts ComputeSummaryArgs and ComputeSummaryOutput values.
+// You can construct a concrete instance of `ComputeSummaryInput` via:
+//
+//	ComputeSummaryArgs{...}
+type ComputeSummaryInput interface {
+	pulumi.Input
+
+	ToComputeSummaryOutput() ComputeSummaryOutput
+	ToComputeSummaryOutputWithContext(context.Context) ComputeSummaryOutput
+}
+
+// A cluster's node group or Fargate profile.
+type ComputeSummaryArgs struct {
+	// Its ARN.
+	Arn pulumi.StringInput `pulumi:"arn"`
+	// Its name in AWS.
+	Name pulumi.StringInput `pulumi:"name"`
+	// The role of its nodes, or its pod execution role.
+	RoleArn pulumi.StringInput `pulumi:"roleArn"`
+}
+
+func (ComputeSummaryArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ComputeSummary)(nil)).Elem()
+}
+
+func (i ComputeSummaryArgs) ToComputeSummaryOutput() ComputeSummaryOutput {
+	return i.ToComputeSummaryOutputWithContext(context.Background())
+}
+
+func (i ComputeSummaryArgs) ToComputeSummaryOutputWithContext(ctx context.Context) ComputeSummaryOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ComputeSummaryOutput)
+}
+
+// ComputeSummaryMapInput is an input type that accepts ComputeSummaryMap and ComputeSummaryMapOutput values.
+// You can construct a concrete instance of `ComputeSummaryMapInput` via:
+//
+//	ComputeSummaryMap{ "key": ComputeSummaryArgs{...} }
+type ComputeSummaryMapInput interface {
+	pulumi.Input
+
+	ToComputeSummaryMapOutput() ComputeSummaryMapOutput
+	ToComputeSummaryMapOutputWithContext(context.Context) ComputeSummaryMapOutput
+}
+
+type ComputeSummaryMap map[string]ComputeSummaryInput
+
+func (ComputeSummaryMap) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]ComputeSummary)(nil)).Elem()
+}
+
+func (i ComputeSummaryMap) ToComputeSummaryMapOutput() ComputeSummaryMapOutput {
+	return i.ToComputeSummaryMapOutputWithContext(context.Background())
+}
+
+func (i ComputeSummaryMap) ToComputeSummaryMapOutputWithContext(ctx context.Context) ComputeSummaryMapOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ComputeSummaryMapOutput)
 }
 
 // A cluster's node group or Fargate profile.
@@ -1019,6 +1723,133 @@ func (o FargateSelectorArrayOutput) Index(i pulumi.IntInput) FargateSelectorOutp
 	return pulumi.All(o, i).ApplyT(func(vs []interface{}) FargateSelector {
 		return vs[0].([]FargateSelector)[vs[1].(int)]
 	}).(FargateSelectorOutput)
+}
+
+// Something in AWS that carries a cluster's mark.
+type Leftover struct {
+	// Its id, name or ARN.
+	Id string `pulumi:"id"`
+	// Why a sweep would keep it. It is unset for what would go.
+	Kept *string `pulumi:"kept"`
+	// The mark that makes it the cluster's.
+	Proof string `pulumi:"proof"`
+	// What it is, such as load balancer or network interface.
+	Type string `pulumi:"type"`
+}
+
+// LeftoverInput is an input type that accepts LeftoverArgs and LeftoverOutput values.
+// You can construct a concrete instance of `LeftoverInput` via:
+//
+//	LeftoverArgs{...}
+type LeftoverInput interface {
+	pulumi.Input
+
+	ToLeftoverOutput() LeftoverOutput
+	ToLeftoverOutputWithContext(context.Context) LeftoverOutput
+}
+
+// Something in AWS that carries a cluster's mark.
+type LeftoverArgs struct {
+	// Its id, name or ARN.
+	Id pulumi.StringInput `pulumi:"id"`
+	// Why a sweep would keep it. It is unset for what would go.
+	Kept pulumi.StringPtrInput `pulumi:"kept"`
+	// The mark that makes it the cluster's.
+	Proof pulumi.StringInput `pulumi:"proof"`
+	// What it is, such as load balancer or network interface.
+	Type pulumi.StringInput `pulumi:"type"`
+}
+
+func (LeftoverArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*Leftover)(nil)).Elem()
+}
+
+func (i LeftoverArgs) ToLeftoverOutput() LeftoverOutput {
+	return i.ToLeftoverOutputWithContext(context.Background())
+}
+
+func (i LeftoverArgs) ToLeftoverOutputWithContext(ctx context.Context) LeftoverOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(LeftoverOutput)
+}
+
+// LeftoverArrayInput is an input type that accepts LeftoverArray and LeftoverArrayOutput values.
+// You can construct a concrete instance of `LeftoverArrayInput` via:
+//
+//	LeftoverArray{ LeftoverArgs{...} }
+type LeftoverArrayInput interface {
+	pulumi.Input
+
+	ToLeftoverArrayOutput() LeftoverArrayOutput
+	ToLeftoverArrayOutputWithContext(context.Context) LeftoverArrayOutput
+}
+
+type LeftoverArray []LeftoverInput
+
+func (LeftoverArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]Leftover)(nil)).Elem()
+}
+
+func (i LeftoverArray) ToLeftoverArrayOutput() LeftoverArrayOutput {
+	return i.ToLeftoverArrayOutputWithContext(context.Background())
+}
+
+func (i LeftoverArray) ToLeftoverArrayOutputWithContext(ctx context.Context) LeftoverArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(LeftoverArrayOutput)
+}
+
+// Something in AWS that carries a cluster's mark.
+type LeftoverOutput struct{ *pulumi.OutputState }
+
+func (LeftoverOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Leftover)(nil)).Elem()
+}
+
+func (o LeftoverOutput) ToLeftoverOutput() LeftoverOutput {
+	return o
+}
+
+func (o LeftoverOutput) ToLeftoverOutputWithContext(ctx context.Context) LeftoverOutput {
+	return o
+}
+
+// Its id, name or ARN.
+func (o LeftoverOutput) Id() pulumi.StringOutput {
+	return o.ApplyT(func(v Leftover) string { return v.Id }).(pulumi.StringOutput)
+}
+
+// Why a sweep would keep it. It is unset for what would go.
+func (o LeftoverOutput) Kept() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Leftover) *string { return v.Kept }).(pulumi.StringPtrOutput)
+}
+
+// The mark that makes it the cluster's.
+func (o LeftoverOutput) Proof() pulumi.StringOutput {
+	return o.ApplyT(func(v Leftover) string { return v.Proof }).(pulumi.StringOutput)
+}
+
+// What it is, such as load balancer or network interface.
+func (o LeftoverOutput) Type() pulumi.StringOutput {
+	return o.ApplyT(func(v Leftover) string { return v.Type }).(pulumi.StringOutput)
+}
+
+type LeftoverArrayOutput struct{ *pulumi.OutputState }
+
+func (LeftoverArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]Leftover)(nil)).Elem()
+}
+
+func (o LeftoverArrayOutput) ToLeftoverArrayOutput() LeftoverArrayOutput {
+	return o
+}
+
+func (o LeftoverArrayOutput) ToLeftoverArrayOutputWithContext(ctx context.Context) LeftoverArrayOutput {
+	return o
+}
+
+func (o LeftoverArrayOutput) Index(i pulumi.IntInput) LeftoverOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) Leftover {
+		return vs[0].([]Leftover)[vs[1].(int)]
+	}).(LeftoverOutput)
 }
 
 // How long to wait for each stage, such as "90s" or "15m".
@@ -1207,6 +2038,78 @@ type RolePolicies struct {
 	PolicyArns []string `pulumi:"policyArns"`
 }
 
+// RolePoliciesInput is an input type that accepts RolePoliciesArgs and RolePoliciesOutput values.
+// You can construct a concrete instance of `RolePoliciesInput` via:
+//
+//	RolePoliciesArgs{...}
+type RolePoliciesInput interface {
+	pulumi.Input
+
+	ToRolePoliciesOutput() RolePoliciesOutput
+	ToRolePoliciesOutputWithContext(context.Context) RolePoliciesOutput
+}
+
+// Permissions for an IAM role.
+type RolePoliciesArgs struct {
+	// Policy documents in JSON, by name. They change in place.
+	InlinePolicies pulumi.StringMapInput `pulumi:"inlinePolicies"`
+	// Managed policies to attach. They change in place.
+	PolicyArns pulumi.StringArrayInput `pulumi:"policyArns"`
+}
+
+func (RolePoliciesArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*RolePolicies)(nil)).Elem()
+}
+
+func (i RolePoliciesArgs) ToRolePoliciesOutput() RolePoliciesOutput {
+	return i.ToRolePoliciesOutputWithContext(context.Background())
+}
+
+func (i RolePoliciesArgs) ToRolePoliciesOutputWithContext(ctx context.Context) RolePoliciesOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(RolePoliciesOutput)
+}
+
+func (i RolePoliciesArgs) ToRolePoliciesPtrOutput() RolePoliciesPtrOutput {
+	return i.ToRolePoliciesPtrOutputWithContext(context.Background())
+}
+
+func (i RolePoliciesArgs) ToRolePoliciesPtrOutputWithContext(ctx context.Context) RolePoliciesPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(RolePoliciesOutput).ToRolePoliciesPtrOutputWithContext(ctx)
+}
+
+// RolePoliciesPtrInput is an input type that accepts RolePoliciesArgs, RolePoliciesPtr and RolePoliciesPtrOutput values.
+// You can construct a concrete instance of `RolePoliciesPtrInput` via:
+//
+//	        RolePoliciesArgs{...}
+//
+//	or:
+//
+//	        nil
+type RolePoliciesPtrInput interface {
+	pulumi.Input
+
+	ToRolePoliciesPtrOutput() RolePoliciesPtrOutput
+	ToRolePoliciesPtrOutputWithContext(context.Context) RolePoliciesPtrOutput
+}
+
+type rolePoliciesPtrType RolePoliciesArgs
+
+func RolePoliciesPtr(v *RolePoliciesArgs) RolePoliciesPtrInput {
+	return (*rolePoliciesPtrType)(v)
+}
+
+func (*rolePoliciesPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**RolePolicies)(nil)).Elem()
+}
+
+func (i *rolePoliciesPtrType) ToRolePoliciesPtrOutput() RolePoliciesPtrOutput {
+	return i.ToRolePoliciesPtrOutputWithContext(context.Background())
+}
+
+func (i *rolePoliciesPtrType) ToRolePoliciesPtrOutputWithContext(ctx context.Context) RolePoliciesPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(RolePoliciesPtrOutput)
+}
+
 // Permissions for an IAM role.
 type RolePoliciesOutput struct{ *pulumi.OutputState }
 
@@ -1220,6 +2123,16 @@ func (o RolePoliciesOutput) ToRolePoliciesOutput() RolePoliciesOutput {
 
 func (o RolePoliciesOutput) ToRolePoliciesOutputWithContext(ctx context.Context) RolePoliciesOutput {
 	return o
+}
+
+func (o RolePoliciesOutput) ToRolePoliciesPtrOutput() RolePoliciesPtrOutput {
+	return o.ToRolePoliciesPtrOutputWithContext(context.Background())
+}
+
+func (o RolePoliciesOutput) ToRolePoliciesPtrOutputWithContext(ctx context.Context) RolePoliciesPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v RolePolicies) *RolePolicies {
+		return &v
+	}).(RolePoliciesPtrOutput)
 }
 
 // Policy documents in JSON, by name. They change in place.
@@ -1595,14 +2508,32 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*AccessPolicyInput)(nil)).Elem(), AccessPolicyArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*AccessPolicyMapInput)(nil)).Elem(), AccessPolicyMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*AccessScopeInput)(nil)).Elem(), AccessScopeArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*AddonSummaryInput)(nil)).Elem(), AddonSummaryArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*AddonSummaryMapInput)(nil)).Elem(), AddonSummaryMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*AssumeRoleInput)(nil)).Elem(), AssumeRoleArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*AssumeRolePtrInput)(nil)).Elem(), AssumeRoleArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClusterAddonInput)(nil)).Elem(), ClusterAddonArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClusterAddonMapInput)(nil)).Elem(), ClusterAddonMap{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClusterFargateProfileInput)(nil)).Elem(), ClusterFargateProfileArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClusterFargateProfileMapInput)(nil)).Elem(), ClusterFargateProfileMap{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClusterLogGroupInput)(nil)).Elem(), ClusterLogGroupArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClusterLogGroupPtrInput)(nil)).Elem(), ClusterLogGroupArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClusterNodeGroupInput)(nil)).Elem(), ClusterNodeGroupArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClusterNodeGroupMapInput)(nil)).Elem(), ClusterNodeGroupMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ClusterReadinessInput)(nil)).Elem(), ClusterReadinessArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ClusterReadinessPtrInput)(nil)).Elem(), ClusterReadinessArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClusterTeardownInput)(nil)).Elem(), ClusterTeardownArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClusterTeardownPtrInput)(nil)).Elem(), ClusterTeardownArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ComputeSummaryInput)(nil)).Elem(), ComputeSummaryArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ComputeSummaryMapInput)(nil)).Elem(), ComputeSummaryMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*FargateSelectorInput)(nil)).Elem(), FargateSelectorArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*FargateSelectorArrayInput)(nil)).Elem(), FargateSelectorArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*LeftoverInput)(nil)).Elem(), LeftoverArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*LeftoverArrayInput)(nil)).Elem(), LeftoverArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ReadinessTimeoutsInput)(nil)).Elem(), ReadinessTimeoutsArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ReadinessTimeoutsPtrInput)(nil)).Elem(), ReadinessTimeoutsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*RolePoliciesInput)(nil)).Elem(), RolePoliciesArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*RolePoliciesPtrInput)(nil)).Elem(), RolePoliciesArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ScalingConfigInput)(nil)).Elem(), ScalingConfigArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ScalingConfigPtrInput)(nil)).Elem(), ScalingConfigArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*TaintInput)(nil)).Elem(), TaintArgs{})
@@ -1618,14 +2549,20 @@ func init() {
 	pulumi.RegisterOutputType(ClusterAddonMapOutput{})
 	pulumi.RegisterOutputType(ClusterFargateProfileOutput{})
 	pulumi.RegisterOutputType(ClusterFargateProfileMapOutput{})
+	pulumi.RegisterOutputType(ClusterLogGroupOutput{})
+	pulumi.RegisterOutputType(ClusterLogGroupPtrOutput{})
 	pulumi.RegisterOutputType(ClusterNodeGroupOutput{})
 	pulumi.RegisterOutputType(ClusterNodeGroupMapOutput{})
 	pulumi.RegisterOutputType(ClusterReadinessOutput{})
 	pulumi.RegisterOutputType(ClusterReadinessPtrOutput{})
+	pulumi.RegisterOutputType(ClusterTeardownOutput{})
+	pulumi.RegisterOutputType(ClusterTeardownPtrOutput{})
 	pulumi.RegisterOutputType(ComputeSummaryOutput{})
 	pulumi.RegisterOutputType(ComputeSummaryMapOutput{})
 	pulumi.RegisterOutputType(FargateSelectorOutput{})
 	pulumi.RegisterOutputType(FargateSelectorArrayOutput{})
+	pulumi.RegisterOutputType(LeftoverOutput{})
+	pulumi.RegisterOutputType(LeftoverArrayOutput{})
 	pulumi.RegisterOutputType(ReadinessTimeoutsOutput{})
 	pulumi.RegisterOutputType(ReadinessTimeoutsPtrOutput{})
 	pulumi.RegisterOutputType(RolePoliciesOutput{})

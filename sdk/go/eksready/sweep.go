@@ -12,7 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// A delete-ordering hook, to be made before a ControlPlane. Its Delete does nothing while the cluster exists. Once the cluster is gone, it removes what provably belonged to it.
+// A delete-ordering hook, to be made before a ControlPlane. Its Delete does nothing while the cluster exists. Once the cluster is gone, it removes what provably belonged to it, and reports what it kept and why.
 type Sweep struct {
 	pulumi.CustomResourceState
 
@@ -22,10 +22,14 @@ type Sweep struct {
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
 	// The cluster's name.
 	ClusterName pulumi.StringOutput `pulumi:"clusterName"`
+	// The ids of what carried the cluster's marks before the cluster was made. They are never deleted.
+	Older pulumi.StringArrayOutput `pulumi:"older"`
 	// The AWS region that holds the resource. Settings for another region are refused.
 	Region pulumi.StringOutput `pulumi:"region"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
+	// What to delete and what to keep.
+	Teardown ClusterTeardownPtrOutput `pulumi:"teardown"`
 	// The cluster's VPC. Nothing in another is touched.
 	VpcId pulumi.StringOutput `pulumi:"vpcId"`
 }
@@ -84,6 +88,8 @@ func SweepExists(ctx *pulumi.Context,
 type sweepArgs struct {
 	// The cluster's name. A change replaces the resource.
 	ClusterName string `pulumi:"clusterName"`
+	// What to delete and what to keep.
+	Teardown *ClusterTeardown `pulumi:"teardown"`
 	// The cluster's VPC. Nothing in another is touched. A change replaces the resource.
 	VpcId string `pulumi:"vpcId"`
 }
@@ -92,6 +98,8 @@ type sweepArgs struct {
 type SweepArgs struct {
 	// The cluster's name. A change replaces the resource.
 	ClusterName pulumi.StringInput
+	// What to delete and what to keep.
+	Teardown ClusterTeardownPtrInput
 	// The cluster's VPC. Nothing in another is touched. A change replaces the resource.
 	VpcId pulumi.StringInput
 }
@@ -198,6 +206,11 @@ func (o SweepOutput) ClusterName() pulumi.StringOutput {
 	return o.ApplyT(func(v *Sweep) pulumi.StringOutput { return v.ClusterName }).(pulumi.StringOutput)
 }
 
+// The ids of what carried the cluster's marks before the cluster was made. They are never deleted.
+func (o SweepOutput) Older() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *Sweep) pulumi.StringArrayOutput { return v.Older }).(pulumi.StringArrayOutput)
+}
+
 // The AWS region that holds the resource. Settings for another region are refused.
 func (o SweepOutput) Region() pulumi.StringOutput {
 	return o.ApplyT(func(v *Sweep) pulumi.StringOutput { return v.Region }).(pulumi.StringOutput)
@@ -206,6 +219,11 @@ func (o SweepOutput) Region() pulumi.StringOutput {
 // Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 func (o SweepOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *Sweep) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
+}
+
+// What to delete and what to keep.
+func (o SweepOutput) Teardown() ClusterTeardownPtrOutput {
+	return o.ApplyT(func(v *Sweep) ClusterTeardownPtrOutput { return v.Teardown }).(ClusterTeardownPtrOutput)
 }
 
 // The cluster's VPC. Nothing in another is touched.

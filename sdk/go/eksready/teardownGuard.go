@@ -24,10 +24,14 @@ type TeardownGuard struct {
 	ClusterIdentifier pulumi.StringOutput `pulumi:"clusterIdentifier"`
 	// The cluster's name.
 	ClusterName pulumi.StringOutput `pulumi:"clusterName"`
+	// The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made.
+	Compute pulumi.StringArrayOutput `pulumi:"compute"`
 	// The AWS region that holds the resource. Settings for another region are refused.
 	Region pulumi.StringOutput `pulumi:"region"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
+	// The settings that the Sweep has, by which the guard judges what it would meet.
+	Teardown ClusterTeardownPtrOutput `pulumi:"teardown"`
 }
 
 // NewTeardownGuard registers a new resource with the given unique name, arguments, and options.
@@ -83,6 +87,10 @@ type teardownGuardArgs struct {
 	ClusterIdentifier *string `pulumi:"clusterIdentifier"`
 	// The cluster's name. A change replaces the resource.
 	ClusterName string `pulumi:"clusterName"`
+	// The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made.
+	Compute []string `pulumi:"compute"`
+	// The settings that the Sweep has, by which the guard judges what it would meet.
+	Teardown *ClusterTeardown `pulumi:"teardown"`
 }
 
 // The set of arguments for constructing a TeardownGuard resource.
@@ -91,6 +99,10 @@ type TeardownGuardArgs struct {
 	ClusterIdentifier pulumi.StringPtrInput
 	// The cluster's name. A change replaces the resource.
 	ClusterName pulumi.StringInput
+	// The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made.
+	Compute pulumi.StringArrayInput
+	// The settings that the Sweep has, by which the guard judges what it would meet.
+	Teardown ClusterTeardownPtrInput
 }
 
 func (TeardownGuardArgs) ElementType() reflect.Type {
@@ -200,6 +212,11 @@ func (o TeardownGuardOutput) ClusterName() pulumi.StringOutput {
 	return o.ApplyT(func(v *TeardownGuard) pulumi.StringOutput { return v.ClusterName }).(pulumi.StringOutput)
 }
 
+// The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made.
+func (o TeardownGuardOutput) Compute() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *TeardownGuard) pulumi.StringArrayOutput { return v.Compute }).(pulumi.StringArrayOutput)
+}
+
 // The AWS region that holds the resource. Settings for another region are refused.
 func (o TeardownGuardOutput) Region() pulumi.StringOutput {
 	return o.ApplyT(func(v *TeardownGuard) pulumi.StringOutput { return v.Region }).(pulumi.StringOutput)
@@ -208,6 +225,11 @@ func (o TeardownGuardOutput) Region() pulumi.StringOutput {
 // Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 func (o TeardownGuardOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *TeardownGuard) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
+}
+
+// The settings that the Sweep has, by which the guard judges what it would meet.
+func (o TeardownGuardOutput) Teardown() ClusterTeardownPtrOutput {
+	return o.ApplyT(func(v *TeardownGuard) ClusterTeardownPtrOutput { return v.Teardown }).(ClusterTeardownPtrOutput)
 }
 
 type TeardownGuardArrayOutput struct{ *pulumi.OutputState }

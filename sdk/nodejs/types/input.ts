@@ -101,6 +101,20 @@ export interface ClusterFargateProfileArgs {
 }
 
 /**
+ * The CloudWatch log group of a cluster's control plane.
+ */
+export interface ClusterLogGroupArgs {
+    /**
+     * A KMS key to encrypt new logs with. Defaults to CloudWatch's own. It changes in place.
+     */
+    kmsKeyArn?: pulumi.Input<string | undefined>;
+    /**
+     * How long logs are kept: one of CloudWatch's periods, or 0 for ever. By default it is left as it is, which for a new group is for ever. It changes in place.
+     */
+    retentionInDays?: pulumi.Input<number | undefined>;
+}
+
+/**
  * A managed node group. A replacement starts at the old group's size and is Ready before the old one drains.
  */
 export interface ClusterNodeGroupArgs {
@@ -162,6 +176,36 @@ export interface ClusterReadinessArgs {
      * How long to wait for each stage.
      */
     timeouts?: pulumi.Input<inputs.ReadinessTimeoutsArgs | undefined>;
+}
+
+/**
+ * What a destroy does with what a cluster's workloads made in AWS. A destroy reads the settings of the last `up`; the variables EKSREADY_TEARDOWN_* override them. A change replaces nothing.
+ */
+export interface ClusterTeardownArgs {
+    /**
+     * What becomes of Karpenter's instances. Defaults to `delete`.
+     */
+    instances?: pulumi.Input<enums.TeardownInstances | undefined>;
+    /**
+     * Anything with one of these tags is kept. The value * matches any. Defaults to none.
+     */
+    keepTags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * What becomes of the load balancers of Services and Ingresses. Defaults to `delete`.
+     */
+    loadBalancers?: pulumi.Input<enums.TeardownLoadBalancers | undefined>;
+    /**
+     * What becomes of the control plane's log group. Defaults to `auto`.
+     */
+    logGroup?: pulumi.Input<enums.TeardownLogGroup | undefined>;
+    /**
+     * How long draining a node group, and the sweep, may each take. Defaults to `15m`.
+     */
+    timeout?: pulumi.Input<string | undefined>;
+    /**
+     * What becomes of the EBS volumes of PersistentVolumes. Defaults to `keep`.
+     */
+    volumes?: pulumi.Input<enums.TeardownVolumes | undefined>;
 }
 
 /**

@@ -119,6 +119,20 @@ export interface ClusterFargateProfile {
 }
 
 /**
+ * The CloudWatch log group of a cluster's control plane.
+ */
+export interface ClusterLogGroup {
+    /**
+     * A KMS key to encrypt new logs with. Defaults to CloudWatch's own. It changes in place.
+     */
+    kmsKeyArn?: string;
+    /**
+     * How long logs are kept: one of CloudWatch's periods, or 0 for ever. By default it is left as it is, which for a new group is for ever. It changes in place.
+     */
+    retentionInDays?: number;
+}
+
+/**
  * A managed node group. A replacement starts at the old group's size and is Ready before the old one drains.
  */
 export interface ClusterNodeGroup {
@@ -183,6 +197,36 @@ export interface ClusterReadiness {
 }
 
 /**
+ * What a destroy does with what a cluster's workloads made in AWS. A destroy reads the settings of the last `up`; the variables EKSREADY_TEARDOWN_* override them. A change replaces nothing.
+ */
+export interface ClusterTeardown {
+    /**
+     * What becomes of Karpenter's instances. Defaults to `delete`.
+     */
+    instances?: enums.TeardownInstances;
+    /**
+     * Anything with one of these tags is kept. The value * matches any. Defaults to none.
+     */
+    keepTags?: {[key: string]: string};
+    /**
+     * What becomes of the load balancers of Services and Ingresses. Defaults to `delete`.
+     */
+    loadBalancers?: enums.TeardownLoadBalancers;
+    /**
+     * What becomes of the control plane's log group. Defaults to `auto`.
+     */
+    logGroup?: enums.TeardownLogGroup;
+    /**
+     * How long draining a node group, and the sweep, may each take. Defaults to `15m`.
+     */
+    timeout?: string;
+    /**
+     * What becomes of the EBS volumes of PersistentVolumes. Defaults to `keep`.
+     */
+    volumes?: enums.TeardownVolumes;
+}
+
+/**
  * A cluster's node group or Fargate profile.
  */
 export interface ComputeSummary {
@@ -212,6 +256,28 @@ export interface FargateSelector {
      * The pods' namespace. * and ? are wildcards.
      */
     namespace: string;
+}
+
+/**
+ * Something in AWS that carries a cluster's mark.
+ */
+export interface Leftover {
+    /**
+     * Its id, name or ARN.
+     */
+    id: string;
+    /**
+     * Why a sweep would keep it. It is unset for what would go.
+     */
+    kept?: string;
+    /**
+     * The mark that makes it the cluster's.
+     */
+    proof: string;
+    /**
+     * What it is, such as load balancer or network interface.
+     */
+    type: string;
 }
 
 /**

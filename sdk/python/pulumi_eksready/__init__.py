@@ -13,13 +13,17 @@ from .barrier import *
 from .cluster import *
 from .control_plane import *
 from .fargate_profile import *
+from .get_leftovers import *
 from .launch_template import *
+from .log_group import *
 from .managed_node_group import *
+from .namespace import *
 from .preflight import *
 from .provider import *
 from .role import *
 from .sweep import *
 from .teardown_guard import *
+from .workload_drain import *
 from ._inputs import *
 from . import outputs
 
@@ -45,11 +49,14 @@ _utilities.register(
    "eksready:index:ControlPlane": "ControlPlane",
    "eksready:index:FargateProfile": "FargateProfile",
    "eksready:index:LaunchTemplate": "LaunchTemplate",
+   "eksready:index:LogGroup": "LogGroup",
    "eksready:index:ManagedNodeGroup": "ManagedNodeGroup",
+   "eksready:index:Namespace": "Namespace",
    "eksready:index:Preflight": "Preflight",
    "eksready:index:Role": "Role",
    "eksready:index:Sweep": "Sweep",
-   "eksready:index:TeardownGuard": "TeardownGuard"
+   "eksready:index:TeardownGuard": "TeardownGuard",
+   "eksready:index:WorkloadDrain": "WorkloadDrain"
   }
  }
 ]

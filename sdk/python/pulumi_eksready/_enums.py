@@ -12,10 +12,17 @@ __all__ = [
     'BarrierStage',
     'CapacityType',
     'Evidence',
+    'LogType',
     'OnRemove',
+    'OnStuck',
     'OnUpdate',
     'Phase',
     'TaintEffect',
+    'TeardownInstances',
+    'TeardownLoadBalancers',
+    'TeardownLogGroup',
+    'TeardownVolumes',
+    'WorkloadKind',
 ]
 
 
@@ -72,6 +79,18 @@ class Evidence(_builtins.str, Enum):
     AWS = "aws"
 
 
+@pulumi.type_token("eksready:index:LogType")
+class LogType(_builtins.str, Enum):
+    """
+    One of the control plane's logs.
+    """
+    API = "api"
+    AUDIT = "audit"
+    AUTHENTICATOR = "authenticator"
+    CONTROLLER_MANAGER = "controllerManager"
+    SCHEDULER = "scheduler"
+
+
 @pulumi.type_token("eksready:index:OnRemove")
 class OnRemove(_builtins.str, Enum):
     """
@@ -79,6 +98,15 @@ class OnRemove(_builtins.str, Enum):
     """
     DELETE = "delete"
     KEEP = "keep"
+
+
+@pulumi.type_token("eksready:index:OnStuck")
+class OnStuck(_builtins.str, Enum):
+    """
+    `clear` clears orphaned finalizers. `report` changes nothing, and fails with what is in the way.
+    """
+    CLEAR = "clear"
+    REPORT = "report"
 
 
 @pulumi.type_token("eksready:index:OnUpdate")
@@ -107,3 +135,54 @@ class TaintEffect(_builtins.str, Enum):
     NO_SCHEDULE = "NO_SCHEDULE"
     NO_EXECUTE = "NO_EXECUTE"
     PREFER_NO_SCHEDULE = "PREFER_NO_SCHEDULE"
+
+
+@pulumi.type_token("eksready:index:TeardownInstances")
+class TeardownInstances(_builtins.str, Enum):
+    """
+    Terminate Karpenter's instances, or refuse the destroy while there are any.
+    """
+    DELETE = "delete"
+    REFUSE = "refuse"
+
+
+@pulumi.type_token("eksready:index:TeardownLoadBalancers")
+class TeardownLoadBalancers(_builtins.str, Enum):
+    """
+    Delete the cluster's load balancers, keep them, or refuse the destroy while there are any.
+    """
+    DELETE = "delete"
+    KEEP = "keep"
+    REFUSE = "refuse"
+
+
+@pulumi.type_token("eksready:index:TeardownLogGroup")
+class TeardownLogGroup(_builtins.str, Enum):
+    """
+    `auto` deletes a log group that this stack made, and keeps one that was already there.
+    """
+    AUTO = "auto"
+    KEEP = "keep"
+    DELETE = "delete"
+
+
+@pulumi.type_token("eksready:index:TeardownVolumes")
+class TeardownVolumes(_builtins.str, Enum):
+    """
+    Keep and report all volumes, or delete those of dynamically provisioned PersistentVolumes whose reclaim policy is Delete.
+    """
+    KEEP = "keep"
+    DELETE = "delete"
+
+
+@pulumi.type_token("eksready:index:WorkloadKind")
+class WorkloadKind(_builtins.str, Enum):
+    """
+    A kind whose objects own something in AWS. Service means Services of type LoadBalancer only.
+    """
+    INGRESS = "Ingress"
+    GATEWAY = "Gateway"
+    SERVICE = "Service"
+    TARGET_GROUP_BINDING = "TargetGroupBinding"
+    NODE_POOL = "NodePool"
+    EC2_NODE_CLASS = "EC2NodeClass"

@@ -26,10 +26,14 @@ __all__ = [
     'ClusterAddonArgsDict',
     'ClusterFargateProfileArgs',
     'ClusterFargateProfileArgsDict',
+    'ClusterLogGroupArgs',
+    'ClusterLogGroupArgsDict',
     'ClusterNodeGroupArgs',
     'ClusterNodeGroupArgsDict',
     'ClusterReadinessArgs',
     'ClusterReadinessArgsDict',
+    'ClusterTeardownArgs',
+    'ClusterTeardownArgsDict',
     'FargateSelectorArgs',
     'FargateSelectorArgsDict',
     'ReadinessTimeoutsArgs',
@@ -427,6 +431,60 @@ class ClusterFargateProfileArgs:
         pulumi.set(self, "tags", value)
 
 
+class ClusterLogGroupArgsDict(TypedDict):
+    """
+    The CloudWatch log group of a cluster's control plane.
+    """
+    kms_key_arn: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A KMS key to encrypt new logs with. Defaults to CloudWatch's own. It changes in place.
+    """
+    retention_in_days: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    How long logs are kept: one of CloudWatch's periods, or 0 for ever. By default it is left as it is, which for a new group is for ever. It changes in place.
+    """
+
+@pulumi.input_type
+class ClusterLogGroupArgs:
+    def __init__(__self__, *,
+                 kms_key_arn: pulumi.Input[Optional[_builtins.str]] = None,
+                 retention_in_days: pulumi.Input[Optional[_builtins.int]] = None):
+        """
+        The CloudWatch log group of a cluster's control plane.
+
+        :param pulumi.Input[_builtins.str] kms_key_arn: A KMS key to encrypt new logs with. Defaults to CloudWatch's own. It changes in place.
+        :param pulumi.Input[_builtins.int] retention_in_days: How long logs are kept: one of CloudWatch's periods, or 0 for ever. By default it is left as it is, which for a new group is for ever. It changes in place.
+        """
+        if kms_key_arn is not None:
+            pulumi.set(__self__, "kms_key_arn", kms_key_arn)
+        if retention_in_days is not None:
+            pulumi.set(__self__, "retention_in_days", retention_in_days)
+
+    @_builtins.property
+    @pulumi.getter(name="kmsKeyArn")
+    def kms_key_arn(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A KMS key to encrypt new logs with. Defaults to CloudWatch's own. It changes in place.
+        """
+        return pulumi.get(self, "kms_key_arn")
+
+    @kms_key_arn.setter
+    def kms_key_arn(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "kms_key_arn", value)
+
+    @_builtins.property
+    @pulumi.getter(name="retentionInDays")
+    def retention_in_days(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        How long logs are kept: one of CloudWatch's periods, or 0 for ever. By default it is left as it is, which for a new group is for ever. It changes in place.
+        """
+        return pulumi.get(self, "retention_in_days")
+
+    @retention_in_days.setter
+    def retention_in_days(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "retention_in_days", value)
+
+
 class ClusterNodeGroupArgsDict(TypedDict):
     """
     A managed node group. A replacement starts at the old group's size and is Ready before the old one drains.
@@ -713,6 +771,140 @@ class ClusterReadinessArgs:
     @timeouts.setter
     def timeouts(self, value: pulumi.Input[Optional['ReadinessTimeoutsArgs']]):
         pulumi.set(self, "timeouts", value)
+
+
+class ClusterTeardownArgsDict(TypedDict):
+    """
+    What a destroy does with what a cluster's workloads made in AWS. A destroy reads the settings of the last `up`; the variables EKSREADY_TEARDOWN_* override them. A change replaces nothing.
+    """
+    instances: NotRequired[pulumi.Input[Optional['TeardownInstances']]]
+    """
+    What becomes of Karpenter's instances. Defaults to `delete`.
+    """
+    keep_tags: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
+    """
+    Anything with one of these tags is kept. The value * matches any. Defaults to none.
+    """
+    load_balancers: NotRequired[pulumi.Input[Optional['TeardownLoadBalancers']]]
+    """
+    What becomes of the load balancers of Services and Ingresses. Defaults to `delete`.
+    """
+    log_group: NotRequired[pulumi.Input[Optional['TeardownLogGroup']]]
+    """
+    What becomes of the control plane's log group. Defaults to `auto`.
+    """
+    timeout: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    How long draining a node group, and the sweep, may each take. Defaults to `15m`.
+    """
+    volumes: NotRequired[pulumi.Input[Optional['TeardownVolumes']]]
+    """
+    What becomes of the EBS volumes of PersistentVolumes. Defaults to `keep`.
+    """
+
+@pulumi.input_type
+class ClusterTeardownArgs:
+    def __init__(__self__, *,
+                 instances: pulumi.Input[Optional['TeardownInstances']] = None,
+                 keep_tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 load_balancers: pulumi.Input[Optional['TeardownLoadBalancers']] = None,
+                 log_group: pulumi.Input[Optional['TeardownLogGroup']] = None,
+                 timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 volumes: pulumi.Input[Optional['TeardownVolumes']] = None):
+        """
+        What a destroy does with what a cluster's workloads made in AWS. A destroy reads the settings of the last `up`; the variables EKSREADY_TEARDOWN_* override them. A change replaces nothing.
+
+        :param pulumi.Input['TeardownInstances'] instances: What becomes of Karpenter's instances. Defaults to `delete`.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] keep_tags: Anything with one of these tags is kept. The value * matches any. Defaults to none.
+        :param pulumi.Input['TeardownLoadBalancers'] load_balancers: What becomes of the load balancers of Services and Ingresses. Defaults to `delete`.
+        :param pulumi.Input['TeardownLogGroup'] log_group: What becomes of the control plane's log group. Defaults to `auto`.
+        :param pulumi.Input[_builtins.str] timeout: How long draining a node group, and the sweep, may each take. Defaults to `15m`.
+        :param pulumi.Input['TeardownVolumes'] volumes: What becomes of the EBS volumes of PersistentVolumes. Defaults to `keep`.
+        """
+        if instances is not None:
+            pulumi.set(__self__, "instances", instances)
+        if keep_tags is not None:
+            pulumi.set(__self__, "keep_tags", keep_tags)
+        if load_balancers is not None:
+            pulumi.set(__self__, "load_balancers", load_balancers)
+        if log_group is not None:
+            pulumi.set(__self__, "log_group", log_group)
+        if timeout is not None:
+            pulumi.set(__self__, "timeout", timeout)
+        if volumes is not None:
+            pulumi.set(__self__, "volumes", volumes)
+
+    @_builtins.property
+    @pulumi.getter
+    def instances(self) -> pulumi.Input[Optional['TeardownInstances']]:
+        """
+        What becomes of Karpenter's instances. Defaults to `delete`.
+        """
+        return pulumi.get(self, "instances")
+
+    @instances.setter
+    def instances(self, value: pulumi.Input[Optional['TeardownInstances']]):
+        pulumi.set(self, "instances", value)
+
+    @_builtins.property
+    @pulumi.getter(name="keepTags")
+    def keep_tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
+        """
+        Anything with one of these tags is kept. The value * matches any. Defaults to none.
+        """
+        return pulumi.get(self, "keep_tags")
+
+    @keep_tags.setter
+    def keep_tags(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "keep_tags", value)
+
+    @_builtins.property
+    @pulumi.getter(name="loadBalancers")
+    def load_balancers(self) -> pulumi.Input[Optional['TeardownLoadBalancers']]:
+        """
+        What becomes of the load balancers of Services and Ingresses. Defaults to `delete`.
+        """
+        return pulumi.get(self, "load_balancers")
+
+    @load_balancers.setter
+    def load_balancers(self, value: pulumi.Input[Optional['TeardownLoadBalancers']]):
+        pulumi.set(self, "load_balancers", value)
+
+    @_builtins.property
+    @pulumi.getter(name="logGroup")
+    def log_group(self) -> pulumi.Input[Optional['TeardownLogGroup']]:
+        """
+        What becomes of the control plane's log group. Defaults to `auto`.
+        """
+        return pulumi.get(self, "log_group")
+
+    @log_group.setter
+    def log_group(self, value: pulumi.Input[Optional['TeardownLogGroup']]):
+        pulumi.set(self, "log_group", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        How long draining a node group, and the sweep, may each take. Defaults to `15m`.
+        """
+        return pulumi.get(self, "timeout")
+
+    @timeout.setter
+    def timeout(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "timeout", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def volumes(self) -> pulumi.Input[Optional['TeardownVolumes']]:
+        """
+        What becomes of the EBS volumes of PersistentVolumes. Defaults to `keep`.
+        """
+        return pulumi.get(self, "volumes")
+
+    @volumes.setter
+    def volumes(self, value: pulumi.Input[Optional['TeardownVolumes']]):
+        pulumi.set(self, "volumes", value)
 
 
 class FargateSelectorArgsDict(TypedDict):

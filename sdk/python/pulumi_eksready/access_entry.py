@@ -26,6 +26,7 @@ class AccessEntryArgs:
                  principal_arn: pulumi.Input[_builtins.str],
                  access_policies: pulumi.Input[Optional[Mapping[str, pulumi.Input['AccessPolicyArgs']]]] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
+                 goes_with_cluster: pulumi.Input[Optional[_builtins.bool]] = None,
                  kubernetes_groups: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  type: pulumi.Input[Optional['AccessEntryType']] = None,
@@ -37,6 +38,7 @@ class AccessEntryArgs:
         :param pulumi.Input[_builtins.str] principal_arn: The IAM user or role, with its path. A change replaces the resource.
         :param pulumi.Input[Mapping[str, pulumi.Input['AccessPolicyArgs']]] access_policies: EKS access policies, by keys of your choice. Defaults to none. They change in place.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
+        :param pulumi.Input[_builtins.bool] goes_with_cluster: Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] kubernetes_groups: Kubernetes groups for the principal. Defaults to none. They change in place.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the entry. They change in place.
         :param pulumi.Input['AccessEntryType'] type: What kind of principal it is. Defaults to `STANDARD`. A change replaces the resource.
@@ -48,6 +50,8 @@ class AccessEntryArgs:
             pulumi.set(__self__, "access_policies", access_policies)
         if cluster_identifier is not None:
             pulumi.set(__self__, "cluster_identifier", cluster_identifier)
+        if goes_with_cluster is not None:
+            pulumi.set(__self__, "goes_with_cluster", goes_with_cluster)
         if kubernetes_groups is not None:
             pulumi.set(__self__, "kubernetes_groups", kubernetes_groups)
         if tags is not None:
@@ -104,6 +108,18 @@ class AccessEntryArgs:
     @cluster_identifier.setter
     def cluster_identifier(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "cluster_identifier", value)
+
+    @_builtins.property
+    @pulumi.getter(name="goesWithCluster")
+    def goes_with_cluster(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false.
+        """
+        return pulumi.get(self, "goes_with_cluster")
+
+    @goes_with_cluster.setter
+    def goes_with_cluster(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "goes_with_cluster", value)
 
     @_builtins.property
     @pulumi.getter(name="kubernetesGroups")
@@ -163,6 +179,7 @@ class AccessEntry(pulumi.CustomResource):
                  access_policies: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['AccessPolicyArgs', 'AccessPolicyArgsDict', 'outputs.AccessPolicy']]]]] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
+                 goes_with_cluster: pulumi.Input[Optional[_builtins.bool]] = None,
                  kubernetes_groups: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  principal_arn: pulumi.Input[Optional[_builtins.str]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
@@ -177,6 +194,7 @@ class AccessEntry(pulumi.CustomResource):
         :param pulumi.Input[Mapping[str, pulumi.Input[Union['AccessPolicyArgs', 'AccessPolicyArgsDict', 'outputs.AccessPolicy']]]] access_policies: EKS access policies, by keys of your choice. Defaults to none. They change in place.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
+        :param pulumi.Input[_builtins.bool] goes_with_cluster: Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] kubernetes_groups: Kubernetes groups for the principal. Defaults to none. They change in place.
         :param pulumi.Input[_builtins.str] principal_arn: The IAM user or role, with its path. A change replaces the resource.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the entry. They change in place.
@@ -210,6 +228,7 @@ class AccessEntry(pulumi.CustomResource):
                  access_policies: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['AccessPolicyArgs', 'AccessPolicyArgsDict', 'outputs.AccessPolicy']]]]] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
+                 goes_with_cluster: pulumi.Input[Optional[_builtins.bool]] = None,
                  kubernetes_groups: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  principal_arn: pulumi.Input[Optional[_builtins.str]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
@@ -229,6 +248,7 @@ class AccessEntry(pulumi.CustomResource):
             if cluster_name is None and not opts.urn:
                 raise TypeError("Missing required property 'cluster_name'")
             __props__.__dict__["cluster_name"] = cluster_name
+            __props__.__dict__["goes_with_cluster"] = goes_with_cluster
             __props__.__dict__["kubernetes_groups"] = kubernetes_groups
             if principal_arn is None and not opts.urn:
                 raise TypeError("Missing required property 'principal_arn'")
@@ -269,6 +289,7 @@ class AccessEntry(pulumi.CustomResource):
         __props__.__dict__["claim"] = None
         __props__.__dict__["cluster_identifier"] = None
         __props__.__dict__["cluster_name"] = None
+        __props__.__dict__["goes_with_cluster"] = None
         __props__.__dict__["kubernetes_groups"] = None
         __props__.__dict__["principal_arn"] = None
         __props__.__dict__["region"] = None
@@ -331,6 +352,14 @@ class AccessEntry(pulumi.CustomResource):
         The cluster's name.
         """
         return pulumi.get(self, "cluster_name")
+
+    @_builtins.property
+    @pulumi.getter(name="goesWithCluster")
+    def goes_with_cluster(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false.
+        """
+        return pulumi.get(self, "goes_with_cluster")
 
     @_builtins.property
     @pulumi.getter(name="kubernetesGroups")

@@ -28,6 +28,7 @@ class AddonArgs:
                  configuration_values: pulumi.Input[Optional[Mapping[str, Any]]] = None,
                  kubernetes_version: pulumi.Input[Optional[_builtins.str]] = None,
                  on_remove: pulumi.Input[Optional['OnRemove']] = None,
+                 ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None):
         """
         The set of arguments for constructing a Addon resource.
@@ -40,6 +41,7 @@ class AddonArgs:
         :param pulumi.Input[Mapping[str, Any]] configuration_values: The add-on's settings, as an object that fits AWS's schema for it. Defaults to none. A change restarts the add-on's pods; nodes keep the CNI settings that they started with.
         :param pulumi.Input[_builtins.str] kubernetes_version: The cluster's version. When it changes, an add-on with no addonVersion moves up to AWS's default for the cluster. By default it never moves.
         :param pulumi.Input['OnRemove'] on_remove: What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
+        :param pulumi.Input[_builtins.str] ready_timeout: How long the add-on may take to be ACTIVE. Defaults to 20 minutes.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the add-on. They change in place.
         """
         pulumi.set(__self__, "addon_name", addon_name)
@@ -56,6 +58,8 @@ class AddonArgs:
             pulumi.set(__self__, "kubernetes_version", kubernetes_version)
         if on_remove is not None:
             pulumi.set(__self__, "on_remove", on_remove)
+        if ready_timeout is not None:
+            pulumi.set(__self__, "ready_timeout", ready_timeout)
         if tags is not None:
             pulumi.set(__self__, "tags", tags)
 
@@ -156,6 +160,18 @@ class AddonArgs:
         pulumi.set(self, "on_remove", value)
 
     @_builtins.property
+    @pulumi.getter(name="readyTimeout")
+    def ready_timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        How long the add-on may take to be ACTIVE. Defaults to 20 minutes.
+        """
+        return pulumi.get(self, "ready_timeout")
+
+    @ready_timeout.setter
+    def ready_timeout(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "ready_timeout", value)
+
+    @_builtins.property
     @pulumi.getter
     def tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
@@ -182,6 +198,7 @@ class Addon(pulumi.CustomResource):
                  configuration_values: pulumi.Input[Optional[Mapping[str, Any]]] = None,
                  kubernetes_version: pulumi.Input[Optional[_builtins.str]] = None,
                  on_remove: pulumi.Input[Optional['OnRemove']] = None,
+                 ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  __props__=None):
         """
@@ -197,6 +214,7 @@ class Addon(pulumi.CustomResource):
         :param pulumi.Input[Mapping[str, Any]] configuration_values: The add-on's settings, as an object that fits AWS's schema for it. Defaults to none. A change restarts the add-on's pods; nodes keep the CNI settings that they started with.
         :param pulumi.Input[_builtins.str] kubernetes_version: The cluster's version. When it changes, an add-on with no addonVersion moves up to AWS's default for the cluster. By default it never moves.
         :param pulumi.Input['OnRemove'] on_remove: What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
+        :param pulumi.Input[_builtins.str] ready_timeout: How long the add-on may take to be ACTIVE. Defaults to 20 minutes.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the add-on. They change in place.
         """
         ...
@@ -231,6 +249,7 @@ class Addon(pulumi.CustomResource):
                  configuration_values: pulumi.Input[Optional[Mapping[str, Any]]] = None,
                  kubernetes_version: pulumi.Input[Optional[_builtins.str]] = None,
                  on_remove: pulumi.Input[Optional['OnRemove']] = None,
+                 ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  __props__=None):
         opts = pulumi.ResourceOptions.merge(_utilities.get_resource_opts_defaults(), opts)
@@ -253,6 +272,7 @@ class Addon(pulumi.CustomResource):
             __props__.__dict__["configuration_values"] = configuration_values
             __props__.__dict__["kubernetes_version"] = kubernetes_version
             __props__.__dict__["on_remove"] = on_remove
+            __props__.__dict__["ready_timeout"] = ready_timeout
             __props__.__dict__["tags"] = tags
             __props__.__dict__["account_id"] = None
             __props__.__dict__["arn"] = None
@@ -292,6 +312,7 @@ class Addon(pulumi.CustomResource):
         __props__.__dict__["configuration_values"] = None
         __props__.__dict__["kubernetes_version"] = None
         __props__.__dict__["on_remove"] = None
+        __props__.__dict__["ready_timeout"] = None
         __props__.__dict__["region"] = None
         __props__.__dict__["revision"] = None
         __props__.__dict__["tags"] = None
@@ -390,6 +411,14 @@ class Addon(pulumi.CustomResource):
         What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
         """
         return pulumi.get(self, "on_remove")
+
+    @_builtins.property
+    @pulumi.getter(name="readyTimeout")
+    def ready_timeout(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        How long the add-on may take to be ACTIVE. Defaults to 20 minutes.
+        """
+        return pulumi.get(self, "ready_timeout")
 
     @_builtins.property
     @pulumi.getter

@@ -13,6 +13,9 @@ if sys.version_info >= (3, 11):
 else:
     from typing_extensions import NotRequired, TypedDict, TypeAlias
 from . import _utilities
+from . import outputs
+from ._enums import *
+from ._inputs import *
 
 __all__ = ['ControlPlaneArgs', 'ControlPlane']
 
@@ -22,26 +25,36 @@ class ControlPlaneArgs:
                  name: pulumi.Input[_builtins.str],
                  role_arn: pulumi.Input[_builtins.str],
                  subnet_ids: pulumi.Input[Sequence[pulumi.Input[_builtins.str]]],
+                 deletion_protection: pulumi.Input[Optional[_builtins.bool]] = None,
+                 enabled_cluster_log_types: pulumi.Input[Optional[Sequence[pulumi.Input['LogType']]]] = None,
                  endpoint_private_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  endpoint_public_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  kubernetes_version: pulumi.Input[Optional[_builtins.str]] = None,
                  public_access_cidrs: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
-                 tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None):
+                 tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 teardown: pulumi.Input[Optional['ClusterTeardownArgs']] = None):
         """
         The set of arguments for constructing a ControlPlane resource.
 
         :param pulumi.Input[_builtins.str] name: The cluster's name. It cannot change: an edit is refused in preview.
         :param pulumi.Input[_builtins.str] role_arn: The role that EKS uses for the cluster. It cannot change: an edit is refused in preview.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets of one VPC, in at least two zones. They change in place, within the same zones.
+        :param pulumi.Input[_builtins.bool] deletion_protection: Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
+        :param pulumi.Input[Sequence[pulumi.Input['LogType']]] enabled_cluster_log_types: The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
         :param pulumi.Input[_builtins.bool] endpoint_private_access: Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
         :param pulumi.Input[_builtins.bool] endpoint_public_access: Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
         :param pulumi.Input[_builtins.str] kubernetes_version: The Kubernetes version. Defaults to AWS's default. Raising it upgrades in place; a version below the live one never rolls back.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] public_access_cidrs: The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the cluster. They change in place.
+        :param pulumi.Input['ClusterTeardownArgs'] teardown: Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
         """
         pulumi.set(__self__, "name", name)
         pulumi.set(__self__, "role_arn", role_arn)
         pulumi.set(__self__, "subnet_ids", subnet_ids)
+        if deletion_protection is not None:
+            pulumi.set(__self__, "deletion_protection", deletion_protection)
+        if enabled_cluster_log_types is not None:
+            pulumi.set(__self__, "enabled_cluster_log_types", enabled_cluster_log_types)
         if endpoint_private_access is not None:
             pulumi.set(__self__, "endpoint_private_access", endpoint_private_access)
         if endpoint_public_access is not None:
@@ -52,6 +65,8 @@ class ControlPlaneArgs:
             pulumi.set(__self__, "public_access_cidrs", public_access_cidrs)
         if tags is not None:
             pulumi.set(__self__, "tags", tags)
+        if teardown is not None:
+            pulumi.set(__self__, "teardown", teardown)
 
     @_builtins.property
     @pulumi.getter
@@ -88,6 +103,30 @@ class ControlPlaneArgs:
     @subnet_ids.setter
     def subnet_ids(self, value: pulumi.Input[Sequence[pulumi.Input[_builtins.str]]]):
         pulumi.set(self, "subnet_ids", value)
+
+    @_builtins.property
+    @pulumi.getter(name="deletionProtection")
+    def deletion_protection(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
+        """
+        return pulumi.get(self, "deletion_protection")
+
+    @deletion_protection.setter
+    def deletion_protection(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "deletion_protection", value)
+
+    @_builtins.property
+    @pulumi.getter(name="enabledClusterLogTypes")
+    def enabled_cluster_log_types(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['LogType']]]]:
+        """
+        The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
+        """
+        return pulumi.get(self, "enabled_cluster_log_types")
+
+    @enabled_cluster_log_types.setter
+    def enabled_cluster_log_types(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['LogType']]]]):
+        pulumi.set(self, "enabled_cluster_log_types", value)
 
     @_builtins.property
     @pulumi.getter(name="endpointPrivateAccess")
@@ -149,6 +188,18 @@ class ControlPlaneArgs:
     def tags(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
         pulumi.set(self, "tags", value)
 
+    @_builtins.property
+    @pulumi.getter
+    def teardown(self) -> pulumi.Input[Optional['ClusterTeardownArgs']]:
+        """
+        Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
+        """
+        return pulumi.get(self, "teardown")
+
+    @teardown.setter
+    def teardown(self, value: pulumi.Input[Optional['ClusterTeardownArgs']]):
+        pulumi.set(self, "teardown", value)
+
 
 @pulumi.type_token("eksready:index:ControlPlane")
 class ControlPlane(pulumi.CustomResource):
@@ -156,6 +207,8 @@ class ControlPlane(pulumi.CustomResource):
     def __init__(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 deletion_protection: pulumi.Input[Optional[_builtins.bool]] = None,
+                 enabled_cluster_log_types: pulumi.Input[Optional[Sequence[pulumi.Input['LogType']]]] = None,
                  endpoint_private_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  endpoint_public_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  kubernetes_version: pulumi.Input[Optional[_builtins.str]] = None,
@@ -164,12 +217,15 @@ class ControlPlane(pulumi.CustomResource):
                  role_arn: pulumi.Input[Optional[_builtins.str]] = None,
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 teardown: pulumi.Input[Optional[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']]] = None,
                  __props__=None):
         """
         An EKS cluster with access entries only and no self-managed add-ons. No edit replaces it. ACTIVE does not mean that its API server answers: put a Barrier after it. Import it by the cluster's name.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
+        :param pulumi.Input[_builtins.bool] deletion_protection: Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
+        :param pulumi.Input[Sequence[pulumi.Input['LogType']]] enabled_cluster_log_types: The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
         :param pulumi.Input[_builtins.bool] endpoint_private_access: Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
         :param pulumi.Input[_builtins.bool] endpoint_public_access: Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
         :param pulumi.Input[_builtins.str] kubernetes_version: The Kubernetes version. Defaults to AWS's default. Raising it upgrades in place; a version below the live one never rolls back.
@@ -178,6 +234,7 @@ class ControlPlane(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] role_arn: The role that EKS uses for the cluster. It cannot change: an edit is refused in preview.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets of one VPC, in at least two zones. They change in place, within the same zones.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the cluster. They change in place.
+        :param pulumi.Input[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']] teardown: Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
         """
         ...
     @overload
@@ -203,6 +260,8 @@ class ControlPlane(pulumi.CustomResource):
     def _internal_init(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 deletion_protection: pulumi.Input[Optional[_builtins.bool]] = None,
+                 enabled_cluster_log_types: pulumi.Input[Optional[Sequence[pulumi.Input['LogType']]]] = None,
                  endpoint_private_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  endpoint_public_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  kubernetes_version: pulumi.Input[Optional[_builtins.str]] = None,
@@ -211,6 +270,7 @@ class ControlPlane(pulumi.CustomResource):
                  role_arn: pulumi.Input[Optional[_builtins.str]] = None,
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 teardown: pulumi.Input[Optional[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']]] = None,
                  __props__=None):
         opts = pulumi.ResourceOptions.merge(_utilities.get_resource_opts_defaults(), opts)
         if not isinstance(opts, pulumi.ResourceOptions):
@@ -220,6 +280,8 @@ class ControlPlane(pulumi.CustomResource):
                 raise TypeError('__props__ is only valid when passed in combination with a valid opts.id to get an existing resource')
             __props__ = ControlPlaneArgs.__new__(ControlPlaneArgs)
 
+            __props__.__dict__["deletion_protection"] = deletion_protection
+            __props__.__dict__["enabled_cluster_log_types"] = enabled_cluster_log_types
             __props__.__dict__["endpoint_private_access"] = endpoint_private_access
             __props__.__dict__["endpoint_public_access"] = endpoint_public_access
             __props__.__dict__["kubernetes_version"] = kubernetes_version
@@ -234,6 +296,7 @@ class ControlPlane(pulumi.CustomResource):
                 raise TypeError("Missing required property 'subnet_ids'")
             __props__.__dict__["subnet_ids"] = subnet_ids
             __props__.__dict__["tags"] = tags
+            __props__.__dict__["teardown"] = teardown
             __props__.__dict__["account_id"] = None
             __props__.__dict__["arn"] = None
             __props__.__dict__["certificate_authority_data"] = None
@@ -275,6 +338,8 @@ class ControlPlane(pulumi.CustomResource):
         __props__.__dict__["cluster_identifier"] = None
         __props__.__dict__["cluster_security_group_id"] = None
         __props__.__dict__["creator_arn"] = None
+        __props__.__dict__["deletion_protection"] = None
+        __props__.__dict__["enabled_cluster_log_types"] = None
         __props__.__dict__["endpoint"] = None
         __props__.__dict__["endpoint_private_access"] = None
         __props__.__dict__["endpoint_public_access"] = None
@@ -287,6 +352,7 @@ class ControlPlane(pulumi.CustomResource):
         __props__.__dict__["role_arn"] = None
         __props__.__dict__["subnet_ids"] = None
         __props__.__dict__["tags"] = None
+        __props__.__dict__["teardown"] = None
         __props__.__dict__["vpc_id"] = None
         return ControlPlane(resource_name, opts=opts, __props__=__props__)
 
@@ -351,6 +417,22 @@ class ControlPlane(pulumi.CustomResource):
         The IAM principal that made or imported the cluster. It is recorded once.
         """
         return pulumi.get(self, "creator_arn")
+
+    @_builtins.property
+    @pulumi.getter(name="deletionProtection")
+    def deletion_protection(self) -> pulumi.Output[_builtins.bool]:
+        """
+        Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place.
+        """
+        return pulumi.get(self, "deletion_protection")
+
+    @_builtins.property
+    @pulumi.getter(name="enabledClusterLogTypes")
+    def enabled_cluster_log_types(self) -> pulumi.Output[Sequence['LogType']]:
+        """
+        The control plane's logs to send to CloudWatch. They change in place.
+        """
+        return pulumi.get(self, "enabled_cluster_log_types")
 
     @_builtins.property
     @pulumi.getter
@@ -447,6 +529,14 @@ class ControlPlane(pulumi.CustomResource):
         Tags for the cluster. They change in place.
         """
         return pulumi.get(self, "tags")
+
+    @_builtins.property
+    @pulumi.getter
+    def teardown(self) -> pulumi.Output[Optional['outputs.ClusterTeardown']]:
+        """
+        Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
+        """
+        return pulumi.get(self, "teardown")
 
     @_builtins.property
     @pulumi.getter(name="vpcId")

@@ -27,6 +27,7 @@ class FargateProfileArgs:
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  name_prefix: pulumi.Input[Optional[_builtins.str]] = None,
+                 ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None):
         """
@@ -38,6 +39,7 @@ class FargateProfileArgs:
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a random suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
+        :param pulumi.Input[_builtins.str] ready_timeout: How long the profile may take to be ACTIVE. Defaults to an hour.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Private subnets for the pods. Defaults to the cluster's private subnets at creation. A change replaces the resource.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the profile. They change in place.
         """
@@ -50,6 +52,8 @@ class FargateProfileArgs:
             pulumi.set(__self__, "name", name)
         if name_prefix is not None:
             pulumi.set(__self__, "name_prefix", name_prefix)
+        if ready_timeout is not None:
+            pulumi.set(__self__, "ready_timeout", ready_timeout)
         if subnet_ids is not None:
             pulumi.set(__self__, "subnet_ids", subnet_ids)
         if tags is not None:
@@ -128,6 +132,18 @@ class FargateProfileArgs:
         pulumi.set(self, "name_prefix", value)
 
     @_builtins.property
+    @pulumi.getter(name="readyTimeout")
+    def ready_timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        How long the profile may take to be ACTIVE. Defaults to an hour.
+        """
+        return pulumi.get(self, "ready_timeout")
+
+    @ready_timeout.setter
+    def ready_timeout(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "ready_timeout", value)
+
+    @_builtins.property
     @pulumi.getter(name="subnetIds")
     def subnet_ids(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
@@ -163,6 +179,7 @@ class FargateProfile(pulumi.CustomResource):
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  name_prefix: pulumi.Input[Optional[_builtins.str]] = None,
                  pod_execution_role_arn: pulumi.Input[Optional[_builtins.str]] = None,
+                 ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  selectors: pulumi.Input[Optional[Sequence[pulumi.Input[Union['FargateSelectorArgs', 'FargateSelectorArgsDict', 'outputs.FargateSelector']]]]] = None,
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
@@ -177,6 +194,7 @@ class FargateProfile(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a random suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
         :param pulumi.Input[_builtins.str] pod_execution_role_arn: The role that Fargate runs the pods' kubelets under. A change replaces the resource.
+        :param pulumi.Input[_builtins.str] ready_timeout: How long the profile may take to be ACTIVE. Defaults to an hour.
         :param pulumi.Input[Sequence[pulumi.Input[Union['FargateSelectorArgs', 'FargateSelectorArgsDict', 'outputs.FargateSelector']]]] selectors: Which pods run on Fargate. A change replaces the resource.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Private subnets for the pods. Defaults to the cluster's private subnets at creation. A change replaces the resource.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the profile. They change in place.
@@ -210,6 +228,7 @@ class FargateProfile(pulumi.CustomResource):
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  name_prefix: pulumi.Input[Optional[_builtins.str]] = None,
                  pod_execution_role_arn: pulumi.Input[Optional[_builtins.str]] = None,
+                 ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  selectors: pulumi.Input[Optional[Sequence[pulumi.Input[Union['FargateSelectorArgs', 'FargateSelectorArgsDict', 'outputs.FargateSelector']]]]] = None,
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
@@ -231,6 +250,7 @@ class FargateProfile(pulumi.CustomResource):
             if pod_execution_role_arn is None and not opts.urn:
                 raise TypeError("Missing required property 'pod_execution_role_arn'")
             __props__.__dict__["pod_execution_role_arn"] = pod_execution_role_arn
+            __props__.__dict__["ready_timeout"] = ready_timeout
             if selectors is None and not opts.urn:
                 raise TypeError("Missing required property 'selectors'")
             __props__.__dict__["selectors"] = selectors
@@ -271,6 +291,7 @@ class FargateProfile(pulumi.CustomResource):
         __props__.__dict__["name"] = None
         __props__.__dict__["name_prefix"] = None
         __props__.__dict__["pod_execution_role_arn"] = None
+        __props__.__dict__["ready_timeout"] = None
         __props__.__dict__["region"] = None
         __props__.__dict__["revision"] = None
         __props__.__dict__["selectors"] = None
@@ -347,6 +368,14 @@ class FargateProfile(pulumi.CustomResource):
         The role that Fargate runs the pods' kubelets under.
         """
         return pulumi.get(self, "pod_execution_role_arn")
+
+    @_builtins.property
+    @pulumi.getter(name="readyTimeout")
+    def ready_timeout(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        How long the profile may take to be ACTIVE. Defaults to an hour.
+        """
+        return pulumi.get(self, "ready_timeout")
 
     @_builtins.property
     @pulumi.getter

@@ -26,6 +26,7 @@ class ManagedNodeGroupArgs:
                  node_role_arn: pulumi.Input[_builtins.str],
                  capacity_type: pulumi.Input[Optional['CapacityType']] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
+                 drain_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  gates_readiness: pulumi.Input[Optional[_builtins.bool]] = None,
                  instance_types: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  kubernetes_version: pulumi.Input[Optional[_builtins.str]] = None,
@@ -34,6 +35,7 @@ class ManagedNodeGroupArgs:
                  launch_template_version: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  name_prefix: pulumi.Input[Optional[_builtins.str]] = None,
+                 ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  scaling_config: pulumi.Input[Optional['ScalingConfigArgs']] = None,
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
@@ -45,6 +47,7 @@ class ManagedNodeGroupArgs:
         :param pulumi.Input[_builtins.str] node_role_arn: The nodes' role. A change replaces the resource.
         :param pulumi.Input['CapacityType'] capacity_type: How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
+        :param pulumi.Input[_builtins.str] drain_timeout: How long the pods may take to leave when the group is deleted. Defaults to `15m`.
         :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: EC2 instance types of one architecture. Defaults to t3.medium. A change replaces the resource.
         :param pulumi.Input[_builtins.str] kubernetes_version: The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes.
@@ -53,6 +56,7 @@ class ManagedNodeGroupArgs:
         :param pulumi.Input[_builtins.str] launch_template_version: The template's version number. Defaults to its default version at creation. A change rolls the nodes.
         :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a random suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
+        :param pulumi.Input[_builtins.str] ready_timeout: How long the group may take to be ACTIVE. Defaults to an hour.
         :param pulumi.Input['ScalingConfigArgs'] scaling_config: The group's size. It changes in place.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the group, which do not reach its instances. They change in place.
@@ -64,6 +68,8 @@ class ManagedNodeGroupArgs:
             pulumi.set(__self__, "capacity_type", capacity_type)
         if cluster_identifier is not None:
             pulumi.set(__self__, "cluster_identifier", cluster_identifier)
+        if drain_timeout is not None:
+            pulumi.set(__self__, "drain_timeout", drain_timeout)
         if gates_readiness is not None:
             pulumi.set(__self__, "gates_readiness", gates_readiness)
         if instance_types is not None:
@@ -80,6 +86,8 @@ class ManagedNodeGroupArgs:
             pulumi.set(__self__, "name", name)
         if name_prefix is not None:
             pulumi.set(__self__, "name_prefix", name_prefix)
+        if ready_timeout is not None:
+            pulumi.set(__self__, "ready_timeout", ready_timeout)
         if scaling_config is not None:
             pulumi.set(__self__, "scaling_config", scaling_config)
         if subnet_ids is not None:
@@ -136,6 +144,18 @@ class ManagedNodeGroupArgs:
     @cluster_identifier.setter
     def cluster_identifier(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "cluster_identifier", value)
+
+    @_builtins.property
+    @pulumi.getter(name="drainTimeout")
+    def drain_timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        How long the pods may take to leave when the group is deleted. Defaults to `15m`.
+        """
+        return pulumi.get(self, "drain_timeout")
+
+    @drain_timeout.setter
+    def drain_timeout(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "drain_timeout", value)
 
     @_builtins.property
     @pulumi.getter(name="gatesReadiness")
@@ -234,6 +254,18 @@ class ManagedNodeGroupArgs:
         pulumi.set(self, "name_prefix", value)
 
     @_builtins.property
+    @pulumi.getter(name="readyTimeout")
+    def ready_timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        How long the group may take to be ACTIVE. Defaults to an hour.
+        """
+        return pulumi.get(self, "ready_timeout")
+
+    @ready_timeout.setter
+    def ready_timeout(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "ready_timeout", value)
+
+    @_builtins.property
     @pulumi.getter(name="scalingConfig")
     def scaling_config(self) -> pulumi.Input[Optional['ScalingConfigArgs']]:
         """
@@ -291,6 +323,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
                  capacity_type: pulumi.Input[Optional['CapacityType']] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
+                 drain_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  gates_readiness: pulumi.Input[Optional[_builtins.bool]] = None,
                  instance_types: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  kubernetes_version: pulumi.Input[Optional[_builtins.str]] = None,
@@ -300,19 +333,21 @@ class ManagedNodeGroup(pulumi.CustomResource):
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  name_prefix: pulumi.Input[Optional[_builtins.str]] = None,
                  node_role_arn: pulumi.Input[Optional[_builtins.str]] = None,
+                 ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  scaling_config: pulumi.Input[Optional[Union['ScalingConfigArgs', 'ScalingConfigArgsDict', 'outputs.ScalingConfig']]] = None,
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  taints: pulumi.Input[Optional[Sequence[pulumi.Input[Union['TaintArgs', 'TaintArgsDict', 'outputs.Taint']]]]] = None,
                  __props__=None):
         """
-        An EKS managed node group. A replacement starts at the old group's size. Deleting it removes the network interfaces that its nodes leave. Import it by `<cluster name>:<group name>`.
+        An EKS managed node group. A replacement starts at the old group's size. Deleting it drains its nodes, honouring disruption budgets, and removes the interfaces that they leave. Import it by `<cluster name>:<group name>`.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input['CapacityType'] capacity_type: How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
+        :param pulumi.Input[_builtins.str] drain_timeout: How long the pods may take to leave when the group is deleted. Defaults to `15m`.
         :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: EC2 instance types of one architecture. Defaults to t3.medium. A change replaces the resource.
         :param pulumi.Input[_builtins.str] kubernetes_version: The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes.
@@ -322,6 +357,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a random suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
         :param pulumi.Input[_builtins.str] node_role_arn: The nodes' role. A change replaces the resource.
+        :param pulumi.Input[_builtins.str] ready_timeout: How long the group may take to be ACTIVE. Defaults to an hour.
         :param pulumi.Input[Union['ScalingConfigArgs', 'ScalingConfigArgsDict', 'outputs.ScalingConfig']] scaling_config: The group's size. It changes in place.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the group, which do not reach its instances. They change in place.
@@ -334,7 +370,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
                  args: ManagedNodeGroupArgs,
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
-        An EKS managed node group. A replacement starts at the old group's size. Deleting it removes the network interfaces that its nodes leave. Import it by `<cluster name>:<group name>`.
+        An EKS managed node group. A replacement starts at the old group's size. Deleting it drains its nodes, honouring disruption budgets, and removes the interfaces that they leave. Import it by `<cluster name>:<group name>`.
 
         :param str resource_name: The name of the resource.
         :param ManagedNodeGroupArgs args: The arguments to use to populate this resource's properties.
@@ -354,6 +390,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
                  capacity_type: pulumi.Input[Optional['CapacityType']] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
+                 drain_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  gates_readiness: pulumi.Input[Optional[_builtins.bool]] = None,
                  instance_types: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  kubernetes_version: pulumi.Input[Optional[_builtins.str]] = None,
@@ -363,6 +400,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  name_prefix: pulumi.Input[Optional[_builtins.str]] = None,
                  node_role_arn: pulumi.Input[Optional[_builtins.str]] = None,
+                 ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  scaling_config: pulumi.Input[Optional[Union['ScalingConfigArgs', 'ScalingConfigArgsDict', 'outputs.ScalingConfig']]] = None,
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
@@ -381,6 +419,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
             if cluster_name is None and not opts.urn:
                 raise TypeError("Missing required property 'cluster_name'")
             __props__.__dict__["cluster_name"] = cluster_name
+            __props__.__dict__["drain_timeout"] = drain_timeout
             __props__.__dict__["gates_readiness"] = gates_readiness
             __props__.__dict__["instance_types"] = instance_types
             __props__.__dict__["kubernetes_version"] = kubernetes_version
@@ -392,6 +431,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
             if node_role_arn is None and not opts.urn:
                 raise TypeError("Missing required property 'node_role_arn'")
             __props__.__dict__["node_role_arn"] = node_role_arn
+            __props__.__dict__["ready_timeout"] = ready_timeout
             __props__.__dict__["scaling_config"] = scaling_config
             __props__.__dict__["subnet_ids"] = subnet_ids
             __props__.__dict__["tags"] = tags
@@ -429,6 +469,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
         __props__.__dict__["claim"] = None
         __props__.__dict__["cluster_identifier"] = None
         __props__.__dict__["cluster_name"] = None
+        __props__.__dict__["drain_timeout"] = None
         __props__.__dict__["gates_readiness"] = None
         __props__.__dict__["instance_types"] = None
         __props__.__dict__["kubernetes_version"] = None
@@ -438,6 +479,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
         __props__.__dict__["name"] = None
         __props__.__dict__["name_prefix"] = None
         __props__.__dict__["node_role_arn"] = None
+        __props__.__dict__["ready_timeout"] = None
         __props__.__dict__["region"] = None
         __props__.__dict__["revision"] = None
         __props__.__dict__["scaling_config"] = None
@@ -499,6 +541,14 @@ class ManagedNodeGroup(pulumi.CustomResource):
         The cluster's name.
         """
         return pulumi.get(self, "cluster_name")
+
+    @_builtins.property
+    @pulumi.getter(name="drainTimeout")
+    def drain_timeout(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        How long the pods may take to leave when the group is deleted.
+        """
+        return pulumi.get(self, "drain_timeout")
 
     @_builtins.property
     @pulumi.getter(name="gatesReadiness")
@@ -571,6 +621,14 @@ class ManagedNodeGroup(pulumi.CustomResource):
         The nodes' role.
         """
         return pulumi.get(self, "node_role_arn")
+
+    @_builtins.property
+    @pulumi.getter(name="readyTimeout")
+    def ready_timeout(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        How long the group may take to be ACTIVE. Defaults to an hour.
+        """
+        return pulumi.get(self, "ready_timeout")
 
     @_builtins.property
     @pulumi.getter

@@ -23,10 +23,13 @@ __all__ = [
     'AssumeRole',
     'ClusterAddon',
     'ClusterFargateProfile',
+    'ClusterLogGroup',
     'ClusterNodeGroup',
     'ClusterReadiness',
+    'ClusterTeardown',
     'ComputeSummary',
     'FargateSelector',
+    'Leftover',
     'ReadinessTimeouts',
     'RolePolicies',
     'ScalingConfig',
@@ -385,6 +388,61 @@ class ClusterFargateProfile(dict):
 
 
 @pulumi.output_type
+class ClusterLogGroup(dict):
+    """
+    The CloudWatch log group of a cluster's control plane.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "kmsKeyArn":
+            suggest = "kms_key_arn"
+        elif key == "retentionInDays":
+            suggest = "retention_in_days"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in ClusterLogGroup. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        ClusterLogGroup.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        ClusterLogGroup.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 kms_key_arn: Optional[_builtins.str] = None,
+                 retention_in_days: Optional[_builtins.int] = None):
+        """
+        The CloudWatch log group of a cluster's control plane.
+
+        :param _builtins.str kms_key_arn: A KMS key to encrypt new logs with. Defaults to CloudWatch's own. It changes in place.
+        :param _builtins.int retention_in_days: How long logs are kept: one of CloudWatch's periods, or 0 for ever. By default it is left as it is, which for a new group is for ever. It changes in place.
+        """
+        if kms_key_arn is not None:
+            pulumi.set(__self__, "kms_key_arn", kms_key_arn)
+        if retention_in_days is not None:
+            pulumi.set(__self__, "retention_in_days", retention_in_days)
+
+    @_builtins.property
+    @pulumi.getter(name="kmsKeyArn")
+    def kms_key_arn(self) -> Optional[_builtins.str]:
+        """
+        A KMS key to encrypt new logs with. Defaults to CloudWatch's own. It changes in place.
+        """
+        return pulumi.get(self, "kms_key_arn")
+
+    @_builtins.property
+    @pulumi.getter(name="retentionInDays")
+    def retention_in_days(self) -> Optional[_builtins.int]:
+        """
+        How long logs are kept: one of CloudWatch's periods, or 0 for ever. By default it is left as it is, which for a new group is for ever. It changes in place.
+        """
+        return pulumi.get(self, "retention_in_days")
+
+
+@pulumi.output_type
 class ClusterNodeGroup(dict):
     """
     A managed node group. A replacement starts at the old group's size and is Ready before the old one drains.
@@ -609,6 +667,111 @@ class ClusterReadiness(dict):
 
 
 @pulumi.output_type
+class ClusterTeardown(dict):
+    """
+    What a destroy does with what a cluster's workloads made in AWS. A destroy reads the settings of the last `up`; the variables EKSREADY_TEARDOWN_* override them. A change replaces nothing.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "keepTags":
+            suggest = "keep_tags"
+        elif key == "loadBalancers":
+            suggest = "load_balancers"
+        elif key == "logGroup":
+            suggest = "log_group"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in ClusterTeardown. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        ClusterTeardown.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        ClusterTeardown.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 instances: Optional['TeardownInstances'] = None,
+                 keep_tags: Optional[Mapping[str, _builtins.str]] = None,
+                 load_balancers: Optional['TeardownLoadBalancers'] = None,
+                 log_group: Optional['TeardownLogGroup'] = None,
+                 timeout: Optional[_builtins.str] = None,
+                 volumes: Optional['TeardownVolumes'] = None):
+        """
+        What a destroy does with what a cluster's workloads made in AWS. A destroy reads the settings of the last `up`; the variables EKSREADY_TEARDOWN_* override them. A change replaces nothing.
+
+        :param 'TeardownInstances' instances: What becomes of Karpenter's instances. Defaults to `delete`.
+        :param Mapping[str, _builtins.str] keep_tags: Anything with one of these tags is kept. The value * matches any. Defaults to none.
+        :param 'TeardownLoadBalancers' load_balancers: What becomes of the load balancers of Services and Ingresses. Defaults to `delete`.
+        :param 'TeardownLogGroup' log_group: What becomes of the control plane's log group. Defaults to `auto`.
+        :param _builtins.str timeout: How long draining a node group, and the sweep, may each take. Defaults to `15m`.
+        :param 'TeardownVolumes' volumes: What becomes of the EBS volumes of PersistentVolumes. Defaults to `keep`.
+        """
+        if instances is not None:
+            pulumi.set(__self__, "instances", instances)
+        if keep_tags is not None:
+            pulumi.set(__self__, "keep_tags", keep_tags)
+        if load_balancers is not None:
+            pulumi.set(__self__, "load_balancers", load_balancers)
+        if log_group is not None:
+            pulumi.set(__self__, "log_group", log_group)
+        if timeout is not None:
+            pulumi.set(__self__, "timeout", timeout)
+        if volumes is not None:
+            pulumi.set(__self__, "volumes", volumes)
+
+    @_builtins.property
+    @pulumi.getter
+    def instances(self) -> Optional['TeardownInstances']:
+        """
+        What becomes of Karpenter's instances. Defaults to `delete`.
+        """
+        return pulumi.get(self, "instances")
+
+    @_builtins.property
+    @pulumi.getter(name="keepTags")
+    def keep_tags(self) -> Optional[Mapping[str, _builtins.str]]:
+        """
+        Anything with one of these tags is kept. The value * matches any. Defaults to none.
+        """
+        return pulumi.get(self, "keep_tags")
+
+    @_builtins.property
+    @pulumi.getter(name="loadBalancers")
+    def load_balancers(self) -> Optional['TeardownLoadBalancers']:
+        """
+        What becomes of the load balancers of Services and Ingresses. Defaults to `delete`.
+        """
+        return pulumi.get(self, "load_balancers")
+
+    @_builtins.property
+    @pulumi.getter(name="logGroup")
+    def log_group(self) -> Optional['TeardownLogGroup']:
+        """
+        What becomes of the control plane's log group. Defaults to `auto`.
+        """
+        return pulumi.get(self, "log_group")
+
+    @_builtins.property
+    @pulumi.getter
+    def timeout(self) -> Optional[_builtins.str]:
+        """
+        How long draining a node group, and the sweep, may each take. Defaults to `15m`.
+        """
+        return pulumi.get(self, "timeout")
+
+    @_builtins.property
+    @pulumi.getter
+    def volumes(self) -> Optional['TeardownVolumes']:
+        """
+        What becomes of the EBS volumes of PersistentVolumes. Defaults to `keep`.
+        """
+        return pulumi.get(self, "volumes")
+
+
+@pulumi.output_type
 class ComputeSummary(dict):
     """
     A cluster's node group or Fargate profile.
@@ -703,6 +866,63 @@ class FargateSelector(dict):
         Labels that the pods must all have. Defaults to none.
         """
         return pulumi.get(self, "labels")
+
+
+@pulumi.output_type
+class Leftover(dict):
+    """
+    Something in AWS that carries a cluster's mark.
+    """
+    def __init__(__self__, *,
+                 id: _builtins.str,
+                 proof: _builtins.str,
+                 type: _builtins.str,
+                 kept: Optional[_builtins.str] = None):
+        """
+        Something in AWS that carries a cluster's mark.
+
+        :param _builtins.str id: Its id, name or ARN.
+        :param _builtins.str proof: The mark that makes it the cluster's.
+        :param _builtins.str type: What it is, such as load balancer or network interface.
+        :param _builtins.str kept: Why a sweep would keep it. It is unset for what would go.
+        """
+        pulumi.set(__self__, "id", id)
+        pulumi.set(__self__, "proof", proof)
+        pulumi.set(__self__, "type", type)
+        if kept is not None:
+            pulumi.set(__self__, "kept", kept)
+
+    @_builtins.property
+    @pulumi.getter
+    def id(self) -> _builtins.str:
+        """
+        Its id, name or ARN.
+        """
+        return pulumi.get(self, "id")
+
+    @_builtins.property
+    @pulumi.getter
+    def proof(self) -> _builtins.str:
+        """
+        The mark that makes it the cluster's.
+        """
+        return pulumi.get(self, "proof")
+
+    @_builtins.property
+    @pulumi.getter
+    def type(self) -> _builtins.str:
+        """
+        What it is, such as load balancer or network interface.
+        """
+        return pulumi.get(self, "type")
+
+    @_builtins.property
+    @pulumi.getter
+    def kept(self) -> Optional[_builtins.str]:
+        """
+        Why a sweep would keep it. It is unset for what would go.
+        """
+        return pulumi.get(self, "kept")
 
 
 @pulumi.output_type

@@ -24,39 +24,53 @@ class PreflightArgs:
     def __init__(__self__, *,
                  subnet_ids: pulumi.Input[Sequence[pulumi.Input[_builtins.str]]],
                  addons: Optional[Mapping[str, 'ClusterAddonArgs']] = None,
+                 deletion_protection: pulumi.Input[Optional[_builtins.bool]] = None,
+                 enabled_cluster_log_types: pulumi.Input[Optional[Sequence[pulumi.Input['LogType']]]] = None,
                  endpoint_private_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  endpoint_public_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  fargate_profiles: Optional[Mapping[str, 'ClusterFargateProfileArgs']] = None,
+                 log_group: pulumi.Input[Optional['ClusterLogGroupArgs']] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  node_groups: Optional[Mapping[str, 'ClusterNodeGroupArgs']] = None,
                  public_access_cidrs: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  readiness: pulumi.Input[Optional['ClusterReadinessArgs']] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 teardown: pulumi.Input[Optional['ClusterTeardownArgs']] = None,
                  version: pulumi.Input[Optional[_builtins.str]] = None):
         """
         The set of arguments for constructing a Preflight resource.
 
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets of one VPC, in at least two zones, for the control plane. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
         :param Mapping[str, 'ClusterAddonArgs'] addons: EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate.
+        :param pulumi.Input[_builtins.bool] deletion_protection: Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
+        :param pulumi.Input[Sequence[pulumi.Input['LogType']]] enabled_cluster_log_types: The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
         :param pulumi.Input[_builtins.bool] endpoint_private_access: Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
         :param pulumi.Input[_builtins.bool] endpoint_public_access: Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
         :param Mapping[str, 'ClusterFargateProfileArgs'] fargate_profiles: Fargate profiles by key, made one at a time. Defaults to none.
+        :param pulumi.Input['ClusterLogGroupArgs'] log_group: The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
         :param pulumi.Input[_builtins.str] name: The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
         :param Mapping[str, 'ClusterNodeGroupArgs'] node_groups: Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] public_access_cidrs: The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
         :param pulumi.Input['ClusterReadinessArgs'] readiness: How the barriers decide that the cluster works.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
+        :param pulumi.Input['ClusterTeardownArgs'] teardown: What a destroy does with what the cluster's workloads made in AWS.
         :param pulumi.Input[_builtins.str] version: The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order.
         """
         pulumi.set(__self__, "subnet_ids", subnet_ids)
         if addons is not None:
             pulumi.set(__self__, "addons", addons)
+        if deletion_protection is not None:
+            pulumi.set(__self__, "deletion_protection", deletion_protection)
+        if enabled_cluster_log_types is not None:
+            pulumi.set(__self__, "enabled_cluster_log_types", enabled_cluster_log_types)
         if endpoint_private_access is not None:
             pulumi.set(__self__, "endpoint_private_access", endpoint_private_access)
         if endpoint_public_access is not None:
             pulumi.set(__self__, "endpoint_public_access", endpoint_public_access)
         if fargate_profiles is not None:
             pulumi.set(__self__, "fargate_profiles", fargate_profiles)
+        if log_group is not None:
+            pulumi.set(__self__, "log_group", log_group)
         if name is not None:
             pulumi.set(__self__, "name", name)
         if node_groups is not None:
@@ -67,6 +81,8 @@ class PreflightArgs:
             pulumi.set(__self__, "readiness", readiness)
         if tags is not None:
             pulumi.set(__self__, "tags", tags)
+        if teardown is not None:
+            pulumi.set(__self__, "teardown", teardown)
         if version is not None:
             pulumi.set(__self__, "version", version)
 
@@ -93,6 +109,30 @@ class PreflightArgs:
     @addons.setter
     def addons(self, value: Optional[Mapping[str, 'ClusterAddonArgs']]):
         pulumi.set(self, "addons", value)
+
+    @_builtins.property
+    @pulumi.getter(name="deletionProtection")
+    def deletion_protection(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
+        """
+        return pulumi.get(self, "deletion_protection")
+
+    @deletion_protection.setter
+    def deletion_protection(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "deletion_protection", value)
+
+    @_builtins.property
+    @pulumi.getter(name="enabledClusterLogTypes")
+    def enabled_cluster_log_types(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['LogType']]]]:
+        """
+        The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
+        """
+        return pulumi.get(self, "enabled_cluster_log_types")
+
+    @enabled_cluster_log_types.setter
+    def enabled_cluster_log_types(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['LogType']]]]):
+        pulumi.set(self, "enabled_cluster_log_types", value)
 
     @_builtins.property
     @pulumi.getter(name="endpointPrivateAccess")
@@ -129,6 +169,18 @@ class PreflightArgs:
     @fargate_profiles.setter
     def fargate_profiles(self, value: Optional[Mapping[str, 'ClusterFargateProfileArgs']]):
         pulumi.set(self, "fargate_profiles", value)
+
+    @_builtins.property
+    @pulumi.getter(name="logGroup")
+    def log_group(self) -> pulumi.Input[Optional['ClusterLogGroupArgs']]:
+        """
+        The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
+        """
+        return pulumi.get(self, "log_group")
+
+    @log_group.setter
+    def log_group(self, value: pulumi.Input[Optional['ClusterLogGroupArgs']]):
+        pulumi.set(self, "log_group", value)
 
     @_builtins.property
     @pulumi.getter
@@ -192,6 +244,18 @@ class PreflightArgs:
 
     @_builtins.property
     @pulumi.getter
+    def teardown(self) -> pulumi.Input[Optional['ClusterTeardownArgs']]:
+        """
+        What a destroy does with what the cluster's workloads made in AWS.
+        """
+        return pulumi.get(self, "teardown")
+
+    @teardown.setter
+    def teardown(self, value: pulumi.Input[Optional['ClusterTeardownArgs']]):
+        pulumi.set(self, "teardown", value)
+
+    @_builtins.property
+    @pulumi.getter
     def version(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
         The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order.
@@ -210,15 +274,19 @@ class Preflight(pulumi.CustomResource):
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
                  addons: Optional[Mapping[str, Union['ClusterAddonArgs', 'ClusterAddonArgsDict', 'outputs.ClusterAddon']]] = None,
+                 deletion_protection: pulumi.Input[Optional[_builtins.bool]] = None,
+                 enabled_cluster_log_types: pulumi.Input[Optional[Sequence[pulumi.Input['LogType']]]] = None,
                  endpoint_private_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  endpoint_public_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  fargate_profiles: Optional[Mapping[str, Union['ClusterFargateProfileArgs', 'ClusterFargateProfileArgsDict', 'outputs.ClusterFargateProfile']]] = None,
+                 log_group: pulumi.Input[Optional[Union['ClusterLogGroupArgs', 'ClusterLogGroupArgsDict', 'outputs.ClusterLogGroup']]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  node_groups: Optional[Mapping[str, Union['ClusterNodeGroupArgs', 'ClusterNodeGroupArgsDict', 'outputs.ClusterNodeGroup']]] = None,
                  public_access_cidrs: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  readiness: pulumi.Input[Optional[Union['ClusterReadinessArgs', 'ClusterReadinessArgsDict', 'outputs.ClusterReadiness']]] = None,
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 teardown: pulumi.Input[Optional[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']]] = None,
                  version: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         """
@@ -227,15 +295,19 @@ class Preflight(pulumi.CustomResource):
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param Mapping[str, Union['ClusterAddonArgs', 'ClusterAddonArgsDict', 'outputs.ClusterAddon']] addons: EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate.
+        :param pulumi.Input[_builtins.bool] deletion_protection: Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
+        :param pulumi.Input[Sequence[pulumi.Input['LogType']]] enabled_cluster_log_types: The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
         :param pulumi.Input[_builtins.bool] endpoint_private_access: Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
         :param pulumi.Input[_builtins.bool] endpoint_public_access: Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
         :param Mapping[str, Union['ClusterFargateProfileArgs', 'ClusterFargateProfileArgsDict', 'outputs.ClusterFargateProfile']] fargate_profiles: Fargate profiles by key, made one at a time. Defaults to none.
+        :param pulumi.Input[Union['ClusterLogGroupArgs', 'ClusterLogGroupArgsDict', 'outputs.ClusterLogGroup']] log_group: The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
         :param pulumi.Input[_builtins.str] name: The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
         :param Mapping[str, Union['ClusterNodeGroupArgs', 'ClusterNodeGroupArgsDict', 'outputs.ClusterNodeGroup']] node_groups: Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] public_access_cidrs: The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
         :param pulumi.Input[Union['ClusterReadinessArgs', 'ClusterReadinessArgsDict', 'outputs.ClusterReadiness']] readiness: How the barriers decide that the cluster works.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets of one VPC, in at least two zones, for the control plane. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
+        :param pulumi.Input[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']] teardown: What a destroy does with what the cluster's workloads made in AWS.
         :param pulumi.Input[_builtins.str] version: The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order.
         """
         ...
@@ -263,15 +335,19 @@ class Preflight(pulumi.CustomResource):
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
                  addons: Optional[Mapping[str, Union['ClusterAddonArgs', 'ClusterAddonArgsDict', 'outputs.ClusterAddon']]] = None,
+                 deletion_protection: pulumi.Input[Optional[_builtins.bool]] = None,
+                 enabled_cluster_log_types: pulumi.Input[Optional[Sequence[pulumi.Input['LogType']]]] = None,
                  endpoint_private_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  endpoint_public_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  fargate_profiles: Optional[Mapping[str, Union['ClusterFargateProfileArgs', 'ClusterFargateProfileArgsDict', 'outputs.ClusterFargateProfile']]] = None,
+                 log_group: pulumi.Input[Optional[Union['ClusterLogGroupArgs', 'ClusterLogGroupArgsDict', 'outputs.ClusterLogGroup']]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  node_groups: Optional[Mapping[str, Union['ClusterNodeGroupArgs', 'ClusterNodeGroupArgsDict', 'outputs.ClusterNodeGroup']]] = None,
                  public_access_cidrs: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  readiness: pulumi.Input[Optional[Union['ClusterReadinessArgs', 'ClusterReadinessArgsDict', 'outputs.ClusterReadiness']]] = None,
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 teardown: pulumi.Input[Optional[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']]] = None,
                  version: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         opts = pulumi.ResourceOptions.merge(_utilities.get_resource_opts_defaults(), opts)
@@ -283,9 +359,12 @@ class Preflight(pulumi.CustomResource):
             __props__ = PreflightArgs.__new__(PreflightArgs)
 
             __props__.__dict__["addons"] = addons
+            __props__.__dict__["deletion_protection"] = deletion_protection
+            __props__.__dict__["enabled_cluster_log_types"] = enabled_cluster_log_types
             __props__.__dict__["endpoint_private_access"] = endpoint_private_access
             __props__.__dict__["endpoint_public_access"] = endpoint_public_access
             __props__.__dict__["fargate_profiles"] = fargate_profiles
+            __props__.__dict__["log_group"] = log_group
             __props__.__dict__["name"] = name
             __props__.__dict__["node_groups"] = node_groups
             __props__.__dict__["public_access_cidrs"] = public_access_cidrs
@@ -294,6 +373,7 @@ class Preflight(pulumi.CustomResource):
                 raise TypeError("Missing required property 'subnet_ids'")
             __props__.__dict__["subnet_ids"] = subnet_ids
             __props__.__dict__["tags"] = tags
+            __props__.__dict__["teardown"] = teardown
             __props__.__dict__["version"] = version
             __props__.__dict__["account_id"] = None
             __props__.__dict__["claim"] = None
@@ -325,9 +405,12 @@ class Preflight(pulumi.CustomResource):
         __props__.__dict__["account_id"] = None
         __props__.__dict__["addons"] = None
         __props__.__dict__["claim"] = None
+        __props__.__dict__["deletion_protection"] = None
+        __props__.__dict__["enabled_cluster_log_types"] = None
         __props__.__dict__["endpoint_private_access"] = None
         __props__.__dict__["endpoint_public_access"] = None
         __props__.__dict__["fargate_profiles"] = None
+        __props__.__dict__["log_group"] = None
         __props__.__dict__["name"] = None
         __props__.__dict__["node_groups"] = None
         __props__.__dict__["public_access_cidrs"] = None
@@ -336,6 +419,7 @@ class Preflight(pulumi.CustomResource):
         __props__.__dict__["revision"] = None
         __props__.__dict__["subnet_ids"] = None
         __props__.__dict__["tags"] = None
+        __props__.__dict__["teardown"] = None
         __props__.__dict__["version"] = None
         __props__.__dict__["vpc_id"] = None
         return Preflight(resource_name, opts=opts, __props__=__props__)
@@ -371,6 +455,22 @@ class Preflight(pulumi.CustomResource):
         return pulumi.get(self, "claim")
 
     @_builtins.property
+    @pulumi.getter(name="deletionProtection")
+    def deletion_protection(self) -> pulumi.Output[_builtins.bool]:
+        """
+        Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place.
+        """
+        return pulumi.get(self, "deletion_protection")
+
+    @_builtins.property
+    @pulumi.getter(name="enabledClusterLogTypes")
+    def enabled_cluster_log_types(self) -> pulumi.Output[Sequence['LogType']]:
+        """
+        The control plane's logs to send to CloudWatch. They change in place.
+        """
+        return pulumi.get(self, "enabled_cluster_log_types")
+
+    @_builtins.property
     @pulumi.getter(name="endpointPrivateAccess")
     def endpoint_private_access(self) -> pulumi.Output[_builtins.bool]:
         """
@@ -393,6 +493,14 @@ class Preflight(pulumi.CustomResource):
         Fargate profiles by key, made one at a time. Defaults to none.
         """
         return pulumi.get(self, "fargate_profiles")
+
+    @_builtins.property
+    @pulumi.getter(name="logGroup")
+    def log_group(self) -> pulumi.Output[Optional['outputs.ClusterLogGroup']]:
+        """
+        The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
+        """
+        return pulumi.get(self, "log_group")
 
     @_builtins.property
     @pulumi.getter
@@ -457,6 +565,14 @@ class Preflight(pulumi.CustomResource):
         Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
         """
         return pulumi.get(self, "tags")
+
+    @_builtins.property
+    @pulumi.getter
+    def teardown(self) -> pulumi.Output[Optional['outputs.ClusterTeardown']]:
+        """
+        What a destroy does with what the cluster's workloads made in AWS.
+        """
+        return pulumi.get(self, "teardown")
 
     @_builtins.property
     @pulumi.getter

@@ -13,6 +13,9 @@ if sys.version_info >= (3, 11):
 else:
     from typing_extensions import NotRequired, TypedDict, TypeAlias
 from . import _utilities
+from . import outputs
+from ._enums import *
+from ._inputs import *
 
 __all__ = ['SweepArgs', 'Sweep']
 
@@ -20,15 +23,19 @@ __all__ = ['SweepArgs', 'Sweep']
 class SweepArgs:
     def __init__(__self__, *,
                  cluster_name: pulumi.Input[_builtins.str],
-                 vpc_id: pulumi.Input[_builtins.str]):
+                 vpc_id: pulumi.Input[_builtins.str],
+                 teardown: pulumi.Input[Optional['ClusterTeardownArgs']] = None):
         """
         The set of arguments for constructing a Sweep resource.
 
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
         :param pulumi.Input[_builtins.str] vpc_id: The cluster's VPC. Nothing in another is touched. A change replaces the resource.
+        :param pulumi.Input['ClusterTeardownArgs'] teardown: What to delete and what to keep.
         """
         pulumi.set(__self__, "cluster_name", cluster_name)
         pulumi.set(__self__, "vpc_id", vpc_id)
+        if teardown is not None:
+            pulumi.set(__self__, "teardown", teardown)
 
     @_builtins.property
     @pulumi.getter(name="clusterName")
@@ -54,6 +61,18 @@ class SweepArgs:
     def vpc_id(self, value: pulumi.Input[_builtins.str]):
         pulumi.set(self, "vpc_id", value)
 
+    @_builtins.property
+    @pulumi.getter
+    def teardown(self) -> pulumi.Input[Optional['ClusterTeardownArgs']]:
+        """
+        What to delete and what to keep.
+        """
+        return pulumi.get(self, "teardown")
+
+    @teardown.setter
+    def teardown(self, value: pulumi.Input[Optional['ClusterTeardownArgs']]):
+        pulumi.set(self, "teardown", value)
+
 
 @pulumi.type_token("eksready:index:Sweep")
 class Sweep(pulumi.CustomResource):
@@ -62,14 +81,16 @@ class Sweep(pulumi.CustomResource):
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
+                 teardown: pulumi.Input[Optional[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']]] = None,
                  vpc_id: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         """
-        A delete-ordering hook, to be made before a ControlPlane. Its Delete does nothing while the cluster exists. Once the cluster is gone, it removes what provably belonged to it.
+        A delete-ordering hook, to be made before a ControlPlane. Its Delete does nothing while the cluster exists. Once the cluster is gone, it removes what provably belonged to it, and reports what it kept and why.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
+        :param pulumi.Input[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']] teardown: What to delete and what to keep.
         :param pulumi.Input[_builtins.str] vpc_id: The cluster's VPC. Nothing in another is touched. A change replaces the resource.
         """
         ...
@@ -79,7 +100,7 @@ class Sweep(pulumi.CustomResource):
                  args: SweepArgs,
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
-        A delete-ordering hook, to be made before a ControlPlane. Its Delete does nothing while the cluster exists. Once the cluster is gone, it removes what provably belonged to it.
+        A delete-ordering hook, to be made before a ControlPlane. Its Delete does nothing while the cluster exists. Once the cluster is gone, it removes what provably belonged to it, and reports what it kept and why.
 
         :param str resource_name: The name of the resource.
         :param SweepArgs args: The arguments to use to populate this resource's properties.
@@ -97,6 +118,7 @@ class Sweep(pulumi.CustomResource):
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
+                 teardown: pulumi.Input[Optional[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']]] = None,
                  vpc_id: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         opts = pulumi.ResourceOptions.merge(_utilities.get_resource_opts_defaults(), opts)
@@ -110,11 +132,13 @@ class Sweep(pulumi.CustomResource):
             if cluster_name is None and not opts.urn:
                 raise TypeError("Missing required property 'cluster_name'")
             __props__.__dict__["cluster_name"] = cluster_name
+            __props__.__dict__["teardown"] = teardown
             if vpc_id is None and not opts.urn:
                 raise TypeError("Missing required property 'vpc_id'")
             __props__.__dict__["vpc_id"] = vpc_id
             __props__.__dict__["account_id"] = None
             __props__.__dict__["claim"] = None
+            __props__.__dict__["older"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
         super(Sweep, __self__).__init__(
@@ -142,8 +166,10 @@ class Sweep(pulumi.CustomResource):
         __props__.__dict__["account_id"] = None
         __props__.__dict__["claim"] = None
         __props__.__dict__["cluster_name"] = None
+        __props__.__dict__["older"] = None
         __props__.__dict__["region"] = None
         __props__.__dict__["revision"] = None
+        __props__.__dict__["teardown"] = None
         __props__.__dict__["vpc_id"] = None
         return Sweep(resource_name, opts=opts, __props__=__props__)
 
@@ -179,6 +205,14 @@ class Sweep(pulumi.CustomResource):
 
     @_builtins.property
     @pulumi.getter
+    def older(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The ids of what carried the cluster's marks before the cluster was made. They are never deleted.
+        """
+        return pulumi.get(self, "older")
+
+    @_builtins.property
+    @pulumi.getter
     def region(self) -> pulumi.Output[_builtins.str]:
         """
         The AWS region that holds the resource. Settings for another region are refused.
@@ -192,6 +226,14 @@ class Sweep(pulumi.CustomResource):
         Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
         """
         return pulumi.get(self, "revision")
+
+    @_builtins.property
+    @pulumi.getter
+    def teardown(self) -> pulumi.Output[Optional['outputs.ClusterTeardown']]:
+        """
+        What to delete and what to keep.
+        """
+        return pulumi.get(self, "teardown")
 
     @_builtins.property
     @pulumi.getter(name="vpcId")

@@ -13,6 +13,9 @@ if sys.version_info >= (3, 11):
 else:
     from typing_extensions import NotRequired, TypedDict, TypeAlias
 from . import _utilities
+from . import outputs
+from ._enums import *
+from ._inputs import *
 
 __all__ = ['TeardownGuardArgs', 'TeardownGuard']
 
@@ -20,16 +23,24 @@ __all__ = ['TeardownGuardArgs', 'TeardownGuard']
 class TeardownGuardArgs:
     def __init__(__self__, *,
                  cluster_name: pulumi.Input[_builtins.str],
-                 cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None):
+                 cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
+                 compute: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 teardown: pulumi.Input[Optional['ClusterTeardownArgs']] = None):
         """
         The set of arguments for constructing a TeardownGuard resource.
 
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] compute: The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made.
+        :param pulumi.Input['ClusterTeardownArgs'] teardown: The settings that the Sweep has, by which the guard judges what it would meet.
         """
         pulumi.set(__self__, "cluster_name", cluster_name)
         if cluster_identifier is not None:
             pulumi.set(__self__, "cluster_identifier", cluster_identifier)
+        if compute is not None:
+            pulumi.set(__self__, "compute", compute)
+        if teardown is not None:
+            pulumi.set(__self__, "teardown", teardown)
 
     @_builtins.property
     @pulumi.getter(name="clusterName")
@@ -55,6 +66,30 @@ class TeardownGuardArgs:
     def cluster_identifier(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "cluster_identifier", value)
 
+    @_builtins.property
+    @pulumi.getter
+    def compute(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made.
+        """
+        return pulumi.get(self, "compute")
+
+    @compute.setter
+    def compute(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "compute", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def teardown(self) -> pulumi.Input[Optional['ClusterTeardownArgs']]:
+        """
+        The settings that the Sweep has, by which the guard judges what it would meet.
+        """
+        return pulumi.get(self, "teardown")
+
+    @teardown.setter
+    def teardown(self, value: pulumi.Input[Optional['ClusterTeardownArgs']]):
+        pulumi.set(self, "teardown", value)
+
 
 @pulumi.type_token("eksready:index:TeardownGuard")
 class TeardownGuard(pulumi.CustomResource):
@@ -64,6 +99,8 @@ class TeardownGuard(pulumi.CustomResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
+                 compute: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 teardown: pulumi.Input[Optional[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']]] = None,
                  __props__=None):
         """
         A delete-ordering hook, to be made last. Its Delete refuses a destroy that could not finish, before anything of the cluster is removed, and then marks the cluster as being torn down. Its Create clears the mark.
@@ -72,6 +109,8 @@ class TeardownGuard(pulumi.CustomResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] compute: The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made.
+        :param pulumi.Input[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']] teardown: The settings that the Sweep has, by which the guard judges what it would meet.
         """
         ...
     @overload
@@ -99,6 +138,8 @@ class TeardownGuard(pulumi.CustomResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
+                 compute: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 teardown: pulumi.Input[Optional[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']]] = None,
                  __props__=None):
         opts = pulumi.ResourceOptions.merge(_utilities.get_resource_opts_defaults(), opts)
         if not isinstance(opts, pulumi.ResourceOptions):
@@ -112,6 +153,8 @@ class TeardownGuard(pulumi.CustomResource):
             if cluster_name is None and not opts.urn:
                 raise TypeError("Missing required property 'cluster_name'")
             __props__.__dict__["cluster_name"] = cluster_name
+            __props__.__dict__["compute"] = compute
+            __props__.__dict__["teardown"] = teardown
             __props__.__dict__["account_id"] = None
             __props__.__dict__["claim"] = None
             __props__.__dict__["region"] = None
@@ -142,8 +185,10 @@ class TeardownGuard(pulumi.CustomResource):
         __props__.__dict__["claim"] = None
         __props__.__dict__["cluster_identifier"] = None
         __props__.__dict__["cluster_name"] = None
+        __props__.__dict__["compute"] = None
         __props__.__dict__["region"] = None
         __props__.__dict__["revision"] = None
+        __props__.__dict__["teardown"] = None
         return TeardownGuard(resource_name, opts=opts, __props__=__props__)
 
     @staticmethod
@@ -186,6 +231,14 @@ class TeardownGuard(pulumi.CustomResource):
 
     @_builtins.property
     @pulumi.getter
+    def compute(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made.
+        """
+        return pulumi.get(self, "compute")
+
+    @_builtins.property
+    @pulumi.getter
     def region(self) -> pulumi.Output[_builtins.str]:
         """
         The AWS region that holds the resource. Settings for another region are refused.
@@ -199,4 +252,12 @@ class TeardownGuard(pulumi.CustomResource):
         Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
         """
         return pulumi.get(self, "revision")
+
+    @_builtins.property
+    @pulumi.getter
+    def teardown(self) -> pulumi.Output[Optional['outputs.ClusterTeardown']]:
+        """
+        The settings that the Sweep has, by which the guard judges what it would meet.
+        """
+        return pulumi.get(self, "teardown")
 

@@ -60,6 +60,19 @@ export const Evidence = {
  */
 export type Evidence = (typeof Evidence)[keyof typeof Evidence];
 
+export const LogType = {
+    Api: "api",
+    Audit: "audit",
+    Authenticator: "authenticator",
+    ControllerManager: "controllerManager",
+    Scheduler: "scheduler",
+} as const;
+
+/**
+ * One of the control plane's logs.
+ */
+export type LogType = (typeof LogType)[keyof typeof LogType];
+
 export const OnRemove = {
     Delete: "delete",
     Keep: "keep",
@@ -69,6 +82,16 @@ export const OnRemove = {
  * What becomes of Kubernetes objects when the resource that made them is removed.
  */
 export type OnRemove = (typeof OnRemove)[keyof typeof OnRemove];
+
+export const OnStuck = {
+    Clear: "clear",
+    Report: "report",
+} as const;
+
+/**
+ * `clear` clears orphaned finalizers. `report` changes nothing, and fails with what is in the way.
+ */
+export type OnStuck = (typeof OnStuck)[keyof typeof OnStuck];
 
 export const OnUpdate = {
     Fail: "fail",
@@ -100,3 +123,59 @@ export const TaintEffect = {
  * What a taint does to pods that do not tolerate it.
  */
 export type TaintEffect = (typeof TaintEffect)[keyof typeof TaintEffect];
+
+export const TeardownInstances = {
+    Delete: "delete",
+    Refuse: "refuse",
+} as const;
+
+/**
+ * Terminate Karpenter's instances, or refuse the destroy while there are any.
+ */
+export type TeardownInstances = (typeof TeardownInstances)[keyof typeof TeardownInstances];
+
+export const TeardownLoadBalancers = {
+    Delete: "delete",
+    Keep: "keep",
+    Refuse: "refuse",
+} as const;
+
+/**
+ * Delete the cluster's load balancers, keep them, or refuse the destroy while there are any.
+ */
+export type TeardownLoadBalancers = (typeof TeardownLoadBalancers)[keyof typeof TeardownLoadBalancers];
+
+export const TeardownLogGroup = {
+    Auto: "auto",
+    Keep: "keep",
+    Delete: "delete",
+} as const;
+
+/**
+ * `auto` deletes a log group that this stack made, and keeps one that was already there.
+ */
+export type TeardownLogGroup = (typeof TeardownLogGroup)[keyof typeof TeardownLogGroup];
+
+export const TeardownVolumes = {
+    Keep: "keep",
+    Delete: "delete",
+} as const;
+
+/**
+ * Keep and report all volumes, or delete those of dynamically provisioned PersistentVolumes whose reclaim policy is Delete.
+ */
+export type TeardownVolumes = (typeof TeardownVolumes)[keyof typeof TeardownVolumes];
+
+export const WorkloadKind = {
+    Ingress: "Ingress",
+    Gateway: "Gateway",
+    Service: "Service",
+    TargetGroupBinding: "TargetGroupBinding",
+    NodePool: "NodePool",
+    EC2NodeClass: "EC2NodeClass",
+} as const;
+
+/**
+ * A kind whose objects own something in AWS. Service means Services of type LoadBalancer only.
+ */
+export type WorkloadKind = (typeof WorkloadKind)[keyof typeof WorkloadKind];

@@ -1,0 +1,52 @@
+package resources
+
+import (
+	"context"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
+)
+
+// GetLeftovers is the sweep's look, without its deletes.
+var GetLeftovers = lifecycle.Function(lifecycle.Info{
+	Name: "getLeftovers",
+	Description: "Lists what carries a cluster's marks in a VPC, as the sweep would judge it by default. " +
+		"It works for any cluster name, living or gone, and changes nothing.",
+}, getLeftovers)
+
+type leftoversArgs struct {
+	ClusterName string `json:"clusterName" form:"name" max:"100" doc:"The cluster's name."`
+	VpcID       string `json:"vpcId" form:"vpc" doc:"The cluster's VPC."`
+}
+
+type leftovers struct {
+	ClusterExists bool       `json:"clusterExists" doc:"Whether the cluster exists. If so, the findings are in use, and a sweep would do nothing."`
+	Findings      []Leftover `json:"findings" doc:"What carries the cluster's marks, in the order of deletion."`
+	Blockers      []string   `json:"blockers" doc:"What is not the cluster's, and would keep the VPC from being deleted."`
+}
+
+// Leftover is one finding.
+type Leftover struct {
+	Type  string `json:"type" doc:"What it is, such as load balancer or network interface."`
+	ID    string `json:"id" doc:"Its id, name or ARN."`
+	Proof string `json:"proof" doc:"The mark that makes it the cluster's."`
+	Kept  string `json:"kept,omitempty" doc:"Why a sweep would keep it. It is unset for what would go."`
+}
+
+// Description is for the schema.
+func (Leftover) Description() string { return "Something in AWS that carries a cluster's mark." }
+
+func getLeftovers(ctx context.Context, session *awsapi.Session, args leftoversArgs) (leftovers, error) {
+	_, err := session.Cluster(ctx, args.ClusterName, "")
+	if awsapi.IgnoreGone(err) != nil {
+		return leftovers{}, err
+	}
+	result := leftovers{ClusterExists: err == nil, Findings: []Leftover{}}
+	survey, err := (&teardown.Sweep{AWS: session, Cluster: args.ClusterName, VpcID: args.VpcID}).Survey(ctx)
+	for _, finding := range survey.Findings {
+		result.Findings = append(result.Findings, Leftover{finding.Type, finding.ID, finding.Proof, finding.Kept})
+	}
+	result.Blockers = append([]string{}, survey.Blockers...)
+	return result, err
+}

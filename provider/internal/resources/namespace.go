@@ -1,0 +1,206 @@
+package resources
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+	"github.com/aws/smithy-go"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	k8stypes "k8s.io/apimachinery/pkg/types"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/kube"
+	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
+	"github.com/eksready/pulumi-eksready/provider/internal/shape"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
+)
+
+// Namespace is a Kubernetes namespace whose Delete finishes.
+var Namespace = lifecycle.Custom[namespaceArgs, namespaceState](lifecycle.Info{
+	Name: "Namespace", Timeout: 15 * time.Minute,
+	Description: "A Kubernetes namespace whose Delete finishes. It waits for live controllers, copes with dead webhooks and " +
+		"APIServices, and after a grace period clears the finalizers of orphaned objects, naming each. " +
+		"Import it by `<cluster name>:<namespace>`.",
+}, namespace{})
+
+type namespace struct{}
+
+// OnStuck is what a Namespace does when its deletion stalls.
+type OnStuck string
+
+// Values is for the schema.
+func (OnStuck) Values() []string { return []string{"clear", "report"} }
+
+// Description is for the schema.
+func (OnStuck) Description() string {
+	return "`clear` clears orphaned finalizers. `report` changes nothing, and fails with what is in the way."
+}
+
+type namespaceArgs struct {
+	ClusterRef
+	Name        string            `json:"name" is:"replaces,identity" form:"namespace" doc:"The namespace's name."`
+	Labels      map[string]string `json:"labels,omitempty" keys:"label" form:"labelValue" max:"200" doc:"Labels. They change in place."`
+	Annotations map[string]string `json:"annotations,omitempty" keys:"label" max:"200" doc:"Annotations. They change in place."`
+	GracePeriod string            `json:"gracePeriod,omitempty" form:"duration" default:"2m" doc:"How long a deletion may make no progress before it counts as stuck."`
+	OnStuck     OnStuck           `json:"onStuck,omitempty" default:"clear" doc:"What to do when the deletion is stuck."`
+}
+
+type namespaceState struct {
+	namespaceArgs
+	lifecycle.Record
+	UID string `json:"uid" doc:"The namespace's unique id."`
+}
+
+func (namespace) Validate(_ *lifecycle.Op, args namespaceArgs) (problems shape.Problems) {
+	if slices.Contains(systemNamespaces, args.Name) {
+		problems.Add("name", "%s is Kubernetes's own", args.Name)
+	}
+	return problems
+}
+
+func (s *namespaceState) get(ctx context.Context, client *kube.Client) (*corev1.Namespace, error) {
+	live, err := client.CoreV1().Namespaces().Get(ctx, s.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) || err == nil && s.UID != "" && s.UID != string(live.UID) {
+		return &corev1.Namespace{}, awsapi.ErrGone
+	}
+	return live, kube.Explain(err)
+}
+
+func (s *namespaceState) patch(ctx context.Context, client *kube.Client, field string, set map[string]string, remove []string) error {
+	entries := map[string]*string{}
+	for key, value := range set {
+		entries[key] = &value
+	}
+	for _, key := range remove {
+		entries[key] = nil
+	}
+	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{field: entries}}) // Strings always encode.
+	_, err := client.CoreV1().Namespaces().Patch(ctx, s.Name, k8stypes.MergePatchType, patch, metav1.PatchOptions{})
+	return kube.Explain(err)
+}
+
+// object has annotations stand in for tags.
+func (s *namespaceState) object(op *lifecycle.Op, client *kube.Client) object {
+	return object{
+		op: op, record: &s.Record, what: "namespace " + s.Name, id: s.ClusterName + ":" + s.Name,
+		describe: func(ctx context.Context) (awsapi.Condition, error) {
+			live, err := s.get(ctx, client)
+			condition := awsapi.Condition{Ref: string(live.UID), Status: awsapi.Active, Tags: live.Annotations}
+			if live.DeletionTimestamp != nil {
+				condition.Status = awsapi.Deleting
+			}
+			return condition, err
+		},
+		tag: func(ctx context.Context, _ string, set map[string]string, remove []string) error {
+			return s.patch(ctx, client, "annotations", set, remove)
+		},
+	}
+}
+
+func (n namespace) Create(ctx context.Context, op *lifecycle.Op, s *namespaceState) error {
+	client, err := s.kube(ctx, op)
+	if err != nil {
+		return err
+	}
+	err = s.object(op, client).acquire(ctx, s.Annotations, func(ctx context.Context, annotations map[string]string) error {
+		wanted := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Name, Labels: s.Labels, Annotations: annotations}}
+		_, err := client.CoreV1().Namespaces().Create(ctx, wanted, metav1.CreateOptions{})
+		if apierrors.IsAlreadyExists(err) {
+			return &smithy.GenericAPIError{Code: "AlreadyExists", Message: err.Error()}
+		}
+		return kube.Explain(err)
+	})
+	if err != nil {
+		return err
+	}
+	return n.Update(ctx, op, s, s.namespaceArgs)
+}
+
+func (namespace) Import(id string, s *namespaceState) error {
+	s.GracePeriod, s.OnStuck = "2m", "clear"
+	return s.importChild(id, "namespace", &s.Name)
+}
+
+// Read follows only the keys that are in state, since controllers add their own.
+func (namespace) Read(ctx context.Context, op *lifecycle.Op, s *namespaceState) error {
+	client, err := s.kube(ctx, op)
+	if err != nil {
+		return err
+	}
+	if err := teardown.Reach(ctx, client); err != nil {
+		return err
+	}
+	live, err := s.get(ctx, client)
+	if err != nil {
+		return err
+	}
+	followed := func(live, known map[string]string) map[string]string {
+		live = maps.Clone(live)
+		maps.DeleteFunc(live, func(key, _ string) bool {
+			_, ours := known[key]
+			return !ours && (s.UID != "" || strings.Contains(key, "kubernetes.io/"))
+		})
+		return live
+	}
+	s.Labels, s.Annotations = followed(live.Labels, s.Labels), followed(observed(&s.Record, live.Annotations), s.Annotations)
+	s.UID = string(live.UID)
+	return nil
+}
+
+// Lost takes an API server that does not answer for no news, so that a preview works without it.
+func (namespace) Lost(ctx context.Context, op *lifecycle.Op, s *namespaceState) (bool, error) {
+	client, err := s.kube(ctx, op)
+	if err != nil {
+		return awsapi.Gone(err), awsapi.IgnoreGone(err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	live, err := s.object(op, client).describe(ctx)
+	return awsapi.Gone(err) || live.Going(), nil
+}
+
+func (namespace) Update(ctx context.Context, op *lifecycle.Op, s *namespaceState, want namespaceArgs) error {
+	client, err := s.kube(ctx, op)
+	if err != nil {
+		return err
+	}
+	if s.UID, err = s.object(op, client).ready(ctx, s.Annotations, want.Annotations); err != nil {
+		return err
+	}
+	_, dropped := delta(s.Labels, want.Labels)
+	return persist(ctx, "label namespace "+s.Name, func(ctx context.Context) error { return s.patch(ctx, client, "labels", want.Labels, dropped) })
+}
+
+func (namespace) Delete(ctx context.Context, op *lifecycle.Op, s *namespaceState) error {
+	settings, err := teardown.Resolve(spec.ClusterTeardown{})
+	if err != nil {
+		return err
+	}
+	return s.ifAlive(ctx, op, func(cluster *types.Cluster) error {
+		if settings.SkipKubernetes {
+			report.Warn(ctx, "namespace %s stays in the cluster, and leaves the state", s.Name)
+			return nil
+		}
+		client, err := kube.Connect(op.AWS, cluster)
+		if err != nil {
+			return err
+		}
+		if err := teardown.Reach(ctx, client); err != nil {
+			return err
+		}
+		if _, err := awsapi.Confirmed(ctx, s.object(op, client).current); err != nil {
+			return awsapi.IgnoreGone(err)
+		}
+		grace, _ := time.ParseDuration(s.GracePeriod) // Check has seen to it.
+		return (&teardown.Namespace{Kube: client, Name: s.Name, UID: s.UID, Grace: grace, ReportOnly: s.OnStuck == "report"}).Delete(ctx)
+	})
+}

@@ -1,0 +1,78 @@
+package resources
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
+	"github.com/eksready/pulumi-eksready/provider/internal/shape"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
+)
+
+// WorkloadDrain deletes a controller's objects while the controller still runs.
+var WorkloadDrain = lifecycle.Custom[workloadDrainArgs, workloadDrainState](lifecycle.Info{
+	Name: "WorkloadDrain",
+	Description: "A delete-ordering hook, to depend on a controller's Helm release. In a `pulumi destroy` it deletes the kinds and " +
+		"namespaces that it names, and waits for their finalizers while the controller still runs. " +
+		"In an update it deletes nothing, so it is safe to rename, replace or remove.",
+}, workloadDrain{})
+
+type workloadDrain struct{}
+
+type workloadDrainArgs struct {
+	ClusterRef
+	Kinds            []teardown.WorkloadKind `json:"kinds,omitempty" is:"set" doc:"The kinds whose objects to delete. Defaults to none."`
+	WithinNamespaces []string                `json:"withinNamespaces,omitempty" is:"set" form:"namespace" max:"1000" doc:"The only namespaces to delete those objects in. Defaults to all."`
+	Namespaces       []string                `json:"namespaces,omitempty" is:"set" form:"namespace" max:"1000" doc:"Namespaces to delete whole, with all that is in them. Defaults to none."`
+}
+
+type workloadDrainState struct {
+	workloadDrainArgs
+	lifecycle.Record
+}
+
+var systemNamespaces = []string{"default", "kube-system", "kube-public", "kube-node-lease"}
+
+func (workloadDrain) Validate(op *lifecycle.Op, args workloadDrainArgs) (problems shape.Problems) {
+	if len(args.Kinds)+len(args.Namespaces) == 0 && op.Known("kinds") && op.Known("namespaces") {
+		problems.Add("kinds", "name some kinds or some namespaces")
+	}
+	for i, name := range args.Namespaces {
+		if slices.Contains(systemNamespaces, name) {
+			problems.Add(fmt.Sprintf("namespaces[%d]", i), "%s is Kubernetes's own. To drain kinds in it, use withinNamespaces", name)
+		}
+	}
+	return problems
+}
+
+func (w workloadDrain) Create(ctx context.Context, op *lifecycle.Op, s *workloadDrainState) error {
+	return w.Read(ctx, op, s)
+}
+
+func (workloadDrain) Read(ctx context.Context, op *lifecycle.Op, s *workloadDrainState) error {
+	_, err := s.cluster(ctx, op)
+	return err
+}
+
+func (workloadDrain) Update(context.Context, *lifecycle.Op, *workloadDrainState, workloadDrainArgs) error {
+	return nil
+}
+
+func (workloadDrain) Delete(ctx context.Context, op *lifecycle.Op, s *workloadDrainState) error {
+	settings, err := teardown.Resolve(spec.ClusterTeardown{})
+	if err != nil {
+		return err
+	}
+	if op.Updating || settings.SkipKubernetes {
+		report.Info(ctx, "nothing was drained: only a plain `pulumi destroy` that may use Kubernetes does that")
+		return nil
+	}
+	return s.ifAlive(ctx, op, func(cluster *types.Cluster) error {
+		return teardown.Workloads{Kinds: s.Kinds, Within: s.WithinNamespaces, Namespaces: s.Namespaces}.Drain(ctx, op.AWS, cluster, settings)
+	})
+}

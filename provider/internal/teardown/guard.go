@@ -1,0 +1,62 @@
+package teardown
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+)
+
+// Marked reports whether the stack has begun to destroy the cluster.
+func Marked(cluster *types.Cluster, stack string) bool {
+	return cluster.Tags[awsapi.TeardownMark] == stack
+}
+
+// Objections fails with every reason why a destroy could not finish. It only reads. held names the compute in state.
+func Objections(ctx context.Context, session *awsapi.Session, cluster *types.Cluster, stack string, held []string, settings Settings) error {
+	var reasons []string
+	if aws.ToBool(cluster.DeletionProtection) {
+		reasons = append(reasons, "its deletion protection is on. Set deletionProtection to false and run `pulumi up` first")
+	}
+	children, err := listCompute(ctx, session, *cluster.Name)
+	if err != nil {
+		return err
+	}
+	for _, child := range children {
+		if !slices.Contains(held, child.name) && child.Tags[awsapi.StackMark] != stack && child.Status != awsapi.Deleting {
+			reasons = append(reasons, fmt.Sprintf("%s %s is not this stack's, and EKS deletes no cluster that has one. Delete it first", child.what, child.name))
+		}
+	}
+	survey, err := sweepOf(session, cluster, settings).Survey(ctx)
+	if err != nil {
+		return err
+	}
+	if reasons = append(reasons, objectionsTo(survey.Findings, settings)...); len(reasons) > 0 {
+		return fmt.Errorf("cluster %s cannot be destroyed, and nothing of it was removed:\n  - %s", *cluster.Name, strings.Join(reasons, "\n  - "))
+	}
+	return nil
+}
+
+func sweepOf(session *awsapi.Session, cluster *types.Cluster, settings Settings) *Sweep {
+	return &Sweep{AWS: session, Cluster: *cluster.Name, VpcID: aws.ToString(cluster.ResourcesVpcConfig.VpcId), Settings: settings}
+}
+
+func objectionsTo(findings []Finding, settings Settings) (reasons []string) {
+	for _, f := range findings {
+		switch {
+		case f.protected:
+			reasons = append(reasons, fmt.Sprintf("%s cannot be deleted: %s. Lift that yourself, or keep it by %sKEEP_TAGS", f, f.Kept, variablePrefix))
+		case f.doomed() && f.Type == balancerType && settings.LoadBalancers == spec.Refuse:
+			reasons = append(reasons, fmt.Sprintf("%s exists, and teardown.loadBalancers is refuse. Delete its Service or Ingress, or set %sLOAD_BALANCERS=delete", f, variablePrefix))
+		case f.doomed() && f.Type == instanceType && settings.Instances == spec.Refuse:
+			reasons = append(reasons, fmt.Sprintf("%s exists, and teardown.instances is refuse. Delete its NodePool, or set %sINSTANCES=delete", f, variablePrefix))
+		}
+	}
+	return reasons
+}

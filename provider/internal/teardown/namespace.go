@@ -1,0 +1,207 @@
+package teardown
+
+import (
+	"cmp"
+	"context"
+
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	k8stypes "k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/kube"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
+	"github.com/eksready/pulumi-eksready/provider/internal/wait"
+)
+
+// Namespace is a namespace on its way out.
+type Namespace struct {
+	Kube *kube.Client
+	Name string
+	// UID keeps a later namespace of the same name safe.
+	UID string
+	// Grace is how long nothing may move before anything is forced.
+	Grace      time.Duration
+	ReportOnly bool
+
+	exemptions exemptions
+}
+
+// Reach waits a little for an API server that a delete cannot do without.
+func Reach(ctx context.Context, client *kube.Client) error {
+	return wait.For{What: "the API server", Timeout: 3 * apiPatience, Advice: SkipAdvice}.Until(ctx, client.Probe)
+}
+
+// Delete deletes the namespace and sees it through.
+func (n *Namespace) Delete(ctx context.Context) error {
+	n.exemptions = exemptions{kube: n.Kube, namespace: n.Name}
+	defer n.exemptions.lift(ctx)
+	lastMove, lastSeen := time.Now(), ""
+	return wait.For{What: "namespace " + n.Name + " to go", Advice: "Mend the cause and run the command again"}.Until(ctx, func(ctx context.Context) error {
+		live, err := n.Kube.CoreV1().Namespaces().Get(ctx, n.Name, metav1.GetOptions{})
+		if err != nil || n.UID != "" && string(live.UID) != n.UID {
+			return kube.IgnoreGone(err)
+		}
+		if live.DeletionTimestamp == nil {
+			err = kube.IgnoreGone(n.Kube.CoreV1().Namespaces().Delete(ctx, n.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &live.UID}}))
+		}
+		if err != nil && deadWebhook(err) == "" {
+			return err
+		}
+		seen := obstacles(live, err)
+		if seen != lastSeen {
+			lastMove, lastSeen = time.Now(), seen
+		}
+		if time.Since(lastMove) < n.Grace {
+			return wait.NotYet("%s", seen)
+		}
+		if err == nil {
+			err = n.force(ctx, live, seen)
+		}
+		if hook := deadWebhook(err); hook != "" && n.ReportOnly {
+			return n.stuck(seen, nil)
+		} else if hook != "" {
+			return n.exemptions.add(ctx, hook)
+		}
+		lastMove = time.Now().Add(-n.Grace) // What is forced does not count as a sign of life.
+		return err
+	})
+}
+
+// obstacles is what the namespace controller says is in its way.
+func obstacles(namespace *corev1.Namespace, refusal error) string {
+	if refusal != nil {
+		return "webhook " + deadWebhook(refusal) + " does not answer"
+	}
+	messages := []string{"it is Terminating"}
+	for _, condition := range namespace.Status.Conditions {
+		if condition.Status == corev1.ConditionTrue {
+			messages = append(messages, condition.Message)
+		}
+	}
+	return strings.Join(messages, "; ")
+}
+
+func (n *Namespace) stuck(seen string, objects []remnant) error {
+	names := []string{seen}
+	for _, object := range objects {
+		names = append(names, fmt.Sprintf("%s has finalizers %v", object, object.GetFinalizers()))
+	}
+	return fmt.Errorf("namespace %s is stuck, and onStuck is report: %s", n.Name, strings.Join(names, "; "))
+}
+
+type remnant struct {
+	*unstructured.Unstructured
+	api dynamic.ResourceInterface
+}
+
+func (r remnant) String() string {
+	return r.GetKind() + " " + strings.TrimPrefix(r.GetNamespace()+"/"+r.GetName(), "/")
+}
+
+// remnants lists what is still in the namespace. An API that is down hides its objects, and no one can delete those.
+func (n *Namespace) remnants(ctx context.Context) (all []remnant, err error) {
+	lists, err := n.Kube.Discovery().ServerPreferredNamespacedResources()
+	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
+		return nil, kube.Explain(err)
+	}
+	kinds, err := discovery.GroupVersionResources(discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "delete"}}, lists))
+	if err != nil {
+		return nil, err
+	}
+	for kind := range kinds {
+		if kind.Resource == "events" {
+			continue
+		}
+		found, err := listObjects(ctx, n.Kube, kind, n.Name)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, found...)
+	}
+	slices.SortFunc(all, func(a, b remnant) int { return strings.Compare(a.String(), b.String()) })
+	return all, nil
+}
+
+// listObjects takes a kind that the cluster does not have as having no objects.
+func listObjects(ctx context.Context, client *kube.Client, kind schema.GroupVersionResource, namespace string) (all []remnant, err error) {
+	api := client.Dynamic.Resource(kind)
+	err = kube.Pages(metav1.ListOptions{}, func(options metav1.ListOptions) (string, error) {
+		page, err := api.Namespace(namespace).List(ctx, options)
+		if err != nil {
+			return "", err
+		}
+		for i := range page.Items {
+			all = append(all, remnant{&page.Items[i], api.Namespace(page.Items[i].GetNamespace())})
+		}
+		return page.GetContinue(), nil
+	})
+	return all, kube.IgnoreGone(err)
+}
+
+var noFinalizers = []byte(`{"metadata":{"finalizers":null}}`)
+
+// force clears the finalizers of orphaned objects and, once the namespace is empty, its own.
+func (n *Namespace) force(ctx context.Context, live *corev1.Namespace, seen string) error {
+	objects, err := n.remnants(ctx)
+	if err != nil {
+		return err
+	}
+	var orphans []remnant
+	var awaited []string
+	for _, object := range objects {
+		reason, err := n.stillTended(ctx, object)
+		if err != nil {
+			return err
+		}
+		if reason != "" {
+			awaited = append(awaited, fmt.Sprintf("%s (%s)", object, reason))
+		} else {
+			orphans = append(orphans, object)
+		}
+	}
+	if n.ReportOnly && (len(orphans) > 0 || len(objects) == 0) {
+		return n.stuck(seen, orphans)
+	}
+	for _, orphan := range orphans {
+		if err := release(ctx, orphan); err != nil {
+			return err
+		}
+	}
+	if len(objects) > 0 {
+		return wait.NotYet("%s", report.Few(append(awaited, seen)))
+	}
+	report.Warn(ctx, "clearing the finalizers %v %v of the empty namespace %s: %s", live.Spec.Finalizers, live.Finalizers, n.Name, seen)
+	live.Spec.Finalizers = nil
+	if _, err = n.Kube.CoreV1().Namespaces().Finalize(ctx, live, metav1.UpdateOptions{}); err == nil && len(live.Finalizers) > 0 {
+		_, err = n.Kube.CoreV1().Namespaces().Patch(ctx, n.Name, k8stypes.MergePatchType, noFinalizers, metav1.PatchOptions{})
+	}
+	return cmp.Or(kube.IgnoreGone(err), wait.NotYet("%s", seen))
+}
+
+func release(ctx context.Context, orphan remnant) error {
+	options := metav1.DeleteOptions{}
+	if orphan.GetDeletionTimestamp() != nil { // A pod that a dead kubelet will never confirm.
+		options.GracePeriodSeconds = new(int64(0))
+	}
+	if orphan.GetDeletionTimestamp() == nil || len(orphan.GetFinalizers()) == 0 {
+		return kube.IgnoreGone(orphan.api.Delete(ctx, orphan.GetName(), options))
+	}
+	if _, err := orphan.api.Patch(ctx, orphan.GetName(), k8stypes.MergePatchType, noFinalizers, metav1.PatchOptions{}); err != nil {
+		return kube.IgnoreGone(err)
+	}
+	message := fmt.Sprintf("cleared the finalizers %v of %s, whose controller is gone", orphan.GetFinalizers(), orphan)
+	if slices.ContainsFunc(orphan.GetFinalizers(), func(f string) bool { return strings.Contains(f, "aws") }) {
+		message += ". What it made in AWS may be left; getLeftovers shows it, and the cluster's sweep removes load balancers"
+	}
+	report.Warn(ctx, "%s", message)
+	return nil
+}

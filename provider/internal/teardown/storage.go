@@ -1,0 +1,127 @@
+package teardown
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/kube"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+	"github.com/eksready/pulumi-eksready/provider/internal/wait"
+)
+
+// releaseMark is the second proof for a volume, which has no VPC.
+func (s *Sweep) releaseMark() string { return s.Cluster + "/" + s.VpcID }
+
+func (s *Sweep) judgeStorage(found inventory) (findings []Finding) {
+	doomedInstances := doomedIDs(s.judgeInstances(found))
+	for _, volume := range found.volumes {
+		tags := awsapi.EC2Tags(volume.Tags)
+		proof := s.marks(tags).volumeProof()
+		goesWithInstance := slices.ContainsFunc(volume.Attachments, func(a types.VolumeAttachment) bool { return aws.ToBool(a.DeleteOnTermination) })
+		if proof == "" || goesWithInstance || volume.State == types.VolumeStateDeleting || volume.State == types.VolumeStateDeleted {
+			continue
+		}
+		f := s.finding("volume", *volume.VolumeId, proof, tags, func(ctx context.Context) error {
+			_, err := s.AWS.EC2.DeleteVolume(ctx, &ec2.DeleteVolumeInput{VolumeId: volume.VolumeId})
+			return err
+		})
+		f.keep(s.Settings.Volumes != spec.Delete, "it holds data (%d GiB), and teardown.volumes is keep", aws.ToInt32(volume.Size))
+		f.keep(tags[awsapi.ReleasedMark] != s.releaseMark(), "no PersistentVolume with reclaim policy Delete was seen for it")
+		for _, attachment := range volume.Attachments {
+			instance := aws.ToString(attachment.InstanceId)
+			running := slices.ContainsFunc(found.instances, func(i types.Instance) bool { return *i.InstanceId == instance })
+			f.keep(running && !doomedInstances[instance], "instance %s uses it", instance)
+		}
+		findings = append(findings, f)
+	}
+	for _, snapshot := range found.snapshots {
+		if proof := s.marks(awsapi.EC2Tags(snapshot.Tags)).volumeProof(); proof != "" {
+			findings = append(findings, Finding{Type: "snapshot", ID: *snapshot.SnapshotId, Proof: proof, Kept: "snapshots are never deleted"})
+		}
+	}
+	return findings
+}
+
+// releasable is the volume that a PersistentVolume allows deleting, or nothing. Tags cannot tell: one with Retain has the same.
+func releasable(volume *corev1.PersistentVolume) string {
+	if volume.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimDelete || volume.Annotations["pv.kubernetes.io/provisioned-by"] == "" {
+		return ""
+	}
+	return volumeID(volume)
+}
+
+func volumeID(volume *corev1.PersistentVolume) string {
+	switch source := volume.Spec; {
+	case source.CSI != nil:
+		return source.CSI.VolumeHandle
+	case source.AWSElasticBlockStore != nil:
+		return awsapi.LastSegment(source.AWSElasticBlockStore.VolumeID)
+	}
+	return ""
+}
+
+// ReleaseVolumes marks the volumes that the sweep may delete, while the API server can still say which those are.
+func ReleaseVolumes(ctx context.Context, session *awsapi.Session, cluster *ekstypes.Cluster, settings Settings) error {
+	if settings.Volumes != spec.Delete || settings.SkipKubernetes || cluster.Status != awsapi.Active {
+		return nil
+	}
+	sweep := sweepOf(session, cluster, settings)
+	volumes, err := sweep.listVolumes(ctx)
+	if err != nil || len(volumes) == 0 {
+		return err
+	}
+	allowed, err := readReclaimPolicies(ctx, session, cluster)
+	if err != nil {
+		report.Warn(ctx, "all volumes are kept, since their reclaim policies could not be read: %v", err)
+		return ctx.Err()
+	}
+	for _, volume := range volumes {
+		id, tags := *volume.VolumeId, awsapi.EC2Tags(volume.Tags)
+		switch proof := sweep.marks(tags).volumeProof(); {
+		case proof != "" && allowed[id] && sweep.finding("", id, proof, tags, nil).doomed():
+			err = session.TagEC2(ctx, id, map[string]string{awsapi.ReleasedMark: sweep.releaseMark()}, nil)
+		case tags[awsapi.ReleasedMark] == sweep.releaseMark(): // From an abandoned destroy; the policy has changed since.
+			err = session.TagEC2(ctx, id, nil, []string{awsapi.ReleasedMark})
+		}
+		if awsapi.IgnoreGone(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// apiPatience is how long a teardown tries an API server that it can do without.
+const apiPatience = 10 * time.Second
+
+func readReclaimPolicies(ctx context.Context, session *awsapi.Session, cluster *ekstypes.Cluster) (map[string]bool, error) {
+	client, err := kube.Connect(session, cluster)
+	if err != nil {
+		return nil, err
+	}
+	if err := (wait.For{What: "the API server", Timeout: apiPatience}).Until(ctx, client.Probe); err != nil {
+		return nil, err
+	}
+	allowed := map[string]bool{}
+	return allowed, kube.Pages(metav1.ListOptions{}, func(options metav1.ListOptions) (string, error) {
+		page, err := client.CoreV1().PersistentVolumes().List(ctx, options)
+		if err != nil {
+			return "", err
+		}
+		for i := range page.Items {
+			id := volumeID(&page.Items[i])
+			earlier, seen := allowed[id] // Two can name one volume, and then both must agree.
+			allowed[id] = releasable(&page.Items[i]) != "" && (earlier || !seen)
+		}
+		return page.Continue, nil
+	})
+}
