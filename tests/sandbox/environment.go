@@ -33,7 +33,7 @@ func (s *Sandbox) Env() []string {
 		"SANDBOX_PUBLIC_SUBNETS":   strings.Join(s.network.Public, ","),
 		"SANDBOX_ISOLATED_SUBNETS": strings.Join(s.network.Isolated, ","),
 
-		"PATH": strings.Join([]string{filepath.Join(bin, "tools"), bin, os.Getenv("PATH")}, string(os.PathListSeparator)),
+		"PATH": strings.Join([]string{filepath.Join(bin, "tools"), s.commandDir(), os.Getenv("PATH")}, string(os.PathListSeparator)),
 	}
 	for _, name := range []string{"NO_PROXY", "no_proxy"} {
 		ours[name] = strings.TrimSuffix("127.0.0.1,"+os.Getenv(name), ",")
@@ -55,6 +55,13 @@ func leadsElsewhere(name string) bool {
 		"AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "AWS_USE_FIPS_ENDPOINT", "AWS_USE_DUALSTACK_ENDPOINT",
 		"PULUMI_ACCESS_TOKEN", "PULUMI_CONFIG_PASSPHRASE_FILE",
 	}, name)
+}
+
+// commandDir holds only eks-sandbox. With all of bin/ on PATH, Pulumi would warn about the plugin at every run.
+func (s *Sandbox) commandDir() string { return filepath.Join(s.world.Dir, "bin") }
+
+func (s *Sandbox) linkCommand() error {
+	return linkInto(s.commandDir(), filepath.Join(s.world.BinDir, "eks-sandbox"))
 }
 
 func (s *Sandbox) pulumiHome() string    { return filepath.Join(s.world.Dir, "pulumi-home") }
@@ -81,7 +88,10 @@ func (s *Sandbox) preparePulumi(ctx context.Context) error {
 }
 
 func (s *Sandbox) installPlugin(name, version, binary string) error {
-	dir := filepath.Join(s.pulumiHome(), "plugins", "resource-"+name+"-v"+version)
+	return linkInto(filepath.Join(s.pulumiHome(), "plugins", "resource-"+name+"-v"+version), binary)
+}
+
+func linkInto(dir, binary string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}

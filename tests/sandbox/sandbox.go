@@ -122,7 +122,7 @@ func (s *Sandbox) start(ctx context.Context, faults map[string]string) (err erro
 	if s.network, err = s.account.SeedNetwork(ctx); err != nil {
 		return err
 	}
-	return errors.Join(s.account.MarkSeeded(ctx), s.preparePulumi(ctx))
+	return errors.Join(s.account.MarkSeeded(ctx), s.linkCommand(), s.preparePulumi(ctx))
 }
 
 func (s *Sandbox) openDoor() (*identity.Keys, error) {

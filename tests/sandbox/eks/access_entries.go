@@ -21,10 +21,11 @@ import (
 const (
 	standardEntry = "STANDARD"
 	linuxEntry    = "EC2_LINUX"
+	autoEntry     = "EC2"
 	fargateEntry  = "FARGATE_LINUX"
 )
 
-var entryTypes = []string{standardEntry, linuxEntry, "EC2_WINDOWS", fargateEntry, "EC2", "HYBRID_LINUX", "HYPERPOD_LINUX"}
+var entryTypes = []string{standardEntry, linuxEntry, "EC2_WINDOWS", fargateEntry, autoEntry, "HYBRID_LINUX", "HYPERPOD_LINUX"}
 
 type entry struct {
 	types.AccessEntry

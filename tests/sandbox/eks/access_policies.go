@@ -112,7 +112,7 @@ func (c *cluster) associatePolicy(_ *request, in *eks.AssociateAccessPolicyInput
 	}
 	policy, prefixed := strings.CutPrefix(aws.ToString(in.PolicyArn), policyARNPrefix)
 	switch scope := in.AccessScope; {
-	case *e.Type != standardEntry && *e.Type != "EC2":
+	case *e.Type != standardEntry && *e.Type != autoEntry:
 		return nil, notStandard()
 	case !prefixed || policyRoles[policy] == "":
 		return nil, notFound("The specified policyArn could not be found.")

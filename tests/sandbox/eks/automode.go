@@ -3,6 +3,8 @@ package eks
 import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/eksready/pulumi-eksready/tests/sandbox/controllers"
 )
 
 // autoMode is the three switches of a request.
@@ -16,6 +18,16 @@ func (a autoMode) enabled() bool { return a.compute != nil && aws.ToBool(a.compu
 
 func (c *cluster) autoModeEnabled() bool {
 	return c.ComputeConfig != nil && aws.ToBool(c.ComputeConfig.Enabled)
+}
+
+// autoModeNow is "off" for a cluster that is being deleted, which makes Auto Mode clean up.
+func (c *cluster) autoModeNow() controllers.AutoMode {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.autoModeEnabled() || !c.serving() {
+		return controllers.AutoMode{}
+	}
+	return controllers.AutoMode{Enabled: true, NodeRoleARN: aws.ToString(c.ComputeConfig.NodeRoleArn), NodePools: c.ComputeConfig.NodePools}
 }
 
 func (c *cluster) checkAutoMode(a autoMode) error {
@@ -48,7 +60,7 @@ func (c *cluster) setAutoMode(a autoMode) {
 	c.StorageConfig = &types.StorageConfigResponse{BlockStorage: &types.BlockStorage{Enabled: new(a.enabled())}}
 	c.KubernetesNetworkConfig.ElasticLoadBalancing.Enabled = new(a.enabled())
 	if role := a.compute.NodeRoleArn; role != nil && c.entries[*role] == nil {
-		c.addEntry(*role, "", "EC2").grant("AmazonEKSAutoNodePolicy")
+		c.addEntry(*role, "", autoEntry).grant("AmazonEKSAutoNodePolicy")
 	}
 }
 

@@ -8,12 +8,14 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/eksready/pulumi-eksready/tests/sandbox/account"
 	"github.com/eksready/pulumi-eksready/tests/sandbox/addon"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/controllers"
 	"github.com/eksready/pulumi-eksready/tests/sandbox/controlplane"
 	"github.com/eksready/pulumi-eksready/tests/sandbox/endpoint"
 	"github.com/eksready/pulumi-eksready/tests/sandbox/fault"
@@ -26,7 +28,11 @@ type parts struct {
 	securityGroup string
 	plane         *controlplane.Plane
 	endpoint      *endpoint.Endpoint
+	controllers   *controllers.Set
 }
+
+// autoModePatience is the real time that Auto Mode gets to clean up. What is protected or still in use then stays.
+const autoModePatience = 15 * time.Second
 
 // run is a cluster's whole life.
 func (c *cluster) run(selfManaged bool) {
@@ -35,6 +41,11 @@ func (c *cluster) run(selfManaged bool) {
 	select {
 	case <-c.deleted:
 		c.world.Wait(c.ctx, fault.ClusterDelete)
+		if made.controllers != nil {
+			patience, stop := context.WithTimeout(c.ctx, autoModePatience)
+			world.Until(patience, made.controllers.AutoModeIsGone)
+			stop()
+		}
 	case <-c.ctx.Done():
 	}
 	c.end()
@@ -89,9 +100,9 @@ func (c *cluster) build(made *parts, selfManaged bool) (err error) {
 		return err
 	}
 	nodes, err := fleet.Start(c.life, c.world, c.account, made.plane, fleet.Cluster{
-		Name: c.name, VPCID: c.subnets[0].VPCID, SecurityGroupID: made.securityGroup,
+		Name:            c.name,
 		OIDCProviderARN: "arn:aws:iam::" + world.AccountID + ":oidc-provider/" + strings.TrimPrefix(c.issuer, "https://"),
-		Version:         func() string { return c.Condition().Version }, ProfileFor: c.profileFor, PodIdentityRole: c.podIdentityRole,
+		Version:         c.currentVersion, ProfileFor: c.profileFor, PodIdentityRole: c.podIdentityRole,
 	})
 	if err != nil {
 		return err
@@ -99,12 +110,16 @@ func (c *cluster) build(made *parts, selfManaged bool) (err error) {
 	if made.endpoint, err = endpoint.Open(c.world, c.keys, c.name, c, made.plane); err != nil {
 		return err
 	}
+	made.controllers = &controllers.Set{World: c.world, Account: c.account, Plane: made.plane, Fleet: nodes, Cluster: controllers.Cluster{
+		Name: c.name, SecurityGroupID: made.securityGroup, Subnets: c.subnets, Version: c.currentVersion, AutoMode: c.autoModeNow, JoinCheck: c.joinCheck,
+	}}
+	made.controllers.Start(c.life)
 	c.locked(func() { c.plane, c.fleet = made.plane, nodes })
 	failures := []error{bindAccessPolicies(c.life, made.plane.Kube), c.writeLogs()}
 	if selfManaged {
 		for _, name := range addon.SelfManaged {
 			software, _ := addon.Find(name)
-			installation := c.installationOf(software, software.DefaultVersion(c.Condition().Version))
+			installation := c.installationOf(software, software.DefaultVersion(c.currentVersion()))
 			failures = append(failures, installation.Apply(c.life, made.plane, "kubectl", addon.Overwrite))
 		}
 	}
@@ -184,6 +199,8 @@ func (c *cluster) writeLogs() error {
 	}
 	return err
 }
+
+func (c *cluster) currentVersion() string { return c.Condition().Version }
 
 // Condition implements endpoint.Cluster.
 func (c *cluster) Condition() endpoint.Condition {

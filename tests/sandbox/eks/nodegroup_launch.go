@@ -97,7 +97,8 @@ func (g *nodegroup) spec(from image) fleet.Spec {
 		Nodegroup: g.name, Subnet: g.subnets[g.launched%len(g.subnets)], InstanceType: cmp.Or(t.instanceType, g.instanceTypes()[0]),
 		ImageID: cmp.Or(t.imageID, release.ImageID(string(g.AmiType), from.release)), Version: from.version,
 		RoleARN: *g.NodeRole, InstanceProfile: g.instanceProfile, SecurityGroups: t.securityGroups,
-		Taints: nodeTaints(g.Taints), MaxPods: t.maxPods(), HostOnlyMetadata: t.hostOnlyMetadata, VolumeTags: t.tags[ec2types.ResourceTypeVolume],
+		Taints: nodeTaints(g.Taints), MaxPods: t.maxPods(), HostOnlyMetadata: t.hostOnlyMetadata,
+		VolumeTags: t.tags[ec2types.ResourceTypeVolume], InterfaceTags: t.tags[ec2types.ResourceTypeNetworkInterface],
 		InstanceTags: map[string]string{
 			"eks:cluster-name": c.name, "eks:nodegroup-name": g.name, account.OwnedTag(c.name): "owned",
 			"aws:autoscaling:groupName": *g.Resources.AutoScalingGroups[0].Name,
@@ -135,13 +136,13 @@ func (c *cluster) joinCheck(ctx context.Context, subnetID, roleARN string) (func
 	egressAddress, err := c.account.EgressAddress(ctx, subnet)
 	return func() bool {
 		role, _ := c.account.Role(c.life, roleARN) // A failed look is tried again.
-		if !reachesAWS || !role.Allows("ec2:DescribeInstances") || !role.Allows("ecr:BatchGetImage") {
+		if !reachesAWS || !role.Allows("ecr:BatchGetImage") {
 			return false
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		e := c.entries[role.ARN]
-		letIn := e != nil && *e.Type == linuxEntry && e.roleID == role.ID
+		letIn := e != nil && (*e.Type == autoEntry || *e.Type == linuxEntry && e.roleID == role.ID && role.Allows("ec2:DescribeInstances"))
 		return letIn && (c.ResourcesVpcConfig.EndpointPrivateAccess || wayOut && c.admitsFromInternet(egressAddress))
 	}, err
 }

@@ -31,8 +31,8 @@ const (
 
 // Cluster is what the data plane needs to know from EKS.
 type Cluster struct {
-	Name, VPCID, SecurityGroupID, OIDCProviderARN string
-	Version                                       func() string
+	Name, OIDCProviderARN string
+	Version               func() string
 	// ProfileFor names the ACTIVE Fargate profile that selects a pod, or returns "".
 	ProfileFor func(*corev1.Pod) string
 	// PodIdentityRole is the role associated with a service account, or "".

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,6 +28,7 @@ type Spec struct {
 	RoleARN, InstanceProfile       string
 	SecurityGroups                 []string
 	InstanceTags, VolumeTags       map[string]string
+	InterfaceTags                  map[string]string
 	Labels                         map[string]string
 	Taints                         []corev1.Taint
 	Finalizers                     []string
@@ -76,7 +78,10 @@ func (f *Fleet) Launch(ctx context.Context, spec Spec) (*Machine, error) {
 	input := &ec2.RunInstancesInput{
 		MinCount: new(int32(1)), MaxCount: new(int32(1)), ImageId: &spec.ImageID, InstanceType: types.InstanceType(spec.InstanceType),
 		SubnetId: &spec.Subnet.ID, SecurityGroupIds: spec.SecurityGroups,
-		TagSpecifications: append(account.TagsFor(spec.InstanceTags, types.ResourceTypeInstance), account.TagsFor(spec.VolumeTags, types.ResourceTypeVolume)...),
+		TagSpecifications: slices.Concat(
+			account.TagsFor(spec.InstanceTags, types.ResourceTypeInstance), account.TagsFor(spec.VolumeTags, types.ResourceTypeVolume),
+			account.TagsFor(spec.InterfaceTags, types.ResourceTypeNetworkInterface),
+		),
 	}
 	if spec.InstanceProfile != "" {
 		input.IamInstanceProfile = &types.IamInstanceProfileSpecification{Name: &spec.InstanceProfile}
@@ -94,7 +99,7 @@ func (f *Fleet) Launch(ctx context.Context, spec Spec) (*Machine, error) {
 	m.network.knowsCluster = len(f.machines)%2 == 1
 	f.machines = append(f.machines, m)
 	f.recordNode(m.NodeName, m.Nodegroup, "LAUNCHED")
-	return m, ctx.Err()
+	return m, nil
 }
 
 // Terminate ends a machine. Interfaces that its CNI still holds are leaked; with mustLeak, at least one is.

@@ -1,0 +1,168 @@
+package controllers
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/eksready/pulumi-eksready/tests/sandbox/controlplane"
+)
+
+// owner is the controller that answers for a balancer.
+type owner int
+
+const (
+	nobody owner = iota
+	inTree
+	awsController
+	autoMode
+)
+
+const (
+	serviceAnnotations = "service.beta.kubernetes.io/aws-load-balancer-"
+	ingressAnnotations = "alb.ingress.kubernetes.io/"
+	bindingFinalizer   = "elbv2.k8s.aws/resources"
+)
+
+var (
+	services  = corev1.SchemeGroupVersion.WithResource("services")
+	ingresses = networkingv1.SchemeGroupVersion.WithResource("ingresses")
+	bindings  = schema.GroupVersionResource{Group: "elbv2.k8s.aws", Version: "v1beta1", Resource: "targetgroupbindings"}
+)
+
+// claim is a Service or an Ingress, as a wish for a balancer.
+type claim struct {
+	ref
+	uid      types.UID
+	owner    owner
+	deleting bool
+	// kind is "classic", "network" or "application".
+	kind                string
+	internal, protected bool
+}
+
+// balancers is the three load balancer controllers.
+type balancers struct {
+	*Set
+	services  controlplane.Cache[*corev1.Service]
+	ingresses controlplane.Cache[*networkingv1.Ingress]
+	classes   controlplane.Cache[*networkingv1.IngressClass]
+	stacks    map[types.UID]*stack
+	backends  map[owner]*backendGroup
+}
+
+func newBalancers(ctx context.Context, s *Set) *balancers {
+	networking := s.Plane.Kube.NetworkingV1().RESTClient()
+	return &balancers{
+		Set:       s,
+		services:  controlplane.Watch(ctx, s.Plane.Kube.CoreV1().RESTClient(), "services", &corev1.Service{}),
+		ingresses: controlplane.Watch(ctx, networking, "ingresses", &networkingv1.Ingress{}),
+		classes:   controlplane.Watch(ctx, networking, "ingressclasses", &networkingv1.IngressClass{}),
+		stacks:    map[types.UID]*stack{}, backends: map[owner]*backendGroup{awsController: {}, autoMode: {}},
+	}
+}
+
+// step takes each stack one step towards what its object wants.
+func (b *balancers) step(ctx context.Context) {
+	auto := b.Cluster.AutoMode().Enabled
+	// Auto Mode also works once it is switched off, since it then takes its balancers away.
+	working := map[owner]bool{inTree: true, autoMode: true, awsController: b.runs(LoadBalancerController)}
+	claims := b.claims(auto)
+	for uid, c := range claims {
+		if b.stacks[uid] == nil && working[c.owner] && !c.deleting && (c.owner != autoMode || auto) {
+			b.stacks[uid] = b.newStack(c)
+		}
+	}
+	autoStacks := int32(0)
+	for uid, st := range b.stacks {
+		c, exists := claims[uid]
+		switchedOff := st.owner == autoMode && !auto
+		switch {
+		case !working[st.owner]:
+		case !exists && st.owner != autoMode:
+			delete(b.stacks, uid) // Someone has stripped the finalizer, and so leaked what was made.
+		case !exists || c.deleting || c.owner != st.owner || switchedOff:
+			st.protectionLifted = st.protected && exists && !c.protected
+			b.report(ctx, "removing the balancer of "+st.name, st.retreat(ctx))
+			if st.done == 0 {
+				delete(b.stacks, uid)
+			}
+		default:
+			b.report(ctx, "making the balancer of "+st.name, st.advance(ctx))
+		}
+		if st.owner == autoMode && st.done > 0 {
+			autoStacks++
+		}
+	}
+	b.autoBalancers.Store(autoStacks)
+	if working[awsController] {
+		b.report(ctx, "releasing target group bindings", b.releaseBindings(ctx))
+	}
+}
+
+func (b *balancers) releaseBindings(ctx context.Context) error {
+	all, err := b.list(ctx, bindings)
+	for binding, object := range all {
+		if object.GetDeletionTimestamp() != nil {
+			err = cmp.Or(err, b.setFinalizer(ctx, binding, bindingFinalizer, false))
+		}
+	}
+	return err
+}
+
+func (b *balancers) claims(auto bool) map[types.UID]claim {
+	claims := map[types.UID]claim{}
+	for _, service := range b.services.List() {
+		claims[service.UID] = serviceClaim(service, auto)
+	}
+	for _, ingress := range b.ingresses.List() {
+		claims[ingress.UID] = b.ingressClaim(ingress)
+	}
+	return claims
+}
+
+func newClaim(resource schema.GroupVersionResource, meta metav1.ObjectMeta, kind, scheme, attributes string) claim {
+	return claim{
+		ref: ref{resource, meta.Namespace, meta.Name}, uid: meta.UID, deleting: meta.DeletionTimestamp != nil, kind: kind,
+		internal: scheme != "internet-facing", protected: strings.Contains(attributes, protectionAttribute+"=true"),
+	}
+}
+
+func serviceClaim(service *corev1.Service, auto bool) claim {
+	setting := func(name string) string { return service.Annotations[serviceAnnotations+name] }
+	c := newClaim(services, service.ObjectMeta, "network", setting("scheme"), setting("attributes"))
+	switch class := *cmp.Or(service.Spec.LoadBalancerClass, new("")); {
+	case service.Spec.Type != corev1.ServiceTypeLoadBalancer:
+	case class == "service.k8s.aws/nlb", class == "" && (setting("type") == "external" || setting("type") == "nlb-ip"):
+		c.owner = awsController
+	case class == "eks.amazonaws.com/nlb", class == "" && auto:
+		c.owner = autoMode
+	case class == "":
+		c.owner, c.internal, c.protected = inTree, setting("internal") == "true", false
+		if setting("type") != "nlb" {
+			c.kind = "classic"
+		}
+	}
+	return c
+}
+
+func (b *balancers) ingressClaim(ingress *networkingv1.Ingress) claim {
+	setting := func(name string) string { return ingress.Annotations[ingressAnnotations+name] }
+	c := newClaim(ingresses, ingress.ObjectMeta, "application", setting("scheme"), setting("load-balancer-attributes"))
+	className, controller := *cmp.Or(ingress.Spec.IngressClassName, new(ingress.Annotations["kubernetes.io/ingress.class"])), ""
+	if class := b.classes.Get("", className); class != nil {
+		controller = class.Spec.Controller
+	}
+	if controller == "eks.amazonaws.com/alb" {
+		c.owner = autoMode
+	} else if controller == "ingress.k8s.aws/alb" || className == "alb" {
+		c.owner = awsController
+	}
+	return c
+}

@@ -1,0 +1,171 @@
+// Package controllers stands in for the software that makes AWS resources from Kubernetes objects:
+// three load balancer controllers, Karpenter, Auto Mode and the EBS CSI driver.
+//
+// Each works in delayed steps, and one that runs in the cluster works only while its Deployment has a Ready pod.
+package controllers
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/eksready/pulumi-eksready/tests/sandbox/account"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/controlplane"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/fault"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/fleet"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/world"
+)
+
+// The Deployments whose pods bring the stand-ins to life, in any namespace.
+const (
+	LoadBalancerController = "aws-load-balancer-controller"
+	Karpenter              = "karpenter"
+	ebsController          = "ebs-csi-controller"
+)
+
+// leastStep is real time. It spares the API server and moto at high speeds.
+const leastStep = 100 * time.Millisecond
+
+// AutoMode is a cluster's Auto Mode settings. The zero value is "off".
+type AutoMode struct {
+	Enabled     bool
+	NodeRoleARN string
+	NodePools   []string
+}
+
+// Cluster is what the controllers need to know from EKS.
+type Cluster struct {
+	Name, SecurityGroupID string
+	Subnets               []account.Subnet
+	Version               func() string
+	AutoMode              func() AutoMode
+	// JoinCheck returns the test of whether a node with a role can join from a subnet.
+	JoinCheck func(ctx context.Context, subnetID, roleARN string) (func() bool, error)
+}
+
+// Set is one cluster's controllers.
+type Set struct {
+	World   *world.World
+	Account *account.Account
+	Plane   *controlplane.Plane
+	Fleet   *fleet.Fleet
+	Cluster Cluster
+
+	autoBalancers, autoInstances atomic.Int32
+}
+
+// Start runs the controllers until ctx ends.
+func (s *Set) Start(ctx context.Context) {
+	for _, step := range []func(context.Context){newBalancers(ctx, s).step, newKarpenter(s).step, newAutoNodes(s).step, newVolumes(ctx, s).step} {
+		s.World.Go(func() {
+			for s.World.Wait(ctx, fault.ControllerStep) {
+				pause := time.After(leastStep)
+				step(ctx)
+				<-pause
+			}
+		})
+	}
+}
+
+// AutoModeIsGone reports whether Auto Mode has no balancers and no instances left.
+func (s *Set) AutoModeIsGone() bool {
+	return s.autoBalancers.Load() == 0 && s.autoInstances.Load() == 0
+}
+
+func (s *Set) runs(deploymentName string) bool {
+	for _, deployment := range s.Fleet.Deployments.List() {
+		if deployment.Name != deploymentName {
+			continue
+		}
+		selector, err := metav1.LabelSelectorAsSelector(deployment.Spec.Selector)
+		if err == nil && slices.ContainsFunc(s.Fleet.Pods.List(), func(pod *corev1.Pod) bool {
+			return pod.Namespace == deployment.Namespace && selector.Matches(labels.Set(pod.Labels)) && fleet.Ready(pod)
+		}) {
+			return true
+		}
+	}
+	return false
+}
+
+// report leaves out the refusals that a real controller also meets, and simply tries again after.
+func (s *Set) report(ctx context.Context, what string, err error) {
+	_, fromKubernetes := err.(apierrors.APIStatus)
+	if !fromKubernetes && !slices.Contains([]string{"DependencyViolation", "OperationNotPermitted", "ResourceInUse", "VolumeInUse"}, account.Code(err)) {
+		s.World.Report(ctx, what, err)
+	}
+}
+
+// ref names a Kubernetes object.
+type ref struct {
+	resource        schema.GroupVersionResource
+	namespace, name string
+}
+
+// setFinalizer adds or removes a finalizer. An object that is gone counts as done.
+func (s *Set) setFinalizer(ctx context.Context, object ref, finalizer string, present bool) error {
+	client := s.Plane.Dynamic.Resource(object.resource).Namespace(object.namespace)
+	return ignoreNotFound(retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		live, err := client.Get(ctx, object.name, metav1.GetOptions{})
+		if err != nil || slices.Contains(live.GetFinalizers(), finalizer) == present {
+			return err
+		}
+		finalizers := slices.DeleteFunc(live.GetFinalizers(), func(f string) bool { return f == finalizer })
+		if present {
+			finalizers = append(finalizers, finalizer)
+		}
+		live.SetFinalizers(finalizers)
+		_, err = client.Update(ctx, live, metav1.UpdateOptions{})
+		return err
+	}))
+}
+
+// create makes a custom object with a finalizer. Without its CRD it does nothing.
+func (s *Set) create(ctx context.Context, object ref, kind, finalizer string, spec map[string]any) error {
+	custom := &unstructured.Unstructured{Object: map[string]any{"spec": spec}}
+	custom.SetGroupVersionKind(object.resource.GroupVersion().WithKind(kind))
+	custom.SetName(object.name)
+	custom.SetFinalizers([]string{finalizer})
+	_, err := s.Plane.Dynamic.Resource(object.resource).Namespace(object.namespace).Create(ctx, custom, metav1.CreateOptions{})
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return ignoreNotFound(err)
+}
+
+// remove deletes an object and lifts our finalizer from it.
+func (s *Set) remove(ctx context.Context, object ref, finalizer string) error {
+	err := s.Plane.Dynamic.Resource(object.resource).Namespace(object.namespace).Delete(ctx, object.name, metav1.DeleteOptions{})
+	if err != nil {
+		return ignoreNotFound(err)
+	}
+	return s.setFinalizer(ctx, object, finalizer, false)
+}
+
+// list returns the custom objects of a kind by namespace and name. Without its CRD there are none.
+func (s *Set) list(ctx context.Context, resource schema.GroupVersionResource) (map[ref]*unstructured.Unstructured, error) {
+	listed, err := s.Plane.Dynamic.Resource(resource).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, ignoreNotFound(err)
+	}
+	objects := map[ref]*unstructured.Unstructured{}
+	for _, object := range listed.Items {
+		objects[ref{resource, object.GetNamespace(), object.GetName()}] = &object
+	}
+	return objects, nil
+}
+
+func ignoreNotFound(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}

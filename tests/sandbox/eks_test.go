@@ -1,0 +1,192 @@
+package sandbox_test
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/eksready/pulumi-eksready/tests/sandbox/account"
+)
+
+func TestControlIAMPropagation(t *testing.T) {
+	c := sharedCluster(t)
+	setFault(t, "latency.iam", forever)
+	role := must(iamAPI.CreateRole(t.Context(), &iam.CreateRoleInput{RoleName: new("fresh"), AssumeRolePolicyDocument: trustIn("pods.eks.amazonaws.com")}))(t)
+	input := &eks.CreatePodIdentityAssociationInput{ClusterName: c.Name, Namespace: new("default"), ServiceAccount: new("app"), RoleArn: role.Role.Arn}
+	requireRefused(t, errorOf(eksAPI.CreatePodIdentityAssociation(t.Context(), input)), "InvalidParameterException", "does not exist")
+	passForever()
+	must(eksAPI.CreatePodIdentityAssociation(t.Context(), input))(t)
+	input.ClientRequestToken = nil // The SDK has filled it in.
+	requireRefused(t, errorOf(eksAPI.CreatePodIdentityAssociation(t.Context(), input)), "ResourceInUseException", "Association already exists")
+}
+
+func TestControlOneUpdateAtATime(t *testing.T) {
+	c := sharedCluster(t)
+	setFault(t, "latency.cluster.update", forever)
+	protect := &eks.UpdateClusterConfigInput{Name: c.Name, DeletionProtection: new(true)}
+	first := must(eksAPI.UpdateClusterConfig(t.Context(), protect))(t)
+	_, err := eksAPI.UpdateClusterConfig(t.Context(), &eks.UpdateClusterConfigInput{Name: c.Name, ZonalShiftConfig: &types.ZonalShiftConfigRequest{Enabled: new(true)}})
+	eventually(t, "the cluster is updated", func() bool {
+		passForever()
+		return *must(eksAPI.DescribeCluster(t.Context(), &eks.DescribeClusterInput{Name: c.Name}))(t).Cluster.DeletionProtection
+	})
+	require.Equal(t, types.UpdateStatusSuccessful, c.awaitUpdate(t, eks.DescribeUpdateInput{UpdateId: first.Update.Id}).Status)
+	requireRefused(t, err, "ResourceInUseException", "currently has update "+*first.Update.Id+" in progress")
+
+	protect.ClientRequestToken = nil // The SDK has filled it in.
+	requireRefused(t, errorOf(eksAPI.UpdateClusterConfig(t.Context(), protect)), "InvalidParameterException", "No changes needed")
+	requireRefused(t, errorOf(eksAPI.DeleteCluster(t.Context(), &eks.DeleteClusterInput{Name: c.Name})), "InvalidRequestException", "deletion protection")
+}
+
+func TestHiddenUpdateHoldsAnActiveCluster(t *testing.T) {
+	c := sharedCluster(t)
+	setFault(t, "hidden-update", forever)
+	requireRefused(t, errorOf(eksAPI.CreateNodegroup(t.Context(), c.groupInput("held", 1))), "ResourceInUseException", "update in progress")
+	require.Equal(t, types.ClusterStatusActive, must(eksAPI.DescribeCluster(t.Context(), &eks.DescribeClusterInput{Name: c.Name}))(t).Cluster.Status)
+	ids := must(eks.NewFromConfig(box.AWS()).ListUpdates(t.Context(), &eks.ListUpdatesInput{Name: c.Name}))(t).UpdateIds
+	passForever()
+	for _, id := range ids {
+		require.Equal(t, types.UpdateStatusSuccessful, c.awaitUpdate(t, eks.DescribeUpdateInput{UpdateId: &id}).Status)
+	}
+}
+
+func TestUpgradeGoesOneMinorAtATimeAndHeedsInsights(t *testing.T) {
+	c := sharedCluster(t)
+	moveTo := func(version string, force bool) (*eks.UpdateClusterVersionOutput, error) {
+		return eksAPI.UpdateClusterVersion(t.Context(), &eks.UpdateClusterVersionInput{Name: c.Name, Version: &version, Force: force})
+	}
+	requireRefused(t, errorOf(moveTo("1.35", false)), "InvalidParameterException", "from 1.33 to 1.35")
+	setFault(t, "deprecated-apis", "")
+	requireRefused(t, errorOf(moveTo("1.34", false)), "InvalidStateException", "Deprecated APIs")
+	failing := &types.InsightsFilter{Statuses: []types.InsightStatusValue{types.InsightStatusValueError}}
+	require.Len(t, must(eksAPI.ListInsights(t.Context(), &eks.ListInsightsInput{ClusterName: c.Name, Filter: failing}))(t).Insights, 1)
+
+	require.Equal(t, types.UpdateTypeVersionUpdate, c.awaitUpdate(t, eks.DescribeUpdateInput{UpdateId: must(moveTo("1.34", true))(t).Update.Id}).Type)
+	require.Equal(t, types.UpdateTypeVersionRollback, c.awaitUpdate(t, eks.DescribeUpdateInput{UpdateId: must(moveTo("1.33", false))(t).Update.Id}).Type)
+}
+
+func TestRequestTokenReplaysTheAnswer(t *testing.T) {
+	c := sharedCluster(t)
+	input := &eks.CreateAccessEntryInput{ClusterName: c.Name, PrincipalArn: newRole(t, "ec2.amazonaws.com"), ClientRequestToken: new(strings.Repeat("a", 33))}
+	first, second := must(eksAPI.CreateAccessEntry(t.Context(), input))(t), must(eksAPI.CreateAccessEntry(t.Context(), input))(t)
+	require.Equal(t, first.AccessEntry, second.AccessEntry)
+	input.Username = new("other")
+	requireRefused(t, errorOf(eksAPI.CreateAccessEntry(t.Context(), input)), "InvalidParameterException", "different parameters")
+}
+
+func TestAddonValuesMustFitTheSchema(t *testing.T) {
+	c := sharedCluster(t)
+	for values, words := range map[string]string{
+		`{"enableNetworkPolicy": true}`: "$.enableNetworkPolicy: boolean found, string expected",
+		"env:\n  NO_SUCH: x":            "$.env.NO_SUCH: is not defined in the schema",
+	} {
+		_, err := eksAPI.UpdateAddon(t.Context(), &eks.UpdateAddonInput{ClusterName: c.Name, AddonName: new("vpc-cni"), ConfigurationValues: &values})
+		requireRefused(t, err, "InvalidParameterException", words)
+	}
+}
+
+func TestStuckAddonWaitsAndPreserveKeepsTheSoftware(t *testing.T) {
+	c := sharedCluster(t)
+	setFault(t, "stuck-addon", "kube-proxy")
+	must(eksAPI.CreateAddon(t.Context(), &eks.CreateAddonInput{ClusterName: c.Name, AddonName: new("kube-proxy")}))(t)
+	passForever()
+	daemonSet := func() error {
+		return errorOf(c.kube.AppsV1().DaemonSets("kube-system").Get(t.Context(), "kube-proxy", metav1.GetOptions{}))
+	}
+	require.Never(t, func() bool { return len(statuses("Addon", "kube-proxy")) > 1 }, 300*time.Millisecond, 50*time.Millisecond)
+	require.True(t, apierrors.IsNotFound(daemonSet()))
+
+	box.ClearFault("stuck-addon")
+	awaitStatus(t, "Addon", "kube-proxy", "ACTIVE")
+	must(eksAPI.DeleteAddon(t.Context(), &eks.DeleteAddonInput{ClusterName: c.Name, AddonName: new("kube-proxy"), Preserve: true}))(t)
+	awaitStatus(t, "Addon", "kube-proxy", "DELETED")
+	require.NoError(t, daemonSet())
+}
+
+func TestControlPagedLists(t *testing.T) {
+	require.Len(t, must(eksAPI.DescribeClusterVersions(t.Context(), nil))(t).ClusterVersions, 2, "the first page must not be the whole list")
+
+	network, input := box.Network(), &ec2.DescribeSubnetsInput{Filters: account.Where("vpc-id", box.Network().VPCID)}
+	require.Len(t, must(ec2API.DescribeSubnets(t.Context(), input))(t).Subnets, 4)
+	var all []string
+	for pages := ec2.NewDescribeSubnetsPaginator(ec2API, input); pages.HasMorePages(); {
+		for _, subnet := range must(pages.NextPage(t.Context()))(t).Subnets {
+			all = append(all, *subnet.SubnetId)
+		}
+	}
+	require.ElementsMatch(t, slices.Concat(network.Private, network.Public, network.Isolated), all)
+
+	for range 5 {
+		newRole(t, "ec2.amazonaws.com")
+	}
+	roles := 0
+	for pages := iam.NewListRolesPaginator(iamAPI, nil); pages.HasMorePages(); {
+		page := must(pages.NextPage(t.Context()))(t).Roles
+		require.LessOrEqual(t, len(page), 4)
+		roles += len(page)
+	}
+	require.Len(t, leaksWith(t, "iam:role"), roles)
+}
+
+// startProfile begins a profile that stays CREATING until passForever, and that is deleted when the test ends.
+func (c *cluster) startProfile(t *testing.T, name string) error {
+	setFault(t, "latency.fargate.create", forever)
+	_, err := eksAPI.CreateFargateProfile(t.Context(), &eks.CreateFargateProfileInput{
+		ClusterName: c.Name, FargateProfileName: &name, PodExecutionRoleArn: newRole(t, "eks-fargate-pods.amazonaws.com"),
+		Selectors: []types.FargateProfileSelector{{Namespace: new("default"), Labels: map[string]string{"app": name + "-*"}}},
+	})
+	if err == nil {
+		t.Cleanup(func() { c.deleteProfile(t, name) })
+	}
+	return err
+}
+
+func (c *cluster) deleteProfile(t *testing.T, name string) {
+	passForever()
+	if awaitStatus(t, "FargateProfile", name, "ACTIVE", "DELETED") == "ACTIVE" {
+		must(eksAPI.DeleteFargateProfile(context.Background(), &eks.DeleteFargateProfileInput{ClusterName: c.Name, FargateProfileName: &name}))(t)
+		awaitStatus(t, "FargateProfile", name, "DELETED")
+	}
+}
+
+func TestControlOneProfileAtATime(t *testing.T) {
+	c := sharedCluster(t)
+	require.NoError(t, c.startProfile(t, "first"))
+	requireRefused(t, c.startProfile(t, "second"), "ResourceInUseException", "currently has Fargate profile first in status CREATING")
+	_, err := eksAPI.DeleteFargateProfile(t.Context(), &eks.DeleteFargateProfileInput{ClusterName: c.Name, FargateProfileName: new("first")})
+	requireRefused(t, err, "ResourceInUseException", "CREATING")
+}
+
+func TestControlFargateRefusals(t *testing.T) {
+	c := sharedCluster(t)
+	require.NoError(t, c.startProfile(t, "busy"))
+	require.True(t, apierrors.IsServiceUnavailable(c.write(t, c.deployerToken(t))))
+	passForever()
+	awaitStatus(t, "FargateProfile", "busy", "ACTIVE")
+	require.NoError(t, c.write(t, c.deployerToken(t)))
+}
+
+func TestFargateFixesAPodsFateAtCreation(t *testing.T) {
+	c := sharedCluster(t)
+	require.NoError(t, c.startProfile(t, "batch"))
+	c.addPod(t, "batch-early", "")
+	passForever()
+	awaitStatus(t, "FargateProfile", "batch", "ACTIVE")
+	c.addPod(t, "batch-late", "")
+	c.awaitRunning(t, "batch-late")
+	require.Empty(t, c.pod(t, "batch-early").Spec.NodeName)
+	require.Len(t, c.nodes(t, "eks.amazonaws.com/compute-type=fargate"), 1)
+
+	c.deleteProfile(t, "batch")
+	eventually(t, "the pod and its node are gone", func() bool { return len(c.nodes(t, "")) == 0 })
+}
