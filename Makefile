@@ -25,7 +25,7 @@ export PULUMI_DISABLE_REGISTRY_RESOLVE := true
 export PULUMI_SKIP_UPDATE_CHECK := true
 
 .PHONY: help build provider sandbox demo generate check-generated generator \
-	test test-unit test-sandbox test-e2e e2e-tools lint lint-go lint-typescript lint-python
+	test test-unit test-sandbox test-e2e test-long e2e-tools lint lint-go lint-typescript lint-python
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -60,7 +60,7 @@ check-generated: generator ## Fail if schema.json or sdk/ is stale
 			{ echo "$$path is stale: run make generate" >&2; exit 1; }; \
 	done
 
-test: test-unit test-sandbox test-e2e ## Run every test
+test: test-unit test-sandbox test-e2e ## Run the unit, sandbox and end-to-end tests
 
 test-unit: ## Run the provider's unit tests
 	$(GO_TEST) ./...
@@ -72,6 +72,9 @@ test-sandbox: build ## Test the sandbox itself
 
 test-e2e: e2e-tools ## Run the provider under the real Pulumi CLI on the sandbox
 	cd tests && $(GO_TEST) -count=1 -p 1 -parallel $(PARALLEL) ./harness/... ./e2e/...
+
+test-long: e2e-tools ## Run the end-to-end tests with the campaigns that `make test` leaves out
+	cd tests && EKSREADY_LONG=1 $(GO_TEST) -timeout 3h -count=1 -parallel $(PARALLEL) ./e2e/...
 
 e2e-tools: build ## Prepare all that `go test ./e2e` needs
 	@$(INSTALL) aws pulumi-kubernetes
