@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
@@ -32,6 +33,9 @@ func Run(ctx context.Context, r Request) (vpc string, err error) {
 		} else if !awsapi.Gone(err) {
 			return "", err
 		}
+	}
+	if !r.Want.HasGatingCompute() {
+		report.Warn(ctx, "the cluster has no compute that gates readiness, so late add-ons are made but not awaited")
 	}
 	if !r.Known("subnetIds") {
 		return "", problems.Err()

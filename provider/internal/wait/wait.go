@@ -84,6 +84,7 @@ func (f For) Until(ctx context.Context, probe func(context.Context) error) error
 			if successes++; successes >= f.Streak {
 				return nil
 			}
+			reason = fmt.Sprintf("only %d of %d checks in a row have passed", successes, f.Streak)
 			if !f.Steady {
 				pause = shortestPause
 			}

@@ -1,0 +1,80 @@
+package awsapi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/smithy-go"
+	"github.com/stretchr/testify/assert"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/wait"
+)
+
+func answer(code, message string) error { return &smithy.GenericAPIError{Code: code, Message: message} }
+
+func TestEachAnswerFallsInItsClassAlone(t *testing.T) {
+	classes := map[string]func(error) bool{
+		"gone": Gone, "exists": Exists, "busy": Busy, "propagating": Propagating, "unchanged": Unchanged, "denied": Denied, "expired": Expired,
+	}
+	for text, want := range map[string]string{
+		"ResourceNotFoundException: No cluster found for name: x": "gone",
+		"ClientException: No cluster found for name: x":           "gone",
+		"InvalidGroup.NotFound: sg-1":                             "gone",
+		"InvalidLaunchTemplateName.NotFoundException: x":          "gone",
+		"NoSuchEntity: x":                                                            "gone",
+		"ClientException: something else":                                            "",
+		"AccessDeniedException: cluster not found, or not yours":                     "denied",
+		"UnauthorizedOperation: x":                                                   "denied",
+		"EntityAlreadyExists: x":                                                     "exists",
+		"InvalidPermission.Duplicate: x":                                             "exists",
+		"ResourceInUseException: Cluster Already Exists with name: x":                "exists",
+		"ResourceInUseException: Cluster has nodegroups attached":                    "busy",
+		"DependencyViolation: x":                                                     "busy",
+		"InvalidParameterException: Role with arn: x, could not be assumed":          "propagating",
+		"InvalidParameterException: The subnet ID 'subnet-1' does not exist":         "",
+		"InvalidParameterException: Cluster is already at the desired configuration": "unchanged",
+		"ExpiredTokenException: x":                                                   "expired",
+		"ThrottlingException: Rate exceeded":                                         "",
+	} {
+		code, message, _ := strings.Cut(text, ": ")
+		err := fmt.Errorf("calling: %w", callError{answer(code, message)})
+		for class, holds := range classes {
+			assert.Equal(t, class == want, holds(err), "%s as %s", text, class)
+		}
+	}
+	for class, holds := range classes {
+		assert.False(t, holds(nil) || holds(errors.New("NotFound")), class)
+	}
+}
+
+func TestOnlyWhatTheSDKGaveUpOnIsTransient(t *testing.T) {
+	exhausted := func(code string) error { return callError{&retry.MaxAttemptsError{Err: answer(code, "x")}} }
+	assert.True(t, wait.Transient(exhausted("ThrottlingException")))
+	assert.False(t, wait.Transient(callError{answer("InvalidParameterException", "x")}))
+	assert.False(t, wait.Transient(exhausted("ExpiredToken")))
+	assert.ErrorContains(t, exhausted("ExpiredToken"), "Renew your AWS credentials")
+}
+
+func TestConfirmedDoubtsASingleNotFound(t *testing.T) {
+	denied := answer("AccessDenied", "x")
+	for name, test := range map[string]struct {
+		answers []error
+		want    error
+	}{
+		"stale":  {[]error{ErrGone, ErrGone, nil}, nil},
+		"gone":   {[]error{ErrGone, ErrGone, ErrGone}, ErrGone},
+		"denied": {[]error{ErrGone, denied}, denied},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			calls := 0
+			found, err := Confirmed(t.Context(), func(context.Context) (int, error) { calls++; return calls, test.answers[calls-1] })
+			assert.Equal(t, test.want, err, name)
+			assert.Equal(t, len(test.answers), found, name)
+		})
+	}
+}

@@ -1,0 +1,137 @@
+package wait_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
+	"github.com/eksready/pulumi-eksready/provider/internal/wait"
+)
+
+// script gives its answers in turn, and then repeats the last.
+type script struct {
+	answers []error
+	calls   int
+}
+
+func (s *script) probe(context.Context) error {
+	s.calls++
+	return s.answers[min(s.calls, len(s.answers))-1]
+}
+
+type statusLines struct {
+	report.Sink
+	lines []string
+}
+
+func (s *statusLines) InfoStatus(line string) { s.lines = append(s.lines, line) }
+
+func TestHowAWaitEnds(t *testing.T) {
+	later, final := wait.NotYet("later"), errors.New("final")
+	for name, test := range map[string]struct {
+		streak, calls int
+		answers       []error
+		want          error
+	}{
+		"at the first success":         {0, 3, []error{later, later, nil}, nil},
+		"a flap restarts the streak":   {3, 6, []error{nil, nil, later, nil}, nil},
+		"a wrapped reason still heals": {0, 2, []error{fmt.Errorf("x: %w", later), nil}, nil},
+		"at once on a final error":     {3, 3, []error{later, nil, final, nil}, final},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s := script{answers: test.answers}
+				assert.Equal(t, test.want, wait.For{Streak: test.streak, Timeout: time.Hour}.Until(t.Context(), s.probe))
+				assert.Equal(t, test.calls, s.calls)
+			})
+		})
+	}
+}
+
+func TestWhatIsAlreadyTrueCostsNoTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		require.NoError(t, wait.For{}.Until(t.Context(), (&script{answers: []error{nil}}).probe))
+		assert.Zero(t, time.Since(start))
+	})
+}
+
+func TestTimeoutNamesTheObjectTheCauseAndTheAdvice(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := script{answers: []error{wait.NotYet("0 of 2 Ready"), wait.NotYet("1 of 2 Ready")}}
+		err := wait.For{What: "nodes", Timeout: 10 * time.Minute, Advice: "Look at them"}.Until(t.Context(), s.probe)
+		assert.EqualError(t, err, "timed out after 10m0s waiting for nodes: 1 of 2 Ready. Look at them")
+		assert.True(t, wait.TimedOut(err))
+		assert.False(t, wait.Transient(err), "an outer wait would start it again")
+		assert.InDelta(t, 360, s.calls, 40, "a long wait settles at about one call in two seconds")
+	})
+}
+
+func TestTimeoutInAStreakSaysHowFarItGot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		err := wait.For{What: "it", Streak: 10, Timeout: 250 * time.Millisecond}.Until(t.Context(), (&script{answers: []error{nil}}).probe)
+		assert.ErrorContains(t, err, "only 2 of 10 checks in a row")
+	})
+}
+
+func TestAProbeCutShortKeepsTheReasonBeforeIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		calls := 0
+		err := wait.For{What: "it", Timeout: time.Hour}.Until(ctx, func(ctx context.Context) error {
+			if calls++; calls == 1 {
+				return wait.NotYet("CREATING")
+			}
+			<-ctx.Done()
+			return ctx.Err()
+		})
+		assert.EqualError(t, err, "timed out after 1m0s waiting for it: CREATING")
+	})
+}
+
+func TestCancellationEndsAWaitAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(time.Minute, cancel)
+		start := time.Now()
+		err := wait.For{What: "it"}.Until(ctx, (&script{answers: []error{wait.NotYet("CREATING")}}).probe)
+		assert.ErrorIs(t, err, context.Canceled)
+		assert.ErrorContains(t, err, "CREATING")
+		assert.False(t, wait.TimedOut(err))
+		assert.Equal(t, time.Minute, time.Since(start))
+	})
+}
+
+func TestASteadyStreakSpansLongerAfterAnOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		span := func(steady bool) time.Duration {
+			recovery := time.Now().Add(time.Minute)
+			require.NoError(t, wait.For{Streak: 10, Steady: steady}.Until(t.Context(), func(context.Context) error {
+				if time.Now().Before(recovery) {
+					return wait.NotYet("down")
+				}
+				return nil
+			}))
+			return time.Since(recovery)
+		}
+		assert.Greater(t, span(true), 14*time.Second)
+		assert.Less(t, span(false), 4*time.Second)
+	})
+}
+
+func TestEachNewReasonIsShownOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var shown statusLines
+		s := script{answers: []error{wait.NotYet("a"), wait.NotYet("a"), wait.NotYet("b"), nil}}
+		require.NoError(t, wait.For{What: "it"}.Until(report.To(t.Context(), &shown, nil), s.probe))
+		assert.Equal(t, []string{"waiting for it: a", "waiting for it: b"}, shown.lines)
+	})
+}
