@@ -49,14 +49,6 @@ func TestEverythingInTheSchemaIsDescribed(t *testing.T) {
 	}
 }
 
-func TestNoCustomResourceHasAnInputNamedVersion(t *testing.T) {
-	for token, spec := range packageSpec(t).Resources {
-		if !spec.IsComponent {
-			assert.NotContains(t, spec.InputProperties, "version", "%s: the framework strips it in Diff", token)
-		}
-	}
-}
-
 func TestWhatDecidesAClustersChildrenIsPlain(t *testing.T) {
 	pkg := packageSpec(t)
 	inputs := pkg.Resources["eksready:index:Cluster"].InputProperties

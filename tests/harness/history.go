@@ -76,6 +76,13 @@ func (h History) Failed() History {
 	return h.Calls().Where(func(e Event) bool { return e.Status != "ok" })
 }
 
+// Writes keeps the calls, to AWS or Kubernetes, that ask for a change.
+func (h History) Writes() History {
+	return h.Calls().Where(func(e Event) bool {
+		return !slices.ContainsFunc([]string{"Describe", "List", "Get", "GET", "Assume"}, func(verb string) bool { return strings.HasPrefix(e.Action, verb) })
+	})
+}
+
 // Since keeps the events that are not in an earlier, unfiltered history.
 func (h History) Since(earlier History) History {
 	return h.Where(func(e Event) bool { return e.Index >= len(earlier) })

@@ -5,10 +5,20 @@ import (
 	"testing"
 )
 
+func long() bool { return os.Getenv("EKSREADY_LONG") != "" }
+
 // Long skips the test unless `make test-long` runs it.
 func Long(t testing.TB) {
 	t.Helper()
-	if os.Getenv("EKSREADY_LONG") == "" {
+	if !long() {
 		t.Skip("a long campaign: run make test-long")
 	}
+}
+
+// Rounds is how often a seeded test repeats: a few times, or many under `make test-long`.
+func Rounds(few, many int) int {
+	if long() {
+		return many
+	}
+	return few
 }

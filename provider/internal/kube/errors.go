@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
+	"net/http"
 	"net/url"
 	"strings"
 
@@ -64,7 +65,7 @@ func Explain(err error) error {
 	switch {
 	case lookup:
 		return &Failure{DNS, cause}
-	case certificate || notTLS:
+	case certificate || notTLS || errors.Is(err, http.ErrSchemeMismatch):
 		return &Failure{TLS, cause}
 	case !answered:
 		return &Failure{TCP, cause}

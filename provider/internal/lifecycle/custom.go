@@ -270,7 +270,9 @@ func (c *custom[A, S]) liveInputs(outputs, inputs property.Map, importing bool) 
 		}
 	}
 	for _, change := range shape.Diff(c.args(), outputs, inputs) {
-		take(change.Field.Name)
+		if !change.SecrecyOnly {
+			take(change.Field.Name)
+		}
 	}
 	return inputs
 }

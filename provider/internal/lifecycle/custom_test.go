@@ -26,6 +26,7 @@ type (
 
 type widgetArgs struct {
 	Name      string                 `json:"name" is:"fixed,identity"`
+	Version   string                 `json:"version,omitempty"`
 	Size      int32                  `json:"size,omitempty"`
 	Public    *bool                  `json:"public,omitempty" is:"computed" default:"true"`
 	Selectors []spec.FargateSelector `json:"selectors,omitempty" is:"set,replaces"`
@@ -309,4 +310,12 @@ func TestSettlingWaitsUntilTheResourceIsInState(t *testing.T) {
 	assert.Equal(t, 1, b.widget.settled)
 	require.NoError(t, b.Cancel(t.Context()))
 	assert.Equal(t, 2, b.widget.settled)
+}
+
+// The framework's own Diff strips an input of this name.
+func TestAnInputNamedVersionIsCompared(t *testing.T) {
+	b, inputs := newBench(t, nil), object{"name": "w", "version": "1.33"}
+	diff, err := b.diff(b.created(inputs), inputs, object{"name": "w", "version": "1.34"})
+	require.NoError(t, err)
+	assert.Contains(t, diff.DetailedDiff, "version")
 }

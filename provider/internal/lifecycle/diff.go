@@ -79,7 +79,10 @@ func (c *custom[A, S]) Diff(ctx context.Context, req p.DiffRequest) (p.DiffRespo
 			return p.DiffResponse{HasChanges: true, DetailedDiff: map[string]p.PropertyDiff{"revision": {Kind: p.UpdateReplace}}}, nil
 		}
 	}
-	diff := &Diff{changes: shape.Diff(c.args(), req.State, req.Inputs)}
+	// An output can be secret although its input is not, so secrecy is compared with the old inputs.
+	diff := &Diff{changes: slices.DeleteFunc(shape.Diff(c.args(), req.State, req.Inputs), func(change shape.Change) bool {
+		return change.SecrecyOnly && req.OldInputs.Get(change.Field.Name).HasSecrets() == req.Inputs.Get(change.Field.Name).HasSecrets()
+	})}
 	if reviewer, ok := c.resource.(Reviewer[A, S]); ok {
 		want, err := shape.Decode[A](req.Inputs)
 		if err == nil {

@@ -47,11 +47,7 @@ func (c call) takeFilters(paths map[string]string) map[string][]string {
 	for i := 1; c.Form.Has(fmt.Sprintf("Filter.%d.Name", i)); i++ {
 		prefix := fmt.Sprintf("Filter.%d.", i)
 		name, values := c.Form.Get(prefix+"Name"), c.List(prefix+"Value")
-		for key := range c.Form {
-			if strings.HasPrefix(key, prefix) {
-				c.Form.Del(key)
-			}
-		}
+		dropParameters(c.Form, prefix)
 		if path, ours := paths[name]; ours {
 			taken[path] = values
 			continue

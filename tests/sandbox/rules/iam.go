@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/beevik/etree"
 
 	"github.com/eksready/pulumi-eksready/tests/sandbox/identity"
 	"github.com/eksready/pulumi-eksready/tests/sandbox/wire"
@@ -77,5 +78,21 @@ func assumeRole(c call) (*wire.Response, error) {
 			SessionToken: response.Text("SessionToken"), CanExpire: true, Expires: time.Now().Add(lifetime),
 		}, caller)
 	}
+	return response, nil
+}
+
+// listProfileTags is missing from moto, which has the tags in GetInstanceProfile.
+func listProfileTags(c call) (*wire.Response, error) {
+	action := c.Action
+	c.Form.Set("Action", "GetInstanceProfile")
+	response := c.forward()
+	response.EditXML(func(root *etree.Element) {
+		root.Tag = action + "Response"
+		result := root.CreateElement(action + "Result")
+		if tags := root.FindElement(".//InstanceProfile/Tags"); tags != nil {
+			result.AddChild(tags)
+		}
+		remove(root.SelectElement("GetInstanceProfileResult"))
+	})
 	return response, nil
 }

@@ -39,6 +39,8 @@ var byOperation = map[string]rule{
 	"ec2:DeleteNetworkInterface":    deleteInterface,
 	"ec2:DetachNetworkInterface":    detachInterface,
 	"ec2:TerminateInstances":        terminateInstances,
+	"ec2:CreateLaunchTemplate":      createTemplate,
+	"ec2:DescribeLaunchTemplates":   describeTemplates,
 	"ec2:DescribeNetworkInterfaces": describeInterfaces,
 	"ec2:DescribeInstances":         describeWithFacts("reservationSet/item/instancesSet/item", "InstanceId"),
 	"ec2:DescribeVolumes":           describeWithFacts("volumeSet/item", "VolumeId"),
@@ -46,10 +48,11 @@ var byOperation = map[string]rule{
 	"elasticloadbalancing:CreateLoadBalancer": createBalancer,
 	"elasticloadbalancing:DeleteLoadBalancer": deleteBalancer,
 
-	"iam:CreateAccessKey": createAccessKey,
-	"iam:DeleteAccessKey": deleteAccessKey,
-	"sts:AssumeRole":      assumeRole,
-	"ssm:GetParameter":    getParameter,
+	"iam:CreateAccessKey":         createAccessKey,
+	"iam:DeleteAccessKey":         deleteAccessKey,
+	"iam:ListInstanceProfileTags": listProfileTags,
+	"sts:AssumeRole":              assumeRole,
+	"ssm:GetParameter":            getParameter,
 }
 
 // Handle answers a call.

@@ -1,0 +1,90 @@
+package teardown
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/kube"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+)
+
+func TestBudgetsAreIgnoredOnlyWhenNothingStays(t *testing.T) {
+	node := func(labels map[string]string, ready corev1.ConditionStatus, annotations map[string]string) corev1.Node {
+		return corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: annotations},
+			Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}}},
+		}
+	}
+	other := map[string]string{kube.NodeGroupLabel: "other"}
+	for name, c := range map[string]struct {
+		neighbour              corev1.Node
+		whenMarked, whenLiving bool
+	}{
+		"a node of the same group":     {node(map[string]string{kube.NodeGroupLabel: "going"}, "True", nil), true, true},
+		"another group in service":     {node(other, "True", nil), false, false},
+		"another group that is going":  {node(other, "True", map[string]string{vacatedAnnotation: "{}"}), true, true},
+		"another group that is broken": {node(other, "False", nil), true, false},
+		"a Karpenter node":             {node(nil, "True", nil), true, false},
+		"a Fargate pod's node":         {node(map[string]string{"eks.amazonaws.com/compute-type": "fargate"}, "True", nil), true, true},
+	} {
+		assert.Equal(t, c.whenMarked, nothingStays([]corev1.Node{c.neighbour}, "going", true), "marked, beside %s", name)
+		assert.Equal(t, c.whenLiving, nothingStays([]corev1.Node{c.neighbour}, "going", false), "living, beside %s", name)
+	}
+}
+
+func TestTheCNIIsTakenOffOnlyByALabelThatEveryTermExcludes(t *testing.T) {
+	const computeType = "eks.amazonaws.com/compute-type"
+	term := func(key string, operator corev1.NodeSelectorOperator, values ...string) corev1.NodeSelectorTerm {
+		return corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: key, Operator: operator, Values: values}}}
+	}
+	for want, terms := range map[[2]string][]corev1.NodeSelectorTerm{
+		{computeType, "hybrid"}:  {term(computeType, "NotIn", "fargate", "hybrid", "auto")},
+		{computeType, "fargate"}: {term(computeType, "NotIn", "fargate", "auto"), term(computeType, "NotIn", "fargate")},
+		{"", ""}:                 {term(computeType, "NotIn", "fargate"), term("kubernetes.io/os", "In", "linux")},
+	} {
+		key, value := excludingLabel(&corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
+			RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: terms},
+		}})
+		assert.Equal(t, want, [2]string{key, value})
+	}
+	key, _ := excludingLabel(nil)
+	assert.Empty(t, key)
+}
+
+func TestOnlyADynamicVolumeWithPolicyDeleteIsReleased(t *testing.T) {
+	provisioned := map[string]string{"pv.kubernetes.io/provisioned-by": "ebs.csi.aws.com"}
+	csi := corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{VolumeHandle: "vol-1"}}
+	inTree := corev1.PersistentVolumeSource{AWSElasticBlockStore: &corev1.AWSElasticBlockStoreVolumeSource{VolumeID: "aws://us-west-2a/vol-2"}}
+	release := func(policy corev1.PersistentVolumeReclaimPolicy, annotations map[string]string, source corev1.PersistentVolumeSource) string {
+		return releasable(&corev1.PersistentVolume{
+			ObjectMeta: metav1.ObjectMeta{Annotations: annotations},
+			Spec:       corev1.PersistentVolumeSpec{PersistentVolumeReclaimPolicy: policy, PersistentVolumeSource: source},
+		})
+	}
+	assert.Equal(t, "vol-1", release("Delete", provisioned, csi))
+	assert.Equal(t, "vol-2", release("Delete", provisioned, inTree))
+	assert.Empty(t, release("Retain", provisioned, csi))
+	assert.Empty(t, release("Delete", nil, csi), "a volume that somebody made by hand")
+}
+
+func TestTheEnvironmentOverridesTheInputs(t *testing.T) {
+	t.Setenv("EKSREADY_TEARDOWN_LOAD_BALANCERS", "delete")
+	t.Setenv("EKSREADY_TEARDOWN_KEEP_TAGS", "team=red, keep=*")
+	settings, err := Resolve(spec.ClusterTeardown{LoadBalancers: spec.Refuse, Timeout: "90s", KeepTags: map[string]string{"owner": "data"}})
+	require.NoError(t, err)
+	assert.Equal(t, Settings{
+		LoadBalancers: spec.Delete, Instances: spec.Delete, Volumes: spec.Keep, LogGroup: "auto", Timeout: 90 * time.Second, LogWatch: 30 * time.Second,
+		KeepTags: map[string]string{"owner": "data", "team": "red", "keep": "*"},
+	}, settings)
+
+	t.Setenv("EKSREADY_TEARDOWN_TIMEOUT", "soon")
+	t.Setenv("EKSREADY_TEARDOWN_KEEP_TAGS", "team")
+	_, err = Resolve(spec.ClusterTeardown{})
+	assert.ErrorContains(t, err, "EKSREADY_TEARDOWN_TIMEOUT")
+	assert.ErrorContains(t, err, "EKSREADY_TEARDOWN_KEEP_TAGS")
+}

@@ -1,0 +1,161 @@
+package e2e
+
+import (
+	"maps"
+	"net/http"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/eksready/pulumi-eksready/tests/harness"
+	"github.com/eksready/pulumi-eksready/tests/harness/program"
+	"github.com/eksready/pulumi-eksready/tests/sandbox"
+)
+
+var noNodes = &types.NodegroupScalingConfig{MinSize: new(int32(0)), DesiredSize: new(int32(0)), MaxSize: new(int32(1))}
+
+func deleteNodeGroupByHand(t *testing.T, account *harness.Account, cluster, group string) {
+	t.Helper()
+	must(account.EKS.DeleteNodegroup(t.Context(), &eks.DeleteNodegroupInput{ClusterName: &cluster, NodegroupName: &group}))(t)
+	account.Await(t, group+" to go", func(h harness.History) harness.History {
+		return h.States("Nodegroup").Named(group).WithStatus("DELETED")
+	})
+}
+
+func nodeGroupNames(t *testing.T, account *harness.Account, cluster string) []string {
+	t.Helper()
+	return must(account.EKS.ListNodegroups(t.Context(), &eks.ListNodegroupsInput{ClusterName: &cluster}))(t).Nodegroups
+}
+
+// with returns the inputs, with some added or changed.
+func with(inputs, changes object) object {
+	merged := maps.Clone(inputs)
+	maps.Copy(merged, changes)
+	return merged
+}
+
+func TestALivingClusterIsNeverHarmed(t *testing.T) {
+	t.Parallel()
+	const name = "living"
+	account := harness.Start(t, sandbox.Options{})
+	inputs := object{
+		"name": name, "subnetIds": account.Network().Private, "teardown": object{"timeout": "6s"}, "deletionProtection": true,
+		"nodeGroups": object{"old": with(nodeGroup(1), object{"labels": object{"pool": "old"}}), "new": nodeGroup(1)},
+	}
+	stack := account.NewStack(t, program.New(program.Cluster("prod", inputs)))
+	stack.Up(t)
+	c := newTenant(t, account, name)
+	c.addService(t, "default", "front", "")
+	c.addDeployment(t, "app", 2, `affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [
+		{weight: 100, preference: {matchExpressions: [{key: pool, operator: Exists}]}}]}}`)
+	c.setBudget(t, "app", 2)
+	pods := c.servingPods(t, "app")
+
+	unharmed := func(what string, act func(*testing.T)) {
+		t.Run(what, func(t *testing.T) {
+			before := account.History()
+			act(t)
+			assert.Empty(t, account.History().Since(before).Writes().Where(func(e harness.Event) bool {
+				return e.Action != "TagResource" && e.Action != "UntagResource" && e.Action != "UpdateClusterConfig"
+			}))
+			assert.Equal(t, pods, c.servingPods(t, "app"))
+			assert.Len(t, leaksWith(t, account, "elb:load-balancer"), 1)
+			assert.NotContains(t, describeCluster(t, account, name).Tags, "eksready.io/teardown")
+		})
+	}
+	unharmed("deletion protection stops a destroy in preview, and --exclude-protected removes nothing", func(t *testing.T) {
+		assert.Contains(t, stack.DestroyFails(t, "--skip-preview=false"), "protected")
+		stack.Destroy(t, "--exclude-protected")
+		inputs["deletionProtection"] = false
+		stack.SetProgram(t, program.New(program.Cluster("prod", inputs)))
+		stack.Up(t)
+	})
+	unharmed("--replace on the hooks", func(t *testing.T) {
+		assert.Contains(t, stack.Up(t, "--replace", "**::prod-sweep", "--replace", "**::prod-teardown-guard"), "nothing was swept")
+	})
+	unharmed("--target on the guard, and --target-dependents on a barrier", func(t *testing.T) {
+		stack.Destroy(t, "--target", "**::prod-teardown-guard")
+		assert.Contains(t, describeCluster(t, account, name).Tags, "eksready.io/teardown")
+		stack.Destroy(t, "--target", "**::prod-barrier-ready", "--target-dependents")
+		stack.Up(t)
+	})
+
+	t.Run("--target-dependents on one group still honours budgets, names the pod and puts the nodes back", func(t *testing.T) {
+		output := stack.DestroyFails(t, "--target", "**::prod-group-old", "--target-dependents")
+		assert.Regexp(t, `pod default/app-\S+ cannot be evicted: .*app-budget`, output)
+		assert.Equal(t, pods, c.servingPods(t, "app"))
+		c.assertNodesInService(t)
+	})
+
+	t.Run("removing one group evicts within the budget", func(t *testing.T) {
+		c.setBudget(t, "app", 1)
+		inputs["nodeGroups"] = object{"new": nodeGroup(1)}
+		stack.SetProgram(t, program.New(program.Cluster("prod", inputs)))
+		before := account.History()
+		assert.Equal(t, 1, c.fewestServing(t, "app", func() { stack.WithEnv("EKSREADY_TEARDOWN_TIMEOUT=2m").Up(t) }))
+		assert.Len(t, nodeGroupNames(t, account, name), 1)
+		assert.Empty(t, account.History().Since(before).Calls(http.MethodDelete).Named("/pods/"))
+		assertDNSWorks(t, account, name)
+	})
+
+	t.Run("up after an abandoned destroy gives back a working cluster", func(t *testing.T) {
+		patient := stack.WithEnv("EKSREADY_TEARDOWN_TIMEOUT=2m")
+		require.True(t, account.KillAt(t, func() *harness.Process { return patient.StartDestroy(t) },
+			func(call sandbox.Call) bool { return call.Action == "DeleteNodegroup" }))
+		require.Empty(t, c.servingPods(t, "app"), "the destroy had emptied the nodes")
+		stack.Unlock(t)
+		stack.Up(t)
+		c.assertNodesInService(t)
+		assertDNSWorks(t, account, name)
+		assert.NotContains(t, describeCluster(t, account, name).Tags, "eksready.io/teardown")
+		harness.Eventually(t, "the app", func() bool { return len(c.servingPods(t, "app")) == 2 })
+		assert.Len(t, account.History().Calls("CreateCluster").WithStatus("ok"), 1)
+	})
+
+	t.Run("a dead webhook does not hold up the destroy", func(t *testing.T) {
+		c.addDeadWebhook(t, "policy", "pods", "")
+		stack.Destroy(t)
+		account.AssertNoLeaks(t)
+	})
+}
+
+func TestDestroyWithoutKubernetes(t *testing.T) {
+	t.Parallel()
+	const name = "cut-off"
+	fault := func(name, value string) func(*testing.T, *harness.Account) {
+		return func(t *testing.T, account *harness.Account) { require.NoError(t, account.SetFault(name, value)) }
+	}
+	for _, scenario := range []struct {
+		name string
+		long bool
+		cut  func(*testing.T, *harness.Account)
+	}{
+		{"unreachable", false, fault("api-unreachable", "hang")},
+		{"refusing with 401", true, fault("api-401", "")},
+		{"refusing with 403", true, fault("api-403", "")},
+		{"deleted by hand", false, func(t *testing.T, account *harness.Account) {
+			deleteNodeGroupByHand(t, account, name, nodeGroupNames(t, account, name)[0])
+			must(account.EKS.DeleteCluster(t.Context(), &eks.DeleteClusterInput{Name: new(name)}))(t)
+			account.Await(t, "the cluster to go", func(h harness.History) harness.History { return h.States("Cluster").WithStatus("DELETED") })
+		}},
+	} {
+		t.Run(scenario.name, func(t *testing.T) {
+			if scenario.long {
+				harness.Long(t)
+			}
+			t.Parallel()
+			account := harness.Start(t, sandbox.Options{})
+			stack := account.NewStack(t, program.New(program.Cluster("prod", object{
+				"name": name, "subnetIds": account.Network().Private, "nodeGroups": object{"system": nodeGroup(1)},
+			})))
+			stack.Up(t)
+			newTenant(t, account, name).addService(t, "default", "front", "")
+			scenario.cut(t, account)
+			stack.Destroy(t)
+			account.AssertNoLeaks(t)
+		})
+	}
+}

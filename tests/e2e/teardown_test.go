@@ -1,0 +1,239 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"path"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	elbtypes "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/eksready/pulumi-eksready/tests/harness"
+	"github.com/eksready/pulumi-eksready/tests/harness/program"
+	"github.com/eksready/pulumi-eksready/tests/sandbox"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/controllers"
+)
+
+const (
+	livedName     = "lived"
+	livedLogGroup = "/aws/eks/lived/cluster"
+	briefLogWatch = "EKSREADY_TEARDOWN_LOG_WATCH=2s"
+)
+
+// lived is a cluster with all that workloads make in AWS.
+type lived struct {
+	tenant
+	account                      *harness.Account
+	stack                        *harness.Stack
+	nodeRole                     string
+	deleteVolume, retainedVolume string
+}
+
+func livedProgram(account *harness.Account, teardown object, more ...program.Resource) program.Program {
+	group := nodeGroup(2)
+	group["role"] = object{"policyArns": []string{"arn:aws:iam::aws:policy/service-role/AmazonEBSCSIDriverPolicy"}}
+	cluster := program.Cluster("prod", object{
+		"name": livedName, "subnetIds": account.Network().Private, "nodeGroups": object{"system": group},
+		"addons": object{
+			"aws-ebs-csi-driver": object{},
+			"vpc-cni":            object{"configurationValues": object{"env": object{"ENABLE_POD_ENI": "true"}}},
+		},
+		"enabledClusterLogTypes": []string{"api"}, "logGroup": object{"retentionInDays": 7}, "teardown": teardown,
+	})
+	return program.New(append([]program.Resource{cluster}, more...)...).
+		Exporting(object{"nodeRole": program.Ref("prod", "nodeGroups.system.roleArn")})
+}
+
+func liveIn(t *testing.T, account *harness.Account, described program.Program) lived {
+	t.Helper()
+	stack := account.NewStack(t, described).WithEnv(briefLogWatch)
+	stack.Up(t)
+	c := lived{tenant: newTenant(t, account, livedName), account: account, stack: stack, nodeRole: stack.Outputs(t).String(t, "nodeRole")}
+	require.NoError(t, controllers.InstallLoadBalancerController(t.Context(), c.config))
+	require.NoError(t, controllers.InstallKarpenter(t.Context(), c.config, path.Base(c.nodeRole)))
+	require.NoError(t, controllers.InstallStorageClasses(t.Context(), c.config))
+	c.addService(t, "default", "classic", "")
+	c.addService(t, "default", "in-tree", inTreeNLB)
+	c.addService(t, "default", "controlled", controllerNLB)
+	c.addIngress(t, "default", "web")
+	c.addDeployment(t, "elastic", 1, "nodeSelector: {karpenter.sh/nodepool: default}")
+	c.addDeployment(t, "strict", 2, "")
+	c.setBudget(t, "strict", 2)
+	c.deleteVolume, c.retainedVolume = c.addVolume(t, controllers.DeleteClass), c.addVolume(t, controllers.RetainClass)
+	require.Len(t, leaksWith(t, account, "elb:load-balancer"), 4)
+	return c
+}
+
+func (c lived) assertOnlyVolumesLeft(t *testing.T, output string, volumes ...string) {
+	t.Helper()
+	var kept []string
+	for _, id := range volumes {
+		kept = append(kept, "ec2:volume "+id)
+		assert.Contains(t, output, "kept volume "+id)
+	}
+	assert.ElementsMatch(t, kept, must(c.account.Leaks(t.Context()))(t))
+}
+
+// assertRefused checks that a destroy stops with the reasons, and has written nothing.
+func (c lived) assertRefused(t *testing.T, stack *harness.Stack, reasons ...string) {
+	t.Helper()
+	before := c.account.History()
+	output := stack.DestroyFails(t)
+	for _, reason := range reasons {
+		assert.Contains(t, output, reason)
+	}
+	assert.Empty(t, c.account.History().Since(before).Writes())
+}
+
+func TestDestroyWithDeadControllers(t *testing.T) {
+	t.Parallel()
+	account := harness.Start(t, sandbox.Options{Faults: map[string]string{"latency.log-group": "1e6", "nodegroup-delete-failed": ""}})
+	c := liveIn(t, account, livedProgram(account, nil))
+	for _, controller := range []string{controllers.LoadBalancerController, controllers.Karpenter} {
+		require.NoError(t, controllers.Uninstall(t.Context(), c.config, controller))
+	}
+
+	t.Run("the log group is made before the cluster, with its retention", func(t *testing.T) {
+		harness.AssertBefore(t, account.History().Calls("CreateLogGroup"), account.History().Calls("CreateCluster"))
+		groups := must(cloudwatchlogs.NewFromConfig(account.AWS()).DescribeLogGroups(t.Context(), nil))(t).LogGroups
+		require.Len(t, groups, 1)
+		assert.Equal(t, livedLogGroup, *groups[0].LogGroupName)
+		assert.EqualValues(t, 7, *groups[0].RetentionInDays)
+	})
+
+	t.Run("getLeftovers shows what a sweep would find, and writes nothing", func(t *testing.T) {
+		before := account.History()
+		look := account.NewStack(t, program.New(program.Invoke("getLeftovers", "look", object{"clusterName": livedName, "vpcId": account.Network().VPCID})).
+			Exporting(object{"exists": program.Ref("look", "clusterExists"), "findings": program.Ref("look", "findings")}))
+		look.Up(t)
+		outputs := look.Outputs(t)
+		assert.Equal(t, true, outputs["exists"])
+		counts := map[any]int{}
+		for _, finding := range outputs["findings"].([]any) {
+			counts[finding.(object)["type"]]++
+		}
+		assert.Subset(t, counts, map[any]int{"load balancer": 4, "instance": 1, "instance profile": 1, "launch template": 1, "volume": 2})
+		assert.Empty(t, account.History().Since(before).Writes())
+	})
+
+	t.Run("a destroy that could not finish stops before anything goes, with every reason", func(t *testing.T) {
+		balancing := elbv2.NewFromConfig(account.AWS())
+		protected := must(balancing.DescribeLoadBalancers(t.Context(), nil))(t).LoadBalancers[0].LoadBalancerArn
+		protect := func(on bool) {
+			must(balancing.ModifyLoadBalancerAttributes(t.Context(), &elbv2.ModifyLoadBalancerAttributesInput{
+				LoadBalancerArn: protected,
+				Attributes:      []elbtypes.LoadBalancerAttribute{{Key: new("deletion_protection.enabled"), Value: new(fmt.Sprint(on))}},
+			}))(t)
+		}
+		protect(true)
+		must(account.EKS.CreateNodegroup(t.Context(), &eks.CreateNodegroupInput{
+			ClusterName: new(livedName), NodegroupName: new("by-hand"), NodeRole: &c.nodeRole, Subnets: account.Network().Private, ScalingConfig: noNodes,
+		}))(t)
+		c.assertRefused(t, c.stack.WithEnv("EKSREADY_TEARDOWN_LOAD_BALANCERS=refuse", "EKSREADY_TEARDOWN_INSTANCES=refuse"),
+			*protected+" cannot be deleted: its deletion protection is on", "node group by-hand is not this stack's",
+			"teardown.loadBalancers is refuse", "teardown.instances is refuse")
+		c.assertRefused(t, c.stack.WithEnv("EKSREADY_TEARDOWN_VOLUMES=all"), "EKSREADY_TEARDOWN_VOLUMES: must be one of keep, delete")
+
+		protect(false)
+		account.ClearFault("nodegroup-delete-failed")
+		deleteNodeGroupByHand(t, account, livedName, "by-hand")
+		require.NoError(t, account.SetFault("nodegroup-delete-failed", ""))
+	})
+
+	var lateLogs sync.Once
+	account.Intercept(func(call sandbox.Call) sandbox.Verdict {
+		if call.Action == "DeleteLogGroup" && call.Accepted {
+			lateLogs.Do(func() { account.Advance(2e6 * time.Second) })
+		}
+		return sandbox.Verdict{}
+	})
+	before := account.History()
+	destroy := c.stack.StartDestroy(t)
+	account.Await(t, "the first cordon", func(h harness.History) harness.History { return h.Since(before).Calls(http.MethodPatch) })
+	account.Advance(20 * time.Minute)
+	output := destroy.Succeeds(t)
+	down := account.History().Since(before)
+
+	t.Run("one destroy leaves only the volumes", func(t *testing.T) {
+		c.assertOnlyVolumesLeft(t, output, c.deleteVolume, c.retainedVolume)
+		for _, kind := range []string{"load balancer", "target group", "security group", "network interface", "instance", "launch template", "instance profile"} {
+			assert.Contains(t, output, "deleted "+kind+" ")
+		}
+	})
+
+	t.Run("nodes are cordoned, emptied past their budgets and relieved of the CNI before they go", func(t *testing.T) {
+		patches, deletes := down.Calls(http.MethodPatch).Named("/nodes/").WithStatus("ok"), down.Calls(http.MethodDelete).Named("/pods/strict").WithStatus("ok")
+		require.Len(t, patches, 4, "a cordon and a label for each of two nodes")
+		harness.AssertBefore(t, patches[:2], deletes)
+		harness.AssertBefore(t, deletes, patches[2:])
+		harness.AssertBefore(t, patches, down.Calls("DeleteNodegroup"))
+		assert.Empty(t, down.Named("/eviction"))
+	})
+
+	t.Run("a token that expires on the way is renewed", func(t *testing.T) {
+		assert.NotEmpty(t, down.WithStatus("401"))
+		assert.NotContains(t, output, "left to EKS's own drain")
+	})
+
+	t.Run("a group whose deletion failed is deleted again", func(t *testing.T) {
+		assert.NotEmpty(t, down.States("Nodegroup").WithStatus("DELETE_FAILED"))
+	})
+
+	t.Run("the sweep starts only once the cluster is gone", func(t *testing.T) {
+		harness.AssertBefore(t, down.States("Cluster").WithStatus("DELETED"), down.Calls("DeleteLoadBalancer", "TerminateInstances"))
+	})
+
+	t.Run("the log group comes back and is deleted again", func(t *testing.T) {
+		assert.Len(t, down.Calls("DeleteLogGroup").WithStatus("ok"), 2)
+	})
+}
+
+func TestDestroyWithLiveControllers(t *testing.T) {
+	t.Parallel()
+	account := harness.Start(t, sandbox.Options{})
+	// As a cluster of the same name leaves it.
+	must(cloudwatchlogs.NewFromConfig(account.AWS()).CreateLogGroup(t.Context(), &cloudwatchlogs.CreateLogGroupInput{LogGroupName: new(livedLogGroup)}))(t)
+	described := func(more ...program.Resource) program.Program {
+		drain := inCluster("WorkloadDrain", "drain", object{"kinds": []string{"Ingress", "Service"}, "withinNamespaces": []string{"shop"}})
+		return livedProgram(account, object{"volumes": "delete", "logGroup": "delete"}, append(more, drain)...)
+	}
+	c := liveIn(t, account, described())
+	c.apply(t, `{apiVersion: v1, kind: Namespace, metadata: {name: shop}}`)
+	c.addIngress(t, "shop", "front")
+	c.addService(t, "shop", "checkout", controllerNLB)
+
+	t.Run("Namespace", func(t *testing.T) { testNamespaces(t, c, described) })
+
+	t.Run("replacing a WorkloadDrain drains nothing", func(t *testing.T) {
+		before := account.History()
+		c.stack.Up(t, "--replace", "**::drain")
+		assert.Empty(t, account.History().Since(before).Writes())
+	})
+
+	before := account.History()
+	output := c.stack.Destroy(t)
+	down := account.History().Since(before)
+
+	t.Run("WorkloadDrain has the controller remove the objects that it names, and no others", func(t *testing.T) {
+		harness.AssertBefore(t, down.Calls(http.MethodDelete).Named("namespaces/shop/"), down.Calls("TagResource", "DeleteAddon"))
+		assert.Len(t, down.Calls(http.MethodDelete).Named("namespaces/shop/"), 2)
+		assert.Len(t, down.Calls("DeleteLoadBalancer").WithStatus("ok"), 4, "those of the default namespace are the sweep's")
+	})
+
+	t.Run("one destroy leaves only the Retain volume", func(t *testing.T) {
+		c.assertOnlyVolumesLeft(t, output, c.retainedVolume)
+	})
+}
+
+// inCluster is a custom resource in the Cluster named "prod".
+func inCluster(typeName, name string, inputs object) program.Resource {
+	inputs["clusterName"], inputs["clusterIdentifier"] = program.Ref("prod", "name"), program.Ref("prod", "clusterIdentifier")
+	return program.Custom(typeName, name, inputs)
+}
