@@ -21,23 +21,28 @@ var interfaceFilters = map[string]string{
 	"operator.managed": "operator/managed",
 }
 
-func describeInterfaces(c call) (*wire.Response, error) {
-	const items = "networkInterfaceSet/item"
-	filters := c.takeFilters(interfaceFilters)
-	response, err := describeWithFacts(items, "NetworkInterfaceId")(c)
-	if err != nil || len(filters) == 0 {
-		return response, err
-	}
-	response.EditXML(func(root *etree.Element) {
-		for _, item := range root.FindElements(items) {
-			for path, wanted := range filters {
-				if !slices.ContainsFunc(item.FindElements(path), func(e *etree.Element) bool { return slices.Contains(wanted, e.Text()) }) {
-					remove(item)
+// tagKeyFilter matches any of its values on AWS, and in moto only all of them.
+var tagKeyFilter = map[string]string{"tag-key": "tagSet/item/key"}
+
+// filtered applies some filters itself, to the items of a list.
+func filtered(items string, paths map[string]string, describe rule) rule {
+	return func(c call) (*wire.Response, error) {
+		filters := c.takeFilters(paths)
+		response, err := describe(c)
+		if err != nil || len(filters) == 0 {
+			return response, err
+		}
+		response.EditXML(func(root *etree.Element) {
+			for _, item := range root.FindElements(items) {
+				for path, wanted := range filters {
+					if !slices.ContainsFunc(item.FindElements(path), func(e *etree.Element) bool { return slices.Contains(wanted, e.Text()) }) {
+						remove(item)
+					}
 				}
 			}
-		}
-	})
-	return response, nil
+		})
+		return response, nil
+	}
 }
 
 // takeFilters removes the named filters from the request, and returns their values by field path.

@@ -40,10 +40,11 @@ var byOperation = map[string]rule{
 	"ec2:DetachNetworkInterface":    detachInterface,
 	"ec2:TerminateInstances":        terminateInstances,
 	"ec2:CreateLaunchTemplate":      createTemplate,
-	"ec2:DescribeLaunchTemplates":   describeTemplates,
-	"ec2:DescribeNetworkInterfaces": describeInterfaces,
+	"ec2:DescribeLaunchTemplates":   filtered("launchTemplates/item", tagKeyFilter, describeTemplates),
+	"ec2:DescribeSnapshots":         filtered("snapshotSet/item", tagKeyFilter, plain),
+	"ec2:DescribeNetworkInterfaces": filtered("networkInterfaceSet/item", interfaceFilters, describeWithFacts("networkInterfaceSet/item", "NetworkInterfaceId")),
 	"ec2:DescribeInstances":         describeWithFacts("reservationSet/item/instancesSet/item", "InstanceId"),
-	"ec2:DescribeVolumes":           describeWithFacts("volumeSet/item", "VolumeId"),
+	"ec2:DescribeVolumes":           filtered("volumeSet/item", tagKeyFilter, describeWithFacts("volumeSet/item", "VolumeId")),
 
 	"elasticloadbalancing:CreateLoadBalancer": createBalancer,
 	"elasticloadbalancing:DeleteLoadBalancer": deleteBalancer,
@@ -61,7 +62,7 @@ func (rules *Rules) Handle(r *wire.Request) *wire.Response {
 	apply, special := byOperation[r.Service+":"+r.Action]
 	// Rules look things up in the seeded account, so another account gets plain moto.
 	if !special || r.Caller.Account != world.AccountID && r.Service != "sts" {
-		apply = func(c call) (*wire.Response, error) { return c.forward(), nil }
+		apply = plain
 	} else {
 		c.regional = rules.Account.In(r.Region)
 	}
@@ -78,6 +79,8 @@ func (rules *Rules) Handle(r *wire.Request) *wire.Response {
 	cutPage(response)
 	return response
 }
+
+func plain(c call) (*wire.Response, error) { return c.forward(), nil }
 
 func (c call) forward() *wire.Response { return c.Moto.Handle(c.Request) }
 
