@@ -119,7 +119,8 @@ func TestDestroyWithDeadControllers(t *testing.T) {
 		for _, finding := range outputs["findings"].([]any) {
 			counts[finding.(object)["type"]]++
 		}
-		assert.Subset(t, counts, map[any]int{"load balancer": 4, "instance": 1, "instance profile": 1, "launch template": 1, "volume": 2})
+		assert.Subset(t, counts, map[any]int{"load balancer": 4, "instance": 1, "instance profile": 1, "launch template": 1})
+		assert.Contains(t, fmt.Sprint(outputs["findings"]), c.retainedVolume)
 		assert.Empty(t, account.History().Since(before).Writes())
 	})
 

@@ -10,7 +10,7 @@ import (
 	p "github.com/pulumi/pulumi-go-provider"
 	"github.com/pulumi/pulumi-go-provider/middleware"
 	"github.com/pulumi/pulumi-go-provider/middleware/cancel"
-	"github.com/pulumi/pulumi-go-provider/middleware/complexconfig"
+	"github.com/pulumi/pulumi-go-provider/middleware/complexconfig" //nolint:staticcheck // SDKs still send nested settings as JSON text.
 	"github.com/pulumi/pulumi-go-provider/middleware/dispatch"
 	"github.com/pulumi/pulumi/pkg/v3/codegen/schema"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
