@@ -48,6 +48,7 @@ linters:
             - "**/provider/internal/awsapi/**"
             - "**/provider/internal/kube/**"
             - "**/provider/internal/wait/**"
+            - "**/provider/internal/policy/**"
           deny:
             - *component
             - *resources

@@ -25,7 +25,7 @@ export PULUMI_DISABLE_REGISTRY_RESOLVE := true
 export PULUMI_SKIP_UPDATE_CHECK := true
 
 .PHONY: help build provider sandbox demo generate check-generated generator \
-	test test-unit test-sandbox test-e2e test-long e2e-tools lint lint-go lint-typescript lint-python
+	test test-unit test-sandbox test-e2e test-long chaos e2e-tools lint lint-go lint-typescript lint-python
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -75,6 +75,9 @@ test-e2e: e2e-tools ## Run the provider under the real Pulumi CLI on the sandbox
 
 test-long: e2e-tools ## Run the end-to-end tests with the campaigns that `make test` leaves out
 	cd tests && EKSREADY_LONG=1 $(GO_TEST) -timeout 3h -count=1 -parallel $(PARALLEL) ./e2e/...
+
+chaos: ## Interrupt up and destroy at every mutating AWS call, and run storms of faults
+	$(MAKE) test-long TESTFLAGS='-run Chaos -v $(TESTFLAGS)'
 
 e2e-tools: build ## Prepare all that `go test ./e2e` needs
 	@$(INSTALL) aws pulumi-kubernetes

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -24,6 +25,8 @@ type Process struct {
 	stdout, output syncBuffer
 	done           chan struct{}
 	err            error
+	// quiet keeps the output out of the log of a failed test.
+	quiet atomic.Bool
 }
 
 // Command starts a program in dir with the sandbox's environment, followed by env. Its output is
@@ -44,7 +47,7 @@ func (a *Account) Command(t testing.TB, dir string, env []string, path string, a
 	}()
 	t.Cleanup(func() {
 		p.Kill()
-		if t.Failed() {
+		if t.Failed() && !p.quiet.Load() {
 			t.Logf("$ %s\n%s", p, abridge(p.Output()))
 		}
 	})

@@ -24,7 +24,8 @@ func (s *Sandbox) Env() []string {
 		"AWS_CONFIG_FILE": filepath.Join(dir, "aws-config"), "AWS_SHARED_CREDENTIALS_FILE": filepath.Join(dir, "aws-credentials"),
 		"AWS_EC2_METADATA_DISABLED": "true", "KUBECONFIG": filepath.Join(dir, "kubeconfig"),
 
-		"PULUMI_HOME": s.pulumiHome(), "PULUMI_BACKEND_URL": "file://" + s.pulumiBackend(), "PULUMI_CONFIG_PASSPHRASE": "sandbox",
+		// The backend writes its metadata files in place, so a kill could leave one empty and the stack unreadable.
+		"PULUMI_HOME": s.pulumiHome(), "PULUMI_BACKEND_URL": "file://" + s.pulumiBackend() + "?metadata=skip", "PULUMI_CONFIG_PASSPHRASE": "sandbox",
 		"PULUMI_SKIP_UPDATE_CHECK": "true", "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
 		"PULUMI_DISABLE_REGISTRY_RESOLVE": "true", "CHECKPOINT_DISABLE": "1",
 

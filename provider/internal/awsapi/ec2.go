@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -78,66 +77,4 @@ func (s *Session) SecurityGroups(ctx context.Context, filters ...types.Filter) (
 	input := &ec2.DescribeSecurityGroupsInput{Filters: filters, MaxResults: new(int32(1000))}
 	return All(ctx, ec2.NewDescribeSecurityGroupsPaginator(s.EC2, input),
 		func(page *ec2.DescribeSecurityGroupsOutput) []types.SecurityGroup { return page.SecurityGroups })
-}
-
-// Subnet is a subnet and the routes that apply to it.
-type Subnet struct {
-	types.Subnet
-	Routes []types.Route
-}
-
-// Public reports whether the subnet routes straight to an internet gateway, whatever it is called.
-func (s Subnet) Public() bool {
-	return slices.ContainsFunc(s.Routes, func(r types.Route) bool { return strings.HasPrefix(aws.ToString(r.GatewayId), "igw-") })
-}
-
-// Subnets describes those of the subnets that exist, by id.
-func (s *Session) Subnets(ctx context.Context, ids []string) (map[string]Subnet, error) {
-	subnets := map[string]Subnet{}
-	if len(ids) == 0 {
-		return subnets, nil
-	}
-	// A filter, unlike a list of ids, does not fail the whole call for one that is missing.
-	found, err := All(ctx, ec2.NewDescribeSubnetsPaginator(s.EC2, &ec2.DescribeSubnetsInput{Filters: []types.Filter{Filter("subnet-id", ids...)}}),
-		func(page *ec2.DescribeSubnetsOutput) []types.Subnet { return page.Subnets })
-	if err != nil || len(found) == 0 {
-		return subnets, err
-	}
-	var vpcs []string
-	for _, subnet := range found {
-		if vpc := aws.ToString(subnet.VpcId); !slices.Contains(vpcs, vpc) {
-			vpcs = append(vpcs, vpc)
-		}
-	}
-	tables, err := All(ctx, ec2.NewDescribeRouteTablesPaginator(s.EC2, &ec2.DescribeRouteTablesInput{Filters: []types.Filter{Filter("vpc-id", vpcs...)}}),
-		func(page *ec2.DescribeRouteTablesOutput) []types.RouteTable { return page.RouteTables })
-	for _, subnet := range found {
-		subnets[aws.ToString(subnet.SubnetId)] = Subnet{subnet, routesOf(subnet, tables)}
-	}
-	return subnets, err
-}
-
-// routesOf picks the subnet's own table, or else its VPC's main one.
-func routesOf(subnet types.Subnet, tables []types.RouteTable) []types.Route {
-	var main []types.Route
-	for _, table := range tables {
-		for _, association := range table.Associations {
-			if aws.ToString(association.SubnetId) == aws.ToString(subnet.SubnetId) {
-				return table.Routes
-			}
-			if aws.ToBool(association.Main) && aws.ToString(table.VpcId) == aws.ToString(subnet.VpcId) {
-				main = table.Routes
-			}
-		}
-	}
-	return main
-}
-
-// PreferPrivate gives the private subnets among ids, or all of them if none is private.
-func PreferPrivate(ids []string, subnets map[string]Subnet) []string {
-	private := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return subnets[id].Public() })
-	if len(private) == 0 {
-		return ids
-	}
-	return private
 }

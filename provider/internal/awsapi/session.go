@@ -19,6 +19,7 @@ import (
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/servicequotas"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/logging"
 	"github.com/aws/smithy-go/middleware"
@@ -36,6 +37,7 @@ type Session struct {
 	ELB    *elb.Client
 	ELBv2  *elbv2.Client
 	Logs   *cloudwatchlogs.Client
+	Quotas *servicequotas.Client
 
 	allowedAccounts []string
 	caller          callerCache
@@ -59,6 +61,7 @@ func Connect(ctx context.Context, settings spec.Settings) (*Session, error) {
 		ELB:    elb.NewFromConfig(cfg),
 		ELBv2:  elbv2.NewFromConfig(cfg),
 		Logs:   cloudwatchlogs.NewFromConfig(cfg),
+		Quotas: servicequotas.NewFromConfig(cfg),
 
 		allowedAccounts: settings.AllowedAccountIDs,
 	}, nil

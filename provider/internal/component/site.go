@@ -2,12 +2,12 @@ package component
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/policy"
 	"github.com/eksready/pulumi-eksready/provider/internal/resources"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
@@ -33,24 +33,9 @@ func (s *site) managed(names ...string) (arns []string) {
 	return arns
 }
 
-type statement struct {
-	Effect    string
-	Principal map[string]string `json:",omitempty"`
-	Action    []string
-	Resource  []string                     `json:",omitempty"`
-	Condition map[string]map[string]string `json:",omitempty"`
+func (s *site) trust(service string) pulumi.Input {
+	return pulumi.String(policy.Document(policy.AssumedBy(service)))
 }
-
-func policy(statements ...statement) string {
-	text, _ := json.Marshal(map[string]any{"Version": "2012-10-17", "Statement": statements}) // Strings always encode.
-	return string(text)
-}
-
-func assumedBy(service string) statement {
-	return statement{Effect: "Allow", Principal: map[string]string{"Service": service}, Action: []string{"sts:AssumeRole"}}
-}
-
-func (s *site) trust(service string) pulumi.Input { return pulumi.String(policy(assumedBy(service))) }
 
 func (s *site) withClusterName(render func(name string) string) pulumi.Input {
 	return pulumi.ToOutput(s.clusterName).ApplyT(func(name any) string { return render(fmt.Sprint(name)) })
@@ -59,10 +44,8 @@ func (s *site) withClusterName(render func(name string) string) pulumi.Input {
 // fargateTrust admits this cluster's profiles only.
 func (s *site) fargateTrust() pulumi.Input {
 	return s.withClusterName(func(name string) string {
-		trust := assumedBy("eks-fargate-pods.amazonaws.com")
 		profiles := fmt.Sprintf("arn:%s:eks:%s:%s:fargateprofile/%s/*", s.partition, s.region, s.account, name)
-		trust.Condition = map[string]map[string]string{"ArnLike": {"aws:SourceArn": profiles}}
-		return policy(trust)
+		return policy.Document(policy.AssumedBy("eks-fargate-pods.amazonaws.com").When("ArnLike", "aws:SourceArn", profiles))
 	})
 }
 

@@ -159,8 +159,13 @@ func (c *custom[A, S]) Update(ctx context.Context, req p.UpdateRequest) (p.Updat
 		}
 		return p.UpdateResponse{Properties: outputs, PartialState: partial(failure)}, failure
 	}
-	adopt(state, want)
-	outputs, err := c.finish(op, state, req.Inputs)
+	secretsFrom := []property.Map{req.Inputs}
+	if op.postponed {
+		secretsFrom = append(secretsFrom, req.State)
+	} else {
+		adopt(state, want)
+	}
+	outputs, err := c.finish(op, state, secretsFrom...)
 	return p.UpdateResponse{Properties: outputs}, err
 }
 

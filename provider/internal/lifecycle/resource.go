@@ -79,10 +79,11 @@ type Op struct {
 	// Updating is true when the engine has run the program, and so false in a plain destroy or refresh.
 	Updating bool
 
-	inputs property.Map
-	id     string
-	settle func(context.Context) error
-	steady []string
+	inputs    property.Map
+	id        string
+	settle    func(context.Context) error
+	steady    []string
+	postponed bool
 }
 
 // Known reports whether the input at a path is known. Outside a preview everything is.
@@ -93,6 +94,9 @@ func (op *Op) Stack() string { return op.URN.Project().String() + "/" + op.URN.S
 
 // Steady tells a preview that a volatile output will not move in this update.
 func (op *Op) Steady(output string) { op.steady = append(op.steady, output) }
+
+// Postpone lets an Update succeed without its inputs counting as applied, so that the next run tries again.
+func (op *Op) Postpone() { op.postponed = true }
 
 // Accept records the id. From then on a failure keeps the resource in state, and the next run resumes it.
 func (op *Op) Accept(id string) { op.id = id }

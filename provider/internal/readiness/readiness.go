@@ -2,12 +2,14 @@
 package readiness
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
@@ -38,6 +40,9 @@ const (
 
 // How long a private endpoint gets to show that this machine can reach it.
 const privatePatience = 8 * time.Second
+
+// How long a new access entry gets to work, before AWS is asked whether there is one.
+const entryPatience = 8 * time.Second
 
 var errOutside = errors.New("the endpoint is private, and this machine cannot reach it")
 
@@ -77,13 +82,19 @@ func (c *Checker) API(ctx context.Context, streak int, skipped string) error {
 
 func (c *Checker) awaitAPI(ctx context.Context, client *kube.Client, streak int) error {
 	mayFallBack := c.Evidence != spec.EvidenceKubernetes && PrivateOnly(c.Cluster)
-	start := time.Now()
+	start, admitted := time.Now(), time.Now()
 	var last error
 	err := wait.For{What: "the API server of cluster " + c.name(), Timeout: c.Timeout, Streak: streak, Steady: true}.
 		Until(ctx, func(ctx context.Context) error {
 			err := client.Probe(ctx)
 			if err != nil && ctx.Err() == nil {
 				last = err
+			}
+			if kube.LayerOf(err) != kube.Unauthorized {
+				admitted = time.Now()
+			} else if time.Since(admitted) > entryPatience {
+				admitted = time.Now()
+				return cmp.Or(c.lacksEntry(ctx, err), err)
 			}
 			mayFallBack = mayFallBack && kube.Unreachable(err)
 			if mayFallBack && time.Since(start) > privatePatience {
@@ -99,6 +110,20 @@ func (c *Checker) awaitAPI(ctx context.Context, client *kube.Client, streak int)
 		timeout.Advice = c.apiAdvice(ctx, kube.LayerOf(last))
 	}
 	return err
+}
+
+// lacksEntry is an error if the caller has no access entry, and so a 401 cannot heal.
+func (c *Checker) lacksEntry(ctx context.Context, refusal error) error {
+	principal, err := c.AWS.Principal(ctx)
+	if err == nil {
+		_, err = awsapi.Confirmed(ctx, func(ctx context.Context) (any, error) {
+			return c.AWS.EKS.DescribeAccessEntry(ctx, &eks.DescribeAccessEntryInput{ClusterName: c.Cluster.Name, PrincipalArn: &principal})
+		})
+		if awsapi.Gone(err) {
+			return errors.New(refusal.Error() + ". " + c.apiAdvice(ctx, kube.Unauthorized))
+		}
+	}
+	return nil
 }
 
 func (c *Checker) apiAdvice(ctx context.Context, layer kube.Layer) string {

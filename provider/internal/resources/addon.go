@@ -41,6 +41,7 @@ type addonArgs struct {
 type addonState struct {
 	addonArgs
 	lifecycle.Record
+	Maturity
 	Arn string `json:"arn" doc:"The add-on's ARN."`
 }
 
@@ -138,6 +139,7 @@ func (addon) Read(ctx context.Context, op *lifecycle.Op, s *addonState) error {
 	if err != nil {
 		return err
 	}
+	s.note(awsapi.AddonCondition(live))
 	s.Tags = observed(&s.Record, live.Tags)
 	s.ConfigurationValues, err = liveConfiguration(live)
 	return err
@@ -192,12 +194,12 @@ func (addon) Update(ctx context.Context, op *lifecycle.Op, s *addonState, want a
 		if err != nil {
 			return err
 		}
-		s.AddonVersion = version
+		s.AddonVersion, s.Proven = version, false
 	}
-	if spec.On(want.AwaitActive) {
-		_, err = o.await(ctx, readiness.Active)
+	if !spec.On(want.AwaitActive) {
+		return nil
 	}
-	return err
+	return s.mature(ctx, o)
 }
 
 func (addon) Delete(ctx context.Context, op *lifecycle.Op, s *addonState) error {

@@ -82,7 +82,7 @@ func (f fargateProfile) Create(ctx context.Context, op *lifecycle.Op, s *fargate
 	if err != nil {
 		return err
 	}
-	if s.SubnetIDs, err = computeSubnets(ctx, op, cluster, s.SubnetIDs); err != nil {
+	if s.SubnetIDs, err = place(ctx, op, cluster, s.SubnetIDs, nil, nil); err != nil {
 		return err
 	}
 	release, err := takeTurn(ctx, s.ClusterIdentifier)
@@ -124,15 +124,6 @@ func (s *fargateProfileState) chooseName(ctx context.Context, op *lifecycle.Op, 
 	}
 	earlier, err := siblings(ctx, prefix, names, describeProfile(op, s.ClusterName))
 	return chooseName(ctx, op, prefix, earlier, scope), err
-}
-
-// computeSubnets are those given, or else the cluster's private ones.
-func computeSubnets(ctx context.Context, op *lifecycle.Op, cluster *types.Cluster, given []string) ([]string, error) {
-	if len(given) > 0 {
-		return given, nil
-	}
-	subnets, err := op.AWS.Subnets(ctx, cluster.ResourcesVpcConfig.SubnetIds)
-	return awsapi.PreferPrivate(cluster.ResourcesVpcConfig.SubnetIds, subnets), err
 }
 
 func (fargateProfile) Import(id string, s *fargateProfileState) error {

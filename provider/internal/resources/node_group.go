@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -15,6 +17,7 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
 	"github.com/eksready/pulumi-eksready/provider/internal/readiness"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
+	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
 )
@@ -44,8 +47,11 @@ type nodeGroupArgs struct {
 type nodeGroupState struct {
 	nodeGroupArgs
 	lifecycle.Record
+	Maturity
 	Arn string `json:"arn" doc:"The group's ARN."`
 }
+
+func (nodeGroup) Validate(_ *lifecycle.Op, args nodeGroupArgs) shape.Problems { return args.Problems() }
 
 func describeGroup(op *lifecycle.Op, cluster string) func(context.Context, string) (awsapi.Condition, error) {
 	return func(ctx context.Context, name string) (awsapi.Condition, error) {
@@ -57,7 +63,7 @@ func describeGroup(op *lifecycle.Op, cluster string) func(context.Context, strin
 func (s *nodeGroupState) object(op *lifecycle.Op) object {
 	return object{
 		op: op, record: &s.Record, what: "node group " + s.Name, id: s.ClusterName + ":" + s.Name, tag: op.AWS.TagEKS,
-		patience: s.ReadyTimeout,
+		patience: cmp.Or(s.ReadyTimeout, "1h"),
 		describe: func(ctx context.Context) (awsapi.Condition, error) {
 			return describeGroup(op, s.ClusterName)(ctx, s.Name)
 		},
@@ -76,7 +82,11 @@ func (n nodeGroup) Create(ctx context.Context, op *lifecycle.Op, s *nodeGroupSta
 	if err != nil {
 		return err
 	}
-	if s.SubnetIDs, err = computeSubnets(ctx, op, cluster, s.SubnetIDs); err != nil {
+	machines, err := op.AWS.InstanceTypes(ctx, s.Types())
+	if err != nil {
+		return fmt.Errorf("instanceTypes: looking them up: %w", err)
+	}
+	if s.SubnetIDs, err = place(ctx, op, cluster, s.SubnetIDs, s.Types(), machines); err != nil {
 		return err
 	}
 	scope := slices.Sorted(slices.Values(slices.Concat(s.SubnetIDs, s.InstanceTypes, []string{s.NodeRoleArn, s.LaunchTemplateID, string(s.CapacityType)})))
@@ -84,26 +94,47 @@ func (n nodeGroup) Create(ctx context.Context, op *lifecycle.Op, s *nodeGroupSta
 	if err != nil {
 		return err
 	}
-	want := s.nodeGroupArgs
-	err = s.object(op).acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
-		_, err := op.AWS.EKS.CreateNodegroup(ctx, createGroupInput(want, inherited, tags))
-		return err
-	}, scope...)
-	if err != nil {
-		return err
+	want, o := s.nodeGroupArgs, s.object(op)
+	for attempt := 1; ; attempt++ {
+		err = o.acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
+			input := createGroupInput(want, inherited, tags)
+			if machines[s.Types()[0]].ARM() {
+				input.AmiType = types.AMITypesAl2023Arm64Standard
+			}
+			_, err := op.AWS.EKS.CreateNodegroup(ctx, input)
+			return err
+		}, scope...)
+		if err != nil {
+			return err
+		}
+		live, err := o.await(ctx, idle)
+		if err == nil {
+			err = s.converge(ctx, op, want)
+		}
+		if attempt > 1 || !unlucky(live) {
+			return excuse(ctx, op, want, err, inherited != nil)
+		}
+		report.Warn(ctx, "making %s once more: %v", o.what, err)
+		if err := n.Delete(ctx, op, s); err != nil {
+			return err
+		}
 	}
-	if err = s.converge(ctx, op, want); inherited != nil {
-		return err // Going on would drain the working group that this one replaces.
-	}
-	return excuse(ctx, want, err)
 }
 
-// excuse turns the failure of a group that does not gate readiness into a warning.
-func excuse(ctx context.Context, group nodeGroupArgs, err error) error {
-	if err == nil || spec.On(group.GatesReadiness) || errors.Is(err, context.Canceled) {
+// unlucky reports whether a group failed only because IAM throttled EKS, which another try usually mends.
+func unlucky(live awsapi.Condition) bool {
+	return live.Stillborn() && len(live.Issues) > 0 &&
+		!slices.ContainsFunc(live.Issues, func(issue string) bool { return !strings.HasPrefix(issue, "IamThrottling:") })
+}
+
+// excuse turns the failure of a group that does not gate readiness into a warning. A replacement is never excused:
+// going on would drain the working group.
+func excuse(ctx context.Context, op *lifecycle.Op, want nodeGroupArgs, err error, replacing bool) error {
+	if err == nil || spec.On(want.GatesReadiness) || replacing || errors.Is(err, context.Canceled) {
 		return err
 	}
 	report.Warn(context.WithoutCancel(ctx), "going on, since gatesReadiness is false: %v", err)
+	op.Postpone()
 	return nil
 }
 
@@ -172,6 +203,7 @@ func (nodeGroup) Read(ctx context.Context, op *lifecycle.Op, s *nodeGroupState) 
 		s.InstanceTypes = live.InstanceTypes
 	}
 	s.observe(live)
+	s.note(awsapi.NodeGroupCondition(live))
 	s.NodeRoleArn, s.CapacityType, s.SubnetIDs = aws.ToString(live.NodeRole), spec.CapacityType(live.CapacityType), live.Subnets
 	s.Labels, s.Taints, s.Tags = live.Labels, specTaints(live.Taints), observed(&s.Record, live.Tags)
 	if live.Status != types.NodegroupStatusUpdating { // A roll raises the sizes for a while.

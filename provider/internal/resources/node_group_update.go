@@ -11,7 +11,6 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
-	"github.com/eksready/pulumi-eksready/provider/internal/readiness"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
@@ -30,7 +29,7 @@ func (nodeGroup) Review(_ context.Context, op *lifecycle.Op, s *nodeGroupState, 
 }
 
 func (nodeGroup) Update(ctx context.Context, op *lifecycle.Op, s *nodeGroupState, want nodeGroupArgs) error {
-	return excuse(ctx, want, s.converge(ctx, op, want))
+	return excuse(ctx, op, want, s.converge(ctx, op, want), false)
 }
 
 func (s *nodeGroupState) converge(ctx context.Context, op *lifecycle.Op, want nodeGroupArgs) error {
@@ -70,8 +69,7 @@ func (s *nodeGroupState) converge(ctx context.Context, op *lifecycle.Op, want no
 			s.LaunchTemplateVersion = aws.ToString(roll.LaunchTemplate.Version)
 		}
 	}
-	_, err = o.await(ctx, readiness.Active)
-	return err
+	return s.mature(ctx, o)
 }
 
 // groupConfigChanges are the updates that roll no node; none if the group is as wanted.

@@ -36,6 +36,8 @@ const (
 	propagationLimit = 2 * time.Minute
 	// visibilityLimit is how long something that was just made may read as not found.
 	visibilityLimit = time.Minute
+	// A wait that is longer than usual asks Kubernetes why, every so often.
+	usualWait, lookInterval = 3 * time.Minute, 30 * time.Second
 )
 
 var errNotOurs = errors.New("it already exists, and this resource did not make it. Choose another name, import it, or delete it")
@@ -128,6 +130,7 @@ func persist(ctx context.Context, action string, call func(context.Context) erro
 // await waits until judge accepts the object.
 func (o object) await(ctx context.Context, judge func(string, awsapi.Condition) error) (live awsapi.Condition, err error) {
 	seen, misses := time.Now(), 0
+	nextLook, details := seen.Add(usualWait), ""
 	patience, _ := time.ParseDuration(o.patience) // Check has seen to it.
 	err = wait.For{What: o.what, Timeout: patience, Advice: "It stays in state: `pulumi up` resumes the wait"}.Until(ctx, func(ctx context.Context) error {
 		current, err := o.describe(ctx)
@@ -140,16 +143,44 @@ func (o object) await(ctx context.Context, judge func(string, awsapi.Condition) 
 			return err
 		}
 		live, seen, misses = current, time.Now(), 0
-		return judge(o.what, live)
-	})
-	if err != nil && o.explain != nil && !errors.Is(err, context.Canceled) {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
-		defer cancel()
-		if details := o.explain(ctx); len(details) > 0 {
-			err = fmt.Errorf("%w. Kubernetes says: %s", err, strings.Join(details, "; "))
+		err = judge(o.what, live)
+		if wait.Transient(err) && o.explain != nil && time.Now().After(nextLook) {
+			nextLook, details = time.Now().Add(lookInterval), o.details(ctx)
 		}
+		if wait.Transient(err) {
+			return wait.NotYet("%v%s", err, details)
+		}
+		return err
+	})
+	if err != nil && o.explain != nil && !errors.Is(err, context.Canceled) && (details == "" || !wait.TimedOut(err)) {
+		err = fmt.Errorf("%w%s", err, o.details(context.WithoutCancel(ctx)))
 	}
 	return live, err
+}
+
+func (o object) details(ctx context.Context) string {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	if details := o.explain(ctx); len(details) > 0 {
+		return ". Kubernetes says: " + strings.Join(details, "; ")
+	}
+	return ""
+}
+
+// Maturity keeps an object that has fallen sick from failing every edit of its tags. The barriers judge its health.
+type Maturity struct {
+	Proven bool `json:"proven" doc:"Whether it has been ACTIVE as it is now set up. Until then, every update waits for that."`
+}
+
+func (m *Maturity) note(live awsapi.Condition) { m.Proven = m.Proven || live.Status == awsapi.Active }
+
+func (m *Maturity) mature(ctx context.Context, o object) error {
+	if m.Proven {
+		return nil
+	}
+	live, err := o.await(ctx, readiness.Active)
+	m.note(live)
+	return err
 }
 
 // idle accepts an object that has no operation under way, healthy or not: an update may be the cure.

@@ -21,13 +21,14 @@ type preflightCheck struct{}
 type preflightState struct {
 	spec.Cluster
 	lifecycle.Record
-	VpcID string `json:"vpcId" doc:"The VPC of the subnets."`
+	VpcID      string `json:"vpcId" doc:"The VPC of the subnets."`
+	CreatorArn string `json:"creatorArn" doc:"The IAM principal of the first run."`
 }
 
 func preflightRequest(op *lifecycle.Op, s *preflightState, want spec.Cluster) preflight.Request {
 	request := preflight.Request{AWS: op.AWS, Stack: op.Stack(), Want: want, Known: op.Known}
 	if s != nil {
-		request.Old = &s.Cluster
+		request.Old, request.Creator = &s.Cluster, s.CreatorArn
 	}
 	return request
 }
@@ -44,7 +45,8 @@ func (preflightCheck) Create(ctx context.Context, op *lifecycle.Op, s *preflight
 	if s.Name == "" {
 		s.Name = randomName(strings.TrimSuffix(op.URN.Name(), "-preflight"), 60)
 	}
-	return nil
+	s.CreatorArn, err = op.AWS.Principal(ctx)
+	return err
 }
 
 func (preflightCheck) Update(ctx context.Context, op *lifecycle.Op, s *preflightState, want spec.Cluster) error {

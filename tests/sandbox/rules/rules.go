@@ -49,11 +49,12 @@ var byOperation = map[string]rule{
 	"elasticloadbalancing:CreateLoadBalancer": createBalancer,
 	"elasticloadbalancing:DeleteLoadBalancer": deleteBalancer,
 
-	"iam:CreateAccessKey":         createAccessKey,
-	"iam:DeleteAccessKey":         deleteAccessKey,
-	"iam:ListInstanceProfileTags": listProfileTags,
-	"sts:AssumeRole":              assumeRole,
-	"ssm:GetParameter":            getParameter,
+	"iam:CreateAccessKey":           createAccessKey,
+	"iam:DeleteAccessKey":           deleteAccessKey,
+	"iam:ListInstanceProfileTags":   listProfileTags,
+	"servicequotas:GetServiceQuota": getQuota,
+	"sts:AssumeRole":                assumeRole,
+	"ssm:GetParameter":              getParameter,
 }
 
 // Handle answers a call.

@@ -1,0 +1,81 @@
+package awsapi
+
+import (
+	"context"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+)
+
+// ClusterVersions lists the Kubernetes versions that a cluster can have now, and names AWS's default among them.
+func (s *Session) ClusterVersions(ctx context.Context) (versions []string, byDefault string, err error) {
+	offered, err := All(ctx, eks.NewDescribeClusterVersionsPaginator(s.EKS, &eks.DescribeClusterVersionsInput{}),
+		func(page *eks.DescribeClusterVersionsOutput) []ekstypes.ClusterVersionInformation {
+			return page.ClusterVersions
+		})
+	for _, info := range offered {
+		if info.VersionStatus != ekstypes.VersionStatusUnsupported {
+			versions = append(versions, aws.ToString(info.ClusterVersion))
+		}
+		if info.DefaultVersion {
+			byDefault = aws.ToString(info.ClusterVersion)
+		}
+	}
+	slices.Sort(versions)
+	return slices.Compact(versions), byDefault, err
+}
+
+// InstanceType is what a node group needs to know of one.
+type InstanceType struct {
+	types.InstanceTypeInfo
+	// Zones offer it.
+	Zones []string
+}
+
+// ARM reports whether the type needs an arm64 image.
+func (t InstanceType) ARM() bool {
+	return t.ProcessorInfo != nil && slices.Contains(t.ProcessorInfo.SupportedArchitectures, types.ArchitectureTypeArm64)
+}
+
+// InstanceTypes are by name.
+type InstanceTypes map[string]InstanceType
+
+// OfferedIn reports whether a zone offers any of the types.
+func (all InstanceTypes) OfferedIn(zone string, names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(all[name].Zones, zone) })
+}
+
+// InstanceTypes describes those of the types that the region has.
+func (s *Session) InstanceTypes(ctx context.Context, names []string) (InstanceTypes, error) {
+	found := InstanceTypes{}
+	for batch := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(names))), 100) {
+		named := []types.Filter{Filter("instance-type", batch...)}
+		described, err := All(ctx, ec2.NewDescribeInstanceTypesPaginator(s.EC2, &ec2.DescribeInstanceTypesInput{Filters: named}),
+			func(page *ec2.DescribeInstanceTypesOutput) []types.InstanceTypeInfo { return page.InstanceTypes })
+		if err != nil {
+			return nil, err
+		}
+		input := &ec2.DescribeInstanceTypeOfferingsInput{Filters: named, LocationType: types.LocationTypeAvailabilityZone}
+		offerings, err := All(ctx, ec2.NewDescribeInstanceTypeOfferingsPaginator(s.EC2, input),
+			func(page *ec2.DescribeInstanceTypeOfferingsOutput) []types.InstanceTypeOffering {
+				return page.InstanceTypeOfferings
+			})
+		if err != nil {
+			return nil, err
+		}
+		for _, info := range described {
+			instanceType := InstanceType{InstanceTypeInfo: info}
+			for _, offering := range offerings {
+				if offering.InstanceType == info.InstanceType {
+					instanceType.Zones = append(instanceType.Zones, aws.ToString(offering.Location))
+				}
+			}
+			found[string(info.InstanceType)] = instanceType
+		}
+	}
+	return found, nil
+}

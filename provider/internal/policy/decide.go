@@ -1,0 +1,93 @@
+package policy
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// oneOrMany reads the grammar's "a value, or a list of them".
+type oneOrMany[T any] []T
+
+func (o *oneOrMany[T]) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, (*[]T)(o)) == nil {
+		return nil
+	}
+	*o = make([]T, 1)
+	return json.Unmarshal(data, &(*o)[0])
+}
+
+// anyStatement is one that somebody else wrote.
+type anyStatement struct {
+	Effect                                   string
+	Principal, NotPrincipal                  json.RawMessage
+	Action, NotAction, Resource, NotResource oneOrMany[string]
+	Condition                                map[string]any
+}
+
+func parse(document string) ([]anyStatement, error) {
+	var policy struct{ Statement oneOrMany[anyStatement] }
+	err := json.Unmarshal([]byte(document), &policy)
+	return policy.Statement, err
+}
+
+// Like matches a text against a pattern with AWS's wildcards, * and ?.
+func Like(pattern, text string) bool {
+	expression := strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(regexp.QuoteMeta(pattern))
+	matched, _ := regexp.MatchString("(?s)^"+expression+"$", text) // What is quoted always compiles.
+	return matched
+}
+
+// Trusts is false only if a trust policy surely does not let the service assume the role.
+func Trusts(document, service string) bool {
+	statements, err := parse(document)
+	return err != nil || slices.ContainsFunc(statements, func(s anyStatement) bool {
+		return s.Effect == "Allow" && (strings.Contains(string(s.Principal), `"`+service) || strings.Contains(string(s.Principal), `"*"`))
+	})
+}
+
+// Verdict is what a policy says to a request.
+type Verdict int
+
+// The verdicts.
+const (
+	Allowed Verdict = iota
+	// Conditional depends on who asks, or how.
+	Conditional
+	Denied
+)
+
+var arnPrefix = regexp.MustCompile(`^arn:[^:]*:`)
+
+// Decide judges an action on a resource, whose ARN is given from the service on. No policy at all allows everything.
+func Decide(document, action, resource string) Verdict {
+	statements, err := parse(document)
+	if err != nil || len(statements) == 0 {
+		return Allowed
+	}
+	covers := func(listed, excepted []string, value string) bool {
+		matches := func(pattern string) bool {
+			return Like(strings.ToLower(arnPrefix.ReplaceAllString(pattern, "")), strings.ToLower(value))
+		}
+		return slices.ContainsFunc(listed, matches) || excepted != nil && !slices.ContainsFunc(excepted, matches)
+	}
+	allowance, denial := Denied, Allowed
+	for _, s := range statements {
+		if !covers(s.Action, s.NotAction, action) || !covers(s.Resource, s.NotResource, resource) {
+			continue
+		}
+		forAll := len(s.Condition) == 0 && s.NotPrincipal == nil && (s.Principal == nil || strings.Contains(string(s.Principal), `"*"`))
+		switch {
+		case s.Effect == "Allow" && forAll:
+			allowance = Allowed
+		case s.Effect == "Allow":
+			allowance = min(allowance, Conditional)
+		case forAll:
+			denial = Denied
+		default:
+			denial = max(denial, Conditional)
+		}
+	}
+	return max(allowance, denial)
+}

@@ -1,0 +1,118 @@
+package preflight
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/servicequotas"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/kube"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+)
+
+func checkName(r *review) {
+	if r.live != nil && r.Want.Name != "" && r.Want.Name != r.Old.Name {
+		r.refuse("name", "cluster %s cannot be renamed, and no edit replaces a cluster. Put the old name back", r.Old.Name)
+	}
+	if r.namesake != nil && r.namesake.Tags[awsapi.StackMark] != r.Stack {
+		r.refuse("name", "cluster %s already exists in %s, and this stack did not make it. Choose another name", r.Want.Name, r.region)
+	}
+}
+
+func checkVersion(r *review) {
+	if r.version != "" && r.version != r.liveVersion() && !slices.Contains(r.versions, r.version) {
+		r.refuse("version", "AWS does not offer %s in %s now. Choose one of %s", r.version, r.region, strings.Join(r.versions, ", "))
+	}
+}
+
+func checkEndpoint(r *review) {
+	if !spec.On(r.Want.EndpointPublicAccess) && !spec.On(r.Want.EndpointPrivateAccess) {
+		r.refuse("endpointPrivateAccess", "with endpointPublicAccess off too, nothing could reach the API server. Switch one on")
+	}
+	for i, text := range r.Want.PublicAccessCidrs {
+		block, err := netip.ParsePrefix(text)
+		if address := block.Addr(); err == nil && (address.IsPrivate() || address.IsLoopback() || address.IsLinkLocalUnicast()) {
+			r.refuse(indexed("publicAccessCidrs", i), "%s is a private range, which EKS refuses here. Give public addresses; "+
+				"callers inside the VPC use the private endpoint", text)
+		}
+	}
+}
+
+func checkLogGroup(r *review) {
+	if group := r.Want.LogGroup; group != nil && !slices.Contains(spec.RetentionDays, aws.ToInt32(group.RetentionInDays)) {
+		r.refuse("logGroup.retentionInDays", "CloudWatch has no such period. Choose one of %v", spec.RetentionDays)
+	}
+}
+
+func (g *gathering) lookAtAccess(ctx context.Context) (err error) {
+	if g.caller, err = g.AWS.Principal(ctx); err != nil || g.caller == g.Creator {
+		return err // The creator's entry is a child, and is made again if it is missing.
+	}
+	client, err := kube.Connect(g.AWS, g.live)
+	if err == nil {
+		g.refusal = kube.LayerOf(client.Probe(ctx))
+	}
+	return err
+}
+
+func checkAccess(r *review) {
+	if r.refusal == kube.Unauthorized || r.refusal == kube.Forbidden {
+		r.refuse("credentials", "the API server of cluster %s refuses %s (%s), so the barriers could not check it. Give that principal "+
+			"an access entry with AmazonEKSClusterAdminPolicy, or set readiness.evidence to `aws`", r.Old.Name, r.caller, r.refusal)
+	}
+}
+
+// quota is one that AWS raises on request.
+type quota struct {
+	what, code string
+	byDefault  int
+}
+
+var (
+	groupQuota   = quota{"node groups in a cluster", "L-6D54EA21", 30}
+	profileQuota = quota{"Fargate profiles in a cluster", "L-33415657", 10}
+	nodeQuota    = quota{"nodes in a group", "L-BD136A63", 450}
+)
+
+// exceededQuotas gives, for each quota, what the program asks for beyond its default, by path.
+func exceededQuotas(want spec.Cluster) map[quota]map[string]int {
+	exceeded := map[quota]map[string]int{}
+	ask := func(q quota, path string, amount int) {
+		if amount > q.byDefault {
+			if exceeded[q] == nil {
+				exceeded[q] = map[string]int{}
+			}
+			exceeded[q][path] = amount
+		}
+	}
+	ask(groupQuota, "nodeGroups", len(want.NodeGroups))
+	ask(profileQuota, "fargateProfiles", len(want.FargateProfiles))
+	for key, group := range want.NodeGroups {
+		_, most := group.ScalingConfig.Bounds()
+		ask(nodeQuota, "nodeGroups."+key+".scalingConfig.maxSize", int(most))
+	}
+	return exceeded
+}
+
+func (g *gathering) lookAtQuota(ctx context.Context, q quota) error {
+	out, err := g.AWS.Quotas.GetServiceQuota(ctx, &servicequotas.GetServiceQuotaInput{ServiceCode: new("eks"), QuotaCode: &q.code})
+	if err == nil && out.Quota != nil {
+		g.locked(func() { g.quotas[q] = int(aws.ToFloat64(out.Quota.Value)) })
+	}
+	return err
+}
+
+func checkQuotas(r *review) {
+	exceeded := exceededQuotas(r.Want)
+	for _, q := range []quota{groupQuota, profileQuota, nodeQuota} {
+		for _, path := range sortedKeys(exceeded[q]) {
+			if limit, amount := r.quotas[q], exceeded[q][path]; limit > 0 && amount > limit {
+				r.refuse(path, "%d is over this account's quota of %d %s. Ask for less, or have Service Quotas raise %s", amount, limit, q.what, q.code)
+			}
+		}
+	}
+}

@@ -1,0 +1,100 @@
+package preflight
+
+import (
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+)
+
+// DefaultSubnets picks among a cluster's subnets for compute that names none: the private ones, and of those, the
+// ones whose zone offers its instance types.
+func DefaultSubnets(all []awsapi.Subnet, machines awsapi.InstanceTypes, types []string) []awsapi.Subnet {
+	private := awsapi.Prefer(all, func(s awsapi.Subnet) bool { return !s.Public() })
+	return awsapi.Prefer(private, func(s awsapi.Subnet) bool { return machines.OfferedIn(s.Zone(), types) })
+}
+
+// subnetsFor is nil while the subnets are not known, or some are wrong.
+func (r *review) subnetsFor(kind, key string, own, types []string) []awsapi.Subnet {
+	switch ofCluster := r.among(r.Want.SubnetIDs); {
+	case len(own) > 0 && r.checkExist(kind+"."+key+".subnetIds", own):
+		return r.among(own)
+	case len(own) == 0 && r.Known(kind, key, "subnetIds") && len(ofCluster) == len(r.Want.SubnetIDs):
+		return DefaultSubnets(ofCluster, r.machines, types)
+	}
+	return nil
+}
+
+func (r *review) checkPlacement(path string, fargate bool, subnets []awsapi.Subnet) {
+	r.checkWaysOut(path+".subnetIds", Placement{fargate, subnets, r.Want.Endpoint}, func(path, format string, args ...any) {
+		r.warn(path, format+". If it is still so when this compute is made, that is an error", args...)
+	})
+}
+
+func checkProfiles(r *review) {
+	for _, key := range sortedKeys(r.Want.FargateProfiles) {
+		r.checkPlacement("fargateProfiles."+key, true, r.subnetsFor("fargateProfiles", key, r.Want.FargateProfiles[key].SubnetIDs, nil))
+	}
+}
+
+func checkNodeGroups(r *review) {
+	for _, key := range sortedKeys(r.Want.NodeGroups) {
+		path, group := "nodeGroups."+key, r.Want.NodeGroups[key]
+		for _, problem := range group.NodeSettings.Problems() {
+			r.refuse(path+"."+problem.Path, "%s", problem.Reason)
+		}
+		if group.NodeRoleArn != "" && len(group.Role.PolicyArns)+len(group.Role.InlinePolicies) > 0 {
+			r.refuse(path+".role", "no role is made for a group with nodeRoleArn. Put the policies on your own role")
+		}
+		subnets := r.subnetsFor("nodeGroups", key, group.SubnetIDs, group.Types())
+		r.checkPlacement(path, false, subnets)
+		if r.machines != nil && r.Known("nodeGroups", key, "instanceTypes") {
+			r.checkInstanceTypes(path, group, subnets)
+		}
+		if _, running := r.liveGroups()[key]; !running && subnets != nil {
+			r.checkRoomForNodes(path, group.ScalingConfig.Size(nil), subnets)
+		}
+	}
+}
+
+// liveGroups are the groups whose nodes already have their addresses.
+func (r *review) liveGroups() map[string]spec.ClusterNodeGroup {
+	if r.live == nil {
+		return nil
+	}
+	return r.Old.NodeGroups
+}
+
+func (r *review) checkRoomForNodes(path string, nodes int32, subnets []awsapi.Subnet) {
+	var free int32
+	for _, subnet := range subnets {
+		free += aws.ToInt32(subnet.AvailableIpAddressCount)
+	}
+	if free < nodes {
+		r.refuse(path+".subnetIds", "the subnets have %d free addresses, and the group starts with %d nodes. Use larger subnets", free, nodes)
+	}
+}
+
+func (r *review) checkInstanceTypes(path string, group spec.ClusterNodeGroup, subnets []awsapi.Subnet) {
+	types, before := group.Types(), len(r.problems)
+	first, firstExists := r.machines[types[0]]
+	for i, name := range types {
+		if machine, exists := r.machines[name]; !exists {
+			r.refuse(indexed(path+".instanceTypes", i), "region %s has no instance type %s. Check the spelling, or choose another", r.region, name)
+		} else if firstExists && machine.ARM() != first.ARM() {
+			r.refuse(indexed(path+".instanceTypes", i), "%s and %s differ in architecture, and a group has one image. Make a group for each", name, types[0])
+		}
+	}
+	if len(r.problems) > before {
+		return
+	}
+	for _, zone := range zonesOf(subnets) {
+		if !r.machines.OfferedIn(zone, types) {
+			r.refuse(path+".subnetIds", "zone %s does not offer %s. Give subnets of %s, or add a type",
+				zone, report.Few(types), report.Few(slices.Sorted(slices.Values(first.Zones))))
+		}
+	}
+}

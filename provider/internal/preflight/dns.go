@@ -1,0 +1,80 @@
+package preflight
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/policy"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+)
+
+// dnsSettings is the part of CoreDNS's configuration that decides where it can run.
+type dnsSettings struct {
+	Tolerations []corev1.Toleration
+	PodLabels   map[string]string
+}
+
+func checkDNSHasAPlace(r *review) {
+	addon, enabled := r.Want.EnabledAddons()[spec.CoreDNS]
+	if !r.Want.HasGatingCompute() {
+		r.warn("nodeGroups", "the cluster has no compute that gates readiness, so late add-ons are made but not awaited")
+		return
+	}
+	if !enabled || !r.Known("addons", spec.CoreDNS, "configurationValues") {
+		return
+	}
+	var settings dnsSettings
+	text, _ := json.Marshal(addon.ConfigurationValues) // It came from JSON.
+	_ = json.Unmarshal(text, &settings)                // What does not fit is the schema's to refuse.
+	if settings.Tolerations == nil {
+		settings.Tolerations = []corev1.Toleration{
+			{Key: "CriticalAddonsOnly", Operator: corev1.TolerationOpExists},
+			{Key: "node-role.kubernetes.io/control-plane", Effect: corev1.TaintEffectNoSchedule},
+		}
+	}
+	for key, group := range r.Want.NodeGroups {
+		known := r.Known("nodeGroups", key, "taints") && r.Known("nodeGroups", key, "scalingConfig")
+		_, running := r.liveGroups()[key] // An autoscaler may have raised it.
+		if !known || (running || group.ScalingConfig.Size(nil) > 0) && !slices.ContainsFunc(group.Taints, settings.repelledBy) {
+			return
+		}
+	}
+	for key, profile := range r.Want.FargateProfiles {
+		if !r.Known("fargateProfiles", key, "selectors") || slices.ContainsFunc(profile.Selectors, settings.selectedBy) {
+			return
+		}
+	}
+	if r.Want.FargateOnly() {
+		r.refuse("fargateProfiles", "CoreDNS has nowhere to run: no selector matches it. Add a selector for the namespace kube-system")
+		return
+	}
+	r.refuse("nodeGroups", "CoreDNS has nowhere to run: every group is tainted or starts with no nodes. "+
+		"Add an untainted node, or set addons.coredns.configurationValues.tolerations")
+}
+
+func (s dnsSettings) repelledBy(taint spec.Taint) bool {
+	// Agents lift taints such as ebs.csi.aws.com/agent-not-ready once they run.
+	if taint.Effect == "PREFER_NO_SCHEDULE" || strings.Contains(taint.Key, "not-ready") {
+		return false
+	}
+	return !slices.ContainsFunc(s.Tolerations, func(t corev1.Toleration) bool {
+		sameEffect := t.Effect == "" || strings.EqualFold(string(t.Effect), strings.ReplaceAll(string(taint.Effect), "_", ""))
+		return sameEffect && (t.Key == "" || t.Key == taint.Key) && (t.Operator == corev1.TolerationOpExists || t.Value == taint.Value)
+	})
+}
+
+func (s dnsSettings) selectedBy(selector spec.FargateSelector) bool {
+	labels := map[string]string{"k8s-app": "kube-dns", "eks.amazonaws.com/component": spec.CoreDNS}
+	maps.Copy(labels, s.PodLabels)
+	for wantedKey, wantedValue := range selector.Labels {
+		if !slices.ContainsFunc(sortedKeys(labels), func(key string) bool { return policy.Like(wantedKey, key) && policy.Like(wantedValue, labels[key]) }) {
+			return false
+		}
+	}
+	return policy.Like(selector.Namespace, metav1.NamespaceSystem)
+}

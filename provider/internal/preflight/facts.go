@@ -1,0 +1,140 @@
+package preflight
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/kube"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+)
+
+// facts are what AWS says. One that could not be had is left at its zero value, and its rules are silent.
+type facts struct {
+	network
+	// live is the stack's cluster, and namesake another that has the name which the program asks for.
+	live, namesake *types.Cluster
+	// versions are on offer, and version is the one that the cluster will have.
+	versions []string
+	version  string
+	addons   map[string]*addonOffer
+	machines awsapi.InstanceTypes
+	// trust has the trust policy of each role of the user's that exists, by ARN.
+	trust map[string]string
+	// quotas has the account's own values of the quotas whose defaults the program exceeds.
+	quotas map[quota]int
+	// caller is the principal of this run, and refusal how the API server turns it away.
+	caller  string
+	refusal kube.Layer
+}
+
+// gathering runs lookups side by side.
+type gathering struct {
+	Request
+	facts
+	mu      sync.Mutex
+	lookups errgroup.Group
+}
+
+// optional runs a lookup that the deployment itself does not need. A caller who may not make it is only warned.
+func (g *gathering) optional(ctx context.Context, what string, look func() error) {
+	g.lookups.Go(func() error {
+		err := look()
+		if err == nil || awsapi.Expired(err) || ctx.Err() != nil {
+			return err
+		}
+		report.Warn(ctx, "could not check %s: %v", what, err)
+		return nil
+	})
+}
+
+func (g *gathering) locked(record func()) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	record()
+}
+
+func gather(ctx context.Context, r Request) (*facts, error) {
+	g := &gathering{Request: r, facts: facts{addons: map[string]*addonOffer{}, trust: map[string]string{}, quotas: map[quota]int{}}}
+	g.lookups.Go(func() error { return g.lookAtNetwork(ctx) })
+	g.lookups.Go(func() error { return g.lookAtCluster(ctx) })
+	g.optional(ctx, "instance types", func() (err error) {
+		var names []string
+		for _, group := range r.Want.NodeGroups {
+			names = append(names, group.Types()...)
+		}
+		g.machines, err = r.AWS.InstanceTypes(ctx, given(names))
+		return err
+	})
+	for _, role := range givenRoles(r.Want) {
+		g.optional(ctx, role.path, func() error { return g.lookAtRole(ctx, role.arn) })
+	}
+	for exceeded := range exceededQuotas(r.Want) {
+		g.optional(ctx, "the quota of "+exceeded.what, func() error { return g.lookAtQuota(ctx, exceeded) })
+	}
+	return &g.facts, g.lookups.Wait()
+}
+
+// given drops the entries that are not known yet.
+func given(values []string) []string {
+	return slices.DeleteFunc(slices.Clone(values), func(value string) bool { return value == "" })
+}
+
+// find is nil for a cluster that does not exist, or soon will not.
+func (g *gathering) find(ctx context.Context, name string) (*types.Cluster, error) {
+	cluster, err := g.AWS.Cluster(ctx, name, "")
+	if err != nil || cluster.Status == awsapi.Deleting {
+		return nil, awsapi.IgnoreGone(err)
+	}
+	return cluster, nil
+}
+
+func (g *gathering) lookAtCluster(ctx context.Context) (err error) {
+	if g.Old != nil {
+		if g.live, err = g.find(ctx, g.Old.Name); err != nil {
+			return err
+		}
+	}
+	if g.live == nil && g.Want.Name != "" {
+		if g.namesake, err = g.find(ctx, g.Want.Name); err != nil {
+			return err
+		}
+	}
+	if g.live != nil && g.live.Status == awsapi.Active && g.Want.Readiness.Evidence != spec.EvidenceAWS {
+		g.optional(ctx, "your access to the cluster", func() error { return g.lookAtAccess(ctx) })
+	}
+	g.optional(ctx, "versions and add-ons", func() error { return g.lookAtVersions(ctx) })
+	return nil
+}
+
+func (g *gathering) lookAtVersions(ctx context.Context) (err error) {
+	var byDefault string
+	if g.versions, byDefault, err = g.AWS.ClusterVersions(ctx); err != nil || !g.Known("version") {
+		return err
+	}
+	g.version = cmp.Or(g.Want.Version, byDefault)
+	if live := g.liveVersion(); live != "" && spec.Minor(live) >= spec.Minor(g.Want.Version) {
+		g.version = live
+	}
+	if !slices.Contains(g.versions, g.version) {
+		return nil
+	}
+	for name, addon := range g.Want.EnabledAddons() {
+		g.optional(ctx, "addons."+name, func() error { return g.lookAtAddon(ctx, name, addon) })
+	}
+	return nil
+}
+
+func (f *facts) liveVersion() string {
+	if f.live == nil {
+		return ""
+	}
+	return aws.ToString(f.live.Version)
+}

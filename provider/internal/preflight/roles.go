@@ -1,0 +1,46 @@
+package preflight
+
+import (
+	"context"
+	"slices"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/policy"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+)
+
+// givenRole is a role of the user's, and the service that must be able to assume it.
+type givenRole struct{ path, arn, service string }
+
+func givenRoles(want spec.Cluster) (roles []givenRole) {
+	for _, key := range sortedKeys(want.NodeGroups) {
+		roles = append(roles, givenRole{"nodeGroups." + key + ".nodeRoleArn", want.NodeGroups[key].NodeRoleArn, "ec2.amazonaws.com"})
+	}
+	for _, key := range sortedKeys(want.FargateProfiles) {
+		arn := want.FargateProfiles[key].PodExecutionRoleArn
+		roles = append(roles, givenRole{"fargateProfiles." + key + ".podExecutionRoleArn", arn, "eks-fargate-pods.amazonaws.com"})
+	}
+	return slices.DeleteFunc(roles, func(role givenRole) bool { return role.arn == "" })
+}
+
+// lookAtRole takes a missing role for one that IAM does not show yet.
+func (g *gathering) lookAtRole(ctx context.Context, arn string) error {
+	role, err := g.AWS.Role(ctx, awsapi.LastSegment(arn), "")
+	if err == nil {
+		g.locked(func() { g.trust[arn] = awsapi.PolicyText(role.AssumeRolePolicyDocument) })
+	}
+	return err
+}
+
+func checkRoles(r *review) {
+	uses := map[string]givenRole{}
+	for _, role := range givenRoles(r.Want) {
+		if trust, found := r.trust[role.arn]; found && !policy.Trusts(trust, role.service) {
+			r.refuse(role.path, "the trust policy of %s does not let %s assume it. Add that service principal", role.arn, role.service)
+		}
+		if other, used := uses[role.arn]; used && other.service != role.service {
+			r.refuse(role.path, "%s is the same role, and a principal can have only one type of access entry. Use two roles", other.path)
+		}
+		uses[role.arn] = role
+	}
+}

@@ -1,0 +1,48 @@
+package spec
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/shape"
+)
+
+// Types are the instance types, or EKS's default.
+func (n NodeSettings) Types() []string {
+	if len(n.InstanceTypes) == 0 {
+		return []string{"t3.medium"}
+	}
+	return n.InstanceTypes
+}
+
+// Problems are those that show without asking AWS.
+func (n NodeSettings) Problems() (problems shape.Problems) {
+	scaling := n.ScalingConfig
+	least, most := scaling.Bounds()
+	if least > most {
+		problems.Add("scalingConfig.minSize", "%d is above maxSize, %d. Lower it, or raise maxSize", least, most)
+	}
+	// initialSize is only clamped, since the bounds move on long after it has had its say.
+	if size := scaling.DesiredSize; size != nil && least <= most && (*size < least || *size > most) {
+		problems.Add("scalingConfig.desiredSize", "%d is outside minSize and maxSize, %d to %d", *size, least, most)
+	}
+	if scaling.InitialSize != nil && scaling.DesiredSize != nil {
+		problems.Add("scalingConfig.initialSize", "cannot be given with desiredSize. Keep initialSize if an autoscaler sizes the group")
+	}
+	for _, key := range slices.Sorted(maps.Keys(n.Labels)) {
+		if prefix, _, _ := strings.Cut(key, "/"); slices.Contains([]string{"kubernetes.io", "k8s.io", "eks.amazonaws.com"}, prefix) {
+			problems.Add("labels."+key, "EKS keeps the prefix %s/ for itself. Use a prefix of your own", prefix)
+		}
+	}
+	for i, taint := range n.Taints {
+		twin := func(other Taint) bool {
+			return other.Key == taint.Key && other.Effect == taint.Effect && other.Value != taint.Value
+		}
+		if taint.Key != "" && slices.ContainsFunc(n.Taints[:i], twin) {
+			problems.Add(fmt.Sprintf("taints[%d]", i), "an earlier taint has the same key and effect, and a node can have only one")
+		}
+	}
+	return problems
+}

@@ -1,0 +1,135 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/eksready/pulumi-eksready/tests/harness"
+	"github.com/eksready/pulumi-eksready/tests/harness/program"
+	"github.com/eksready/pulumi-eksready/tests/sandbox"
+)
+
+// exampleProgram is examples/basic, without a language's start-up time.
+func exampleProgram(account *harness.Account) program.Program {
+	return program.New(program.Cluster("prod", object{
+		"version": "1.34", "subnetIds": account.Network().Private,
+		"addons":          object{"vpc-cni": object{"configurationValues": json.RawMessage(prefixDelegation)}},
+		"nodeGroups":      object{"system": nodeGroup(2)},
+		"fargateProfiles": object{"batch": fargateProfile("batch")},
+	}))
+}
+
+// assertOneOfEverything checks that the example works, and that no second copy of anything was ever made.
+func assertOneOfEverything(t *testing.T, account *harness.Account, stack *harness.Stack) {
+	t.Helper()
+	clusters := must(account.EKS.ListClusters(t.Context(), nil))(t).Clusters
+	require.Len(t, clusters, 1)
+	assert.Len(t, nodeGroupNames(t, account, clusters[0]), 1)
+	assert.Len(t, must(account.EKS.ListFargateProfiles(t.Context(), &eks.ListFargateProfilesInput{ClusterName: &clusters[0]}))(t).FargateProfileNames, 1)
+	assert.Len(t, leaksWith(t, account, "iam:role"), 3)
+	assert.Len(t, leaksWith(t, account, "ec2:launch-template"), 1)
+	assert.Len(t, readyNodes(t, account, clusters[0]), 2)
+	assertDNSWorks(t, account, clusters[0])
+	newTenant(t, account, clusters[0]).assertNodesInService(t)
+	assert.Empty(t, stack.Preview(t).Changes())
+}
+
+// interruptedLife brings the example up and down. Each command is run again and again, and is interrupted at each
+// point that choose picks, until it gets through.
+func interruptedLife(t *testing.T, choose func(point string) harness.Blow) {
+	account := harness.Start(t, sandbox.Options{})
+	stack := account.NewStack(t, exampleProgram(account))
+	ups := stack.Outlast(t, choose, func() *harness.Process { return stack.StartUp(t) })
+	assertOneOfEverything(t, account, stack)
+	assert.Len(t, account.History().States("Cluster").WithStatus("CREATING"), 1)
+	destroys := stack.Outlast(t, choose, func() *harness.Process { return stack.StartDestroy(t) })
+	account.AssertNoLeaks(t)
+	assert.Empty(t, stack.State(t).Resources)
+	assert.NotEmpty(t, ups)
+	assert.NotEmpty(t, destroys)
+	t.Logf("interrupted up at %d points and destroy at %d", len(ups), len(destroys))
+}
+
+func TestChaosAtEveryCall(t *testing.T) {
+	harness.Long(t)
+	t.Parallel()
+	for _, blow := range harness.Blows {
+		t.Run(string(blow), func(t *testing.T) {
+			t.Parallel()
+			interruptedLife(t, func(string) harness.Blow { return blow })
+		})
+	}
+}
+
+func TestChaosAtSomeCalls(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(harness.Rounds(1, 3)) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			random := rand.New(rand.NewPCG(seed, 1))
+			interruptedLife(t, func(point string) harness.Blow {
+				// The costliest duplicates are always tried.
+				if strings.HasPrefix(point, "after CreateCluster") || strings.HasPrefix(point, "after CreateNodegroup") || strings.HasPrefix(point, "after DeleteCluster") {
+					return harness.Kill
+				}
+				if draw := random.IntN(8 * len(harness.Blows)); draw < len(harness.Blows) {
+					return harness.Blows[draw]
+				}
+				return ""
+			})
+		})
+	}
+}
+
+// TestChaosChangesItsMind follows a killed command with the other one.
+func TestChaosChangesItsMind(t *testing.T) {
+	t.Parallel()
+	for i, action := range []string{"CreateNodegroup", "CreateCluster", "CreateAddon", "CreateAccessEntry", "CreateFargateProfile",
+		"DeleteNodegroup", "DeleteFargateProfile", "DeleteAddon", "DeleteCluster", "DeleteRole"} {
+		t.Run(action, func(t *testing.T) {
+			if i > 0 {
+				harness.Long(t)
+			}
+			t.Parallel()
+			account := harness.Start(t, sandbox.Options{})
+			stack := account.NewStack(t, exampleProgram(account))
+			accepted := func(call sandbox.Call) bool { return call.Action == action && call.Accepted }
+			if strings.HasPrefix(action, "Create") {
+				require.True(t, account.KillAt(t, func() *harness.Process { return stack.StartUp(t) }, accepted))
+				stack.Unlock(t)
+			} else {
+				stack.Up(t)
+				require.True(t, account.KillAt(t, func() *harness.Process { return stack.StartDestroy(t) }, accepted))
+				stack.Unlock(t)
+				stack.Up(t)
+				assertOneOfEverything(t, account, stack)
+			}
+			stack.Destroy(t)
+			account.AssertNoLeaks(t)
+		})
+	}
+}
+
+func TestChaosStorm(t *testing.T) {
+	t.Parallel()
+	for seed := range int64(harness.Rounds(1, 6)) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			account := harness.Start(t, sandbox.Options{Seed: seed, Faults: map[string]string{"throttle": "0.2", "server-errors": "0.1", "stale-reads": "0.2"}})
+			stack := account.NewStack(t, exampleProgram(account))
+			stack.Up(t)
+			assertOneOfEverything(t, account, stack)
+			stack.Destroy(t)
+			account.AssertNoLeaks(t)
+			assert.NotEmpty(t, account.History().WithStatus("TooManyRequestsException"))
+			assert.NotEmpty(t, account.History().WithStatus("ServerException"))
+		})
+	}
+}
