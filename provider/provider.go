@@ -19,6 +19,7 @@ var Version = "0.0.0-dev"
 func New() p.Provider {
 	return lifecycle.Provider(metadata(),
 		component.Cluster,
+		component.NodeGroup,
 
 		resources.ControlPlane,
 		resources.Addon,
@@ -38,6 +39,7 @@ func New() p.Provider {
 		resources.LaunchTemplate,
 		resources.LogGroup,
 
+		resources.GetKubeconfig,
 		resources.GetLeftovers,
 	)
 }

@@ -25,6 +25,18 @@ func deleteNodeGroupByHand(t *testing.T, account *harness.Account, cluster, grou
 	})
 }
 
+func deleteClusterByHand(t *testing.T, account *harness.Account, cluster string) {
+	t.Helper()
+	before := account.History()
+	for _, group := range nodeGroupNames(t, account, cluster) {
+		deleteNodeGroupByHand(t, account, cluster, group)
+	}
+	must(account.EKS.DeleteCluster(t.Context(), &eks.DeleteClusterInput{Name: &cluster}))(t)
+	account.Await(t, "the cluster to go", func(h harness.History) harness.History {
+		return h.Since(before).States("Cluster").WithStatus("DELETED")
+	})
+}
+
 func nodeGroupNames(t *testing.T, account *harness.Account, cluster string) []string {
 	t.Helper()
 	return must(account.EKS.ListNodegroups(t.Context(), &eks.ListNodegroupsInput{ClusterName: &cluster}))(t).Nodegroups
@@ -136,11 +148,7 @@ func TestDestroyWithoutKubernetes(t *testing.T) {
 		{"unreachable", false, fault("api-unreachable", "hang")},
 		{"refusing with 401", true, fault("api-401", "")},
 		{"refusing with 403", true, fault("api-403", "")},
-		{"deleted by hand", false, func(t *testing.T, account *harness.Account) {
-			deleteNodeGroupByHand(t, account, name, nodeGroupNames(t, account, name)[0])
-			must(account.EKS.DeleteCluster(t.Context(), &eks.DeleteClusterInput{Name: new(name)}))(t)
-			account.Await(t, "the cluster to go", func(h harness.History) harness.History { return h.States("Cluster").WithStatus("DELETED") })
-		}},
+		{"deleted by hand", false, func(t *testing.T, account *harness.Account) { deleteClusterByHand(t, account, name) }},
 	} {
 		t.Run(scenario.name, func(t *testing.T) {
 			if scenario.long {

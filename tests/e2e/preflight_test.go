@@ -23,12 +23,6 @@ func TestPreflight(t *testing.T) {
 	describe := func(inputs object) {
 		stack.SetProgram(t, program.New(program.Cluster("prod", with(object{"subnetIds": network.Private}, inputs))))
 	}
-	assertSays := func(t *testing.T, output string, texts ...string) {
-		t.Helper()
-		for _, text := range texts {
-			assert.Contains(t, output, text)
-		}
-	}
 
 	t.Run("a preview reports every problem at once, each with its path", func(t *testing.T) {
 		bare := newGround(t, account, account.AWS().Region)

@@ -110,6 +110,14 @@ func RepoPath(elements ...string) string {
 	return filepath.Join(filepath.Dir(thisFile), "..", "..", filepath.Join(elements...))
 }
 
+// Version is the provider's.
+func Version(t testing.TB) string {
+	t.Helper()
+	version, err := os.ReadFile(RepoPath("VERSION"))
+	require.NoError(t, err)
+	return strings.TrimSpace(string(version))
+}
+
 // Tool is the path of a pinned tool.
 func Tool(name string) string {
 	return RepoPath("bin", "tools", name)

@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -28,9 +27,7 @@ var stackCount atomic.Int64
 // NewStack makes a stack that runs the described program.
 func (a *Account) NewStack(t testing.TB, described program.Program) *Stack {
 	t.Helper()
-	version, err := os.ReadFile(RepoPath("VERSION"))
-	require.NoError(t, err)
-	stack := a.emptyStack(t).WithEnv(program.VersionVariable + "=" + strings.TrimSpace(string(version)))
+	stack := a.emptyStack(t).WithEnv(program.VersionVariable + "=" + Version(t))
 	project := fmt.Sprintf("name: e2e\nruntime: {name: go, options: {binary: %q}}\n", Tool("program-interpreter"))
 	stack.WriteFile(t, "Pulumi.yaml", project)
 	stack.SetProgram(t, described)

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"encoding/json"
 	"slices"
 	"testing"
 
@@ -62,4 +63,31 @@ func (o Outputs) String(t testing.TB, name string) string {
 	value, _ := o[name].(string)
 	require.NotEmpty(t, value, "output %s in %v", name, o)
 	return value
+}
+
+type exportedStack struct {
+	Version    int            `json:"version"`
+	Deployment map[string]any `json:"deployment"`
+}
+
+// Portable is the state's resources as JSON, without the places in this machine's source files that made them.
+func (s State) Portable(t testing.TB) string {
+	t.Helper()
+	resources, _ := fromJSON[exportedStack](t, s.JSON).Deployment["resources"].([]any)
+	for _, resource := range resources {
+		fields, _ := resource.(map[string]any)
+		delete(fields, "sourcePosition")
+		delete(fields, "stackTrace")
+	}
+	text, err := json.MarshalIndent(resources, "", " ")
+	require.NoError(t, err)
+	return string(text) + "\n"
+}
+
+// ReplaceResources imports a state that has these resources, given as JSON, in place of the stack's.
+func (s *Stack) ReplaceResources(t testing.TB, resources string) {
+	t.Helper()
+	exported := fromJSON[exportedStack](t, s.State(t).JSON)
+	exported.Deployment["resources"] = json.RawMessage(resources)
+	s.Start(t, "stack", "import", "--file", s.WriteFile(t, "state.json", toJSON(t, exported))).Succeeds(t)
 }

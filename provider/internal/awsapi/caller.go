@@ -34,7 +34,7 @@ func (s *Session) Caller(ctx context.Context) (arn.ARN, error) {
 	if err != nil {
 		return caller, fmt.Errorf("reading the caller's ARN: %w", err)
 	}
-	if len(s.allowedAccounts) > 0 && !slices.Contains(s.allowedAccounts, caller.AccountID) {
+	if allowed := s.Settings.AllowedAccountIDs; len(allowed) > 0 && !slices.Contains(allowed, caller.AccountID) {
 		return caller, fmt.Errorf("allowedAccountIds: the credentials belong to account %s, which is not listed. "+
 			"Switch credentials, or add the account", caller.AccountID)
 	}

@@ -9,6 +9,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
 // Identifier tells a cluster from an earlier or later one of the same name: its ARN and when it was made.
@@ -26,6 +28,14 @@ func (s *Session) Cluster(ctx context.Context, name, identifier string) (*types.
 		return nil, fmt.Errorf("cluster %s is not the one that was recorded, %s: %w", name, identifier, ErrGone)
 	}
 	return out.Cluster, nil
+}
+
+// AuthenticationMode is the cluster's. Old clusters do not say.
+func AuthenticationMode(cluster *types.Cluster) spec.AuthenticationMode {
+	if cluster.AccessConfig == nil {
+		return spec.ConfigMapOnly
+	}
+	return spec.AuthenticationMode(cluster.AccessConfig.AuthenticationMode)
 }
 
 // NodeGroup describes a managed node group.

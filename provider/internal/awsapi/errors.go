@@ -14,6 +14,9 @@ import (
 // ErrGone stands in for AWS's own "not found" where a call answers with an empty list, or finds a namesake.
 var ErrGone = errors.New("it does not exist")
 
+// ErrUnchanged says that an update has turned out to have nothing to do.
+var ErrUnchanged = errors.New("it is already so")
+
 // Is reports whether AWS answered with the code and, if fragments are given, a message that holds one of them.
 func Is(err error, code string, fragments ...string) bool {
 	answer, ok := errors.AsType[smithy.APIError](err)
@@ -74,7 +77,7 @@ func Propagating(err error) bool {
 
 // Unchanged reports whether EKS refused an update because it has nothing to do.
 func Unchanged(err error) bool {
-	return Is(err, "InvalidParameterException", "No changes needed", "already at the desired configuration")
+	return errors.Is(err, ErrUnchanged) || Is(err, "InvalidParameterException", "No changes needed", "already at the desired configuration")
 }
 
 // Denied reports whether the caller lacks a permission.

@@ -29,18 +29,18 @@ import (
 
 // Session holds the clients of one identity in one region.
 type Session struct {
-	Region string
-	EKS    *eks.Client
-	EC2    *ec2.Client
-	IAM    *iam.Client
-	STS    *sts.Client
-	ELB    *elb.Client
-	ELBv2  *elbv2.Client
-	Logs   *cloudwatchlogs.Client
-	Quotas *servicequotas.Client
+	Settings spec.Settings
+	Region   string
+	EKS      *eks.Client
+	EC2      *ec2.Client
+	IAM      *iam.Client
+	STS      *sts.Client
+	ELB      *elb.Client
+	ELBv2    *elbv2.Client
+	Logs     *cloudwatchlogs.Client
+	Quotas   *servicequotas.Client
 
-	allowedAccounts []string
-	caller          callerCache
+	caller callerCache
 }
 
 // Connect reads the settings, and the SDK's usual chain behind them. It makes no call.
@@ -53,17 +53,16 @@ func Connect(ctx context.Context, settings spec.Settings) (*Session, error) {
 	cfg.Credentials = credentials
 	cfg.Retryer = func() aws.Retryer { return newRetryer(credentials.retryOnExpiry) }
 	return &Session{
-		Region: cfg.Region,
-		EKS:    eks.NewFromConfig(cfg),
-		EC2:    ec2.NewFromConfig(cfg),
-		IAM:    iam.NewFromConfig(cfg),
-		STS:    sts.NewFromConfig(cfg),
-		ELB:    elb.NewFromConfig(cfg),
-		ELBv2:  elbv2.NewFromConfig(cfg),
-		Logs:   cloudwatchlogs.NewFromConfig(cfg),
-		Quotas: servicequotas.NewFromConfig(cfg),
-
-		allowedAccounts: settings.AllowedAccountIDs,
+		Settings: settings,
+		Region:   cfg.Region,
+		EKS:      eks.NewFromConfig(cfg),
+		EC2:      ec2.NewFromConfig(cfg),
+		IAM:      iam.NewFromConfig(cfg),
+		STS:      sts.NewFromConfig(cfg),
+		ELB:      elb.NewFromConfig(cfg),
+		ELBv2:    elbv2.NewFromConfig(cfg),
+		Logs:     cloudwatchlogs.NewFromConfig(cfg),
+		Quotas:   servicequotas.NewFromConfig(cfg),
 	}, nil
 }
 

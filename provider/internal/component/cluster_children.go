@@ -57,9 +57,11 @@ func (c *cluster) addPreflight() step {
 }
 
 func (c *cluster) addRoles(after step) step {
-	service := c.addRole(c.Builder, "cluster", c.trust("eks.amazonaws.com"), c.managed("AmazonEKSClusterPolicy"), lifecycle.Value{}, after)
-	c.serviceRoleArn = service.Arn
-	roles := step{service}
+	var roles step
+	if !c.adopted() {
+		service := c.addRole(c.Builder, "cluster", c.trust("eks.amazonaws.com"), c.managed("AmazonEKSClusterPolicy"), lifecycle.Value{}, after)
+		c.serviceRoleArn, roles = service.Arn, step{service}
+	}
 	for _, key := range sortedKeys(c.args.NodeGroups) {
 		arn, role := c.nodeRole(c.Builder, "group-"+key, c.Inputs.At("nodeGroups", key), after)
 		c.nodeRoleArns[key], roles = arn, append(roles, role)
@@ -103,7 +105,7 @@ func (c *cluster) addControlPlane(after step) step {
 		Type: "ControlPlane", Suffix: "control-plane", After: after, Protect: c.protected(),
 		Inputs: []pulumi.Map{
 			c.Inputs.Pick(append(fieldsOf[spec.ControlPlaneSettings](), "subnetIds", "tags", "teardown")...),
-			{"name": c.preflight.Name, "kubernetesVersion": c.Inputs.At("version").Input(), "roleArn": c.serviceRoleArn},
+			{"name": c.preflight.Name, "kubernetesVersion": c.Inputs.At("version").Input(), "roleArn": c.serviceRoleArn, "adopt": c.adopt()},
 		},
 	})
 	c.clusterName = c.controlPlane.Name
@@ -112,6 +114,9 @@ func (c *cluster) addControlPlane(after step) step {
 }
 
 func (c *cluster) addAccessEntries(after step) step {
+	if c.adopted() { // Whoever adopts a cluster has access already.
+		return nil
+	}
 	admin := pulumi.Map{
 		"policyArn":   pulumi.String("arn:" + c.partition + ":eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy"),
 		"accessScope": pulumi.Map{"type": pulumi.String("cluster")},
@@ -149,7 +154,7 @@ func (c *cluster) addAddons(phase spec.Phase, after step) (added step) {
 			Inputs: []pulumi.Map{c.ref, given.Pick(fieldsOf[spec.AddonSettings]()...), {
 				"addonName": pulumi.String(name), "configurationValues": values.Input(), "tags": c.tags.Input(),
 				"kubernetesVersion": c.Inputs.At("version").Input(), "awaitActive": pulumi.Bool(c.awaited(name, enabled[name])),
-				"readyTimeout": c.timeout("addons"),
+				"readyTimeout": c.timeout("addons"), "adopt": c.adopt(),
 			}},
 		})
 		added = append(added, c.addons[name])
@@ -240,4 +245,14 @@ func (c *cluster) addGuard(after step) *lifecycle.Child {
 
 func (c *cluster) protected() bool {
 	return c.args.DeletionProtection != nil && *c.args.DeletionProtection
+}
+
+func (c *cluster) adopted() bool { return c.args.Adopt != nil }
+
+// adopt is the input of children that take over what exists.
+func (c *cluster) adopt() pulumi.Input {
+	if c.adopted() {
+		return pulumi.Bool(true)
+	}
+	return nil
 }

@@ -85,7 +85,7 @@ func (c *cluster) kubeconfig(render func(kube.Access) (string, error)) pulumi.In
 	text := pulumi.All(plane.Name, plane.Arn, plane.Endpoint, plane.CertificateAuthorityData).ApplyT(func(v []any) (string, error) {
 		return render(kube.Access{
 			Name: fmt.Sprint(v[0]), Arn: fmt.Sprint(v[1]), Endpoint: fmt.Sprint(v[2]), CertificateAuthorityData: fmt.Sprint(v[3]),
-			Region: c.region, Settings: c.Settings,
+			Region: c.region, Settings: c.AWS.Settings,
 		})
 	})
 	if c.SecretSettings {

@@ -3,6 +3,8 @@ package component
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
@@ -19,6 +21,8 @@ type site struct {
 	// ref is the inputs that name the cluster to an EKS child.
 	ref  pulumi.Map
 	tags lifecycle.Value
+	// scope tells the names in AWS of a component from those of the Cluster's own children.
+	scope string
 }
 
 func newSite(ctx context.Context, b *lifecycle.Builder) (site, error) {
@@ -50,7 +54,9 @@ func (s *site) fargateTrust() pulumi.Input {
 }
 
 func (s *site) prefixed(purpose string) pulumi.Input {
-	return s.withClusterName(func(name string) string { return name + "-" + purpose })
+	return s.withClusterName(func(name string) string {
+		return strings.Join(slices.DeleteFunc([]string{name, s.scope, purpose}, func(part string) bool { return part == "" }), "-")
+	})
 }
 
 // addRole adds a role with the policies that its purpose needs, and those of the user's RolePolicies.

@@ -56,6 +56,37 @@ func (c *Client) EachPod(ctx context.Context, namespace string, options metav1.L
 	})
 }
 
+// EachVolume visits the PersistentVolumes.
+func (c *Client) EachVolume(ctx context.Context, visit func(*corev1.PersistentVolume)) error {
+	return Pages(metav1.ListOptions{}, func(options metav1.ListOptions) (string, error) {
+		page, err := c.CoreV1().PersistentVolumes().List(ctx, options)
+		if err != nil {
+			return "", err
+		}
+		for i := range page.Items {
+			visit(&page.Items[i])
+		}
+		return page.Continue, nil
+	})
+}
+
+// BlockingBudgets names the disruption budgets that have pods and allow no eviction now.
+func (c *Client) BlockingBudgets(ctx context.Context) (names []string, err error) {
+	err = Pages(metav1.ListOptions{}, func(options metav1.ListOptions) (string, error) {
+		page, err := c.PolicyV1().PodDisruptionBudgets("").List(ctx, options)
+		if err != nil {
+			return "", err
+		}
+		for _, budget := range page.Items {
+			if status := budget.Status; status.DisruptionsAllowed == 0 && status.ExpectedPods > 0 {
+				names = append(names, fmt.Sprintf("%s/%s (needs %d of its %d healthy pods)", budget.Namespace, budget.Name, status.DesiredHealthy, status.CurrentHealthy))
+			}
+		}
+		return page.Continue, nil
+	})
+	return names, err
+}
+
 // Ready reports whether a node is Ready and, if not, the kubelet's reason.
 func Ready(node *corev1.Node) (bool, string) {
 	for _, condition := range node.Status.Conditions {

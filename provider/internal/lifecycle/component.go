@@ -13,7 +13,6 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/shape"
-	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
 // Builder is a component under construction. Inputs keep their secrets, unknowns and dependencies at every depth,
@@ -22,8 +21,7 @@ type Builder struct {
 	Name   string
 	Inputs Value
 	AWS    *awsapi.Session
-	// Settings are the provider's, and SecretSettings says whether the identity among them holds a secret.
-	Settings       spec.Settings
+	// SecretSettings says whether the provider's identity holds a secret.
 	SecretSettings bool
 	Pulumi         *pulumi.Context
 
@@ -63,15 +61,15 @@ func (c component[A]) Construct(ctx context.Context, req p.ConstructRequest) (p.
 	if err != nil {
 		return p.ConstructResponse{}, err
 	}
-	if err := agreeWithAWSProvider(ctx, session, c.host.settings, req.Config); err != nil {
+	if err := agreeWithAWSProvider(ctx, session, session.Settings, req.Config); err != nil {
 		return p.ConstructResponse{}, err
 	}
 	return p.ProgramConstruct(ctx, req, func(program *pulumi.Context, token, name string, _ provider.ConstructInputs,
 		options pulumi.ResourceOption,
 	) (*provider.ConstructResult, error) {
 		b := &Builder{
-			Name: name, Inputs: ValueOf(req.Inputs), AWS: session, Pulumi: program, Settings: c.host.settings,
-			SecretSettings: c.host.rawSettings.Delete("defaultTags", "allowedAccountIds").HasSecrets(),
+			Name: name, Inputs: ValueOf(req.Inputs), AWS: session, Pulumi: program,
+			SecretSettings: c.host.secretIdentity(),
 			self:           &pulumi.ResourceState{}, version: p.GetRunInfo(ctx).Version,
 		}
 		parsed, err := pulumi.NewResourceOptions(options)

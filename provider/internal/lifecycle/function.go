@@ -58,7 +58,7 @@ func (f function[A, R]) Invoke(ctx context.Context, req p.InvokeRequest) (p.Invo
 	}
 	returned, err := shape.Encode(result)
 	for name, value := range returned.All {
-		returned = returned.Set(name, value.WithSecret(req.Args.HasSecrets()))
+		returned = returned.Set(name, value.WithSecret(req.Args.HasSecrets() || f.host.secretIdentity()))
 	}
 	return p.InvokeResponse{Return: returned}, err
 }

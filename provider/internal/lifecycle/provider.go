@@ -30,7 +30,6 @@ func Token(name string) string { return Package + ":index:" + name }
 // host is what the members of one provider process share.
 type host struct {
 	rawSettings property.Map
-	settings    spec.Settings
 	session     func() (*awsapi.Session, error)
 	unsettled   settlements
 	programRan  atomic.Bool

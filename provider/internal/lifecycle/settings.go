@@ -38,7 +38,12 @@ func (h *host) configure(ctx context.Context, req p.ConfigureRequest) error {
 	if err != nil {
 		return err
 	}
-	h.rawSettings, h.settings = req.Args, settings
+	h.rawSettings = req.Args
 	h.session = sync.OnceValues(func() (*awsapi.Session, error) { return awsapi.Connect(context.WithoutCancel(ctx), settings) })
 	return nil
+}
+
+// secretIdentity reports whether the settings that a kubeconfig repeats hold a secret.
+func (h *host) secretIdentity() bool {
+	return h.rawSettings.Delete("defaultTags", "allowedAccountIds").HasSecrets()
 }

@@ -9,19 +9,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/servicequotas"
 
-	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
-	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
-
-func checkName(r *review) {
-	if r.live != nil && r.Want.Name != "" && r.Want.Name != r.Old.Name {
-		r.refuse("name", "cluster %s cannot be renamed, and no edit replaces a cluster. Put the old name back", r.Old.Name)
-	}
-	if r.namesake != nil && r.namesake.Tags[awsapi.StackMark] != r.Stack {
-		r.refuse("name", "cluster %s already exists in %s, and this stack did not make it. Choose another name", r.Want.Name, r.region)
-	}
-}
 
 func checkVersion(r *review) {
 	if r.version != "" && r.version != r.liveVersion() && !slices.Contains(r.versions, r.version) {
@@ -45,24 +34,6 @@ func checkEndpoint(r *review) {
 func checkLogGroup(r *review) {
 	if group := r.Want.LogGroup; group != nil && !slices.Contains(spec.RetentionDays, aws.ToInt32(group.RetentionInDays)) {
 		r.refuse("logGroup.retentionInDays", "CloudWatch has no such period. Choose one of %v", spec.RetentionDays)
-	}
-}
-
-func (g *gathering) lookAtAccess(ctx context.Context) (err error) {
-	if g.caller, err = g.AWS.Principal(ctx); err != nil || g.caller == g.Creator {
-		return err // The creator's entry is a child, and is made again if it is missing.
-	}
-	client, err := kube.Connect(g.AWS, g.live)
-	if err == nil {
-		g.refusal = kube.LayerOf(client.Probe(ctx))
-	}
-	return err
-}
-
-func checkAccess(r *review) {
-	if r.refusal == kube.Unauthorized || r.refusal == kube.Forbidden {
-		r.refuse("credentials", "the API server of cluster %s refuses %s (%s), so the barriers could not check it. Give that principal "+
-			"an access entry with AmazonEKSClusterAdminPolicy, or set readiness.evidence to `aws`", r.Old.Name, r.caller, r.refusal)
 	}
 }
 

@@ -22,7 +22,7 @@ func (r *review) subnetsFor(kind, key string, own, types []string) []awsapi.Subn
 	switch ofCluster := r.among(r.Want.SubnetIDs); {
 	case len(own) > 0 && r.checkExist(kind+"."+key+".subnetIds", own):
 		return r.among(own)
-	case len(own) == 0 && r.Known(kind, key, "subnetIds") && len(ofCluster) == len(r.Want.SubnetIDs):
+	case len(own) == 0 && r.Known(kind, key, "subnetIds") && len(ofCluster) > 0 && len(ofCluster) == len(r.Want.SubnetIDs):
 		return DefaultSubnets(ofCluster, r.machines, types)
 	}
 	return nil
@@ -62,7 +62,7 @@ func checkNodeGroups(r *review) {
 
 // liveGroups are the groups whose nodes already have their addresses.
 func (r *review) liveGroups() map[string]spec.ClusterNodeGroup {
-	if r.live == nil {
+	if r.live == nil || r.Old == nil {
 		return nil
 	}
 	return r.Old.NodeGroups

@@ -21,6 +21,9 @@ type dnsSettings struct {
 
 func checkDNSHasAPlace(r *review) {
 	addon, enabled := r.Want.EnabledAddons()[spec.CoreDNS]
+	if r.Want.Adopt != nil { // It may have compute that the program does not show.
+		return
+	}
 	if !r.Want.HasGatingCompute() {
 		r.warn("nodeGroups", "the cluster has no compute that gates readiness, so late add-ons are made but not awaited")
 		return

@@ -19,6 +19,7 @@ import (
 // facts are what AWS says. One that could not be had is left at its zero value, and its rules are silent.
 type facts struct {
 	network
+	upgrade
 	// live is the stack's cluster, and namesake another that has the name which the program asks for.
 	live, namesake *types.Cluster
 	// versions are on offer, and version is the one that the cluster will have.
@@ -61,10 +62,18 @@ func (g *gathering) locked(record func()) {
 	record()
 }
 
-func gather(ctx context.Context, r Request) (*facts, error) {
+func gather(ctx context.Context, r Request) (*gathering, error) {
 	g := &gathering{Request: r, facts: facts{addons: map[string]*addonOffer{}, trust: map[string]string{}, quotas: map[quota]int{}}}
+	if err := g.lookAtCluster(ctx); err != nil {
+		return nil, err
+	}
 	g.lookups.Go(func() error { return g.lookAtNetwork(ctx) })
-	g.lookups.Go(func() error { return g.lookAtCluster(ctx) })
+	if g.live != nil && g.live.Status == awsapi.Active && g.Want.Readiness.Evidence != spec.EvidenceAWS {
+		g.optional(ctx, "your access to the cluster", func() error { return g.lookAtAccess(ctx) })
+	}
+	if !r.NodeGroupsOnly {
+		g.optional(ctx, "versions and add-ons", func() error { return g.lookAtVersions(ctx) })
+	}
 	g.optional(ctx, "instance types", func() (err error) {
 		var names []string
 		for _, group := range r.Want.NodeGroups {
@@ -79,7 +88,7 @@ func gather(ctx context.Context, r Request) (*facts, error) {
 	for exceeded := range exceededQuotas(r.Want) {
 		g.optional(ctx, "the quota of "+exceeded.what, func() error { return g.lookAtQuota(ctx, exceeded) })
 	}
-	return &g.facts, g.lookups.Wait()
+	return g, g.lookups.Wait()
 }
 
 // given drops the entries that are not known yet.
@@ -97,21 +106,24 @@ func (g *gathering) find(ctx context.Context, name string) (*types.Cluster, erro
 }
 
 func (g *gathering) lookAtCluster(ctx context.Context) (err error) {
-	if g.Old != nil {
-		if g.live, err = g.find(ctx, g.Old.Name); err != nil {
+	name := AdoptedName(g.Want)
+	if g.NodeGroupsOnly {
+		name = g.Want.Name
+	} else if g.Old != nil {
+		name = g.Old.Name
+	}
+	if name != "" {
+		if g.live, err = g.find(ctx, name); err != nil {
 			return err
 		}
 	}
-	if g.live == nil && g.Want.Name != "" {
-		if g.namesake, err = g.find(ctx, g.Want.Name); err != nil {
-			return err
-		}
+	if g.live == nil && g.Want.Name != "" && g.Want.Adopt == nil {
+		g.namesake, err = g.find(ctx, g.Want.Name)
 	}
-	if g.live != nil && g.live.Status == awsapi.Active && g.Want.Readiness.Evidence != spec.EvidenceAWS {
-		g.optional(ctx, "your access to the cluster", func() error { return g.lookAtAccess(ctx) })
+	if g.live != nil && (g.Want.Adopt != nil || g.NodeGroupsOnly) {
+		g.Want = withLiveValues(g.Want, g.live)
 	}
-	g.optional(ctx, "versions and add-ons", func() error { return g.lookAtVersions(ctx) })
-	return nil
+	return err
 }
 
 func (g *gathering) lookAtVersions(ctx context.Context) (err error) {
@@ -125,6 +137,9 @@ func (g *gathering) lookAtVersions(ctx context.Context) (err error) {
 	}
 	if !slices.Contains(g.versions, g.version) {
 		return nil
+	}
+	if g.upgrading() {
+		g.lookAtUpgrade(ctx)
 	}
 	for name, addon := range g.Want.EnabledAddons() {
 		g.optional(ctx, "addons."+name, func() error { return g.lookAtAddon(ctx, name, addon) })

@@ -128,10 +128,19 @@ func (s scene) judge(t *testing.T) findings {
 	}
 	if s.old != nil {
 		old, _ := decode(t, s.old)
-		request.Old, found.live = &old, &ekstypes.Cluster{Version: new(cmp.Or(old.Version, "1.34")), ResourcesVpcConfig: &ekstypes.VpcConfigResponse{}}
+		request.Old, found.live = &old, liveCluster(old)
 	}
 	if s.account != nil {
 		s.account(found)
 	}
 	return judge(request, found)
+}
+
+const liveArn = "arn:aws:eks:us-east-1:111122223333:cluster/old"
+
+func liveCluster(made spec.Cluster) *ekstypes.Cluster {
+	return &ekstypes.Cluster{
+		Name: new("old"), Arn: new(liveArn), Version: new(cmp.Or(made.Version, "1.34")), AccessConfig: &ekstypes.AccessConfigResponse{AuthenticationMode: "API_AND_CONFIG_MAP"},
+		ResourcesVpcConfig: &ekstypes.VpcConfigResponse{VpcId: new("vpc-1"), SubnetIds: made.SubnetIDs, EndpointPublicAccess: true, EndpointPrivateAccess: true},
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
@@ -24,30 +25,40 @@ type Request struct {
 	Want spec.Cluster
 	// Creator is the principal that first deployed the cluster.
 	Creator string
+	// NodeGroupsOnly means that the cluster is somebody else's, and only its groups are ours to check.
+	NodeGroupsOnly bool
 	// Known reports whether the input at a path is known yet.
 	Known func(path ...string) bool
 }
 
-// rules judge the inputs alone with the facts, so that they can judge the old inputs too.
-var rules = []func(*review){
-	checkEndpoint, checkLogGroup, checkVersion, checkAddons, checkClusterSubnets, checkVPC,
-	checkNodeGroups, checkProfiles, checkRoles, checkQuotas, checkDNSHasAPlace,
-}
+// These rules judge the inputs alone with the facts, so that they can judge the old inputs too.
+var (
+	nodeGroupRules = []func(*review){checkNodeGroups, checkRoles, checkQuotas}
+	clusterRules   = []func(*review){checkEndpoint, checkLogGroup, checkVersion, checkAddons, checkClusterSubnets, checkVPC, checkProfiles, checkDNSHasAPlace}
+)
 
 // changeRules judge the step from the live cluster to the inputs.
-var changeRules = []func(*review){checkName, checkAccess}
+var changeRules = []func(*review){checkName, checkAdoption, checkSubnetChange, checkAuthenticationMode, checkUpgrade, checkAccess}
+
+// LoneGroup is the key of a NodeGroup's one group. Its inputs are at the top level, and so are the paths of findings.
+const LoneGroup = "group"
 
 // Run checks the request, and names the cluster's VPC if it is known.
 func Run(ctx context.Context, r Request) (vpc string, err error) {
-	found, err := gather(ctx, r)
+	g, err := gather(ctx, r)
 	if err != nil {
 		return "", err
 	}
-	verdict := judge(r, found)
+	verdict := judge(g.Request, &g.facts)
+	for _, list := range []shape.Problems{verdict.warnings, verdict.problems} {
+		for i := 0; i < len(list) && r.NodeGroupsOnly; i++ {
+			list[i].Path = strings.TrimPrefix(list[i].Path, "nodeGroups."+LoneGroup+".")
+		}
+	}
 	for _, warning := range verdict.warnings {
 		report.Warn(ctx, "%s: %s", warning.Path, warning.Reason)
 	}
-	return found.vpc, verdict.problems.Err()
+	return g.vpc, verdict.problems.Err()
 }
 
 // findings are problems, which refuse, and warnings, which do not.
@@ -64,22 +75,33 @@ type review struct {
 	Request
 }
 
-func judge(r Request, found *facts) findings {
-	now := &review{facts: found, Request: r}
+func (r *review) apply(rules []func(*review)) *review {
 	for _, rule := range rules {
-		rule(now)
+		rule(r)
 	}
-	if r.Old != nil && found.live != nil {
-		before := &review{facts: found, Request: Request{Want: *r.Old, Old: r.Old, Known: func(...string) bool { return true }}}
-		for _, rule := range rules {
-			rule(before)
+	return r
+}
+
+func judge(r Request, found *facts) findings {
+	rules, ofChange := slices.Concat(clusterRules, nodeGroupRules), changeRules
+	if r.NodeGroupsOnly {
+		rules, ofChange = nodeGroupRules, []func(*review){checkAccess}
+	}
+	now := (&review{facts: found, Request: r}).apply(rules)
+	if found.live != nil {
+		// An adopted cluster lives with its own values already.
+		old := spec.Cluster{}
+		if r.Old != nil {
+			old = *r.Old
 		}
-		now.excuse(before.problems)
+		past := *found
+		if found.upgrading() { // What the next version does not support is news.
+			past.version, past.addons = found.liveVersion(), nil
+		}
+		before := &review{facts: &past, Request: Request{Want: withLiveValues(old, found.live), Old: &old, Known: func(...string) bool { return true }}}
+		now.excuse(before.apply(rules).problems)
 	}
-	for _, rule := range changeRules {
-		rule(now)
-	}
-	return now.findings
+	return now.apply(ofChange).findings
 }
 
 var listIndex = regexp.MustCompile(`\[\d+\]`)

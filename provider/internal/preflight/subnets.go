@@ -33,6 +33,9 @@ func (g *gathering) lookAtNetwork(ctx context.Context) (err error) {
 	for _, profile := range g.Want.FargateProfiles {
 		ids = append(ids, profile.SubnetIDs...)
 	}
+	if g.live != nil {
+		ids = append(ids, g.live.ResourcesVpcConfig.SubnetIds...)
+	}
 	g.region = g.AWS.Region
 	if g.subnets, err = g.AWS.Subnets(ctx, given(ids)); err != nil {
 		return fmt.Errorf("subnetIds: looking them up: %w", err)

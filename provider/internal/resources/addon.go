@@ -33,6 +33,7 @@ type addonArgs struct {
 	AddonName string `json:"addonName" is:"replaces,identity" form:"name" doc:"The add-on's name, such as vpc-cni."`
 	spec.AddonSettings
 	KubernetesVersion string            `json:"kubernetesVersion,omitempty" form:"version" doc:"The cluster's version. When it changes, an add-on with no addonVersion moves up to AWS's default for the cluster. By default it never moves."`
+	Adopt             bool              `json:"adopt,omitempty" doc:"Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration unless one is given. Defaults to false."`
 	AwaitActive       *bool             `json:"awaitActive,omitempty" default:"true" doc:"Set it to false for an add-on whose pods have nowhere to run yet."`
 	ReadyTimeout      string            `json:"readyTimeout,omitempty" form:"duration" doc:"How long the add-on may take to be ACTIVE. Defaults to 20 minutes."`
 	Tags              map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the add-on. They change in place."`
@@ -77,6 +78,13 @@ func (a addon) Create(ctx context.Context, op *lifecycle.Op, s *addonState) erro
 		return err
 	}
 	want, o := s.addonArgs, s.object(op)
+	if s.Adopt {
+		if found, err := o.takeOver(ctx); err != nil {
+			return err
+		} else if found {
+			return a.Update(ctx, op, s, want)
+		}
+	}
 	// The name is fixed, so a failed add-on must go before its successor can come. Its software stays.
 	if live, err := o.describe(ctx); err == nil && live.Stillborn() && live.Tags[awsapi.StackMark] == op.Stack() {
 		failed := *s
@@ -140,8 +148,10 @@ func (addon) Read(ctx context.Context, op *lifecycle.Op, s *addonState) error {
 		return err
 	}
 	s.note(awsapi.AddonCondition(live))
-	s.Tags = observed(&s.Record, live.Tags)
-	s.ConfigurationValues, err = liveConfiguration(live)
+	s.Tags = observedIn(&s.Record, live.Tags, s.Tags, s.Adopt)
+	if !s.Adopt || s.ConfigurationValues != nil {
+		s.ConfigurationValues, err = liveConfiguration(live)
+	}
 	return err
 }
 
@@ -173,6 +183,9 @@ func (addon) Update(ctx context.Context, op *lifecycle.Op, s *addonState, want a
 	steps, err := s.versionSteps(ctx, op, want)
 	if err != nil {
 		return err
+	}
+	if want.Adopt && want.ConfigurationValues == nil && s.ConfigurationValues == nil {
+		want.ConfigurationValues = values
 	}
 	reconfigured := len(values)+len(want.ConfigurationValues) > 0 && !reflect.DeepEqual(values, want.ConfigurationValues)
 	if len(steps) == 0 && (reconfigured || live.Status == types.AddonStatusUpdateFailed) {

@@ -12,7 +12,7 @@ import (
 
 // versionSteps lists the versions to pass through. An add-on with no pin moves only with Kubernetes, and only up.
 func (s *addonState) versionSteps(ctx context.Context, op *lifecycle.Op, want addonArgs) ([]string, error) {
-	follows := want.AddonVersion == "" && want.KubernetesVersion != "" && want.KubernetesVersion != s.KubernetesVersion
+	follows := want.AddonVersion == "" && spec.Minor(want.KubernetesVersion) > spec.Minor(s.KubernetesVersion)
 	if !follows && (want.AddonVersion == "" || want.AddonVersion == s.AddonVersion) {
 		return nil, nil
 	}

@@ -1,7 +1,9 @@
 package resources
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -11,6 +13,7 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
 )
@@ -27,8 +30,9 @@ type controlPlane struct{}
 type controlPlaneArgs struct {
 	Name              string   `json:"name" is:"fixed,identity" form:"name" max:"100" doc:"The cluster's name."`
 	KubernetesVersion string   `json:"kubernetesVersion,omitempty" is:"computed" form:"version" doc:"The Kubernetes version. Defaults to AWS's default. Raising it upgrades in place; a version below the live one never rolls back."`
-	RoleArn           string   `json:"roleArn" is:"fixed" form:"role" doc:"The role that EKS uses for the cluster."`
-	SubnetIDs         []string `json:"subnetIds" is:"set" form:"subnet" min:"2" max:"64" doc:"Subnets of one VPC, in at least two zones. They change in place, within the same zones."`
+	RoleArn           string   `json:"roleArn,omitempty" is:"fixed,computed" form:"role" doc:"The role that EKS uses for the cluster. It is required unless the cluster is adopted."`
+	SubnetIDs         []string `json:"subnetIds,omitempty" is:"set,computed" form:"subnet" min:"2" max:"64" doc:"Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones."`
+	Adopt             bool     `json:"adopt,omitempty" doc:"Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false."`
 	spec.ControlPlaneSettings
 	Teardown spec.ClusterTeardown `json:"teardown,omitzero" doc:"Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete."`
 	Tags     map[string]string    `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the cluster. They change in place."`
@@ -60,11 +64,32 @@ func (s *controlPlaneState) object(op *lifecycle.Op) object {
 	}
 }
 
+func (controlPlane) Adopts(args controlPlaneArgs) bool { return args.Adopt }
+
+func (controlPlane) Validate(op *lifecycle.Op, args controlPlaneArgs) (problems shape.Problems) {
+	if args.Adopt || !op.Known("adopt") {
+		return nil
+	}
+	if args.RoleArn == "" && op.Known("roleArn") {
+		problems.Add("roleArn", "is required")
+	}
+	if len(args.SubnetIDs) == 0 && op.Known("subnetIds") {
+		problems.Add("subnetIds", "is required")
+	}
+	return problems
+}
+
 func (c controlPlane) Create(ctx context.Context, op *lifecycle.Op, s *controlPlaneState) (err error) {
 	if s.CreatorArn, err = op.AWS.Principal(ctx); err != nil {
 		return err
 	}
 	want := s.controlPlaneArgs
+	if s.Adopt {
+		if found, err := s.object(op).takeOver(ctx); !found {
+			return cmp.Or(err, fmt.Errorf("adopt: there is no cluster %s in %s", s.Name, op.AWS.Region))
+		}
+		return c.Update(ctx, op, s, want)
+	}
 	err = s.object(op).acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
 		out, err := op.AWS.EKS.CreateCluster(ctx, createClusterInput(want, tags))
 		if err == nil {
@@ -87,7 +112,8 @@ func createClusterInput(args controlPlaneArgs, tags map[string]string) *eks.Crea
 		},
 		// The creator gets an ordinary entry instead, which can be changed later.
 		AccessConfig: &types.CreateAccessConfigRequest{
-			AuthenticationMode: types.AuthenticationModeApi, BootstrapClusterCreatorAdminPermissions: new(false),
+			AuthenticationMode:                      types.AuthenticationMode(cmp.Or(args.AuthenticationMode, spec.EntriesOnly)),
+			BootstrapClusterCreatorAdminPermissions: new(false),
 		},
 		BootstrapSelfManagedAddons: new(false),
 		DeletionProtection:         awsapi.Optional(aws.ToBool(args.DeletionProtection)),
@@ -102,7 +128,8 @@ func (s *controlPlaneState) observe(cluster *types.Cluster) {
 	s.VpcID, s.ClusterSecurityGroupID = aws.ToString(network.VpcId), aws.ToString(network.ClusterSecurityGroupId)
 	s.SubnetIDs, s.DeletionProtection, s.EnabledClusterLogTypes = network.SubnetIds, new(aws.ToBool(cluster.DeletionProtection)), enabledLogs(cluster)
 	s.EndpointPublicAccess, s.EndpointPrivateAccess = &network.EndpointPublicAccess, &network.EndpointPrivateAccess
-	if network.EndpointPublicAccess && !sameCidrs(s.PublicAccessCidrs, network.PublicAccessCidrs) {
+	s.AuthenticationMode = awsapi.AuthenticationMode(cluster)
+	if (network.EndpointPublicAccess || s.PublicAccessCidrs == nil) && !sameCidrs(s.PublicAccessCidrs, network.PublicAccessCidrs) {
 		s.PublicAccessCidrs = network.PublicAccessCidrs
 	}
 	if cluster.CertificateAuthority != nil {
@@ -124,7 +151,7 @@ func (controlPlane) Read(ctx context.Context, op *lifecycle.Op, s *controlPlaneS
 		return err
 	}
 	s.observe(cluster)
-	s.Tags = observed(&s.Record, cluster.Tags)
+	s.Tags = observedIn(&s.Record, cluster.Tags, s.Tags, s.Adopt)
 	if s.CreatorArn == "" {
 		s.CreatorArn, err = op.AWS.Principal(ctx)
 	}

@@ -1,6 +1,7 @@
 package resources
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
@@ -39,6 +41,12 @@ func configChanges(live *types.Cluster, want controlPlaneArgs) []configChange {
 	var changes []configChange
 	network := live.ResourcesVpcConfig
 	differs := func(want *bool, live bool) bool { return want != nil && *want != live }
+	// All three are sent, so that none that the program leaves out can fall back to a default.
+	want.EndpointPublicAccess = cmp.Or(want.EndpointPublicAccess, &network.EndpointPublicAccess)
+	want.EndpointPrivateAccess = cmp.Or(want.EndpointPrivateAccess, &network.EndpointPrivateAccess)
+	if want.PublicAccessCidrs == nil {
+		want.PublicAccessCidrs = network.PublicAccessCidrs
+	}
 	cidrs := publicCidrs(want.Endpoint)
 	if differs(want.EndpointPublicAccess, network.EndpointPublicAccess) || differs(want.EndpointPrivateAccess, network.EndpointPrivateAccess) ||
 		cidrs != nil && !sameCidrs(cidrs, network.PublicAccessCidrs) {
@@ -46,7 +54,7 @@ func configChanges(live *types.Cluster, want controlPlaneArgs) []configChange {
 			EndpointPublicAccess: want.EndpointPublicAccess, EndpointPrivateAccess: want.EndpointPrivateAccess, PublicAccessCidrs: cidrs,
 		}}})
 	}
-	if !sameSet(want.SubnetIDs, network.SubnetIds) {
+	if want.SubnetIDs != nil && !sameSet(want.SubnetIDs, network.SubnetIds) {
 		changes = append(changes, configChange{"subnets", eks.UpdateClusterConfigInput{ResourcesVpcConfig: &types.VpcConfigRequest{
 			SubnetIds: want.SubnetIDs, SecurityGroupIds: network.SecurityGroupIds,
 		}}})
@@ -56,6 +64,12 @@ func configChanges(live *types.Cluster, want controlPlaneArgs) []configChange {
 	}
 	if have := enabledLogs(live); want.EnabledClusterLogTypes != nil && !sameSet(want.EnabledClusterLogTypes, have) {
 		changes = append(changes, configChange{"logging", eks.UpdateClusterConfigInput{Logging: logging(want.EnabledClusterLogTypes, have)}})
+	}
+	for mode := awsapi.AuthenticationMode(live); mode.Before(want.AuthenticationMode); {
+		mode = mode.Next()
+		changes = append(changes, configChange{"authentication mode", eks.UpdateClusterConfigInput{
+			AccessConfig: &types.UpdateAccessConfigRequest{AuthenticationMode: types.AuthenticationMode(mode)},
+		}})
 	}
 	return changes
 }
@@ -112,11 +126,18 @@ func (controlPlane) Update(ctx context.Context, op *lifecycle.Op, s *controlPlan
 		}
 	}
 	lifecycle.TakeGiven(&s.ControlPlaneSettings, want.ControlPlaneSettings)
+	if want.SubnetIDs != nil {
+		s.SubnetIDs = want.SubnetIDs
+	}
 	if spec.Minor(want.KubernetesVersion) <= spec.Minor(aws.ToString(live.Version)) {
 		return nil
 	}
 	err = update(ctx, op, fmt.Sprintf("upgrade cluster %s to %s", s.Name, want.KubernetesVersion), where, func(ctx context.Context) (*types.Update, error) {
-		out, err := op.AWS.EKS.UpdateClusterVersion(ctx, &eks.UpdateClusterVersionInput{Name: &s.Name, Version: &want.KubernetesVersion})
+		// The update that held this one off may have been the same upgrade, by AWS or by an interrupted run.
+		if live, err := op.AWS.Cluster(ctx, s.Name, s.ClusterIdentifier); err == nil && aws.ToString(live.Version) == want.KubernetesVersion {
+			return nil, awsapi.ErrUnchanged
+		}
+		out, err := op.AWS.EKS.UpdateClusterVersion(ctx, &eks.UpdateClusterVersionInput{Name: &s.Name, Version: &want.KubernetesVersion, Force: want.ForceUpdateVersion})
 		return orZero(out).Update, err
 	})
 	if err == nil {
@@ -131,6 +152,9 @@ func (controlPlane) Review(ctx context.Context, _ *lifecycle.Op, s *controlPlane
 		report.Warn(ctx, "cluster %s runs %s, and the program says %s. It is not rolled back: set the version to %[2]s",
 			s.Name, s.KubernetesVersion, want.KubernetesVersion)
 		diff.Ignore("kubernetesVersion")
+	}
+	if want.AuthenticationMode.Before(s.AuthenticationMode) {
+		return fmt.Errorf("authenticationMode: cluster %s has %s, and EKS never goes back", s.Name, s.AuthenticationMode)
 	}
 	return nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
 	"github.com/eksready/pulumi-eksready/provider/internal/wait"
 )
 
@@ -92,9 +93,11 @@ func (f fargateProfile) Create(ctx context.Context, op *lifecycle.Op, s *fargate
 	defer release()
 	scope := append(slices.Sorted(slices.Values(s.SubnetIDs)), s.PodExecutionRoleArn, fmt.Sprint(s.Selectors))
 	if s.Name == "" {
-		if s.Name, err = s.chooseName(ctx, op, scope); err != nil {
+		earlier, err := s.siblings(ctx, op)
+		if err != nil {
 			return err
 		}
+		s.Name = chooseName(ctx, op, descendingName(s.prefix(op), computeNameLimit), earlier, scope)
 	}
 	var selectors []types.FargateProfileSelector
 	for _, selector := range s.Selectors {
@@ -113,17 +116,38 @@ func (f fargateProfile) Create(ctx context.Context, op *lifecycle.Op, s *fargate
 	return f.Update(ctx, op, s, s.fargateProfileArgs)
 }
 
-func (s *fargateProfileState) chooseName(ctx context.Context, op *lifecycle.Op, scope []string) (string, error) {
+func (s *fargateProfileState) prefix(op *lifecycle.Op) string {
 	prefix := cmp.Or(s.NamePrefix, op.URN.Name())
 	if strings.HasPrefix(prefix+"-", "eks-") { // AWS keeps these names for itself.
-		prefix = "profile-" + prefix
+		return "profile-" + prefix
 	}
+	return prefix
+}
+
+func (s *fargateProfileState) siblings(ctx context.Context, op *lifecycle.Op) (map[string]awsapi.Condition, error) {
 	names, err := op.AWS.ProfileNames(ctx, s.ClusterName)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	earlier, err := siblings(ctx, prefix, names, describeProfile(op, s.ClusterName))
-	return chooseName(ctx, op, prefix, earlier, scope), err
+	return siblings(ctx, s.prefix(op), names, describeProfile(op, s.ClusterName))
+}
+
+// handOver moves the pods to the profile's successor, if it has one.
+func (s *fargateProfileState) handOver(ctx context.Context, op *lifecycle.Op, cluster *types.Cluster) error {
+	settings, err := teardown.Resolve(spec.ClusterTeardown{})
+	if err != nil || teardown.Marked(cluster, op.Stack()) {
+		return err
+	}
+	others, err := s.siblings(ctx, op)
+	if own := others[s.Name]; own.Status != awsapi.Active || own.Tags[awsapi.ClaimMark] != s.Claim {
+		return err
+	}
+	for name, other := range others {
+		if name < s.Name && other.Status == awsapi.Active {
+			return teardown.HandOver(ctx, op.AWS, cluster, s.Name, settings)
+		}
+	}
+	return nil
 }
 
 func (fargateProfile) Import(id string, s *fargateProfileState) error {
@@ -161,7 +185,10 @@ func (fargateProfile) Update(ctx context.Context, op *lifecycle.Op, s *fargatePr
 }
 
 func (fargateProfile) Delete(ctx context.Context, op *lifecycle.Op, s *fargateProfileState) error {
-	return s.ifAlive(ctx, op, func(*types.Cluster) error {
+	return s.ifAlive(ctx, op, func(cluster *types.Cluster) error {
+		if err := s.handOver(ctx, op, cluster); err != nil {
+			return err
+		}
 		release, err := takeTurn(ctx, s.ClusterIdentifier)
 		if err != nil {
 			return err

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"crypto/rand"
 	"regexp"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
 )
@@ -26,6 +28,13 @@ func stem(prefix string, limit int) string {
 // randomName is for objects whose replacement must exist beside them.
 func randomName(prefix string, limit int) string {
 	return stem(prefix, limit) + strings.ToLower(rand.Text()[:suffixLength])
+}
+
+// descendingName sorts before every earlier name with its prefix. Of two Fargate profiles that select a pod, the first
+// by name gets it, so a successor takes over while its predecessor still runs.
+func descendingName(prefix string, limit int) string {
+	const largest = 36*36*36*36*36*36*36*36 - 1
+	return stem(prefix, limit) + strconv.FormatInt(largest-time.Now().UnixMilli()/100, 36)
 }
 
 // hasStem reports whether randomName could have made the name.

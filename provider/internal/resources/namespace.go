@@ -143,15 +143,14 @@ func (namespace) Read(ctx context.Context, op *lifecycle.Op, s *namespaceState) 
 	if err != nil {
 		return err
 	}
-	followed := func(live, known map[string]string) map[string]string {
-		live = maps.Clone(live)
-		maps.DeleteFunc(live, func(key, _ string) bool {
-			_, ours := known[key]
-			return !ours && (s.UID != "" || strings.Contains(key, "kubernetes.io/"))
-		})
-		return live
+	labels, annotations := maps.Clone(live.Labels), observed(&s.Record, live.Annotations)
+	if importing := s.UID == ""; importing {
+		for _, entries := range []map[string]string{labels, annotations} {
+			maps.DeleteFunc(entries, func(key, _ string) bool { return strings.Contains(key, "kubernetes.io/") })
+		}
+		s.Labels, s.Annotations = labels, annotations
 	}
-	s.Labels, s.Annotations = followed(live.Labels, s.Labels), followed(observed(&s.Record, live.Annotations), s.Annotations)
+	s.Labels, s.Annotations = among(labels, s.Labels), among(annotations, s.Annotations)
 	s.UID = string(live.UID)
 	return nil
 }

@@ -150,7 +150,7 @@ func (s *nodeGroupState) succeed(ctx context.Context, op *lifecycle.Op, scope []
 		return nil, err
 	}
 	if s.Name == "" {
-		s.Name = chooseName(ctx, op, prefix, earlier, scope)
+		s.Name = chooseName(ctx, op, randomName(prefix, computeNameLimit), earlier, scope)
 	}
 	candidates := []string{}
 	if replaced, ok := replacedGroups.Load(op.URN); ok {

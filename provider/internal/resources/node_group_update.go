@@ -2,7 +2,9 @@ package resources
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
@@ -62,7 +65,7 @@ func (s *nodeGroupState) converge(ctx context.Context, op *lifecycle.Op, want no
 			return orZero(out).Update, err
 		})
 		if err != nil {
-			return err
+			return s.withBudgets(ctx, op, err)
 		}
 		s.KubernetesVersion = aws.ToString(roll.Version)
 		if roll.LaunchTemplate != nil {
@@ -70,6 +73,22 @@ func (s *nodeGroupState) converge(ctx context.Context, op *lifecycle.Op, want no
 		}
 	}
 	return s.mature(ctx, o)
+}
+
+// withBudgets adds the cause to a failed eviction, which EKS does not name.
+func (s *nodeGroupState) withBudgets(ctx context.Context, op *lifecycle.Op, failure error) error {
+	if !strings.Contains(failure.Error(), string(types.ErrorCodePodEvictionFailure)) {
+		return failure
+	}
+	var budgets []string
+	if client, err := s.kube(ctx, op); err == nil {
+		budgets, _ = client.BlockingBudgets(ctx) // They only sharpen the reason.
+	}
+	if len(budgets) == 0 {
+		return fmt.Errorf("%w. The group keeps its old version. Look for tight or overlapping disruption budgets, and run `pulumi up` again", failure)
+	}
+	return fmt.Errorf("%w. The group keeps its old version. These disruption budgets allow no eviction: %s. Relax them and run `pulumi up` again",
+		failure, report.Few(budgets))
 }
 
 // groupConfigChanges are the updates that roll no node; none if the group is as wanted.

@@ -72,6 +72,22 @@ func (o object) acquire(ctx context.Context, tags map[string]string, create func
 	return nil
 }
 
+// takeOver makes an object that another tool made this resource's own. It reports false if there is none.
+func (o object) takeOver(ctx context.Context) (bool, error) {
+	live, err := awsapi.Confirmed(ctx, o.describe)
+	if err != nil || live.Going() || live.Stillborn() {
+		return false, awsapi.IgnoreGone(err)
+	}
+	if stack := live.Tags[awsapi.StackMark]; stack != "" && stack != o.op.Stack() {
+		return false, fmt.Errorf("adopt: stack %s holds %s", stack, o.what)
+	}
+	if err := o.tag(ctx, live.Ref, map[string]string{awsapi.StackMark: o.op.Stack(), awsapi.ClaimMark: o.record.Claim}, nil); err != nil {
+		return false, fmt.Errorf("adopt: tagging %s: %w", o.what, err)
+	}
+	o.op.Accept(o.id)
+	return true, nil
+}
+
 // madeByThisRun catches a create that AWS took although its answer was lost.
 func (o object) madeByThisRun(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
@@ -238,6 +254,21 @@ func observed(record *lifecycle.Record, tags map[string]string) map[string]strin
 		record.Claim = tags[awsapi.ClaimMark]
 	}
 	return awsapi.UserTags(tags)
+}
+
+// observedIn is observed for an object that may have been adopted: its maker's tags are no drift.
+func observedIn(record *lifecycle.Record, live, known map[string]string, adopted bool) map[string]string {
+	if adopted {
+		return among(observed(record, live), known)
+	}
+	return observed(record, live)
+}
+
+// among keeps the entries whose keys are known, for an object on which others set entries too.
+func among(live, known map[string]string) map[string]string {
+	live = maps.Clone(live)
+	maps.DeleteFunc(live, func(key, _ string) bool { _, ours := known[key]; return !ours })
+	return live
 }
 
 // remove deletes the object and waits until it is gone. It asks again after DELETE_FAILED, a few times.

@@ -1,6 +1,7 @@
 package resources
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -10,7 +11,7 @@ import (
 )
 
 // Preflight checks a cluster's inputs against AWS before anything is written.
-var Preflight = lifecycle.Custom[spec.Cluster, preflightState](lifecycle.Info{
+var Preflight = lifecycle.Custom[preflightArgs, preflightState](lifecycle.Info{
 	Name: "Preflight",
 	Description: "Checks a cluster's inputs against AWS, in preview and before the first write, and reports every problem at once. " +
 		"It also puts a generated cluster name into state before anything is made under it. It changes nothing in AWS.",
@@ -18,38 +19,43 @@ var Preflight = lifecycle.Custom[spec.Cluster, preflightState](lifecycle.Info{
 
 type preflightCheck struct{}
 
-type preflightState struct {
+type preflightArgs struct {
 	spec.Cluster
+	NodeGroupsOnly bool `json:"nodeGroupsOnly,omitempty" doc:"Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false."`
+}
+
+type preflightState struct {
+	preflightArgs
 	lifecycle.Record
 	VpcID      string `json:"vpcId" doc:"The VPC of the subnets."`
 	CreatorArn string `json:"creatorArn" doc:"The IAM principal of the first run."`
 }
 
-func preflightRequest(op *lifecycle.Op, s *preflightState, want spec.Cluster) preflight.Request {
-	request := preflight.Request{AWS: op.AWS, Stack: op.Stack(), Want: want, Known: op.Known}
+func preflightRequest(op *lifecycle.Op, s *preflightState, want preflightArgs) preflight.Request {
+	request := preflight.Request{AWS: op.AWS, Stack: op.Stack(), Want: want.Cluster, NodeGroupsOnly: want.NodeGroupsOnly, Known: op.Known}
 	if s != nil {
 		request.Old, request.Creator = &s.Cluster, s.CreatorArn
 	}
 	return request
 }
 
-func (preflightCheck) Plan(ctx context.Context, op *lifecycle.Op, s *preflightState, want spec.Cluster) error {
+func (preflightCheck) Plan(ctx context.Context, op *lifecycle.Op, s *preflightState, want preflightArgs) error {
 	_, err := preflight.Run(ctx, preflightRequest(op, s, want))
 	return err
 }
 
 func (preflightCheck) Create(ctx context.Context, op *lifecycle.Op, s *preflightState) (err error) {
-	if s.VpcID, err = preflight.Run(ctx, preflightRequest(op, nil, s.Cluster)); err != nil {
+	if s.VpcID, err = preflight.Run(ctx, preflightRequest(op, nil, s.preflightArgs)); err != nil {
 		return err
 	}
 	if s.Name == "" {
-		s.Name = randomName(strings.TrimSuffix(op.URN.Name(), "-preflight"), 60)
+		s.Name = cmp.Or(preflight.AdoptedName(s.Cluster), randomName(strings.TrimSuffix(op.URN.Name(), "-preflight"), 60))
 	}
 	s.CreatorArn, err = op.AWS.Principal(ctx)
 	return err
 }
 
-func (preflightCheck) Update(ctx context.Context, op *lifecycle.Op, s *preflightState, want spec.Cluster) error {
+func (preflightCheck) Update(ctx context.Context, op *lifecycle.Op, s *preflightState, want preflightArgs) error {
 	vpc, err := preflight.Run(ctx, preflightRequest(op, s, want))
 	if err != nil {
 		return err
@@ -57,7 +63,7 @@ func (preflightCheck) Update(ctx context.Context, op *lifecycle.Op, s *preflight
 	if want.Name == "" {
 		want.Name = s.Name
 	}
-	s.Cluster, s.VpcID = want, vpc
+	s.preflightArgs, s.VpcID = want, vpc
 	return nil
 }
 

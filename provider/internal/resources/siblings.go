@@ -15,7 +15,7 @@ const computeNameLimit = 63
 
 // GeneratedName is for compute, whose replacement must be running before the old one goes.
 type GeneratedName struct {
-	Name       string `json:"name,omitempty" is:"replaces,computed,identity" form:"name" max:"63" doc:"The name in AWS. Defaults to namePrefix and a random suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced."`
+	Name       string `json:"name,omitempty" is:"replaces,computed,identity" form:"name" max:"63" doc:"The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced."`
 	NamePrefix string `json:"namePrefix,omitempty" is:"initial,identity" doc:"The start of the generated name. Defaults to the resource's name."`
 }
 
@@ -36,10 +36,10 @@ func siblings(ctx context.Context, prefix string, names []string, describe func(
 }
 
 // chooseName picks the sibling that a killed run made from the same inputs, so that acquire adopts it, or else a new name.
-func chooseName(ctx context.Context, op *lifecycle.Op, prefix string, earlier map[string]awsapi.Condition, scope []string) string {
+func chooseName(ctx context.Context, op *lifecycle.Op, fresh string, earlier map[string]awsapi.Condition, scope []string) string {
 	mark := pendingMark(op, scope...)
 	resource, _, _ := strings.Cut(mark, "-")
-	chosen := randomName(prefix, computeNameLimit)
+	chosen := fresh
 	for name, live := range earlier {
 		switch pending := live.Tags[awsapi.PendingMark]; {
 		case pending == mark && !live.Going() && !live.Stillborn():

@@ -29,6 +29,7 @@ var forms = map[string]form{
 	"subnet":     {"a subnet id, such as subnet-0a1b2c3d", matching(`^subnet-[0-9a-z]+$`)},
 	"vpc":        {"a VPC id, such as vpc-0a1b2c3d", matching(`^vpc-[0-9a-z]+$`)},
 	"arn":        {"an ARN", matching(`^arn:[a-z-]+:[a-z0-9-]+:[^:]*:[^:]*:.+$`)},
+	"cluster":    {"the ARN of an EKS cluster", matching(`^arn:[a-z-]+:eks:[a-z0-9-]+:\d{12}:cluster/[\w-]+$`)},
 	"role":       {"the ARN of an IAM role", matching(`^arn:[a-z-]+:iam::\d{12}:role/.+$`)},
 	"iamName":    {"letters, digits and _+=,.@-", matching(`^[\w+=,.@-]+$`)},
 	"iamPath":    {"an IAM path, which starts and ends with /", matching(`^/([!-~]+/)?$`)},

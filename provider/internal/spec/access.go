@@ -1,5 +1,7 @@
 package spec
 
+import "slices"
+
 // AccessPolicy is an EKS access policy and where it applies.
 type AccessPolicy struct {
 	PolicyArn   string      `json:"policyArn" form:"arn" doc:"The policy's ARN, such as arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy."`
@@ -52,3 +54,32 @@ type ClusterAccessEntry struct {
 
 // Description is for the schema.
 func (ClusterAccessEntry) Description() string { return "Lets an IAM principal into a cluster." }
+
+// AuthenticationMode is where a cluster looks principals up.
+type AuthenticationMode string
+
+// The ends of the path that a cluster's mode can take.
+const (
+	ConfigMapOnly AuthenticationMode = "CONFIG_MAP"
+	EntriesOnly   AuthenticationMode = "API"
+)
+
+// Values is for the schema. A cluster moves only towards the first.
+func (AuthenticationMode) Values() []string {
+	return []string{"API", "API_AND_CONFIG_MAP", "CONFIG_MAP"}
+}
+
+// Description is for the schema.
+func (AuthenticationMode) Description() string {
+	return "Access entries, the aws-auth ConfigMap, or both. The provider never writes that ConfigMap."
+}
+
+// Before reports whether a cluster could move from this mode to the other.
+func (m AuthenticationMode) Before(other AuthenticationMode) bool {
+	return other != "" && slices.Index(m.Values(), string(m)) > slices.Index(m.Values(), string(other))
+}
+
+// Next is the mode one step nearer to EntriesOnly.
+func (m AuthenticationMode) Next() AuthenticationMode {
+	return AuthenticationMode(m.Values()[max(0, slices.Index(m.Values(), string(m))-1)])
+}

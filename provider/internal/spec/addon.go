@@ -11,6 +11,7 @@ const (
 	KubeProxy        = "kube-proxy"
 	PodIdentityAgent = "eks-pod-identity-agent"
 	CoreDNS          = "coredns"
+	EBSDriver        = "aws-ebs-csi-driver"
 )
 
 // CoreAddon reports whether a cluster stops working without the add-on's software.
@@ -73,13 +74,18 @@ func (OnRemove) Description() string {
 }
 
 // FargateOnly reports whether pods can run nowhere but on Fargate.
-func (c Cluster) FargateOnly() bool { return len(c.NodeGroups) == 0 && len(c.FargateProfiles) > 0 }
+func (c Cluster) FargateOnly() bool {
+	return len(c.NodeGroups) == 0 && len(c.FargateProfiles) > 0 && c.Adopt == nil
+}
 
 // EnabledAddons is the defaults, overlaid with the program's entries, each with its phase.
 func (c Cluster) EnabledAddons() map[string]ClusterAddon {
 	addons := map[string]ClusterAddon{CoreDNS: {}}
 	if !c.FargateOnly() {
 		addons[VpcCni], addons[KubeProxy], addons[PodIdentityAgent] = ClusterAddon{}, ClusterAddon{}, ClusterAddon{}
+	}
+	if c.Adopt != nil { // It runs what it runs, managed or not.
+		clear(addons)
 	}
 	maps.Copy(addons, c.Addons)
 	maps.DeleteFunc(addons, func(_ string, addon ClusterAddon) bool { return !On(addon.Enabled) })

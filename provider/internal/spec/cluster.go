@@ -6,7 +6,9 @@ type Cluster struct {
 	Version string            `json:"version,omitempty" form:"version" doc:"The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order."`
 	Tags    map[string]string `json:"tags,omitempty" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node."`
 
-	SubnetIDs []string `json:"subnetIds" is:"set" form:"subnet" min:"2" max:"64" doc:"Subnets of one VPC, in at least two zones, for the control plane. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing."`
+	Adopt *ClusterAdoption `json:"adopt,omitempty" is:"plain" doc:"A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on."`
+
+	SubnetIDs []string `json:"subnetIds,omitempty" is:"set" form:"subnet" min:"2" max:"64" doc:"Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing."`
 	ControlPlaneSettings
 	LogGroup *ClusterLogGroup `json:"logGroup,omitempty" doc:"The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is."`
 
@@ -17,11 +19,23 @@ type Cluster struct {
 	Teardown        ClusterTeardown                  `json:"teardown,omitzero" doc:"What a destroy does with what the cluster's workloads made in AWS."`
 }
 
+// ClusterAdoption names a cluster to take over.
+type ClusterAdoption struct {
+	ClusterArn string `json:"clusterArn" form:"cluster" doc:"The cluster's ARN."`
+}
+
+// Description is for the schema.
+func (ClusterAdoption) Description() string {
+	return "A cluster to take over. A destroy then deletes it."
+}
+
 // ControlPlaneSettings is what a Cluster passes on to its ControlPlane.
 type ControlPlaneSettings struct {
 	Endpoint
-	DeletionProtection     *bool     `json:"deletionProtection,omitempty" is:"computed" default:"false" doc:"Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place."`
-	EnabledClusterLogTypes []LogType `json:"enabledClusterLogTypes,omitzero" is:"set,computed" default:"[]" doc:"The control plane's logs to send to CloudWatch. They change in place."`
+	AuthenticationMode     AuthenticationMode `json:"authenticationMode,omitempty" is:"computed" doc:"Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only."`
+	ForceUpdateVersion     bool               `json:"forceUpdateVersion,omitempty" doc:"Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false."`
+	DeletionProtection     *bool              `json:"deletionProtection,omitempty" is:"computed" default:"false" doc:"Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place."`
+	EnabledClusterLogTypes []LogType          `json:"enabledClusterLogTypes,omitzero" is:"set,computed" default:"[]" doc:"The control plane's logs to send to CloudWatch. They change in place."`
 }
 
 // Endpoint says who can reach the API server.

@@ -111,7 +111,7 @@ type ClusterFargateProfile struct {
 
 // Description is for the schema.
 func (ClusterFargateProfile) Description() string {
-	return "A Fargate profile. A replacement is ACTIVE before the old one goes."
+	return "A Fargate profile. A replacement is ACTIVE, and has taken the pods over, before the old one goes."
 }
 
 // FargateSettings is what a Cluster passes on to a FargateProfile.

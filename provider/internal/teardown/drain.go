@@ -19,6 +19,8 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/wait"
 )
 
+const budgetAdvice = "Make room for the pods or relax the budget, and run the command again. To ignore budgets, set " + variablePrefix + "PODS=delete"
+
 // drain empties a group's nodes.
 type drain struct {
 	*Group
@@ -50,9 +52,8 @@ func nothingStays(nodes []corev1.Node, group string, marked bool) bool {
 
 func (d *drain) run(ctx context.Context) error {
 	d.doomed, d.staying = map[string]map[k8stypes.UID]bool{}, map[string]bool{}
-	advice := "Make room for the pods or relax the budget, and run the command again. To ignore budgets, set " + variablePrefix + "PODS=delete"
 	var failing time.Time
-	return wait.For{What: "the pods of node group " + d.Name + " to leave", Timeout: d.Settings.Timeout, Advice: advice}.Until(ctx, func(ctx context.Context) error {
+	return wait.For{What: "the pods of node group " + d.Name + " to leave", Timeout: d.Settings.Timeout, Advice: budgetAdvice}.Until(ctx, func(ctx context.Context) error {
 		err := d.pass(ctx)
 		if kube.LayerOf(err) == "" {
 			failing = time.Time{}
@@ -78,22 +79,29 @@ func (d *drain) pass(ctx context.Context) error {
 			return err
 		}
 	}
-	var blocked, leaving []string
+	var pods []*corev1.Pod
 	for i := range d.nodes {
-		pods, err := d.podsOn(ctx, &d.nodes[i])
+		onNode, err := d.podsOn(ctx, &d.nodes[i])
 		if err != nil {
 			return err
 		}
-		for _, pod := range pods {
-			name := "pod " + pod.Namespace + "/" + pod.Name
-			switch err := d.remove(ctx, pod); {
-			case apierrors.IsTooManyRequests(err):
-				blocked = append(blocked, name+" cannot be evicted: "+refusal(err))
-			case kube.IgnoreGone(err) != nil:
-				return fmt.Errorf("removing %s: %w", name, kube.Explain(err))
-			default:
-				leaving = append(leaving, name+" is stopping")
-			}
+		pods = append(pods, onNode...)
+	}
+	return removePods(ctx, d.kube, pods, d.final)
+}
+
+// removePods asks once for each pod to go, and says which are still there.
+func removePods(ctx context.Context, client *kube.Client, pods []*corev1.Pod, ignoreBudgets bool) error {
+	var blocked, leaving []string
+	for _, pod := range pods {
+		name := "pod " + pod.Namespace + "/" + pod.Name
+		switch err := removePod(ctx, client, pod, ignoreBudgets); {
+		case apierrors.IsTooManyRequests(err):
+			blocked = append(blocked, name+" cannot be evicted: "+refusal(err))
+		case kube.IgnoreGone(err) != nil:
+			return fmt.Errorf("removing %s: %w", name, kube.Explain(err))
+		default:
+			leaving = append(leaving, name+" is stopping")
 		}
 	}
 	if len(blocked)+len(leaving) > 0 {
@@ -145,15 +153,15 @@ func overdue(pod *corev1.Pod, nodeReady bool) bool {
 	return pod.DeletionTimestamp != nil && (!nodeReady || time.Since(pod.DeletionTimestamp.Time) > 10*time.Second)
 }
 
-func (d *drain) remove(ctx context.Context, pod *corev1.Pod) error {
+func removePod(ctx context.Context, client *kube.Client, pod *corev1.Pod, ignoreBudgets bool) error {
 	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}}
 	switch {
 	case pod.DeletionTimestamp != nil:
 		return nil
-	case d.final:
-		return d.kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options)
+	case ignoreBudgets:
+		return client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options)
 	}
 	eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}, DeleteOptions: &options}
-	return d.kube.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
+	return client.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
 		Body(eviction).MaxRetries(0).Do(ctx).Error() // The client would otherwise sit out each refusal by itself.
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
@@ -112,16 +111,8 @@ func readReclaimPolicies(ctx context.Context, session *awsapi.Session, cluster *
 		return nil, err
 	}
 	allowed := map[string]bool{}
-	return allowed, kube.Pages(metav1.ListOptions{}, func(options metav1.ListOptions) (string, error) {
-		page, err := client.CoreV1().PersistentVolumes().List(ctx, options)
-		if err != nil {
-			return "", err
-		}
-		for i := range page.Items {
-			id := volumeID(&page.Items[i])
-			earlier, seen := allowed[id] // Two can name one volume, and then both must agree.
-			allowed[id] = releasable(&page.Items[i]) != "" && (earlier || !seen)
-		}
-		return page.Continue, nil
+	return allowed, client.EachVolume(ctx, func(volume *corev1.PersistentVolume) {
+		earlier, seen := allowed[volumeID(volume)] // Two can name one volume, and then both must agree.
+		allowed[volumeID(volume)] = releasable(volume) != "" && (earlier || !seen)
 	})
 }

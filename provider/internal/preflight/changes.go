@@ -1,0 +1,109 @@
+package preflight
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/kube"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+)
+
+const noReplacement = "no edit replaces a cluster. Put the old value back, or declare a second cluster and move to it"
+
+// AdoptedName is the name of the cluster to adopt, or nothing.
+func AdoptedName(want spec.Cluster) string {
+	if want.Adopt == nil {
+		return ""
+	}
+	return awsapi.LastSegment(want.Adopt.ClusterArn)
+}
+
+// withLiveValues fills in what a program that did not make the cluster leaves to it.
+func withLiveValues(want spec.Cluster, live *types.Cluster) spec.Cluster {
+	network := live.ResourcesVpcConfig
+	if want.SubnetIDs == nil {
+		want.SubnetIDs = network.SubnetIds
+	}
+	want.EndpointPublicAccess = cmp.Or(want.EndpointPublicAccess, &network.EndpointPublicAccess)
+	want.EndpointPrivateAccess = cmp.Or(want.EndpointPrivateAccess, &network.EndpointPrivateAccess)
+	if want.PublicAccessCidrs == nil {
+		want.PublicAccessCidrs = network.PublicAccessCidrs
+	}
+	return want
+}
+
+func checkName(r *review) {
+	if r.live != nil && r.Want.Name != "" && r.Want.Name != *r.live.Name {
+		r.refuse("name", "cluster %s cannot be renamed, and %s", *r.live.Name, noReplacement)
+	}
+	if r.namesake != nil && r.namesake.Tags[awsapi.StackMark] != r.Stack {
+		r.refuse("name", "cluster %s already exists in %s, and this stack did not make it. Choose another name, or set adopt.clusterArn", r.Want.Name, r.region)
+	}
+}
+
+func checkAdoption(r *review) {
+	switch name := AdoptedName(r.Want); {
+	case !r.Known("adopt"):
+	case r.Old != nil && r.live != nil && name != AdoptedName(*r.Old):
+		r.refuse("adopt", "it says where cluster %s came from, so it cannot be added, changed or removed. Put it back as it was", *r.live.Name)
+	case name == "" && len(r.Want.SubnetIDs) == 0 && r.Known("subnetIds"):
+		r.refuse("subnetIds", "is required")
+	case name == "":
+	case r.live == nil || *r.live.Arn != r.Want.Adopt.ClusterArn:
+		parts, _ := arn.Parse(r.Want.Adopt.ClusterArn) // Its form has been checked.
+		r.refuse("adopt.clusterArn", "there is no such cluster here. It would be in account %s, region %s, and the provider works in %s",
+			parts.AccountID, parts.Region, r.region)
+	case cmp.Or(r.live.Tags[awsapi.StackMark], r.Stack) != r.Stack:
+		r.refuse("adopt.clusterArn", "stack %s holds this cluster. Take it out of that stack's state, and remove its tag %s",
+			r.live.Tags[awsapi.StackMark], awsapi.StackMark)
+	}
+}
+
+func checkSubnetChange(r *review) {
+	if r.live == nil || r.vpc == "" {
+		return
+	}
+	network := r.live.ResourcesVpcConfig
+	if vpc := aws.ToString(network.VpcId); vpc != r.vpc {
+		r.refuse("subnetIds", "cluster %s cannot leave %s, and %s", *r.live.Name, vpc, noReplacement)
+		return
+	}
+	have, want := r.among(network.SubnetIds), r.among(r.Want.SubnetIDs)
+	if len(have) == len(network.SubnetIds) && len(want) == len(r.Want.SubnetIDs) && !slices.Equal(zonesOf(have), zonesOf(want)) {
+		r.refuse("subnetIds", "they must cover exactly the cluster's zones, %s. For nodes in another zone, give that group its own subnetIds",
+			strings.Join(zonesOf(have), ", "))
+	}
+}
+
+func checkAuthenticationMode(r *review) {
+	if want := r.Want.AuthenticationMode; r.live != nil && want != "" && want.Before(awsapi.AuthenticationMode(r.live)) {
+		r.refuse("authenticationMode", "the cluster has %s, and EKS never goes back to %s", awsapi.AuthenticationMode(r.live), want)
+	} else if r.live == nil && want == spec.ConfigMapOnly {
+		r.refuse("authenticationMode", "a new cluster needs access entries. Choose API or API_AND_CONFIG_MAP")
+	}
+}
+
+func (g *gathering) lookAtAccess(ctx context.Context) (err error) {
+	if g.caller, err = g.AWS.Principal(ctx); err != nil || g.caller == g.Creator && g.Want.Adopt == nil && !g.NodeGroupsOnly {
+		return err // The creator's entry is a child, and is made again if it is missing.
+	}
+	client, err := kube.Connect(g.AWS, g.live)
+	if err == nil {
+		g.refusal = kube.LayerOf(client.Probe(ctx))
+	}
+	return err
+}
+
+func checkAccess(r *review) {
+	if r.refusal == kube.Unauthorized || r.refusal == kube.Forbidden {
+		r.refuse("credentials", "the API server of cluster %s refuses %s (%s), so the barriers could not check it. Give that principal "+
+			"an access entry with AmazonEKSClusterAdminPolicy, or set readiness.evidence to `aws`", *r.live.Name, r.caller, r.refusal)
+	}
+}

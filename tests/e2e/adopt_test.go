@@ -1,0 +1,86 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/eksready/pulumi-eksready/tests/harness"
+	"github.com/eksready/pulumi-eksready/tests/harness/program"
+	"github.com/eksready/pulumi-eksready/tests/sandbox"
+)
+
+func TestAdoptingAClusterOfTheAWSCLI(t *testing.T) {
+	t.Parallel()
+	const name = "legacy"
+	account := harness.Start(t, sandbox.Options{})
+	cli := func(args ...string) { account.Command(t, t.TempDir(), nil, harness.Tool("aws"), args...).Succeeds(t) }
+	await := func(kind string) {
+		account.Await(t, kind, func(h harness.History) harness.History { return h.States(kind).WithStatus("ACTIVE") })
+	}
+	maker := &naiveClient{account: account, roles: map[string]*string{}}
+	maker.createRole(t, "eks", "AmazonEKSClusterPolicy")
+	cli("eks", "create-cluster", "--name", name, "--role-arn", *maker.roles["eks"], "--kubernetes-version", "1.33", "--tags", "owner=ops",
+		"--resources-vpc-config", "publicAccessCidrs=0.0.0.0/0,subnetIds="+strings.Join(account.Network().Private, ","),
+		"--logging", `{"clusterLogging": [{"types": ["audit"], "enabled": true}]}`)
+	await("Cluster")
+	cli("eks", "create-addon", "--cluster-name", name, "--addon-name", "vpc-cni", "--addon-version", "v1.19.6-eksbuild.1",
+		"--configuration-values", prefixDelegation, "--resolve-conflicts", "OVERWRITE")
+	await("Addon")
+	made := describeCluster(t, account, name)
+	require.EqualValues(t, "CONFIG_MAP", made.AccessConfig.AuthenticationMode)
+
+	t.Run("NodeGroup and getKubeconfig serve a cluster that no stack holds", func(t *testing.T) {
+		described := func(instanceType string) program.Program {
+			return program.New(
+				program.Component("NodeGroup", "extra", object{"clusterName": name, "instanceTypes": []string{instanceType}}),
+				program.Invoke("getKubeconfig", "access", object{"clusterName": name}),
+			).Exporting(object{"kubeconfig": program.Ref("access", "kubeconfig")})
+		}
+		stack := account.NewStack(t, described("m6i.hugest"))
+		assert.Contains(t, stack.PreviewFails(t), " instanceTypes[0]: region us-west-2 has no instance type")
+		stack.SetProgram(t, described("m6i.large"))
+		stack.Up(t)
+		nodes := readyNodes(t, account, name)
+		require.Len(t, nodes, 1)
+		assert.Contains(t, stack.Kubectl(t, stack.Outputs(t).String(t, "kubeconfig"), "get", "nodes").Succeeds(t), nodes[0].Name)
+		assert.Empty(t, stack.Preview(t).Changes())
+		stack.Destroy(t)
+		assert.Empty(t, nodeGroupNames(t, account, name))
+		assert.Equal(t, made, describeCluster(t, account, name))
+	})
+
+	inputs := object{"adopt": object{"clusterArn": *made.Arn}, "addons": object{"vpc-cni": object{}}}
+	stack := account.NewStack(t, program.New(program.Cluster("prod", inputs)))
+
+	t.Run("adoption keeps every live value, and only adds marks", func(t *testing.T) {
+		before := account.History()
+		stack.Up(t, "--skip-preview=false")
+		writes := account.History().Since(before).Writes()
+		assert.Equal(t, writes.Calls("TagResource", "UntagResource"), writes)
+		adopted := describeCluster(t, account, name)
+		adopted.Tags = withoutMarks(adopted.Tags)
+		assert.Equal(t, made, adopted)
+		stack.Refresh(t)
+		assert.Empty(t, stack.Preview(t).Changes())
+	})
+
+	t.Run("edits then change what they name, and no more", func(t *testing.T) {
+		inputs = with(inputs, object{"version": "1.34", "authenticationMode": "API", "tags": object{"team": "red"}, "nodeGroups": object{"system": nodeGroup(1)}})
+		stack.SetProgram(t, program.New(program.Cluster("prod", inputs)))
+		stack.Up(t)
+		live := describeCluster(t, account, name)
+		assert.Equal(t, "1.34", *live.Version)
+		assert.EqualValues(t, "API", live.AccessConfig.AuthenticationMode)
+		assert.Equal(t, tags{"owner": "ops", "team": "red"}, withoutMarks(live.Tags))
+		assert.Equal(t, made.ResourcesVpcConfig, live.ResourcesVpcConfig)
+		assert.Equal(t, made.Logging, live.Logging)
+		assert.JSONEq(t, prefixDelegation, *describeAddon(t, account, name, "vpc-cni").ConfigurationValues)
+		assert.Len(t, readyNodes(t, account, name), 1)
+	})
+
+	stack.Destroy(t)
+	assert.ElementsMatch(t, []string{"iam:role naive-eks", "logs:log-group /aws/eks/legacy/cluster"}, must(account.Leaks(t.Context()))(t), "what the stack never held")
+}

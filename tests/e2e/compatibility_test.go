@@ -1,0 +1,92 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/eksready/pulumi-eksready/tests/harness"
+	"github.com/eksready/pulumi-eksready/tests/harness/program"
+	"github.com/eksready/pulumi-eksready/tests/sandbox"
+)
+
+// identities are the outputs whose values differ from one sandbox to the next.
+var identities = []string{
+	"name", "arn", "claim", "revision", "roleId", "launchTemplateId", "clusterIdentifier", "endpoint", "certificateAuthorityData",
+	"vpcId", "clusterSecurityGroupId", "oidcIssuer", "securityGroupId", "associationId", "url", "uid",
+}
+
+// TestStacksOfEarlierReleasesPreviewWithNoReplacement deploys each fixture's program, and swaps the resulting state
+// for the fixture's. Only the ids of the new objects are carried over, so names, parents and shapes are the old ones.
+func TestStacksOfEarlierReleasesPreviewWithNoReplacement(t *testing.T) {
+	t.Parallel()
+	programs := must(filepath.Glob("testdata/stacks/*.program.json"))(t)
+	require.NotEmpty(t, programs)
+	for _, programFile := range programs {
+		release := strings.TrimSuffix(filepath.Base(programFile), ".program.json")
+		t.Run(release, func(t *testing.T) {
+			t.Parallel()
+			account := harness.Start(t, sandbox.Options{})
+			stack := account.NewStack(t, program.New()).WithEnv(briefLogWatch)
+			var toSandbox, toFixture []string
+			for i, id := range account.Network().Private {
+				toSandbox, toFixture = append(toSandbox, fmt.Sprint("subnet-fixture", i), id), append(toFixture, id, fmt.Sprint("subnet-fixture", i))
+			}
+			stack.WriteFile(t, program.File, strings.NewReplacer(toSandbox...).Replace(string(must(os.ReadFile(programFile))(t))))
+			stack.Up(t)
+			live := stack.State(t)
+			urnPrefix := strings.SplitAfter(live.Resources[0].URN, "::")[0]
+			toSandbox, toFixture = append(toSandbox, "urn:pulumi:fixture::", urnPrefix), append(toFixture, urnPrefix, "urn:pulumi:fixture::")
+
+			stateFile := strings.Replace(programFile, ".program.", ".state.", 1)
+			if os.Getenv("EKSREADY_RECORD") != "" && release == harness.Version(t) {
+				require.NoError(t, os.WriteFile(stateFile, []byte(strings.NewReplacer(toFixture...).Replace(live.Portable(t))), 0o600))
+			}
+			text := strings.NewReplacer(toSandbox...).Replace(string(must(os.ReadFile(stateFile))(t)))
+			text = withLiveIdentities(t, text, live)
+			// The fixture of the current version also stands in for an upgrade of the provider.
+			text = strings.NewReplacer("default_"+strings.ReplaceAll(release, ".", "_"), "default_0_0_1", `"version": "`+release+`"`, `"version": "0.0.1"`).Replace(text)
+			stack.ReplaceResources(t, text)
+
+			before := account.History()
+			assert.Empty(t, slices.DeleteFunc(stack.Preview(t).Removals(), func(step string) bool { return strings.Contains(step, "pulumi:providers:") }))
+			stack.Up(t)
+			assert.Empty(t, account.History().Since(before).Writes().Where(func(e harness.Event) bool {
+				return strings.HasPrefix(e.Action, "Create") || strings.HasPrefix(e.Action, "Delete") || e.Action == "UpdateNodegroupVersion"
+			}))
+			stack.Destroy(t)
+			account.AssertNoLeaks(t)
+		})
+	}
+}
+
+func withLiveIdentities(t *testing.T, text string, live harness.State) string {
+	var old []harness.Resource
+	require.NoError(t, json.Unmarshal([]byte(text), &old))
+	swaps := map[string]string{}
+	for _, was := range old {
+		i := slices.IndexFunc(live.Resources, func(r harness.Resource) bool { return r.URN == was.URN })
+		if strings.HasPrefix(was.Type, "pulumi:") {
+			continue
+		}
+		require.GreaterOrEqual(t, i, 0, "%s no longer exists under that name", was.URN)
+		for _, key := range identities {
+			if from, _ := was.Outputs[key].(string); from != "" {
+				swaps[from], _ = live.Resources[i].Outputs[key].(string)
+			}
+		}
+	}
+	var pairs []string
+	for _, from := range slices.SortedFunc(maps.Keys(swaps), func(a, b string) int { return len(b) - len(a) }) {
+		pairs = append(pairs, from, swaps[from])
+	}
+	return strings.NewReplacer(pairs...).Replace(text)
+}

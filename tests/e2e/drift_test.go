@@ -1,0 +1,130 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/eksready/pulumi-eksready/tests/harness"
+	"github.com/eksready/pulumi-eksready/tests/harness/program"
+	"github.com/eksready/pulumi-eksready/tests/sandbox"
+)
+
+func testDrift(t *testing.T, account *harness.Account, stack *harness.Stack, d *draft, name string) {
+	t.Run("a failure to authenticate drops nothing from state", func(t *testing.T) {
+		before := len(stack.State(t).Resources)
+		account.Intercept(func(call sandbox.Call) sandbox.Verdict {
+			if call.Service == "sts" {
+				return sandbox.Verdict{}
+			}
+			return sandbox.Verdict{ErrorCode: "AccessDeniedException", HTTPStatus: http.StatusForbidden}
+		})
+		defer account.Intercept(nil)
+		stack.RefreshFails(t)
+		assert.Contains(t, stack.WithEnv("AWS_REGION=eu-west-1").RefreshFails(t), "a resource cannot move")
+		assert.Len(t, stack.State(t).Resources, before)
+	})
+
+	t.Run("drift is shown and mended, and what was deleted by hand comes back", func(t *testing.T) {
+		const workerPolicy = "arn:aws:iam::aws:policy/AmazonEKSWorkerNodePolicy"
+		cluster, group := describeCluster(t, account, name), describeGroup(t, account, name, "system")
+		role := new(path.Base(*group.NodeRole))
+		must(account.EKS.TagResource(t.Context(), &eks.TagResourceInput{ResourceArn: cluster.Arn, Tags: tags{"stray": "1"}}))(t)
+		must(account.IAM.DetachRolePolicy(t.Context(), &iam.DetachRolePolicyInput{RoleName: role, PolicyArn: new(workerPolicy)}))(t)
+		awaitUpdate(t, account, eks.DescribeUpdateInput{Name: &name, NodegroupName: group.NodegroupName}, must(account.EKS.UpdateNodegroupConfig(t.Context(),
+			&eks.UpdateNodegroupConfigInput{ClusterName: &name, NodegroupName: group.NodegroupName, Labels: &types.UpdateLabelsPayload{AddOrUpdateLabels: tags{"stray": "1"}}}))(t).Update)
+		awaitUpdate(t, account, eks.DescribeUpdateInput{Name: &name, AddonName: new("vpc-cni")}, must(account.EKS.UpdateAddon(t.Context(),
+			&eks.UpdateAddonInput{ClusterName: &name, AddonName: new("vpc-cni"), ConfigurationValues: new("env:\n  MAX_ENI: '2'\n")}))(t).Update)
+		before := account.History()
+		must(account.EKS.DeleteAddon(t.Context(), &eks.DeleteAddonInput{ClusterName: &name, AddonName: new("coredns")}))(t)
+		must(account.EKS.DeleteFargateProfile(t.Context(), &eks.DeleteFargateProfileInput{ClusterName: &name, FargateProfileName: &profileNames(t, account, name)[0]}))(t)
+		must(cloudwatchlogs.NewFromConfig(account.AWS()).DeleteLogGroup(t.Context(), &cloudwatchlogs.DeleteLogGroupInput{LogGroupName: new("/aws/eks/" + name + "/cluster")}))(t)
+		account.Await(t, "the profile to go", func(h harness.History) harness.History {
+			return h.Since(before).States("FargateProfile").WithStatus("DELETED")
+		})
+
+		stack.Refresh(t)
+		plan := stack.Preview(t)
+		for _, drifted := range []string{"ControlPlane", "Role", "ManagedNodeGroup", "Addon"} {
+			assert.Len(t, plan.OfType(drifted).Changes("update"), 1, drifted)
+		}
+		assert.Len(t, plan.Changes("create"), 3)
+
+		stack.Up(t)
+		d.assertHolds(t, account, name, *group.ScalingConfig.DesiredSize)
+		assertDNSWorks(t, account, name)
+		assert.Len(t, leaksWith(t, account, "logs:log-group"), 1)
+		assert.Len(t, must(account.IAM.ListAttachedRolePolicies(t.Context(), &iam.ListAttachedRolePoliciesInput{RoleName: role}))(t).AttachedPolicies, 3)
+	})
+
+	t.Run("another person's run leaves the creator in", func(t *testing.T) {
+		arn, env := newUser(t, account, "colleague")
+		must(account.EKS.CreateAccessEntry(t.Context(), &eks.CreateAccessEntryInput{ClusterName: &name, PrincipalArn: &arn}))(t)
+		must(account.EKS.AssociateAccessPolicy(t.Context(), &eks.AssociateAccessPolicyInput{
+			ClusterName: &name, PrincipalArn: &arn, PolicyArn: new(accessPolicy("AmazonEKSClusterAdminPolicy")), AccessScope: &types.AccessScope{Type: "cluster"},
+		}))(t)
+		before := account.History()
+		d.tags = tags{"by": "colleague"}
+		stack.SetProgram(t, d.program(name))
+		stack.WithEnv(env...).Up(t, "--refresh")
+		assert.Equal(t, "colleague", describeCluster(t, account, name).Tags["by"])
+		assert.Empty(t, account.History().Since(before).Calls("CreateAccessEntry", "DeleteAccessEntry"))
+	})
+}
+
+func accessPolicy(name string) string { return "arn:aws:eks::aws:cluster-access-policy/" + name }
+
+// testImport imports each AWS object of a stack into another, by its id, and declares it as the import recorded it.
+func testImport(t *testing.T, account *harness.Account, source *harness.Stack) {
+	var wanted []object
+	for i, resource := range source.State(t).Resources {
+		if resource.Outputs["claim"] != nil && !slices.Contains([]string{"Preflight", "Barrier", "Sweep", "TeardownGuard", "Manifest"}, path.Base(strings.ReplaceAll(resource.Type, ":", "/"))) {
+			wanted = append(wanted, object{"type": resource.Type, "name": fmt.Sprint("imported-", i), "id": resource.ID, "version": harness.Version(t)})
+		}
+	}
+	require.NotEmpty(t, wanted)
+	before := account.History()
+	stack := account.NewStack(t, program.New())
+	file := stack.WriteFile(t, "import.json", string(must(json.Marshal(object{"resources": wanted}))(t)))
+	stack.Start(t, "import", "--yes", "--skip-preview", "--generate-code=false", "--protect=false", "--file", file).Succeeds(t)
+
+	var declared []program.Resource
+	for _, resource := range stack.State(t).Resources {
+		if _, name, imported := strings.Cut(resource.URN, "::imported-"); imported {
+			declared = append(declared, program.Resource{Kind: program.KindCustom, Type: resource.Type, Name: "imported-" + name, Inputs: resource.Inputs})
+		}
+	}
+	require.Len(t, declared, len(wanted))
+	stack.SetProgram(t, program.New(declared...))
+	assert.Empty(t, stack.Preview(t).Changes())
+	assert.Empty(t, account.History().Since(before).Writes())
+}
+
+func TestAClusterDeletedByHandComesBack(t *testing.T) {
+	harness.Long(t)
+	t.Parallel()
+	const name = "phoenix"
+	account := harness.Start(t, sandbox.Options{})
+	stack := account.NewStack(t, program.New(program.Cluster("prod", object{
+		"name": name, "subnetIds": account.Network().Private, "nodeGroups": object{"system": nodeGroup(1)},
+	})))
+	stack.Up(t)
+	for _, flags := range [][]string{nil, {"--refresh"}} {
+		deleteClusterByHand(t, account, name)
+		stack.Up(t, flags...)
+		assertDNSWorks(t, account, name)
+	}
+	stack.Destroy(t)
+	account.AssertNoLeaks(t)
+}
