@@ -60,6 +60,10 @@ export class Addon extends pulumi.CustomResource {
      */
     declare public readonly addonVersion: pulumi.Output<string>;
     /**
+     * Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration unless one is given. Defaults to false.
+     */
+    declare public readonly adopt: pulumi.Output<boolean | undefined>;
+    /**
      * The add-on's ARN.
      */
     declare public /*out*/ readonly arn: pulumi.Output<string>;
@@ -91,6 +95,10 @@ export class Addon extends pulumi.CustomResource {
      * What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
      */
     declare public readonly onRemove: pulumi.Output<enums.OnRemove | undefined>;
+    /**
+     * Whether it has been ACTIVE as it is now set up. Until then, every update waits for that.
+     */
+    declare public /*out*/ readonly proven: pulumi.Output<boolean>;
     /**
      * How long the add-on may take to be ACTIVE. Defaults to 20 minutes.
      */
@@ -127,6 +135,7 @@ export class Addon extends pulumi.CustomResource {
             }
             resourceInputs["addonName"] = args?.addonName;
             resourceInputs["addonVersion"] = args?.addonVersion;
+            resourceInputs["adopt"] = args?.adopt;
             resourceInputs["awaitActive"] = args?.awaitActive;
             resourceInputs["clusterIdentifier"] = args?.clusterIdentifier;
             resourceInputs["clusterName"] = args?.clusterName;
@@ -138,12 +147,14 @@ export class Addon extends pulumi.CustomResource {
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
+            resourceInputs["proven"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["addonName"] = undefined /*out*/;
             resourceInputs["addonVersion"] = undefined /*out*/;
+            resourceInputs["adopt"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["awaitActive"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
@@ -152,6 +163,7 @@ export class Addon extends pulumi.CustomResource {
             resourceInputs["configurationValues"] = undefined /*out*/;
             resourceInputs["kubernetesVersion"] = undefined /*out*/;
             resourceInputs["onRemove"] = undefined /*out*/;
+            resourceInputs["proven"] = undefined /*out*/;
             resourceInputs["readyTimeout"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
@@ -174,6 +186,10 @@ export interface AddonArgs {
      * The add-on's version, such as v1.19.0-eksbuild.1. Defaults to AWS's default, and then moves only with the Kubernetes version. A change restarts the add-on's pods.
      */
     addonVersion?: pulumi.Input<string | undefined>;
+    /**
+     * Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration unless one is given. Defaults to false.
+     */
+    adopt?: pulumi.Input<boolean | undefined>;
     /**
      * Set it to false for an add-on whose pods have nowhere to run yet. Defaults to `true`.
      */

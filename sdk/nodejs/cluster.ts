@@ -93,19 +93,19 @@ export class Cluster extends pulumi.ComponentResource {
      * @param args The arguments to use to populate this resource's properties.
      * @param opts A bag of options that control this resource's behavior.
      */
-    constructor(name: string, args: ClusterArgs, opts?: pulumi.ComponentResourceOptions) {
+    constructor(name: string, args?: ClusterArgs, opts?: pulumi.ComponentResourceOptions) {
         let resourceInputs: pulumi.Inputs = {};
         opts = opts || {};
         if (!opts.id) {
-            if (args?.subnetIds === undefined && !opts.urn) {
-                throw new Error("Missing required property 'subnetIds'");
-            }
             resourceInputs["addons"] = args?.addons;
+            resourceInputs["adopt"] = args?.adopt;
+            resourceInputs["authenticationMode"] = args?.authenticationMode;
             resourceInputs["deletionProtection"] = args?.deletionProtection;
             resourceInputs["enabledClusterLogTypes"] = args?.enabledClusterLogTypes;
             resourceInputs["endpointPrivateAccess"] = args?.endpointPrivateAccess;
             resourceInputs["endpointPublicAccess"] = args?.endpointPublicAccess;
             resourceInputs["fargateProfiles"] = args?.fargateProfiles;
+            resourceInputs["forceUpdateVersion"] = args?.forceUpdateVersion;
             resourceInputs["logGroup"] = args?.logGroup;
             resourceInputs["name"] = args?.name;
             resourceInputs["nodeGroups"] = args?.nodeGroups;
@@ -156,6 +156,14 @@ export interface ClusterArgs {
      */
     addons?: {[key: string]: inputs.ClusterAddonArgs};
     /**
+     * A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
+     */
+    adopt?: inputs.ClusterAdoptionArgs;
+    /**
+     * Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
+     */
+    authenticationMode?: pulumi.Input<enums.AuthenticationMode | undefined>;
+    /**
      * Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
      */
     deletionProtection?: pulumi.Input<boolean | undefined>;
@@ -175,6 +183,10 @@ export interface ClusterArgs {
      * Fargate profiles by key, made one at a time. Defaults to none.
      */
     fargateProfiles?: {[key: string]: inputs.ClusterFargateProfileArgs};
+    /**
+     * Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
+     */
+    forceUpdateVersion?: pulumi.Input<boolean | undefined>;
     /**
      * The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
      */
@@ -196,9 +208,9 @@ export interface ClusterArgs {
      */
     readiness?: pulumi.Input<inputs.ClusterReadinessArgs | undefined>;
     /**
-     * Subnets of one VPC, in at least two zones, for the control plane. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
+     * Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
      */
-    subnetIds: pulumi.Input<pulumi.Input<string>[]>;
+    subnetIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
      * Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
      */

@@ -52,9 +52,17 @@ export class ControlPlane extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly accountId: pulumi.Output<string>;
     /**
+     * Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false.
+     */
+    declare public readonly adopt: pulumi.Output<boolean | undefined>;
+    /**
      * The cluster's ARN.
      */
     declare public /*out*/ readonly arn: pulumi.Output<string>;
+    /**
+     * Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
+     */
+    declare public readonly authenticationMode: pulumi.Output<enums.AuthenticationMode>;
     /**
      * The API server's certificate authority, in base64.
      */
@@ -96,6 +104,10 @@ export class ControlPlane extends pulumi.CustomResource {
      */
     declare public readonly endpointPublicAccess: pulumi.Output<boolean>;
     /**
+     * Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
+     */
+    declare public readonly forceUpdateVersion: pulumi.Output<boolean | undefined>;
+    /**
      * The Kubernetes version. Defaults to AWS's default. Raising it upgrades in place; a version below the live one never rolls back.
      */
     declare public readonly kubernetesVersion: pulumi.Output<string>;
@@ -120,11 +132,11 @@ export class ControlPlane extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly revision: pulumi.Output<string>;
     /**
-     * The role that EKS uses for the cluster.
+     * The role that EKS uses for the cluster. It is required unless the cluster is adopted.
      */
     declare public readonly roleArn: pulumi.Output<string>;
     /**
-     * Subnets of one VPC, in at least two zones. They change in place, within the same zones.
+     * Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones.
      */
     declare public readonly subnetIds: pulumi.Output<string[]>;
     /**
@@ -154,16 +166,13 @@ export class ControlPlane extends pulumi.CustomResource {
             if (args?.name === undefined && !opts.urn) {
                 throw new Error("Missing required property 'name'");
             }
-            if (args?.roleArn === undefined && !opts.urn) {
-                throw new Error("Missing required property 'roleArn'");
-            }
-            if (args?.subnetIds === undefined && !opts.urn) {
-                throw new Error("Missing required property 'subnetIds'");
-            }
+            resourceInputs["adopt"] = args?.adopt;
+            resourceInputs["authenticationMode"] = args?.authenticationMode;
             resourceInputs["deletionProtection"] = args?.deletionProtection;
             resourceInputs["enabledClusterLogTypes"] = args?.enabledClusterLogTypes;
             resourceInputs["endpointPrivateAccess"] = args?.endpointPrivateAccess;
             resourceInputs["endpointPublicAccess"] = args?.endpointPublicAccess;
+            resourceInputs["forceUpdateVersion"] = args?.forceUpdateVersion;
             resourceInputs["kubernetesVersion"] = args?.kubernetesVersion;
             resourceInputs["name"] = args?.name;
             resourceInputs["publicAccessCidrs"] = args?.publicAccessCidrs;
@@ -185,7 +194,9 @@ export class ControlPlane extends pulumi.CustomResource {
             resourceInputs["vpcId"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adopt"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
+            resourceInputs["authenticationMode"] = undefined /*out*/;
             resourceInputs["certificateAuthorityData"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["clusterIdentifier"] = undefined /*out*/;
@@ -196,6 +207,7 @@ export class ControlPlane extends pulumi.CustomResource {
             resourceInputs["endpoint"] = undefined /*out*/;
             resourceInputs["endpointPrivateAccess"] = undefined /*out*/;
             resourceInputs["endpointPublicAccess"] = undefined /*out*/;
+            resourceInputs["forceUpdateVersion"] = undefined /*out*/;
             resourceInputs["kubernetesVersion"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["oidcIssuer"] = undefined /*out*/;
@@ -218,6 +230,14 @@ export class ControlPlane extends pulumi.CustomResource {
  */
 export interface ControlPlaneArgs {
     /**
+     * Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false.
+     */
+    adopt?: pulumi.Input<boolean | undefined>;
+    /**
+     * Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
+     */
+    authenticationMode?: pulumi.Input<enums.AuthenticationMode | undefined>;
+    /**
      * Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
      */
     deletionProtection?: pulumi.Input<boolean | undefined>;
@@ -234,6 +254,10 @@ export interface ControlPlaneArgs {
      */
     endpointPublicAccess?: pulumi.Input<boolean | undefined>;
     /**
+     * Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
+     */
+    forceUpdateVersion?: pulumi.Input<boolean | undefined>;
+    /**
      * The Kubernetes version. Defaults to AWS's default. Raising it upgrades in place; a version below the live one never rolls back.
      */
     kubernetesVersion?: pulumi.Input<string | undefined>;
@@ -246,13 +270,13 @@ export interface ControlPlaneArgs {
      */
     publicAccessCidrs?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * The role that EKS uses for the cluster. It cannot change: an edit is refused in preview.
+     * The role that EKS uses for the cluster. It is required unless the cluster is adopted. It cannot change: an edit is refused in preview.
      */
-    roleArn: pulumi.Input<string>;
+    roleArn?: pulumi.Input<string | undefined>;
     /**
-     * Subnets of one VPC, in at least two zones. They change in place, within the same zones.
+     * Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones.
      */
-    subnetIds: pulumi.Input<pulumi.Input<string>[]>;
+    subnetIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
      * Tags for the cluster. They change in place.
      */

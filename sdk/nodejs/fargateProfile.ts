@@ -68,7 +68,7 @@ export class FargateProfile extends pulumi.CustomResource {
      */
     declare public readonly clusterName: pulumi.Output<string>;
     /**
-     * The name in AWS. Defaults to namePrefix and a random suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced.
+     * The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced.
      */
     declare public readonly name: pulumi.Output<string>;
     /**
@@ -172,7 +172,7 @@ export interface FargateProfileArgs {
      */
     clusterName: pulumi.Input<string>;
     /**
-     * The name in AWS. Defaults to namePrefix and a random suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
+     * The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
      */
     name?: pulumi.Input<string | undefined>;
     /**

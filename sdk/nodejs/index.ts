@@ -35,6 +35,11 @@ export type FargateProfile = import("./fargateProfile").FargateProfile;
 export const FargateProfile: typeof import("./fargateProfile").FargateProfile = null as any;
 utilities.lazyLoad(exports, ["FargateProfile"], () => require("./fargateProfile"));
 
+export { GetKubeconfigArgs, GetKubeconfigResult, GetKubeconfigOutputArgs } from "./getKubeconfig";
+export const getKubeconfig: typeof import("./getKubeconfig").getKubeconfig = null as any;
+export const getKubeconfigOutput: typeof import("./getKubeconfig").getKubeconfigOutput = null as any;
+utilities.lazyLoad(exports, ["getKubeconfig","getKubeconfigOutput"], () => require("./getKubeconfig"));
+
 export { GetLeftoversArgs, GetLeftoversResult, GetLeftoversOutputArgs } from "./getLeftovers";
 export const getLeftovers: typeof import("./getLeftovers").getLeftovers = null as any;
 export const getLeftoversOutput: typeof import("./getLeftovers").getLeftoversOutput = null as any;
@@ -59,6 +64,11 @@ export { NamespaceArgs } from "./namespace";
 export type Namespace = import("./namespace").Namespace;
 export const Namespace: typeof import("./namespace").Namespace = null as any;
 utilities.lazyLoad(exports, ["Namespace"], () => require("./namespace"));
+
+export { NodeGroupArgs } from "./nodeGroup";
+export type NodeGroup = import("./nodeGroup").NodeGroup;
+export const NodeGroup: typeof import("./nodeGroup").NodeGroup = null as any;
+utilities.lazyLoad(exports, ["NodeGroup"], () => require("./nodeGroup"));
 
 export { PreflightArgs } from "./preflight";
 export type Preflight = import("./preflight").Preflight;
@@ -127,6 +137,8 @@ const _module = {
                 return new ManagedNodeGroup(name, <any>undefined, { urn })
             case "eksready:index:Namespace":
                 return new Namespace(name, <any>undefined, { urn })
+            case "eksready:index:NodeGroup":
+                return new NodeGroup(name, <any>undefined, { urn })
             case "eksready:index:Preflight":
                 return new Preflight(name, <any>undefined, { urn })
             case "eksready:index:Role":

@@ -100,7 +100,7 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
      */
     declare public readonly launchTemplateVersion: pulumi.Output<string>;
     /**
-     * The name in AWS. Defaults to namePrefix and a random suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced.
+     * The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced.
      */
     declare public readonly name: pulumi.Output<string>;
     /**
@@ -111,6 +111,10 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
      * The nodes' role.
      */
     declare public readonly nodeRoleArn: pulumi.Output<string>;
+    /**
+     * Whether it has been ACTIVE as it is now set up. Until then, every update waits for that.
+     */
+    declare public /*out*/ readonly proven: pulumi.Output<boolean>;
     /**
      * How long the group may take to be ACTIVE. Defaults to an hour.
      */
@@ -178,6 +182,7 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
+            resourceInputs["proven"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
         } else {
@@ -197,6 +202,7 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["namePrefix"] = undefined /*out*/;
             resourceInputs["nodeRoleArn"] = undefined /*out*/;
+            resourceInputs["proven"] = undefined /*out*/;
             resourceInputs["readyTimeout"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
@@ -255,7 +261,7 @@ export interface ManagedNodeGroupArgs {
      */
     launchTemplateVersion?: pulumi.Input<string | undefined>;
     /**
-     * The name in AWS. Defaults to namePrefix and a random suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
+     * The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
      */
     name?: pulumi.Input<string | undefined>;
     /**

@@ -56,9 +56,21 @@ export class Preflight extends pulumi.CustomResource {
      */
     declare public readonly addons: pulumi.Output<{[key: string]: outputs.ClusterAddon} | undefined>;
     /**
+     * A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
+     */
+    declare public readonly adopt: pulumi.Output<outputs.ClusterAdoption | undefined>;
+    /**
+     * Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
+     */
+    declare public readonly authenticationMode: pulumi.Output<enums.AuthenticationMode>;
+    /**
      * Matches a tag on the object while this resource is the one that may delete it.
      */
     declare public /*out*/ readonly claim: pulumi.Output<string | undefined>;
+    /**
+     * The IAM principal of the first run.
+     */
+    declare public /*out*/ readonly creatorArn: pulumi.Output<string>;
     /**
      * Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place.
      */
@@ -80,6 +92,10 @@ export class Preflight extends pulumi.CustomResource {
      */
     declare public readonly fargateProfiles: pulumi.Output<{[key: string]: outputs.ClusterFargateProfile} | undefined>;
     /**
+     * Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
+     */
+    declare public readonly forceUpdateVersion: pulumi.Output<boolean | undefined>;
+    /**
      * The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
      */
     declare public readonly logGroup: pulumi.Output<outputs.ClusterLogGroup | undefined>;
@@ -91,6 +107,10 @@ export class Preflight extends pulumi.CustomResource {
      * Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
      */
     declare public readonly nodeGroups: pulumi.Output<{[key: string]: outputs.ClusterNodeGroup} | undefined>;
+    /**
+     * Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false.
+     */
+    declare public readonly nodeGroupsOnly: pulumi.Output<boolean | undefined>;
     /**
      * The addresses that may use the public endpoint. They change in place.
      */
@@ -108,9 +128,9 @@ export class Preflight extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly revision: pulumi.Output<string>;
     /**
-     * Subnets of one VPC, in at least two zones, for the control plane. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
+     * Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
      */
-    declare public readonly subnetIds: pulumi.Output<string[]>;
+    declare public readonly subnetIds: pulumi.Output<string[] | undefined>;
     /**
      * Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
      */
@@ -135,22 +155,23 @@ export class Preflight extends pulumi.CustomResource {
      * @param args The arguments to use to populate this resource's properties.
      * @param opts A bag of options that control this resource's behavior.
      */
-    constructor(name: string, args: PreflightArgs, opts?: pulumi.CustomResourceOptions) {
+    constructor(name: string, args?: PreflightArgs, opts?: pulumi.CustomResourceOptions) {
         let resourceInputs: pulumi.Inputs = {};
         opts = opts || {};
         if (!opts.id) {
-            if (args?.subnetIds === undefined && !opts.urn) {
-                throw new Error("Missing required property 'subnetIds'");
-            }
             resourceInputs["addons"] = args?.addons;
+            resourceInputs["adopt"] = args?.adopt;
+            resourceInputs["authenticationMode"] = args?.authenticationMode;
             resourceInputs["deletionProtection"] = args?.deletionProtection;
             resourceInputs["enabledClusterLogTypes"] = args?.enabledClusterLogTypes;
             resourceInputs["endpointPrivateAccess"] = args?.endpointPrivateAccess;
             resourceInputs["endpointPublicAccess"] = args?.endpointPublicAccess;
             resourceInputs["fargateProfiles"] = args?.fargateProfiles;
+            resourceInputs["forceUpdateVersion"] = args?.forceUpdateVersion;
             resourceInputs["logGroup"] = args?.logGroup;
             resourceInputs["name"] = args?.name;
             resourceInputs["nodeGroups"] = args?.nodeGroups;
+            resourceInputs["nodeGroupsOnly"] = args?.nodeGroupsOnly;
             resourceInputs["publicAccessCidrs"] = args?.publicAccessCidrs;
             resourceInputs["readiness"] = args?.readiness;
             resourceInputs["subnetIds"] = args?.subnetIds;
@@ -159,21 +180,27 @@ export class Preflight extends pulumi.CustomResource {
             resourceInputs["version"] = args?.version;
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
+            resourceInputs["creatorArn"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
             resourceInputs["vpcId"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["addons"] = undefined /*out*/;
+            resourceInputs["adopt"] = undefined /*out*/;
+            resourceInputs["authenticationMode"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
+            resourceInputs["creatorArn"] = undefined /*out*/;
             resourceInputs["deletionProtection"] = undefined /*out*/;
             resourceInputs["enabledClusterLogTypes"] = undefined /*out*/;
             resourceInputs["endpointPrivateAccess"] = undefined /*out*/;
             resourceInputs["endpointPublicAccess"] = undefined /*out*/;
             resourceInputs["fargateProfiles"] = undefined /*out*/;
+            resourceInputs["forceUpdateVersion"] = undefined /*out*/;
             resourceInputs["logGroup"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["nodeGroups"] = undefined /*out*/;
+            resourceInputs["nodeGroupsOnly"] = undefined /*out*/;
             resourceInputs["publicAccessCidrs"] = undefined /*out*/;
             resourceInputs["readiness"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
@@ -198,6 +225,14 @@ export interface PreflightArgs {
      */
     addons?: {[key: string]: inputs.ClusterAddonArgs};
     /**
+     * A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
+     */
+    adopt?: inputs.ClusterAdoptionArgs;
+    /**
+     * Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
+     */
+    authenticationMode?: pulumi.Input<enums.AuthenticationMode | undefined>;
+    /**
      * Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
      */
     deletionProtection?: pulumi.Input<boolean | undefined>;
@@ -218,6 +253,10 @@ export interface PreflightArgs {
      */
     fargateProfiles?: {[key: string]: inputs.ClusterFargateProfileArgs};
     /**
+     * Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
+     */
+    forceUpdateVersion?: pulumi.Input<boolean | undefined>;
+    /**
      * The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
      */
     logGroup?: pulumi.Input<inputs.ClusterLogGroupArgs | undefined>;
@@ -230,6 +269,10 @@ export interface PreflightArgs {
      */
     nodeGroups?: {[key: string]: inputs.ClusterNodeGroupArgs};
     /**
+     * Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false.
+     */
+    nodeGroupsOnly?: pulumi.Input<boolean | undefined>;
+    /**
      * The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
      */
     publicAccessCidrs?: pulumi.Input<pulumi.Input<string>[] | undefined>;
@@ -238,9 +281,9 @@ export interface PreflightArgs {
      */
     readiness?: pulumi.Input<inputs.ClusterReadinessArgs | undefined>;
     /**
-     * Subnets of one VPC, in at least two zones, for the control plane. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
+     * Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
      */
-    subnetIds: pulumi.Input<pulumi.Input<string>[]>;
+    subnetIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
      * Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
      */

@@ -22,6 +22,8 @@ type Addon struct {
 	AddonName pulumi.StringOutput `pulumi:"addonName"`
 	// The add-on's version, such as v1.19.0-eksbuild.1. Defaults to AWS's default, and then moves only with the Kubernetes version. A change restarts the add-on's pods.
 	AddonVersion pulumi.StringOutput `pulumi:"addonVersion"`
+	// Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration unless one is given. Defaults to false.
+	Adopt pulumi.BoolPtrOutput `pulumi:"adopt"`
 	// The add-on's ARN.
 	Arn pulumi.StringOutput `pulumi:"arn"`
 	// Set it to false for an add-on whose pods have nowhere to run yet.
@@ -38,6 +40,8 @@ type Addon struct {
 	KubernetesVersion pulumi.StringPtrOutput `pulumi:"kubernetesVersion"`
 	// What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
 	OnRemove OnRemovePtrOutput `pulumi:"onRemove"`
+	// Whether it has been ACTIVE as it is now set up. Until then, every update waits for that.
+	Proven pulumi.BoolOutput `pulumi:"proven"`
 	// How long the add-on may take to be ACTIVE. Defaults to 20 minutes.
 	ReadyTimeout pulumi.StringPtrOutput `pulumi:"readyTimeout"`
 	// The AWS region that holds the resource. Settings for another region are refused.
@@ -104,6 +108,8 @@ type addonArgs struct {
 	AddonName string `pulumi:"addonName"`
 	// The add-on's version, such as v1.19.0-eksbuild.1. Defaults to AWS's default, and then moves only with the Kubernetes version. A change restarts the add-on's pods.
 	AddonVersion *string `pulumi:"addonVersion"`
+	// Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration unless one is given. Defaults to false.
+	Adopt *bool `pulumi:"adopt"`
 	// Set it to false for an add-on whose pods have nowhere to run yet. Defaults to `true`.
 	AwaitActive *bool `pulumi:"awaitActive"`
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
@@ -128,6 +134,8 @@ type AddonArgs struct {
 	AddonName pulumi.StringInput
 	// The add-on's version, such as v1.19.0-eksbuild.1. Defaults to AWS's default, and then moves only with the Kubernetes version. A change restarts the add-on's pods.
 	AddonVersion pulumi.StringPtrInput
+	// Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration unless one is given. Defaults to false.
+	Adopt pulumi.BoolPtrInput
 	// Set it to false for an add-on whose pods have nowhere to run yet. Defaults to `true`.
 	AwaitActive pulumi.BoolPtrInput
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
@@ -248,6 +256,11 @@ func (o AddonOutput) AddonVersion() pulumi.StringOutput {
 	return o.ApplyT(func(v *Addon) pulumi.StringOutput { return v.AddonVersion }).(pulumi.StringOutput)
 }
 
+// Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration unless one is given. Defaults to false.
+func (o AddonOutput) Adopt() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *Addon) pulumi.BoolPtrOutput { return v.Adopt }).(pulumi.BoolPtrOutput)
+}
+
 // The add-on's ARN.
 func (o AddonOutput) Arn() pulumi.StringOutput {
 	return o.ApplyT(func(v *Addon) pulumi.StringOutput { return v.Arn }).(pulumi.StringOutput)
@@ -286,6 +299,11 @@ func (o AddonOutput) KubernetesVersion() pulumi.StringPtrOutput {
 // What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
 func (o AddonOutput) OnRemove() OnRemovePtrOutput {
 	return o.ApplyT(func(v *Addon) OnRemovePtrOutput { return v.OnRemove }).(OnRemovePtrOutput)
+}
+
+// Whether it has been ACTIVE as it is now set up. Until then, every update waits for that.
+func (o AddonOutput) Proven() pulumi.BoolOutput {
+	return o.ApplyT(func(v *Addon) pulumi.BoolOutput { return v.Proven }).(pulumi.BoolOutput)
 }
 
 // How long the add-on may take to be ACTIVE. Defaults to 20 minutes.

@@ -7,7 +7,6 @@ import (
 	"context"
 	"reflect"
 
-	"errors"
 	"github.com/eksready/pulumi-eksready/sdk/go/eksready/internal"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
@@ -52,12 +51,9 @@ type Cluster struct {
 func NewCluster(ctx *pulumi.Context,
 	name string, args *ClusterArgs, opts ...pulumi.ResourceOption) (*Cluster, error) {
 	if args == nil {
-		return nil, errors.New("missing one or more required arguments")
+		args = &ClusterArgs{}
 	}
 
-	if args.SubnetIds == nil {
-		return nil, errors.New("invalid value for required argument 'SubnetIds'")
-	}
 	opts = internal.PkgResourceDefaultOpts(opts)
 	var resource Cluster
 	err := ctx.RegisterRemoteComponentResource("eksready:index:Cluster", name, args, &resource, opts...)
@@ -70,6 +66,10 @@ func NewCluster(ctx *pulumi.Context,
 type clusterArgs struct {
 	// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate.
 	Addons map[string]ClusterAddon `pulumi:"addons"`
+	// A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
+	Adopt *ClusterAdoption `pulumi:"adopt"`
+	// Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
+	AuthenticationMode *AuthenticationMode `pulumi:"authenticationMode"`
 	// Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
 	DeletionProtection *bool `pulumi:"deletionProtection"`
 	// The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
@@ -80,6 +80,8 @@ type clusterArgs struct {
 	EndpointPublicAccess *bool `pulumi:"endpointPublicAccess"`
 	// Fargate profiles by key, made one at a time. Defaults to none.
 	FargateProfiles map[string]ClusterFargateProfile `pulumi:"fargateProfiles"`
+	// Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
+	ForceUpdateVersion *bool `pulumi:"forceUpdateVersion"`
 	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
 	LogGroup *ClusterLogGroup `pulumi:"logGroup"`
 	// The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
@@ -90,7 +92,7 @@ type clusterArgs struct {
 	PublicAccessCidrs []string `pulumi:"publicAccessCidrs"`
 	// How the barriers decide that the cluster works.
 	Readiness *ClusterReadiness `pulumi:"readiness"`
-	// Subnets of one VPC, in at least two zones, for the control plane. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
+	// Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
 	SubnetIds []string `pulumi:"subnetIds"`
 	// Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
 	Tags map[string]string `pulumi:"tags"`
@@ -104,6 +106,10 @@ type clusterArgs struct {
 type ClusterArgs struct {
 	// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate.
 	Addons map[string]ClusterAddonArgs
+	// A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
+	Adopt *ClusterAdoptionArgs
+	// Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
+	AuthenticationMode AuthenticationModePtrInput
 	// Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
 	DeletionProtection pulumi.BoolPtrInput
 	// The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
@@ -114,6 +120,8 @@ type ClusterArgs struct {
 	EndpointPublicAccess pulumi.BoolPtrInput
 	// Fargate profiles by key, made one at a time. Defaults to none.
 	FargateProfiles map[string]ClusterFargateProfileArgs
+	// Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
+	ForceUpdateVersion pulumi.BoolPtrInput
 	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
 	LogGroup ClusterLogGroupPtrInput
 	// The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
@@ -124,7 +132,7 @@ type ClusterArgs struct {
 	PublicAccessCidrs pulumi.StringArrayInput
 	// How the barriers decide that the cluster works.
 	Readiness ClusterReadinessPtrInput
-	// Subnets of one VPC, in at least two zones, for the control plane. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
+	// Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
 	SubnetIds pulumi.StringArrayInput
 	// Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
 	Tags pulumi.StringMapInput

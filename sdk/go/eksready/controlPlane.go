@@ -18,8 +18,12 @@ type ControlPlane struct {
 
 	// The AWS account that holds the resource. Credentials for another account are refused.
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
+	// Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false.
+	Adopt pulumi.BoolPtrOutput `pulumi:"adopt"`
 	// The cluster's ARN.
 	Arn pulumi.StringOutput `pulumi:"arn"`
+	// Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
+	AuthenticationMode AuthenticationModeOutput `pulumi:"authenticationMode"`
 	// The API server's certificate authority, in base64.
 	CertificateAuthorityData pulumi.StringOutput `pulumi:"certificateAuthorityData"`
 	// Matches a tag on the object while this resource is the one that may delete it.
@@ -40,6 +44,8 @@ type ControlPlane struct {
 	EndpointPrivateAccess pulumi.BoolOutput `pulumi:"endpointPrivateAccess"`
 	// Whether the API server can be reached from the internet. It changes in place.
 	EndpointPublicAccess pulumi.BoolOutput `pulumi:"endpointPublicAccess"`
+	// Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
+	ForceUpdateVersion pulumi.BoolPtrOutput `pulumi:"forceUpdateVersion"`
 	// The Kubernetes version. Defaults to AWS's default. Raising it upgrades in place; a version below the live one never rolls back.
 	KubernetesVersion pulumi.StringOutput `pulumi:"kubernetesVersion"`
 	// The cluster's name.
@@ -52,9 +58,9 @@ type ControlPlane struct {
 	Region pulumi.StringOutput `pulumi:"region"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
-	// The role that EKS uses for the cluster.
+	// The role that EKS uses for the cluster. It is required unless the cluster is adopted.
 	RoleArn pulumi.StringOutput `pulumi:"roleArn"`
-	// Subnets of one VPC, in at least two zones. They change in place, within the same zones.
+	// Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones.
 	SubnetIds pulumi.StringArrayOutput `pulumi:"subnetIds"`
 	// Tags for the cluster. They change in place.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
@@ -73,12 +79,6 @@ func NewControlPlane(ctx *pulumi.Context,
 
 	if args.Name == nil {
 		return nil, errors.New("invalid value for required argument 'Name'")
-	}
-	if args.RoleArn == nil {
-		return nil, errors.New("invalid value for required argument 'RoleArn'")
-	}
-	if args.SubnetIds == nil {
-		return nil, errors.New("invalid value for required argument 'SubnetIds'")
 	}
 	opts = internal.PkgResourceDefaultOpts(opts)
 	var resource ControlPlane
@@ -119,6 +119,10 @@ func ControlPlaneExists(ctx *pulumi.Context,
 }
 
 type controlPlaneArgs struct {
+	// Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false.
+	Adopt *bool `pulumi:"adopt"`
+	// Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
+	AuthenticationMode *AuthenticationMode `pulumi:"authenticationMode"`
 	// Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
 	DeletionProtection *bool `pulumi:"deletionProtection"`
 	// The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
@@ -127,15 +131,17 @@ type controlPlaneArgs struct {
 	EndpointPrivateAccess *bool `pulumi:"endpointPrivateAccess"`
 	// Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
 	EndpointPublicAccess *bool `pulumi:"endpointPublicAccess"`
+	// Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
+	ForceUpdateVersion *bool `pulumi:"forceUpdateVersion"`
 	// The Kubernetes version. Defaults to AWS's default. Raising it upgrades in place; a version below the live one never rolls back.
 	KubernetesVersion *string `pulumi:"kubernetesVersion"`
 	// The cluster's name. It cannot change: an edit is refused in preview.
 	Name string `pulumi:"name"`
 	// The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
 	PublicAccessCidrs []string `pulumi:"publicAccessCidrs"`
-	// The role that EKS uses for the cluster. It cannot change: an edit is refused in preview.
-	RoleArn string `pulumi:"roleArn"`
-	// Subnets of one VPC, in at least two zones. They change in place, within the same zones.
+	// The role that EKS uses for the cluster. It is required unless the cluster is adopted. It cannot change: an edit is refused in preview.
+	RoleArn *string `pulumi:"roleArn"`
+	// Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones.
 	SubnetIds []string `pulumi:"subnetIds"`
 	// Tags for the cluster. They change in place.
 	Tags map[string]string `pulumi:"tags"`
@@ -145,6 +151,10 @@ type controlPlaneArgs struct {
 
 // The set of arguments for constructing a ControlPlane resource.
 type ControlPlaneArgs struct {
+	// Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false.
+	Adopt pulumi.BoolPtrInput
+	// Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
+	AuthenticationMode AuthenticationModePtrInput
 	// Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
 	DeletionProtection pulumi.BoolPtrInput
 	// The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
@@ -153,15 +163,17 @@ type ControlPlaneArgs struct {
 	EndpointPrivateAccess pulumi.BoolPtrInput
 	// Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
 	EndpointPublicAccess pulumi.BoolPtrInput
+	// Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
+	ForceUpdateVersion pulumi.BoolPtrInput
 	// The Kubernetes version. Defaults to AWS's default. Raising it upgrades in place; a version below the live one never rolls back.
 	KubernetesVersion pulumi.StringPtrInput
 	// The cluster's name. It cannot change: an edit is refused in preview.
 	Name pulumi.StringInput
 	// The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
 	PublicAccessCidrs pulumi.StringArrayInput
-	// The role that EKS uses for the cluster. It cannot change: an edit is refused in preview.
-	RoleArn pulumi.StringInput
-	// Subnets of one VPC, in at least two zones. They change in place, within the same zones.
+	// The role that EKS uses for the cluster. It is required unless the cluster is adopted. It cannot change: an edit is refused in preview.
+	RoleArn pulumi.StringPtrInput
+	// Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones.
 	SubnetIds pulumi.StringArrayInput
 	// Tags for the cluster. They change in place.
 	Tags pulumi.StringMapInput
@@ -261,9 +273,19 @@ func (o ControlPlaneOutput) AccountId() pulumi.StringOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringOutput { return v.AccountId }).(pulumi.StringOutput)
 }
 
+// Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false.
+func (o ControlPlaneOutput) Adopt() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *ControlPlane) pulumi.BoolPtrOutput { return v.Adopt }).(pulumi.BoolPtrOutput)
+}
+
 // The cluster's ARN.
 func (o ControlPlaneOutput) Arn() pulumi.StringOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringOutput { return v.Arn }).(pulumi.StringOutput)
+}
+
+// Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
+func (o ControlPlaneOutput) AuthenticationMode() AuthenticationModeOutput {
+	return o.ApplyT(func(v *ControlPlane) AuthenticationModeOutput { return v.AuthenticationMode }).(AuthenticationModeOutput)
 }
 
 // The API server's certificate authority, in base64.
@@ -316,6 +338,11 @@ func (o ControlPlaneOutput) EndpointPublicAccess() pulumi.BoolOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.BoolOutput { return v.EndpointPublicAccess }).(pulumi.BoolOutput)
 }
 
+// Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
+func (o ControlPlaneOutput) ForceUpdateVersion() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *ControlPlane) pulumi.BoolPtrOutput { return v.ForceUpdateVersion }).(pulumi.BoolPtrOutput)
+}
+
 // The Kubernetes version. Defaults to AWS's default. Raising it upgrades in place; a version below the live one never rolls back.
 func (o ControlPlaneOutput) KubernetesVersion() pulumi.StringOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringOutput { return v.KubernetesVersion }).(pulumi.StringOutput)
@@ -346,12 +373,12 @@ func (o ControlPlaneOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
 }
 
-// The role that EKS uses for the cluster.
+// The role that EKS uses for the cluster. It is required unless the cluster is adopted.
 func (o ControlPlaneOutput) RoleArn() pulumi.StringOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringOutput { return v.RoleArn }).(pulumi.StringOutput)
 }
 
-// Subnets of one VPC, in at least two zones. They change in place, within the same zones.
+// Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones.
 func (o ControlPlaneOutput) SubnetIds() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringArrayOutput { return v.SubnetIds }).(pulumi.StringArrayOutput)
 }

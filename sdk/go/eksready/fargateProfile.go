@@ -26,7 +26,7 @@ type FargateProfile struct {
 	ClusterIdentifier pulumi.StringOutput `pulumi:"clusterIdentifier"`
 	// The cluster's name.
 	ClusterName pulumi.StringOutput `pulumi:"clusterName"`
-	// The name in AWS. Defaults to namePrefix and a random suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced.
+	// The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced.
 	Name pulumi.StringOutput `pulumi:"name"`
 	// The start of the generated name. Defaults to the resource's name.
 	NamePrefix pulumi.StringPtrOutput `pulumi:"namePrefix"`
@@ -105,7 +105,7 @@ type fargateProfileArgs struct {
 	ClusterIdentifier *string `pulumi:"clusterIdentifier"`
 	// The cluster's name. A change replaces the resource.
 	ClusterName string `pulumi:"clusterName"`
-	// The name in AWS. Defaults to namePrefix and a random suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
+	// The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
 	Name *string `pulumi:"name"`
 	// The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
 	NamePrefix *string `pulumi:"namePrefix"`
@@ -127,7 +127,7 @@ type FargateProfileArgs struct {
 	ClusterIdentifier pulumi.StringPtrInput
 	// The cluster's name. A change replaces the resource.
 	ClusterName pulumi.StringInput
-	// The name in AWS. Defaults to namePrefix and a random suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
+	// The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
 	Name pulumi.StringPtrInput
 	// The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
 	NamePrefix pulumi.StringPtrInput
@@ -255,7 +255,7 @@ func (o FargateProfileOutput) ClusterName() pulumi.StringOutput {
 	return o.ApplyT(func(v *FargateProfile) pulumi.StringOutput { return v.ClusterName }).(pulumi.StringOutput)
 }
 
-// The name in AWS. Defaults to namePrefix and a random suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced.
+// The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced.
 func (o FargateProfileOutput) Name() pulumi.StringOutput {
 	return o.ApplyT(func(v *FargateProfile) pulumi.StringOutput { return v.Name }).(pulumi.StringOutput)
 }

@@ -41,6 +41,8 @@ func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi
 		r = &ManagedNodeGroup{}
 	case "eksready:index:Namespace":
 		r = &Namespace{}
+	case "eksready:index:NodeGroup":
+		r = &NodeGroup{}
 	case "eksready:index:Preflight":
 		r = &Preflight{}
 	case "eksready:index:Role":

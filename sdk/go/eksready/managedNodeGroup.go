@@ -42,12 +42,14 @@ type ManagedNodeGroup struct {
 	LaunchTemplateId pulumi.StringPtrOutput `pulumi:"launchTemplateId"`
 	// The template's version number. Defaults to its default version at creation. A change rolls the nodes.
 	LaunchTemplateVersion pulumi.StringOutput `pulumi:"launchTemplateVersion"`
-	// The name in AWS. Defaults to namePrefix and a random suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced.
+	// The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced.
 	Name pulumi.StringOutput `pulumi:"name"`
 	// The start of the generated name. Defaults to the resource's name.
 	NamePrefix pulumi.StringPtrOutput `pulumi:"namePrefix"`
 	// The nodes' role.
 	NodeRoleArn pulumi.StringOutput `pulumi:"nodeRoleArn"`
+	// Whether it has been ACTIVE as it is now set up. Until then, every update waits for that.
+	Proven pulumi.BoolOutput `pulumi:"proven"`
 	// How long the group may take to be ACTIVE. Defaults to an hour.
 	ReadyTimeout pulumi.StringPtrOutput `pulumi:"readyTimeout"`
 	// The AWS region that holds the resource. Settings for another region are refused.
@@ -136,7 +138,7 @@ type managedNodeGroupArgs struct {
 	LaunchTemplateId *string `pulumi:"launchTemplateId"`
 	// The template's version number. Defaults to its default version at creation. A change rolls the nodes.
 	LaunchTemplateVersion *string `pulumi:"launchTemplateVersion"`
-	// The name in AWS. Defaults to namePrefix and a random suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
+	// The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
 	Name *string `pulumi:"name"`
 	// The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
 	NamePrefix *string `pulumi:"namePrefix"`
@@ -176,7 +178,7 @@ type ManagedNodeGroupArgs struct {
 	LaunchTemplateId pulumi.StringPtrInput
 	// The template's version number. Defaults to its default version at creation. A change rolls the nodes.
 	LaunchTemplateVersion pulumi.StringPtrInput
-	// The name in AWS. Defaults to namePrefix and a random suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
+	// The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
 	Name pulumi.StringPtrInput
 	// The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
 	NamePrefix pulumi.StringPtrInput
@@ -346,7 +348,7 @@ func (o ManagedNodeGroupOutput) LaunchTemplateVersion() pulumi.StringOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringOutput { return v.LaunchTemplateVersion }).(pulumi.StringOutput)
 }
 
-// The name in AWS. Defaults to namePrefix and a random suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced.
+// The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced.
 func (o ManagedNodeGroupOutput) Name() pulumi.StringOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringOutput { return v.Name }).(pulumi.StringOutput)
 }
@@ -359,6 +361,11 @@ func (o ManagedNodeGroupOutput) NamePrefix() pulumi.StringPtrOutput {
 // The nodes' role.
 func (o ManagedNodeGroupOutput) NodeRoleArn() pulumi.StringOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringOutput { return v.NodeRoleArn }).(pulumi.StringOutput)
+}
+
+// Whether it has been ACTIVE as it is now set up. Until then, every update waits for that.
+func (o ManagedNodeGroupOutput) Proven() pulumi.BoolOutput {
+	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.BoolOutput { return v.Proven }).(pulumi.BoolOutput)
 }
 
 // How long the group may take to be ACTIVE. Defaults to an hour.

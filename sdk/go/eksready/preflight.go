@@ -7,7 +7,6 @@ import (
 	"context"
 	"reflect"
 
-	"errors"
 	"github.com/eksready/pulumi-eksready/sdk/go/eksready/internal"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
@@ -20,8 +19,14 @@ type Preflight struct {
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
 	// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate.
 	Addons ClusterAddonMapOutput `pulumi:"addons"`
+	// A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
+	Adopt ClusterAdoptionPtrOutput `pulumi:"adopt"`
+	// Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
+	AuthenticationMode AuthenticationModeOutput `pulumi:"authenticationMode"`
 	// Matches a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
+	// The IAM principal of the first run.
+	CreatorArn pulumi.StringOutput `pulumi:"creatorArn"`
 	// Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place.
 	DeletionProtection pulumi.BoolOutput `pulumi:"deletionProtection"`
 	// The control plane's logs to send to CloudWatch. They change in place.
@@ -32,12 +37,16 @@ type Preflight struct {
 	EndpointPublicAccess pulumi.BoolOutput `pulumi:"endpointPublicAccess"`
 	// Fargate profiles by key, made one at a time. Defaults to none.
 	FargateProfiles ClusterFargateProfileMapOutput `pulumi:"fargateProfiles"`
+	// Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
+	ForceUpdateVersion pulumi.BoolPtrOutput `pulumi:"forceUpdateVersion"`
 	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
 	LogGroup ClusterLogGroupPtrOutput `pulumi:"logGroup"`
 	// The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
 	Name pulumi.StringOutput `pulumi:"name"`
 	// Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
 	NodeGroups ClusterNodeGroupMapOutput `pulumi:"nodeGroups"`
+	// Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false.
+	NodeGroupsOnly pulumi.BoolPtrOutput `pulumi:"nodeGroupsOnly"`
 	// The addresses that may use the public endpoint. They change in place.
 	PublicAccessCidrs pulumi.StringArrayOutput `pulumi:"publicAccessCidrs"`
 	// How the barriers decide that the cluster works.
@@ -46,7 +55,7 @@ type Preflight struct {
 	Region pulumi.StringOutput `pulumi:"region"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
-	// Subnets of one VPC, in at least two zones, for the control plane. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
+	// Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
 	SubnetIds pulumi.StringArrayOutput `pulumi:"subnetIds"`
 	// Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
@@ -62,12 +71,9 @@ type Preflight struct {
 func NewPreflight(ctx *pulumi.Context,
 	name string, args *PreflightArgs, opts ...pulumi.ResourceOption) (*Preflight, error) {
 	if args == nil {
-		return nil, errors.New("missing one or more required arguments")
+		args = &PreflightArgs{}
 	}
 
-	if args.SubnetIds == nil {
-		return nil, errors.New("invalid value for required argument 'SubnetIds'")
-	}
 	opts = internal.PkgResourceDefaultOpts(opts)
 	var resource Preflight
 	err := ctx.RegisterResource("eksready:index:Preflight", name, args, &resource, opts...)
@@ -109,6 +115,10 @@ func PreflightExists(ctx *pulumi.Context,
 type preflightArgs struct {
 	// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate.
 	Addons map[string]ClusterAddon `pulumi:"addons"`
+	// A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
+	Adopt *ClusterAdoption `pulumi:"adopt"`
+	// Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
+	AuthenticationMode *AuthenticationMode `pulumi:"authenticationMode"`
 	// Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
 	DeletionProtection *bool `pulumi:"deletionProtection"`
 	// The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
@@ -119,17 +129,21 @@ type preflightArgs struct {
 	EndpointPublicAccess *bool `pulumi:"endpointPublicAccess"`
 	// Fargate profiles by key, made one at a time. Defaults to none.
 	FargateProfiles map[string]ClusterFargateProfile `pulumi:"fargateProfiles"`
+	// Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
+	ForceUpdateVersion *bool `pulumi:"forceUpdateVersion"`
 	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
 	LogGroup *ClusterLogGroup `pulumi:"logGroup"`
 	// The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
 	Name *string `pulumi:"name"`
 	// Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
 	NodeGroups map[string]ClusterNodeGroup `pulumi:"nodeGroups"`
+	// Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false.
+	NodeGroupsOnly *bool `pulumi:"nodeGroupsOnly"`
 	// The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
 	PublicAccessCidrs []string `pulumi:"publicAccessCidrs"`
 	// How the barriers decide that the cluster works.
 	Readiness *ClusterReadiness `pulumi:"readiness"`
-	// Subnets of one VPC, in at least two zones, for the control plane. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
+	// Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
 	SubnetIds []string `pulumi:"subnetIds"`
 	// Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
 	Tags map[string]string `pulumi:"tags"`
@@ -143,6 +157,10 @@ type preflightArgs struct {
 type PreflightArgs struct {
 	// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate.
 	Addons map[string]ClusterAddonArgs
+	// A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
+	Adopt *ClusterAdoptionArgs
+	// Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
+	AuthenticationMode AuthenticationModePtrInput
 	// Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
 	DeletionProtection pulumi.BoolPtrInput
 	// The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
@@ -153,17 +171,21 @@ type PreflightArgs struct {
 	EndpointPublicAccess pulumi.BoolPtrInput
 	// Fargate profiles by key, made one at a time. Defaults to none.
 	FargateProfiles map[string]ClusterFargateProfileArgs
+	// Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
+	ForceUpdateVersion pulumi.BoolPtrInput
 	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
 	LogGroup ClusterLogGroupPtrInput
 	// The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
 	Name pulumi.StringPtrInput
 	// Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
 	NodeGroups map[string]ClusterNodeGroupArgs
+	// Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false.
+	NodeGroupsOnly pulumi.BoolPtrInput
 	// The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
 	PublicAccessCidrs pulumi.StringArrayInput
 	// How the barriers decide that the cluster works.
 	Readiness ClusterReadinessPtrInput
-	// Subnets of one VPC, in at least two zones, for the control plane. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
+	// Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
 	SubnetIds pulumi.StringArrayInput
 	// Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
 	Tags pulumi.StringMapInput
@@ -270,9 +292,24 @@ func (o PreflightOutput) Addons() ClusterAddonMapOutput {
 	return o.ApplyT(func(v *Preflight) ClusterAddonMapOutput { return v.Addons }).(ClusterAddonMapOutput)
 }
 
+// A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
+func (o PreflightOutput) Adopt() ClusterAdoptionPtrOutput {
+	return o.ApplyT(func(v *Preflight) ClusterAdoptionPtrOutput { return v.Adopt }).(ClusterAdoptionPtrOutput)
+}
+
+// Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
+func (o PreflightOutput) AuthenticationMode() AuthenticationModeOutput {
+	return o.ApplyT(func(v *Preflight) AuthenticationModeOutput { return v.AuthenticationMode }).(AuthenticationModeOutput)
+}
+
 // Matches a tag on the object while this resource is the one that may delete it.
 func (o PreflightOutput) Claim() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Preflight) pulumi.StringPtrOutput { return v.Claim }).(pulumi.StringPtrOutput)
+}
+
+// The IAM principal of the first run.
+func (o PreflightOutput) CreatorArn() pulumi.StringOutput {
+	return o.ApplyT(func(v *Preflight) pulumi.StringOutput { return v.CreatorArn }).(pulumi.StringOutput)
 }
 
 // Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place.
@@ -300,6 +337,11 @@ func (o PreflightOutput) FargateProfiles() ClusterFargateProfileMapOutput {
 	return o.ApplyT(func(v *Preflight) ClusterFargateProfileMapOutput { return v.FargateProfiles }).(ClusterFargateProfileMapOutput)
 }
 
+// Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
+func (o PreflightOutput) ForceUpdateVersion() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *Preflight) pulumi.BoolPtrOutput { return v.ForceUpdateVersion }).(pulumi.BoolPtrOutput)
+}
+
 // The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
 func (o PreflightOutput) LogGroup() ClusterLogGroupPtrOutput {
 	return o.ApplyT(func(v *Preflight) ClusterLogGroupPtrOutput { return v.LogGroup }).(ClusterLogGroupPtrOutput)
@@ -313,6 +355,11 @@ func (o PreflightOutput) Name() pulumi.StringOutput {
 // Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
 func (o PreflightOutput) NodeGroups() ClusterNodeGroupMapOutput {
 	return o.ApplyT(func(v *Preflight) ClusterNodeGroupMapOutput { return v.NodeGroups }).(ClusterNodeGroupMapOutput)
+}
+
+// Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false.
+func (o PreflightOutput) NodeGroupsOnly() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *Preflight) pulumi.BoolPtrOutput { return v.NodeGroupsOnly }).(pulumi.BoolPtrOutput)
 }
 
 // The addresses that may use the public endpoint. They change in place.
@@ -335,7 +382,7 @@ func (o PreflightOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *Preflight) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
 }
 
-// Subnets of one VPC, in at least two zones, for the control plane. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
+// Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
 func (o PreflightOutput) SubnetIds() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *Preflight) pulumi.StringArrayOutput { return v.SubnetIds }).(pulumi.StringArrayOutput)
 }

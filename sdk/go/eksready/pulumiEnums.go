@@ -350,6 +350,174 @@ func (in *accessScopeTypePtr) ToAccessScopeTypePtrOutputWithContext(ctx context.
 	return pulumi.ToOutputWithContext(ctx, in).(AccessScopeTypePtrOutput)
 }
 
+// Access entries, the aws-auth ConfigMap, or both. The provider never writes that ConfigMap.
+type AuthenticationMode string
+
+const (
+	AuthenticationModeApi             = AuthenticationMode("API")
+	AuthenticationModeApiAndConfigMap = AuthenticationMode("API_AND_CONFIG_MAP")
+	AuthenticationModeConfigMap       = AuthenticationMode("CONFIG_MAP")
+)
+
+func (AuthenticationMode) ElementType() reflect.Type {
+	return reflect.TypeOf((*AuthenticationMode)(nil)).Elem()
+}
+
+func (e AuthenticationMode) ToAuthenticationModeOutput() AuthenticationModeOutput {
+	return pulumi.ToOutput(e).(AuthenticationModeOutput)
+}
+
+func (e AuthenticationMode) ToAuthenticationModeOutputWithContext(ctx context.Context) AuthenticationModeOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(AuthenticationModeOutput)
+}
+
+func (e AuthenticationMode) ToAuthenticationModePtrOutput() AuthenticationModePtrOutput {
+	return e.ToAuthenticationModePtrOutputWithContext(context.Background())
+}
+
+func (e AuthenticationMode) ToAuthenticationModePtrOutputWithContext(ctx context.Context) AuthenticationModePtrOutput {
+	return AuthenticationMode(e).ToAuthenticationModeOutputWithContext(ctx).ToAuthenticationModePtrOutputWithContext(ctx)
+}
+
+func (e AuthenticationMode) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e AuthenticationMode) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e AuthenticationMode) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e AuthenticationMode) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type AuthenticationModeOutput struct{ *pulumi.OutputState }
+
+func (AuthenticationModeOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*AuthenticationMode)(nil)).Elem()
+}
+
+func (o AuthenticationModeOutput) ToAuthenticationModeOutput() AuthenticationModeOutput {
+	return o
+}
+
+func (o AuthenticationModeOutput) ToAuthenticationModeOutputWithContext(ctx context.Context) AuthenticationModeOutput {
+	return o
+}
+
+func (o AuthenticationModeOutput) ToAuthenticationModePtrOutput() AuthenticationModePtrOutput {
+	return o.ToAuthenticationModePtrOutputWithContext(context.Background())
+}
+
+func (o AuthenticationModeOutput) ToAuthenticationModePtrOutputWithContext(ctx context.Context) AuthenticationModePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v AuthenticationMode) *AuthenticationMode {
+		return &v
+	}).(AuthenticationModePtrOutput)
+}
+
+func (o AuthenticationModeOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o AuthenticationModeOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e AuthenticationMode) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o AuthenticationModeOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o AuthenticationModeOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e AuthenticationMode) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type AuthenticationModePtrOutput struct{ *pulumi.OutputState }
+
+func (AuthenticationModePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**AuthenticationMode)(nil)).Elem()
+}
+
+func (o AuthenticationModePtrOutput) ToAuthenticationModePtrOutput() AuthenticationModePtrOutput {
+	return o
+}
+
+func (o AuthenticationModePtrOutput) ToAuthenticationModePtrOutputWithContext(ctx context.Context) AuthenticationModePtrOutput {
+	return o
+}
+
+func (o AuthenticationModePtrOutput) Elem() AuthenticationModeOutput {
+	return o.ApplyT(func(v *AuthenticationMode) AuthenticationMode {
+		if v != nil {
+			return *v
+		}
+		var ret AuthenticationMode
+		return ret
+	}).(AuthenticationModeOutput)
+}
+
+func (o AuthenticationModePtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o AuthenticationModePtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *AuthenticationMode) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// AuthenticationModeInput is an input type that accepts values of the AuthenticationMode enum
+// A concrete instance of `AuthenticationModeInput` can be one of the following:
+//
+//	AuthenticationModeApi
+//	AuthenticationModeApiAndConfigMap
+//	AuthenticationModeConfigMap
+type AuthenticationModeInput interface {
+	pulumi.Input
+
+	ToAuthenticationModeOutput() AuthenticationModeOutput
+	ToAuthenticationModeOutputWithContext(context.Context) AuthenticationModeOutput
+}
+
+var authenticationModePtrType = reflect.TypeOf((**AuthenticationMode)(nil)).Elem()
+
+type AuthenticationModePtrInput interface {
+	pulumi.Input
+
+	ToAuthenticationModePtrOutput() AuthenticationModePtrOutput
+	ToAuthenticationModePtrOutputWithContext(context.Context) AuthenticationModePtrOutput
+}
+
+type authenticationModePtr string
+
+func AuthenticationModePtr(v string) AuthenticationModePtrInput {
+	return (*authenticationModePtr)(&v)
+}
+
+func (*authenticationModePtr) ElementType() reflect.Type {
+	return authenticationModePtrType
+}
+
+func (in *authenticationModePtr) ToAuthenticationModePtrOutput() AuthenticationModePtrOutput {
+	return pulumi.ToOutput(in).(AuthenticationModePtrOutput)
+}
+
+func (in *authenticationModePtr) ToAuthenticationModePtrOutputWithContext(ctx context.Context) AuthenticationModePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(AuthenticationModePtrOutput)
+}
+
 // `api`: the API server answers authenticated calls steadily. `before-compute`: the add-ons are ACTIVE. `compute`: the profiles are ACTIVE, the API server answers again, and each group has its minimum of Ready nodes. `ready`: the add-ons are ACTIVE and, if coredns is among them, it has a ready endpoint.
 type BarrierStage string
 
@@ -2797,6 +2965,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*AccessEntryTypePtrInput)(nil)).Elem(), AccessEntryType("STANDARD"))
 	pulumi.RegisterInputType(reflect.TypeOf((*AccessScopeTypeInput)(nil)).Elem(), AccessScopeType("cluster"))
 	pulumi.RegisterInputType(reflect.TypeOf((*AccessScopeTypePtrInput)(nil)).Elem(), AccessScopeType("cluster"))
+	pulumi.RegisterInputType(reflect.TypeOf((*AuthenticationModeInput)(nil)).Elem(), AuthenticationMode("API"))
+	pulumi.RegisterInputType(reflect.TypeOf((*AuthenticationModePtrInput)(nil)).Elem(), AuthenticationMode("API"))
 	pulumi.RegisterInputType(reflect.TypeOf((*BarrierStageInput)(nil)).Elem(), BarrierStage("api"))
 	pulumi.RegisterInputType(reflect.TypeOf((*BarrierStagePtrInput)(nil)).Elem(), BarrierStage("api"))
 	pulumi.RegisterInputType(reflect.TypeOf((*CapacityTypeInput)(nil)).Elem(), CapacityType("ON_DEMAND"))
@@ -2831,6 +3001,8 @@ func init() {
 	pulumi.RegisterOutputType(AccessEntryTypePtrOutput{})
 	pulumi.RegisterOutputType(AccessScopeTypeOutput{})
 	pulumi.RegisterOutputType(AccessScopeTypePtrOutput{})
+	pulumi.RegisterOutputType(AuthenticationModeOutput{})
+	pulumi.RegisterOutputType(AuthenticationModePtrOutput{})
 	pulumi.RegisterOutputType(BarrierStageOutput{})
 	pulumi.RegisterOutputType(BarrierStagePtrOutput{})
 	pulumi.RegisterOutputType(CapacityTypeOutput{})

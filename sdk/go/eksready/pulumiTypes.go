@@ -618,7 +618,147 @@ func (o ClusterAddonMapOutput) MapIndex(k pulumi.StringInput) ClusterAddonOutput
 	}).(ClusterAddonOutput)
 }
 
-// A Fargate profile. A replacement is ACTIVE before the old one goes.
+// A cluster to take over. A destroy then deletes it.
+type ClusterAdoption struct {
+	// The cluster's ARN.
+	ClusterArn string `pulumi:"clusterArn"`
+}
+
+// ClusterAdoptionInput is an input type that accepts ClusterAdoptionArgs and ClusterAdoptionOutput values.
+// You can construct a concrete instance of `ClusterAdoptionInput` via:
+//
+//	ClusterAdoptionArgs{...}
+type ClusterAdoptionInput interface {
+	pulumi.Input
+
+	ToClusterAdoptionOutput() ClusterAdoptionOutput
+	ToClusterAdoptionOutputWithContext(context.Context) ClusterAdoptionOutput
+}
+
+// A cluster to take over. A destroy then deletes it.
+type ClusterAdoptionArgs struct {
+	// The cluster's ARN.
+	ClusterArn pulumi.StringInput `pulumi:"clusterArn"`
+}
+
+func (ClusterAdoptionArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ClusterAdoption)(nil)).Elem()
+}
+
+func (i ClusterAdoptionArgs) ToClusterAdoptionOutput() ClusterAdoptionOutput {
+	return i.ToClusterAdoptionOutputWithContext(context.Background())
+}
+
+func (i ClusterAdoptionArgs) ToClusterAdoptionOutputWithContext(ctx context.Context) ClusterAdoptionOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterAdoptionOutput)
+}
+
+func (i ClusterAdoptionArgs) ToClusterAdoptionPtrOutput() ClusterAdoptionPtrOutput {
+	return i.ToClusterAdoptionPtrOutputWithContext(context.Background())
+}
+
+func (i ClusterAdoptionArgs) ToClusterAdoptionPtrOutputWithContext(ctx context.Context) ClusterAdoptionPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterAdoptionOutput).ToClusterAdoptionPtrOutputWithContext(ctx)
+}
+
+// ClusterAdoptionPtrInput is an input type that accepts ClusterAdoptionArgs, ClusterAdoptionPtr and ClusterAdoptionPtrOutput values.
+// You can construct a concrete instance of `ClusterAdoptionPtrInput` via:
+//
+//	        ClusterAdoptionArgs{...}
+//
+//	or:
+//
+//	        nil
+type ClusterAdoptionPtrInput interface {
+	pulumi.Input
+
+	ToClusterAdoptionPtrOutput() ClusterAdoptionPtrOutput
+	ToClusterAdoptionPtrOutputWithContext(context.Context) ClusterAdoptionPtrOutput
+}
+
+type clusterAdoptionPtrType ClusterAdoptionArgs
+
+func ClusterAdoptionPtr(v *ClusterAdoptionArgs) ClusterAdoptionPtrInput {
+	return (*clusterAdoptionPtrType)(v)
+}
+
+func (*clusterAdoptionPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**ClusterAdoption)(nil)).Elem()
+}
+
+func (i *clusterAdoptionPtrType) ToClusterAdoptionPtrOutput() ClusterAdoptionPtrOutput {
+	return i.ToClusterAdoptionPtrOutputWithContext(context.Background())
+}
+
+func (i *clusterAdoptionPtrType) ToClusterAdoptionPtrOutputWithContext(ctx context.Context) ClusterAdoptionPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterAdoptionPtrOutput)
+}
+
+// A cluster to take over. A destroy then deletes it.
+type ClusterAdoptionOutput struct{ *pulumi.OutputState }
+
+func (ClusterAdoptionOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ClusterAdoption)(nil)).Elem()
+}
+
+func (o ClusterAdoptionOutput) ToClusterAdoptionOutput() ClusterAdoptionOutput {
+	return o
+}
+
+func (o ClusterAdoptionOutput) ToClusterAdoptionOutputWithContext(ctx context.Context) ClusterAdoptionOutput {
+	return o
+}
+
+func (o ClusterAdoptionOutput) ToClusterAdoptionPtrOutput() ClusterAdoptionPtrOutput {
+	return o.ToClusterAdoptionPtrOutputWithContext(context.Background())
+}
+
+func (o ClusterAdoptionOutput) ToClusterAdoptionPtrOutputWithContext(ctx context.Context) ClusterAdoptionPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v ClusterAdoption) *ClusterAdoption {
+		return &v
+	}).(ClusterAdoptionPtrOutput)
+}
+
+// The cluster's ARN.
+func (o ClusterAdoptionOutput) ClusterArn() pulumi.StringOutput {
+	return o.ApplyT(func(v ClusterAdoption) string { return v.ClusterArn }).(pulumi.StringOutput)
+}
+
+type ClusterAdoptionPtrOutput struct{ *pulumi.OutputState }
+
+func (ClusterAdoptionPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**ClusterAdoption)(nil)).Elem()
+}
+
+func (o ClusterAdoptionPtrOutput) ToClusterAdoptionPtrOutput() ClusterAdoptionPtrOutput {
+	return o
+}
+
+func (o ClusterAdoptionPtrOutput) ToClusterAdoptionPtrOutputWithContext(ctx context.Context) ClusterAdoptionPtrOutput {
+	return o
+}
+
+func (o ClusterAdoptionPtrOutput) Elem() ClusterAdoptionOutput {
+	return o.ApplyT(func(v *ClusterAdoption) ClusterAdoption {
+		if v != nil {
+			return *v
+		}
+		var ret ClusterAdoption
+		return ret
+	}).(ClusterAdoptionOutput)
+}
+
+// The cluster's ARN.
+func (o ClusterAdoptionPtrOutput) ClusterArn() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ClusterAdoption) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.ClusterArn
+	}).(pulumi.StringPtrOutput)
+}
+
+// A Fargate profile. A replacement is ACTIVE, and has taken the pods over, before the old one goes.
 type ClusterFargateProfile struct {
 	// A pod execution role of your own. Defaults to one that the cluster's profiles share. A change replaces the resource.
 	PodExecutionRoleArn *string `pulumi:"podExecutionRoleArn"`
@@ -641,7 +781,7 @@ type ClusterFargateProfileInput interface {
 	ToClusterFargateProfileOutputWithContext(context.Context) ClusterFargateProfileOutput
 }
 
-// A Fargate profile. A replacement is ACTIVE before the old one goes.
+// A Fargate profile. A replacement is ACTIVE, and has taken the pods over, before the old one goes.
 type ClusterFargateProfileArgs struct {
 	// A pod execution role of your own. Defaults to one that the cluster's profiles share. A change replaces the resource.
 	PodExecutionRoleArn pulumi.StringPtrInput `pulumi:"podExecutionRoleArn"`
@@ -690,7 +830,7 @@ func (i ClusterFargateProfileMap) ToClusterFargateProfileMapOutputWithContext(ct
 	return pulumi.ToOutputWithContext(ctx, i).(ClusterFargateProfileMapOutput)
 }
 
-// A Fargate profile. A replacement is ACTIVE before the old one goes.
+// A Fargate profile. A replacement is ACTIVE, and has taken the pods over, before the old one goes.
 type ClusterFargateProfileOutput struct{ *pulumi.OutputState }
 
 func (ClusterFargateProfileOutput) ElementType() reflect.Type {
@@ -2514,6 +2654,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*AssumeRolePtrInput)(nil)).Elem(), AssumeRoleArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ClusterAddonInput)(nil)).Elem(), ClusterAddonArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ClusterAddonMapInput)(nil)).Elem(), ClusterAddonMap{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClusterAdoptionInput)(nil)).Elem(), ClusterAdoptionArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClusterAdoptionPtrInput)(nil)).Elem(), ClusterAdoptionArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ClusterFargateProfileInput)(nil)).Elem(), ClusterFargateProfileArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ClusterFargateProfileMapInput)(nil)).Elem(), ClusterFargateProfileMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ClusterLogGroupInput)(nil)).Elem(), ClusterLogGroupArgs{})
@@ -2547,6 +2689,8 @@ func init() {
 	pulumi.RegisterOutputType(AssumeRolePtrOutput{})
 	pulumi.RegisterOutputType(ClusterAddonOutput{})
 	pulumi.RegisterOutputType(ClusterAddonMapOutput{})
+	pulumi.RegisterOutputType(ClusterAdoptionOutput{})
+	pulumi.RegisterOutputType(ClusterAdoptionPtrOutput{})
 	pulumi.RegisterOutputType(ClusterFargateProfileOutput{})
 	pulumi.RegisterOutputType(ClusterFargateProfileMapOutput{})
 	pulumi.RegisterOutputType(ClusterLogGroupOutput{})

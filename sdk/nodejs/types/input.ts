@@ -79,7 +79,17 @@ export interface ClusterAddonArgs {
 }
 
 /**
- * A Fargate profile. A replacement is ACTIVE before the old one goes.
+ * A cluster to take over. A destroy then deletes it.
+ */
+export interface ClusterAdoptionArgs {
+    /**
+     * The cluster's ARN.
+     */
+    clusterArn: pulumi.Input<string>;
+}
+
+/**
+ * A Fargate profile. A replacement is ACTIVE, and has taken the pods over, before the old one goes.
  */
 export interface ClusterFargateProfileArgs {
     /**

@@ -97,7 +97,17 @@ export interface ClusterAddon {
 }
 
 /**
- * A Fargate profile. A replacement is ACTIVE before the old one goes.
+ * A cluster to take over. A destroy then deletes it.
+ */
+export interface ClusterAdoption {
+    /**
+     * The cluster's ARN.
+     */
+    clusterArn: string;
+}
+
+/**
+ * A Fargate profile. A replacement is ACTIVE, and has taken the pods over, before the old one goes.
  */
 export interface ClusterFargateProfile {
     /**

@@ -13,11 +13,13 @@ from .barrier import *
 from .cluster import *
 from .control_plane import *
 from .fargate_profile import *
+from .get_kubeconfig import *
 from .get_leftovers import *
 from .launch_template import *
 from .log_group import *
 from .managed_node_group import *
 from .namespace import *
+from .node_group import *
 from .preflight import *
 from .provider import *
 from .role import *
@@ -52,6 +54,7 @@ _utilities.register(
    "eksready:index:LogGroup": "LogGroup",
    "eksready:index:ManagedNodeGroup": "ManagedNodeGroup",
    "eksready:index:Namespace": "Namespace",
+   "eksready:index:NodeGroup": "NodeGroup",
    "eksready:index:Preflight": "Preflight",
    "eksready:index:Role": "Role",
    "eksready:index:Sweep": "Sweep",

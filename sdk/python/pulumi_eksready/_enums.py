@@ -9,6 +9,7 @@ from enum import Enum
 __all__ = [
     'AccessEntryType',
     'AccessScopeType',
+    'AuthenticationMode',
     'BarrierStage',
     'CapacityType',
     'Evidence',
@@ -46,6 +47,16 @@ class AccessScopeType(_builtins.str, Enum):
     """
     CLUSTER = "cluster"
     NAMESPACE = "namespace"
+
+
+@pulumi.type_token("eksready:index:AuthenticationMode")
+class AuthenticationMode(_builtins.str, Enum):
+    """
+    Access entries, the aws-auth ConfigMap, or both. The provider never writes that ConfigMap.
+    """
+    API = "API"
+    API_AND_CONFIG_MAP = "API_AND_CONFIG_MAP"
+    CONFIG_MAP = "CONFIG_MAP"
 
 
 @pulumi.type_token("eksready:index:BarrierStage")

@@ -24,6 +24,8 @@ __all__ = [
     'AssumeRoleArgsDict',
     'ClusterAddonArgs',
     'ClusterAddonArgsDict',
+    'ClusterAdoptionArgs',
+    'ClusterAdoptionArgsDict',
     'ClusterFargateProfileArgs',
     'ClusterFargateProfileArgsDict',
     'ClusterLogGroupArgs',
@@ -338,9 +340,42 @@ class ClusterAddonArgs:
         pulumi.set(self, "phase", value)
 
 
+class ClusterAdoptionArgsDict(TypedDict):
+    """
+    A cluster to take over. A destroy then deletes it.
+    """
+    cluster_arn: pulumi.Input[_builtins.str]
+    """
+    The cluster's ARN.
+    """
+
+@pulumi.input_type
+class ClusterAdoptionArgs:
+    def __init__(__self__, *,
+                 cluster_arn: pulumi.Input[_builtins.str]):
+        """
+        A cluster to take over. A destroy then deletes it.
+
+        :param pulumi.Input[_builtins.str] cluster_arn: The cluster's ARN.
+        """
+        pulumi.set(__self__, "cluster_arn", cluster_arn)
+
+    @_builtins.property
+    @pulumi.getter(name="clusterArn")
+    def cluster_arn(self) -> pulumi.Input[_builtins.str]:
+        """
+        The cluster's ARN.
+        """
+        return pulumi.get(self, "cluster_arn")
+
+    @cluster_arn.setter
+    def cluster_arn(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "cluster_arn", value)
+
+
 class ClusterFargateProfileArgsDict(TypedDict):
     """
-    A Fargate profile. A replacement is ACTIVE before the old one goes.
+    A Fargate profile. A replacement is ACTIVE, and has taken the pods over, before the old one goes.
     """
     selectors: pulumi.Input[Sequence[pulumi.Input['FargateSelectorArgsDict']]]
     """
@@ -367,7 +402,7 @@ class ClusterFargateProfileArgs:
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None):
         """
-        A Fargate profile. A replacement is ACTIVE before the old one goes.
+        A Fargate profile. A replacement is ACTIVE, and has taken the pods over, before the old one goes.
 
         :param pulumi.Input[Sequence[pulumi.Input['FargateSelectorArgs']]] selectors: Which pods run on Fargate. A change replaces the resource.
         :param pulumi.Input[_builtins.str] pod_execution_role_arn: A pod execution role of your own. Defaults to one that the cluster's profiles share. A change replaces the resource.

@@ -23,6 +23,7 @@ class AddonArgs:
                  addon_name: pulumi.Input[_builtins.str],
                  cluster_name: pulumi.Input[_builtins.str],
                  addon_version: pulumi.Input[Optional[_builtins.str]] = None,
+                 adopt: pulumi.Input[Optional[_builtins.bool]] = None,
                  await_active: pulumi.Input[Optional[_builtins.bool]] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  configuration_values: pulumi.Input[Optional[Mapping[str, Any]]] = None,
@@ -36,6 +37,7 @@ class AddonArgs:
         :param pulumi.Input[_builtins.str] addon_name: The add-on's name, such as vpc-cni. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
         :param pulumi.Input[_builtins.str] addon_version: The add-on's version, such as v1.19.0-eksbuild.1. Defaults to AWS's default, and then moves only with the Kubernetes version. A change restarts the add-on's pods.
+        :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration unless one is given. Defaults to false.
         :param pulumi.Input[_builtins.bool] await_active: Set it to false for an add-on whose pods have nowhere to run yet. Defaults to `true`.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[Mapping[str, Any]] configuration_values: The add-on's settings, as an object that fits AWS's schema for it. Defaults to none. A change restarts the add-on's pods; nodes keep the CNI settings that they started with.
@@ -48,6 +50,8 @@ class AddonArgs:
         pulumi.set(__self__, "cluster_name", cluster_name)
         if addon_version is not None:
             pulumi.set(__self__, "addon_version", addon_version)
+        if adopt is not None:
+            pulumi.set(__self__, "adopt", adopt)
         if await_active is not None:
             pulumi.set(__self__, "await_active", await_active)
         if cluster_identifier is not None:
@@ -98,6 +102,18 @@ class AddonArgs:
     @addon_version.setter
     def addon_version(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "addon_version", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def adopt(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration unless one is given. Defaults to false.
+        """
+        return pulumi.get(self, "adopt")
+
+    @adopt.setter
+    def adopt(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "adopt", value)
 
     @_builtins.property
     @pulumi.getter(name="awaitActive")
@@ -192,6 +208,7 @@ class Addon(pulumi.CustomResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  addon_name: pulumi.Input[Optional[_builtins.str]] = None,
                  addon_version: pulumi.Input[Optional[_builtins.str]] = None,
+                 adopt: pulumi.Input[Optional[_builtins.bool]] = None,
                  await_active: pulumi.Input[Optional[_builtins.bool]] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
@@ -208,6 +225,7 @@ class Addon(pulumi.CustomResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] addon_name: The add-on's name, such as vpc-cni. A change replaces the resource.
         :param pulumi.Input[_builtins.str] addon_version: The add-on's version, such as v1.19.0-eksbuild.1. Defaults to AWS's default, and then moves only with the Kubernetes version. A change restarts the add-on's pods.
+        :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration unless one is given. Defaults to false.
         :param pulumi.Input[_builtins.bool] await_active: Set it to false for an add-on whose pods have nowhere to run yet. Defaults to `true`.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
@@ -243,6 +261,7 @@ class Addon(pulumi.CustomResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  addon_name: pulumi.Input[Optional[_builtins.str]] = None,
                  addon_version: pulumi.Input[Optional[_builtins.str]] = None,
+                 adopt: pulumi.Input[Optional[_builtins.bool]] = None,
                  await_active: pulumi.Input[Optional[_builtins.bool]] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
@@ -264,6 +283,7 @@ class Addon(pulumi.CustomResource):
                 raise TypeError("Missing required property 'addon_name'")
             __props__.__dict__["addon_name"] = addon_name
             __props__.__dict__["addon_version"] = addon_version
+            __props__.__dict__["adopt"] = adopt
             __props__.__dict__["await_active"] = await_active
             __props__.__dict__["cluster_identifier"] = cluster_identifier
             if cluster_name is None and not opts.urn:
@@ -277,6 +297,7 @@ class Addon(pulumi.CustomResource):
             __props__.__dict__["account_id"] = None
             __props__.__dict__["arn"] = None
             __props__.__dict__["claim"] = None
+            __props__.__dict__["proven"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
         super(Addon, __self__).__init__(
@@ -304,6 +325,7 @@ class Addon(pulumi.CustomResource):
         __props__.__dict__["account_id"] = None
         __props__.__dict__["addon_name"] = None
         __props__.__dict__["addon_version"] = None
+        __props__.__dict__["adopt"] = None
         __props__.__dict__["arn"] = None
         __props__.__dict__["await_active"] = None
         __props__.__dict__["claim"] = None
@@ -312,6 +334,7 @@ class Addon(pulumi.CustomResource):
         __props__.__dict__["configuration_values"] = None
         __props__.__dict__["kubernetes_version"] = None
         __props__.__dict__["on_remove"] = None
+        __props__.__dict__["proven"] = None
         __props__.__dict__["ready_timeout"] = None
         __props__.__dict__["region"] = None
         __props__.__dict__["revision"] = None
@@ -347,6 +370,14 @@ class Addon(pulumi.CustomResource):
         The add-on's version, such as v1.19.0-eksbuild.1. Defaults to AWS's default, and then moves only with the Kubernetes version. A change restarts the add-on's pods.
         """
         return pulumi.get(self, "addon_version")
+
+    @_builtins.property
+    @pulumi.getter
+    def adopt(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration unless one is given. Defaults to false.
+        """
+        return pulumi.get(self, "adopt")
 
     @_builtins.property
     @pulumi.getter
@@ -411,6 +442,14 @@ class Addon(pulumi.CustomResource):
         What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
         """
         return pulumi.get(self, "on_remove")
+
+    @_builtins.property
+    @pulumi.getter
+    def proven(self) -> pulumi.Output[_builtins.bool]:
+        """
+        Whether it has been ACTIVE as it is now set up. Until then, every update waits for that.
+        """
+        return pulumi.get(self, "proven")
 
     @_builtins.property
     @pulumi.getter(name="readyTimeout")

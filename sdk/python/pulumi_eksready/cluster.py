@@ -22,43 +22,52 @@ __all__ = ['ClusterArgs', 'Cluster']
 @pulumi.input_type
 class ClusterArgs:
     def __init__(__self__, *,
-                 subnet_ids: pulumi.Input[Sequence[pulumi.Input[_builtins.str]]],
                  addons: Optional[Mapping[str, 'ClusterAddonArgs']] = None,
+                 adopt: Optional['ClusterAdoptionArgs'] = None,
+                 authentication_mode: pulumi.Input[Optional['AuthenticationMode']] = None,
                  deletion_protection: pulumi.Input[Optional[_builtins.bool]] = None,
                  enabled_cluster_log_types: pulumi.Input[Optional[Sequence[pulumi.Input['LogType']]]] = None,
                  endpoint_private_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  endpoint_public_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  fargate_profiles: Optional[Mapping[str, 'ClusterFargateProfileArgs']] = None,
+                 force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
                  log_group: pulumi.Input[Optional['ClusterLogGroupArgs']] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  node_groups: Optional[Mapping[str, 'ClusterNodeGroupArgs']] = None,
                  public_access_cidrs: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  readiness: pulumi.Input[Optional['ClusterReadinessArgs']] = None,
+                 subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  teardown: pulumi.Input[Optional['ClusterTeardownArgs']] = None,
                  version: pulumi.Input[Optional[_builtins.str]] = None):
         """
         The set of arguments for constructing a Cluster resource.
 
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets of one VPC, in at least two zones, for the control plane. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
         :param Mapping[str, 'ClusterAddonArgs'] addons: EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate.
+        :param 'ClusterAdoptionArgs' adopt: A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
+        :param pulumi.Input['AuthenticationMode'] authentication_mode: Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
         :param pulumi.Input[_builtins.bool] deletion_protection: Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
         :param pulumi.Input[Sequence[pulumi.Input['LogType']]] enabled_cluster_log_types: The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
         :param pulumi.Input[_builtins.bool] endpoint_private_access: Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
         :param pulumi.Input[_builtins.bool] endpoint_public_access: Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
         :param Mapping[str, 'ClusterFargateProfileArgs'] fargate_profiles: Fargate profiles by key, made one at a time. Defaults to none.
+        :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
         :param pulumi.Input['ClusterLogGroupArgs'] log_group: The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
         :param pulumi.Input[_builtins.str] name: The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
         :param Mapping[str, 'ClusterNodeGroupArgs'] node_groups: Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] public_access_cidrs: The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
         :param pulumi.Input['ClusterReadinessArgs'] readiness: How the barriers decide that the cluster works.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
         :param pulumi.Input['ClusterTeardownArgs'] teardown: What a destroy does with what the cluster's workloads made in AWS.
         :param pulumi.Input[_builtins.str] version: The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order.
         """
-        pulumi.set(__self__, "subnet_ids", subnet_ids)
         if addons is not None:
             pulumi.set(__self__, "addons", addons)
+        if adopt is not None:
+            pulumi.set(__self__, "adopt", adopt)
+        if authentication_mode is not None:
+            pulumi.set(__self__, "authentication_mode", authentication_mode)
         if deletion_protection is not None:
             pulumi.set(__self__, "deletion_protection", deletion_protection)
         if enabled_cluster_log_types is not None:
@@ -69,6 +78,8 @@ class ClusterArgs:
             pulumi.set(__self__, "endpoint_public_access", endpoint_public_access)
         if fargate_profiles is not None:
             pulumi.set(__self__, "fargate_profiles", fargate_profiles)
+        if force_update_version is not None:
+            pulumi.set(__self__, "force_update_version", force_update_version)
         if log_group is not None:
             pulumi.set(__self__, "log_group", log_group)
         if name is not None:
@@ -79,24 +90,14 @@ class ClusterArgs:
             pulumi.set(__self__, "public_access_cidrs", public_access_cidrs)
         if readiness is not None:
             pulumi.set(__self__, "readiness", readiness)
+        if subnet_ids is not None:
+            pulumi.set(__self__, "subnet_ids", subnet_ids)
         if tags is not None:
             pulumi.set(__self__, "tags", tags)
         if teardown is not None:
             pulumi.set(__self__, "teardown", teardown)
         if version is not None:
             pulumi.set(__self__, "version", version)
-
-    @_builtins.property
-    @pulumi.getter(name="subnetIds")
-    def subnet_ids(self) -> pulumi.Input[Sequence[pulumi.Input[_builtins.str]]]:
-        """
-        Subnets of one VPC, in at least two zones, for the control plane. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
-        """
-        return pulumi.get(self, "subnet_ids")
-
-    @subnet_ids.setter
-    def subnet_ids(self, value: pulumi.Input[Sequence[pulumi.Input[_builtins.str]]]):
-        pulumi.set(self, "subnet_ids", value)
 
     @_builtins.property
     @pulumi.getter
@@ -109,6 +110,30 @@ class ClusterArgs:
     @addons.setter
     def addons(self, value: Optional[Mapping[str, 'ClusterAddonArgs']]):
         pulumi.set(self, "addons", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def adopt(self) -> Optional['ClusterAdoptionArgs']:
+        """
+        A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
+        """
+        return pulumi.get(self, "adopt")
+
+    @adopt.setter
+    def adopt(self, value: Optional['ClusterAdoptionArgs']):
+        pulumi.set(self, "adopt", value)
+
+    @_builtins.property
+    @pulumi.getter(name="authenticationMode")
+    def authentication_mode(self) -> pulumi.Input[Optional['AuthenticationMode']]:
+        """
+        Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
+        """
+        return pulumi.get(self, "authentication_mode")
+
+    @authentication_mode.setter
+    def authentication_mode(self, value: pulumi.Input[Optional['AuthenticationMode']]):
+        pulumi.set(self, "authentication_mode", value)
 
     @_builtins.property
     @pulumi.getter(name="deletionProtection")
@@ -171,6 +196,18 @@ class ClusterArgs:
         pulumi.set(self, "fargate_profiles", value)
 
     @_builtins.property
+    @pulumi.getter(name="forceUpdateVersion")
+    def force_update_version(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
+        """
+        return pulumi.get(self, "force_update_version")
+
+    @force_update_version.setter
+    def force_update_version(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "force_update_version", value)
+
+    @_builtins.property
     @pulumi.getter(name="logGroup")
     def log_group(self) -> pulumi.Input[Optional['ClusterLogGroupArgs']]:
         """
@@ -231,6 +268,18 @@ class ClusterArgs:
         pulumi.set(self, "readiness", value)
 
     @_builtins.property
+    @pulumi.getter(name="subnetIds")
+    def subnet_ids(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
+        """
+        return pulumi.get(self, "subnet_ids")
+
+    @subnet_ids.setter
+    def subnet_ids(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "subnet_ids", value)
+
+    @_builtins.property
     @pulumi.getter
     def tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
@@ -274,11 +323,14 @@ class Cluster(pulumi.ComponentResource):
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
                  addons: Optional[Mapping[str, Union['ClusterAddonArgs', 'ClusterAddonArgsDict', 'outputs.ClusterAddon']]] = None,
+                 adopt: Optional[Union['ClusterAdoptionArgs', 'ClusterAdoptionArgsDict', 'outputs.ClusterAdoption']] = None,
+                 authentication_mode: pulumi.Input[Optional['AuthenticationMode']] = None,
                  deletion_protection: pulumi.Input[Optional[_builtins.bool]] = None,
                  enabled_cluster_log_types: pulumi.Input[Optional[Sequence[pulumi.Input['LogType']]]] = None,
                  endpoint_private_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  endpoint_public_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  fargate_profiles: Optional[Mapping[str, Union['ClusterFargateProfileArgs', 'ClusterFargateProfileArgsDict', 'outputs.ClusterFargateProfile']]] = None,
+                 force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
                  log_group: pulumi.Input[Optional[Union['ClusterLogGroupArgs', 'ClusterLogGroupArgsDict', 'outputs.ClusterLogGroup']]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  node_groups: Optional[Mapping[str, Union['ClusterNodeGroupArgs', 'ClusterNodeGroupArgsDict', 'outputs.ClusterNodeGroup']]] = None,
@@ -295,17 +347,20 @@ class Cluster(pulumi.ComponentResource):
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param Mapping[str, Union['ClusterAddonArgs', 'ClusterAddonArgsDict', 'outputs.ClusterAddon']] addons: EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate.
+        :param Union['ClusterAdoptionArgs', 'ClusterAdoptionArgsDict', 'outputs.ClusterAdoption'] adopt: A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
+        :param pulumi.Input['AuthenticationMode'] authentication_mode: Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
         :param pulumi.Input[_builtins.bool] deletion_protection: Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
         :param pulumi.Input[Sequence[pulumi.Input['LogType']]] enabled_cluster_log_types: The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
         :param pulumi.Input[_builtins.bool] endpoint_private_access: Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
         :param pulumi.Input[_builtins.bool] endpoint_public_access: Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
         :param Mapping[str, Union['ClusterFargateProfileArgs', 'ClusterFargateProfileArgsDict', 'outputs.ClusterFargateProfile']] fargate_profiles: Fargate profiles by key, made one at a time. Defaults to none.
+        :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
         :param pulumi.Input[Union['ClusterLogGroupArgs', 'ClusterLogGroupArgsDict', 'outputs.ClusterLogGroup']] log_group: The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
         :param pulumi.Input[_builtins.str] name: The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
         :param Mapping[str, Union['ClusterNodeGroupArgs', 'ClusterNodeGroupArgsDict', 'outputs.ClusterNodeGroup']] node_groups: Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] public_access_cidrs: The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
         :param pulumi.Input[Union['ClusterReadinessArgs', 'ClusterReadinessArgsDict', 'outputs.ClusterReadiness']] readiness: How the barriers decide that the cluster works.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets of one VPC, in at least two zones, for the control plane. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
         :param pulumi.Input[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']] teardown: What a destroy does with what the cluster's workloads made in AWS.
         :param pulumi.Input[_builtins.str] version: The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order.
@@ -314,7 +369,7 @@ class Cluster(pulumi.ComponentResource):
     @overload
     def __init__(__self__,
                  resource_name: str,
-                 args: ClusterArgs,
+                 args: Optional[ClusterArgs] = None,
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
         An EKS cluster that works when `pulumi up` returns, and leaves nothing when `pulumi destroy` returns. Its outputs arrive once the API server answers, the nodes are Ready and CoreDNS serves.
@@ -335,11 +390,14 @@ class Cluster(pulumi.ComponentResource):
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
                  addons: Optional[Mapping[str, Union['ClusterAddonArgs', 'ClusterAddonArgsDict', 'outputs.ClusterAddon']]] = None,
+                 adopt: Optional[Union['ClusterAdoptionArgs', 'ClusterAdoptionArgsDict', 'outputs.ClusterAdoption']] = None,
+                 authentication_mode: pulumi.Input[Optional['AuthenticationMode']] = None,
                  deletion_protection: pulumi.Input[Optional[_builtins.bool]] = None,
                  enabled_cluster_log_types: pulumi.Input[Optional[Sequence[pulumi.Input['LogType']]]] = None,
                  endpoint_private_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  endpoint_public_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  fargate_profiles: Optional[Mapping[str, Union['ClusterFargateProfileArgs', 'ClusterFargateProfileArgsDict', 'outputs.ClusterFargateProfile']]] = None,
+                 force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
                  log_group: pulumi.Input[Optional[Union['ClusterLogGroupArgs', 'ClusterLogGroupArgsDict', 'outputs.ClusterLogGroup']]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  node_groups: Optional[Mapping[str, Union['ClusterNodeGroupArgs', 'ClusterNodeGroupArgsDict', 'outputs.ClusterNodeGroup']]] = None,
@@ -361,18 +419,19 @@ class Cluster(pulumi.ComponentResource):
             __props__ = ClusterArgs.__new__(ClusterArgs)
 
             __props__.__dict__["addons"] = addons
+            __props__.__dict__["adopt"] = adopt
+            __props__.__dict__["authentication_mode"] = authentication_mode
             __props__.__dict__["deletion_protection"] = deletion_protection
             __props__.__dict__["enabled_cluster_log_types"] = enabled_cluster_log_types
             __props__.__dict__["endpoint_private_access"] = endpoint_private_access
             __props__.__dict__["endpoint_public_access"] = endpoint_public_access
             __props__.__dict__["fargate_profiles"] = fargate_profiles
+            __props__.__dict__["force_update_version"] = force_update_version
             __props__.__dict__["log_group"] = log_group
             __props__.__dict__["name"] = name
             __props__.__dict__["node_groups"] = node_groups
             __props__.__dict__["public_access_cidrs"] = public_access_cidrs
             __props__.__dict__["readiness"] = readiness
-            if subnet_ids is None and not opts.urn:
-                raise TypeError("Missing required property 'subnet_ids'")
             __props__.__dict__["subnet_ids"] = subnet_ids
             __props__.__dict__["tags"] = tags
             __props__.__dict__["teardown"] = teardown

@@ -23,34 +23,42 @@ __all__ = ['ControlPlaneArgs', 'ControlPlane']
 class ControlPlaneArgs:
     def __init__(__self__, *,
                  name: pulumi.Input[_builtins.str],
-                 role_arn: pulumi.Input[_builtins.str],
-                 subnet_ids: pulumi.Input[Sequence[pulumi.Input[_builtins.str]]],
+                 adopt: pulumi.Input[Optional[_builtins.bool]] = None,
+                 authentication_mode: pulumi.Input[Optional['AuthenticationMode']] = None,
                  deletion_protection: pulumi.Input[Optional[_builtins.bool]] = None,
                  enabled_cluster_log_types: pulumi.Input[Optional[Sequence[pulumi.Input['LogType']]]] = None,
                  endpoint_private_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  endpoint_public_access: pulumi.Input[Optional[_builtins.bool]] = None,
+                 force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
                  kubernetes_version: pulumi.Input[Optional[_builtins.str]] = None,
                  public_access_cidrs: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 role_arn: pulumi.Input[Optional[_builtins.str]] = None,
+                 subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  teardown: pulumi.Input[Optional['ClusterTeardownArgs']] = None):
         """
         The set of arguments for constructing a ControlPlane resource.
 
         :param pulumi.Input[_builtins.str] name: The cluster's name. It cannot change: an edit is refused in preview.
-        :param pulumi.Input[_builtins.str] role_arn: The role that EKS uses for the cluster. It cannot change: an edit is refused in preview.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets of one VPC, in at least two zones. They change in place, within the same zones.
+        :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false.
+        :param pulumi.Input['AuthenticationMode'] authentication_mode: Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
         :param pulumi.Input[_builtins.bool] deletion_protection: Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
         :param pulumi.Input[Sequence[pulumi.Input['LogType']]] enabled_cluster_log_types: The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
         :param pulumi.Input[_builtins.bool] endpoint_private_access: Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
         :param pulumi.Input[_builtins.bool] endpoint_public_access: Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
+        :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
         :param pulumi.Input[_builtins.str] kubernetes_version: The Kubernetes version. Defaults to AWS's default. Raising it upgrades in place; a version below the live one never rolls back.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] public_access_cidrs: The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
+        :param pulumi.Input[_builtins.str] role_arn: The role that EKS uses for the cluster. It is required unless the cluster is adopted. It cannot change: an edit is refused in preview.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the cluster. They change in place.
         :param pulumi.Input['ClusterTeardownArgs'] teardown: Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
         """
         pulumi.set(__self__, "name", name)
-        pulumi.set(__self__, "role_arn", role_arn)
-        pulumi.set(__self__, "subnet_ids", subnet_ids)
+        if adopt is not None:
+            pulumi.set(__self__, "adopt", adopt)
+        if authentication_mode is not None:
+            pulumi.set(__self__, "authentication_mode", authentication_mode)
         if deletion_protection is not None:
             pulumi.set(__self__, "deletion_protection", deletion_protection)
         if enabled_cluster_log_types is not None:
@@ -59,10 +67,16 @@ class ControlPlaneArgs:
             pulumi.set(__self__, "endpoint_private_access", endpoint_private_access)
         if endpoint_public_access is not None:
             pulumi.set(__self__, "endpoint_public_access", endpoint_public_access)
+        if force_update_version is not None:
+            pulumi.set(__self__, "force_update_version", force_update_version)
         if kubernetes_version is not None:
             pulumi.set(__self__, "kubernetes_version", kubernetes_version)
         if public_access_cidrs is not None:
             pulumi.set(__self__, "public_access_cidrs", public_access_cidrs)
+        if role_arn is not None:
+            pulumi.set(__self__, "role_arn", role_arn)
+        if subnet_ids is not None:
+            pulumi.set(__self__, "subnet_ids", subnet_ids)
         if tags is not None:
             pulumi.set(__self__, "tags", tags)
         if teardown is not None:
@@ -81,28 +95,28 @@ class ControlPlaneArgs:
         pulumi.set(self, "name", value)
 
     @_builtins.property
-    @pulumi.getter(name="roleArn")
-    def role_arn(self) -> pulumi.Input[_builtins.str]:
+    @pulumi.getter
+    def adopt(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        The role that EKS uses for the cluster. It cannot change: an edit is refused in preview.
+        Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false.
         """
-        return pulumi.get(self, "role_arn")
+        return pulumi.get(self, "adopt")
 
-    @role_arn.setter
-    def role_arn(self, value: pulumi.Input[_builtins.str]):
-        pulumi.set(self, "role_arn", value)
+    @adopt.setter
+    def adopt(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "adopt", value)
 
     @_builtins.property
-    @pulumi.getter(name="subnetIds")
-    def subnet_ids(self) -> pulumi.Input[Sequence[pulumi.Input[_builtins.str]]]:
+    @pulumi.getter(name="authenticationMode")
+    def authentication_mode(self) -> pulumi.Input[Optional['AuthenticationMode']]:
         """
-        Subnets of one VPC, in at least two zones. They change in place, within the same zones.
+        Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
         """
-        return pulumi.get(self, "subnet_ids")
+        return pulumi.get(self, "authentication_mode")
 
-    @subnet_ids.setter
-    def subnet_ids(self, value: pulumi.Input[Sequence[pulumi.Input[_builtins.str]]]):
-        pulumi.set(self, "subnet_ids", value)
+    @authentication_mode.setter
+    def authentication_mode(self, value: pulumi.Input[Optional['AuthenticationMode']]):
+        pulumi.set(self, "authentication_mode", value)
 
     @_builtins.property
     @pulumi.getter(name="deletionProtection")
@@ -153,6 +167,18 @@ class ControlPlaneArgs:
         pulumi.set(self, "endpoint_public_access", value)
 
     @_builtins.property
+    @pulumi.getter(name="forceUpdateVersion")
+    def force_update_version(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
+        """
+        return pulumi.get(self, "force_update_version")
+
+    @force_update_version.setter
+    def force_update_version(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "force_update_version", value)
+
+    @_builtins.property
     @pulumi.getter(name="kubernetesVersion")
     def kubernetes_version(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
@@ -175,6 +201,30 @@ class ControlPlaneArgs:
     @public_access_cidrs.setter
     def public_access_cidrs(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
         pulumi.set(self, "public_access_cidrs", value)
+
+    @_builtins.property
+    @pulumi.getter(name="roleArn")
+    def role_arn(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The role that EKS uses for the cluster. It is required unless the cluster is adopted. It cannot change: an edit is refused in preview.
+        """
+        return pulumi.get(self, "role_arn")
+
+    @role_arn.setter
+    def role_arn(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "role_arn", value)
+
+    @_builtins.property
+    @pulumi.getter(name="subnetIds")
+    def subnet_ids(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones.
+        """
+        return pulumi.get(self, "subnet_ids")
+
+    @subnet_ids.setter
+    def subnet_ids(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "subnet_ids", value)
 
     @_builtins.property
     @pulumi.getter
@@ -207,10 +257,13 @@ class ControlPlane(pulumi.CustomResource):
     def __init__(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 adopt: pulumi.Input[Optional[_builtins.bool]] = None,
+                 authentication_mode: pulumi.Input[Optional['AuthenticationMode']] = None,
                  deletion_protection: pulumi.Input[Optional[_builtins.bool]] = None,
                  enabled_cluster_log_types: pulumi.Input[Optional[Sequence[pulumi.Input['LogType']]]] = None,
                  endpoint_private_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  endpoint_public_access: pulumi.Input[Optional[_builtins.bool]] = None,
+                 force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
                  kubernetes_version: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  public_access_cidrs: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
@@ -224,15 +277,18 @@ class ControlPlane(pulumi.CustomResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
+        :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false.
+        :param pulumi.Input['AuthenticationMode'] authentication_mode: Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
         :param pulumi.Input[_builtins.bool] deletion_protection: Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
         :param pulumi.Input[Sequence[pulumi.Input['LogType']]] enabled_cluster_log_types: The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
         :param pulumi.Input[_builtins.bool] endpoint_private_access: Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
         :param pulumi.Input[_builtins.bool] endpoint_public_access: Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
+        :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
         :param pulumi.Input[_builtins.str] kubernetes_version: The Kubernetes version. Defaults to AWS's default. Raising it upgrades in place; a version below the live one never rolls back.
         :param pulumi.Input[_builtins.str] name: The cluster's name. It cannot change: an edit is refused in preview.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] public_access_cidrs: The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
-        :param pulumi.Input[_builtins.str] role_arn: The role that EKS uses for the cluster. It cannot change: an edit is refused in preview.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets of one VPC, in at least two zones. They change in place, within the same zones.
+        :param pulumi.Input[_builtins.str] role_arn: The role that EKS uses for the cluster. It is required unless the cluster is adopted. It cannot change: an edit is refused in preview.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the cluster. They change in place.
         :param pulumi.Input[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']] teardown: Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
         """
@@ -260,10 +316,13 @@ class ControlPlane(pulumi.CustomResource):
     def _internal_init(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 adopt: pulumi.Input[Optional[_builtins.bool]] = None,
+                 authentication_mode: pulumi.Input[Optional['AuthenticationMode']] = None,
                  deletion_protection: pulumi.Input[Optional[_builtins.bool]] = None,
                  enabled_cluster_log_types: pulumi.Input[Optional[Sequence[pulumi.Input['LogType']]]] = None,
                  endpoint_private_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  endpoint_public_access: pulumi.Input[Optional[_builtins.bool]] = None,
+                 force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
                  kubernetes_version: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  public_access_cidrs: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
@@ -280,20 +339,19 @@ class ControlPlane(pulumi.CustomResource):
                 raise TypeError('__props__ is only valid when passed in combination with a valid opts.id to get an existing resource')
             __props__ = ControlPlaneArgs.__new__(ControlPlaneArgs)
 
+            __props__.__dict__["adopt"] = adopt
+            __props__.__dict__["authentication_mode"] = authentication_mode
             __props__.__dict__["deletion_protection"] = deletion_protection
             __props__.__dict__["enabled_cluster_log_types"] = enabled_cluster_log_types
             __props__.__dict__["endpoint_private_access"] = endpoint_private_access
             __props__.__dict__["endpoint_public_access"] = endpoint_public_access
+            __props__.__dict__["force_update_version"] = force_update_version
             __props__.__dict__["kubernetes_version"] = kubernetes_version
             if name is None and not opts.urn:
                 raise TypeError("Missing required property 'name'")
             __props__.__dict__["name"] = name
             __props__.__dict__["public_access_cidrs"] = public_access_cidrs
-            if role_arn is None and not opts.urn:
-                raise TypeError("Missing required property 'role_arn'")
             __props__.__dict__["role_arn"] = role_arn
-            if subnet_ids is None and not opts.urn:
-                raise TypeError("Missing required property 'subnet_ids'")
             __props__.__dict__["subnet_ids"] = subnet_ids
             __props__.__dict__["tags"] = tags
             __props__.__dict__["teardown"] = teardown
@@ -332,7 +390,9 @@ class ControlPlane(pulumi.CustomResource):
         __props__ = ControlPlaneArgs.__new__(ControlPlaneArgs)
 
         __props__.__dict__["account_id"] = None
+        __props__.__dict__["adopt"] = None
         __props__.__dict__["arn"] = None
+        __props__.__dict__["authentication_mode"] = None
         __props__.__dict__["certificate_authority_data"] = None
         __props__.__dict__["claim"] = None
         __props__.__dict__["cluster_identifier"] = None
@@ -343,6 +403,7 @@ class ControlPlane(pulumi.CustomResource):
         __props__.__dict__["endpoint"] = None
         __props__.__dict__["endpoint_private_access"] = None
         __props__.__dict__["endpoint_public_access"] = None
+        __props__.__dict__["force_update_version"] = None
         __props__.__dict__["kubernetes_version"] = None
         __props__.__dict__["name"] = None
         __props__.__dict__["oidc_issuer"] = None
@@ -372,11 +433,27 @@ class ControlPlane(pulumi.CustomResource):
 
     @_builtins.property
     @pulumi.getter
+    def adopt(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false.
+        """
+        return pulumi.get(self, "adopt")
+
+    @_builtins.property
+    @pulumi.getter
     def arn(self) -> pulumi.Output[_builtins.str]:
         """
         The cluster's ARN.
         """
         return pulumi.get(self, "arn")
+
+    @_builtins.property
+    @pulumi.getter(name="authenticationMode")
+    def authentication_mode(self) -> pulumi.Output['AuthenticationMode']:
+        """
+        Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
+        """
+        return pulumi.get(self, "authentication_mode")
 
     @_builtins.property
     @pulumi.getter(name="certificateAuthorityData")
@@ -459,6 +536,14 @@ class ControlPlane(pulumi.CustomResource):
         return pulumi.get(self, "endpoint_public_access")
 
     @_builtins.property
+    @pulumi.getter(name="forceUpdateVersion")
+    def force_update_version(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
+        """
+        return pulumi.get(self, "force_update_version")
+
+    @_builtins.property
     @pulumi.getter(name="kubernetesVersion")
     def kubernetes_version(self) -> pulumi.Output[_builtins.str]:
         """
@@ -510,7 +595,7 @@ class ControlPlane(pulumi.CustomResource):
     @pulumi.getter(name="roleArn")
     def role_arn(self) -> pulumi.Output[_builtins.str]:
         """
-        The role that EKS uses for the cluster.
+        The role that EKS uses for the cluster. It is required unless the cluster is adopted.
         """
         return pulumi.get(self, "role_arn")
 
@@ -518,7 +603,7 @@ class ControlPlane(pulumi.CustomResource):
     @pulumi.getter(name="subnetIds")
     def subnet_ids(self) -> pulumi.Output[Sequence[_builtins.str]]:
         """
-        Subnets of one VPC, in at least two zones. They change in place, within the same zones.
+        Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones.
         """
         return pulumi.get(self, "subnet_ids")
 

@@ -37,7 +37,7 @@ class FargateProfileArgs:
         :param pulumi.Input[_builtins.str] pod_execution_role_arn: The role that Fargate runs the pods' kubelets under. A change replaces the resource.
         :param pulumi.Input[Sequence[pulumi.Input['FargateSelectorArgs']]] selectors: Which pods run on Fargate. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
-        :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a random suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
+        :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
         :param pulumi.Input[_builtins.str] ready_timeout: How long the profile may take to be ACTIVE. Defaults to an hour.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Private subnets for the pods. Defaults to the cluster's private subnets at creation. A change replaces the resource.
@@ -111,7 +111,7 @@ class FargateProfileArgs:
     @pulumi.getter
     def name(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The name in AWS. Defaults to namePrefix and a random suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
+        The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
         """
         return pulumi.get(self, "name")
 
@@ -191,7 +191,7 @@ class FargateProfile(pulumi.CustomResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
-        :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a random suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
+        :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
         :param pulumi.Input[_builtins.str] pod_execution_role_arn: The role that Fargate runs the pods' kubelets under. A change replaces the resource.
         :param pulumi.Input[_builtins.str] ready_timeout: How long the profile may take to be ACTIVE. Defaults to an hour.
@@ -349,7 +349,7 @@ class FargateProfile(pulumi.CustomResource):
     @pulumi.getter
     def name(self) -> pulumi.Output[_builtins.str]:
         """
-        The name in AWS. Defaults to namePrefix and a random suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced.
+        The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced.
         """
         return pulumi.get(self, "name")
 

@@ -54,7 +54,7 @@ class ManagedNodeGroupArgs:
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Kubernetes labels for the nodes. They change in place.
         :param pulumi.Input[_builtins.str] launch_template_id: A launch template for the nodes. Defaults to none. A change replaces the resource.
         :param pulumi.Input[_builtins.str] launch_template_version: The template's version number. Defaults to its default version at creation. A change rolls the nodes.
-        :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a random suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
+        :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
         :param pulumi.Input[_builtins.str] ready_timeout: How long the group may take to be ACTIVE. Defaults to an hour.
         :param pulumi.Input['ScalingConfigArgs'] scaling_config: The group's size. It changes in place.
@@ -233,7 +233,7 @@ class ManagedNodeGroupArgs:
     @pulumi.getter
     def name(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The name in AWS. Defaults to namePrefix and a random suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
+        The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
         """
         return pulumi.get(self, "name")
 
@@ -354,7 +354,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Kubernetes labels for the nodes. They change in place.
         :param pulumi.Input[_builtins.str] launch_template_id: A launch template for the nodes. Defaults to none. A change replaces the resource.
         :param pulumi.Input[_builtins.str] launch_template_version: The template's version number. Defaults to its default version at creation. A change rolls the nodes.
-        :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a random suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
+        :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
         :param pulumi.Input[_builtins.str] node_role_arn: The nodes' role. A change replaces the resource.
         :param pulumi.Input[_builtins.str] ready_timeout: How long the group may take to be ACTIVE. Defaults to an hour.
@@ -439,6 +439,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
             __props__.__dict__["account_id"] = None
             __props__.__dict__["arn"] = None
             __props__.__dict__["claim"] = None
+            __props__.__dict__["proven"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
         super(ManagedNodeGroup, __self__).__init__(
@@ -479,6 +480,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
         __props__.__dict__["name"] = None
         __props__.__dict__["name_prefix"] = None
         __props__.__dict__["node_role_arn"] = None
+        __props__.__dict__["proven"] = None
         __props__.__dict__["ready_timeout"] = None
         __props__.__dict__["region"] = None
         __props__.__dict__["revision"] = None
@@ -602,7 +604,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
     @pulumi.getter
     def name(self) -> pulumi.Output[_builtins.str]:
         """
-        The name in AWS. Defaults to namePrefix and a random suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced.
+        The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced.
         """
         return pulumi.get(self, "name")
 
@@ -621,6 +623,14 @@ class ManagedNodeGroup(pulumi.CustomResource):
         The nodes' role.
         """
         return pulumi.get(self, "node_role_arn")
+
+    @_builtins.property
+    @pulumi.getter
+    def proven(self) -> pulumi.Output[_builtins.bool]:
+        """
+        Whether it has been ACTIVE as it is now set up. Until then, every update waits for that.
+        """
+        return pulumi.get(self, "proven")
 
     @_builtins.property
     @pulumi.getter(name="readyTimeout")

@@ -22,6 +22,7 @@ __all__ = [
     'AddonSummary',
     'AssumeRole',
     'ClusterAddon',
+    'ClusterAdoption',
     'ClusterFargateProfile',
     'ClusterLogGroup',
     'ClusterNodeGroup',
@@ -310,9 +311,49 @@ class ClusterAddon(dict):
 
 
 @pulumi.output_type
+class ClusterAdoption(dict):
+    """
+    A cluster to take over. A destroy then deletes it.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "clusterArn":
+            suggest = "cluster_arn"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in ClusterAdoption. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        ClusterAdoption.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        ClusterAdoption.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 cluster_arn: _builtins.str):
+        """
+        A cluster to take over. A destroy then deletes it.
+
+        :param _builtins.str cluster_arn: The cluster's ARN.
+        """
+        pulumi.set(__self__, "cluster_arn", cluster_arn)
+
+    @_builtins.property
+    @pulumi.getter(name="clusterArn")
+    def cluster_arn(self) -> _builtins.str:
+        """
+        The cluster's ARN.
+        """
+        return pulumi.get(self, "cluster_arn")
+
+
+@pulumi.output_type
 class ClusterFargateProfile(dict):
     """
-    A Fargate profile. A replacement is ACTIVE before the old one goes.
+    A Fargate profile. A replacement is ACTIVE, and has taken the pods over, before the old one goes.
     """
     @staticmethod
     def __key_warning(key: str):
@@ -339,7 +380,7 @@ class ClusterFargateProfile(dict):
                  subnet_ids: Optional[Sequence[_builtins.str]] = None,
                  tags: Optional[Mapping[str, _builtins.str]] = None):
         """
-        A Fargate profile. A replacement is ACTIVE before the old one goes.
+        A Fargate profile. A replacement is ACTIVE, and has taken the pods over, before the old one goes.
 
         :param Sequence['FargateSelector'] selectors: Which pods run on Fargate. A change replaces the resource.
         :param _builtins.str pod_execution_role_arn: A pod execution role of your own. Defaults to one that the cluster's profiles share. A change replaces the resource.

@@ -22,43 +22,54 @@ __all__ = ['PreflightArgs', 'Preflight']
 @pulumi.input_type
 class PreflightArgs:
     def __init__(__self__, *,
-                 subnet_ids: pulumi.Input[Sequence[pulumi.Input[_builtins.str]]],
                  addons: Optional[Mapping[str, 'ClusterAddonArgs']] = None,
+                 adopt: Optional['ClusterAdoptionArgs'] = None,
+                 authentication_mode: pulumi.Input[Optional['AuthenticationMode']] = None,
                  deletion_protection: pulumi.Input[Optional[_builtins.bool]] = None,
                  enabled_cluster_log_types: pulumi.Input[Optional[Sequence[pulumi.Input['LogType']]]] = None,
                  endpoint_private_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  endpoint_public_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  fargate_profiles: Optional[Mapping[str, 'ClusterFargateProfileArgs']] = None,
+                 force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
                  log_group: pulumi.Input[Optional['ClusterLogGroupArgs']] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  node_groups: Optional[Mapping[str, 'ClusterNodeGroupArgs']] = None,
+                 node_groups_only: pulumi.Input[Optional[_builtins.bool]] = None,
                  public_access_cidrs: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  readiness: pulumi.Input[Optional['ClusterReadinessArgs']] = None,
+                 subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  teardown: pulumi.Input[Optional['ClusterTeardownArgs']] = None,
                  version: pulumi.Input[Optional[_builtins.str]] = None):
         """
         The set of arguments for constructing a Preflight resource.
 
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets of one VPC, in at least two zones, for the control plane. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
         :param Mapping[str, 'ClusterAddonArgs'] addons: EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate.
+        :param 'ClusterAdoptionArgs' adopt: A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
+        :param pulumi.Input['AuthenticationMode'] authentication_mode: Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
         :param pulumi.Input[_builtins.bool] deletion_protection: Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
         :param pulumi.Input[Sequence[pulumi.Input['LogType']]] enabled_cluster_log_types: The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
         :param pulumi.Input[_builtins.bool] endpoint_private_access: Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
         :param pulumi.Input[_builtins.bool] endpoint_public_access: Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
         :param Mapping[str, 'ClusterFargateProfileArgs'] fargate_profiles: Fargate profiles by key, made one at a time. Defaults to none.
+        :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
         :param pulumi.Input['ClusterLogGroupArgs'] log_group: The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
         :param pulumi.Input[_builtins.str] name: The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
         :param Mapping[str, 'ClusterNodeGroupArgs'] node_groups: Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
+        :param pulumi.Input[_builtins.bool] node_groups_only: Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] public_access_cidrs: The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
         :param pulumi.Input['ClusterReadinessArgs'] readiness: How the barriers decide that the cluster works.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
         :param pulumi.Input['ClusterTeardownArgs'] teardown: What a destroy does with what the cluster's workloads made in AWS.
         :param pulumi.Input[_builtins.str] version: The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order.
         """
-        pulumi.set(__self__, "subnet_ids", subnet_ids)
         if addons is not None:
             pulumi.set(__self__, "addons", addons)
+        if adopt is not None:
+            pulumi.set(__self__, "adopt", adopt)
+        if authentication_mode is not None:
+            pulumi.set(__self__, "authentication_mode", authentication_mode)
         if deletion_protection is not None:
             pulumi.set(__self__, "deletion_protection", deletion_protection)
         if enabled_cluster_log_types is not None:
@@ -69,34 +80,28 @@ class PreflightArgs:
             pulumi.set(__self__, "endpoint_public_access", endpoint_public_access)
         if fargate_profiles is not None:
             pulumi.set(__self__, "fargate_profiles", fargate_profiles)
+        if force_update_version is not None:
+            pulumi.set(__self__, "force_update_version", force_update_version)
         if log_group is not None:
             pulumi.set(__self__, "log_group", log_group)
         if name is not None:
             pulumi.set(__self__, "name", name)
         if node_groups is not None:
             pulumi.set(__self__, "node_groups", node_groups)
+        if node_groups_only is not None:
+            pulumi.set(__self__, "node_groups_only", node_groups_only)
         if public_access_cidrs is not None:
             pulumi.set(__self__, "public_access_cidrs", public_access_cidrs)
         if readiness is not None:
             pulumi.set(__self__, "readiness", readiness)
+        if subnet_ids is not None:
+            pulumi.set(__self__, "subnet_ids", subnet_ids)
         if tags is not None:
             pulumi.set(__self__, "tags", tags)
         if teardown is not None:
             pulumi.set(__self__, "teardown", teardown)
         if version is not None:
             pulumi.set(__self__, "version", version)
-
-    @_builtins.property
-    @pulumi.getter(name="subnetIds")
-    def subnet_ids(self) -> pulumi.Input[Sequence[pulumi.Input[_builtins.str]]]:
-        """
-        Subnets of one VPC, in at least two zones, for the control plane. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
-        """
-        return pulumi.get(self, "subnet_ids")
-
-    @subnet_ids.setter
-    def subnet_ids(self, value: pulumi.Input[Sequence[pulumi.Input[_builtins.str]]]):
-        pulumi.set(self, "subnet_ids", value)
 
     @_builtins.property
     @pulumi.getter
@@ -109,6 +114,30 @@ class PreflightArgs:
     @addons.setter
     def addons(self, value: Optional[Mapping[str, 'ClusterAddonArgs']]):
         pulumi.set(self, "addons", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def adopt(self) -> Optional['ClusterAdoptionArgs']:
+        """
+        A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
+        """
+        return pulumi.get(self, "adopt")
+
+    @adopt.setter
+    def adopt(self, value: Optional['ClusterAdoptionArgs']):
+        pulumi.set(self, "adopt", value)
+
+    @_builtins.property
+    @pulumi.getter(name="authenticationMode")
+    def authentication_mode(self) -> pulumi.Input[Optional['AuthenticationMode']]:
+        """
+        Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
+        """
+        return pulumi.get(self, "authentication_mode")
+
+    @authentication_mode.setter
+    def authentication_mode(self, value: pulumi.Input[Optional['AuthenticationMode']]):
+        pulumi.set(self, "authentication_mode", value)
 
     @_builtins.property
     @pulumi.getter(name="deletionProtection")
@@ -171,6 +200,18 @@ class PreflightArgs:
         pulumi.set(self, "fargate_profiles", value)
 
     @_builtins.property
+    @pulumi.getter(name="forceUpdateVersion")
+    def force_update_version(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
+        """
+        return pulumi.get(self, "force_update_version")
+
+    @force_update_version.setter
+    def force_update_version(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "force_update_version", value)
+
+    @_builtins.property
     @pulumi.getter(name="logGroup")
     def log_group(self) -> pulumi.Input[Optional['ClusterLogGroupArgs']]:
         """
@@ -207,6 +248,18 @@ class PreflightArgs:
         pulumi.set(self, "node_groups", value)
 
     @_builtins.property
+    @pulumi.getter(name="nodeGroupsOnly")
+    def node_groups_only(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false.
+        """
+        return pulumi.get(self, "node_groups_only")
+
+    @node_groups_only.setter
+    def node_groups_only(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "node_groups_only", value)
+
+    @_builtins.property
     @pulumi.getter(name="publicAccessCidrs")
     def public_access_cidrs(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
@@ -229,6 +282,18 @@ class PreflightArgs:
     @readiness.setter
     def readiness(self, value: pulumi.Input[Optional['ClusterReadinessArgs']]):
         pulumi.set(self, "readiness", value)
+
+    @_builtins.property
+    @pulumi.getter(name="subnetIds")
+    def subnet_ids(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
+        """
+        return pulumi.get(self, "subnet_ids")
+
+    @subnet_ids.setter
+    def subnet_ids(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "subnet_ids", value)
 
     @_builtins.property
     @pulumi.getter
@@ -274,14 +339,18 @@ class Preflight(pulumi.CustomResource):
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
                  addons: Optional[Mapping[str, Union['ClusterAddonArgs', 'ClusterAddonArgsDict', 'outputs.ClusterAddon']]] = None,
+                 adopt: Optional[Union['ClusterAdoptionArgs', 'ClusterAdoptionArgsDict', 'outputs.ClusterAdoption']] = None,
+                 authentication_mode: pulumi.Input[Optional['AuthenticationMode']] = None,
                  deletion_protection: pulumi.Input[Optional[_builtins.bool]] = None,
                  enabled_cluster_log_types: pulumi.Input[Optional[Sequence[pulumi.Input['LogType']]]] = None,
                  endpoint_private_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  endpoint_public_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  fargate_profiles: Optional[Mapping[str, Union['ClusterFargateProfileArgs', 'ClusterFargateProfileArgsDict', 'outputs.ClusterFargateProfile']]] = None,
+                 force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
                  log_group: pulumi.Input[Optional[Union['ClusterLogGroupArgs', 'ClusterLogGroupArgsDict', 'outputs.ClusterLogGroup']]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  node_groups: Optional[Mapping[str, Union['ClusterNodeGroupArgs', 'ClusterNodeGroupArgsDict', 'outputs.ClusterNodeGroup']]] = None,
+                 node_groups_only: pulumi.Input[Optional[_builtins.bool]] = None,
                  public_access_cidrs: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  readiness: pulumi.Input[Optional[Union['ClusterReadinessArgs', 'ClusterReadinessArgsDict', 'outputs.ClusterReadiness']]] = None,
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
@@ -295,17 +364,21 @@ class Preflight(pulumi.CustomResource):
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param Mapping[str, Union['ClusterAddonArgs', 'ClusterAddonArgsDict', 'outputs.ClusterAddon']] addons: EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate.
+        :param Union['ClusterAdoptionArgs', 'ClusterAdoptionArgsDict', 'outputs.ClusterAdoption'] adopt: A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
+        :param pulumi.Input['AuthenticationMode'] authentication_mode: Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
         :param pulumi.Input[_builtins.bool] deletion_protection: Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
         :param pulumi.Input[Sequence[pulumi.Input['LogType']]] enabled_cluster_log_types: The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
         :param pulumi.Input[_builtins.bool] endpoint_private_access: Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
         :param pulumi.Input[_builtins.bool] endpoint_public_access: Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
         :param Mapping[str, Union['ClusterFargateProfileArgs', 'ClusterFargateProfileArgsDict', 'outputs.ClusterFargateProfile']] fargate_profiles: Fargate profiles by key, made one at a time. Defaults to none.
+        :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
         :param pulumi.Input[Union['ClusterLogGroupArgs', 'ClusterLogGroupArgsDict', 'outputs.ClusterLogGroup']] log_group: The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
         :param pulumi.Input[_builtins.str] name: The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
         :param Mapping[str, Union['ClusterNodeGroupArgs', 'ClusterNodeGroupArgsDict', 'outputs.ClusterNodeGroup']] node_groups: Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
+        :param pulumi.Input[_builtins.bool] node_groups_only: Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] public_access_cidrs: The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
         :param pulumi.Input[Union['ClusterReadinessArgs', 'ClusterReadinessArgsDict', 'outputs.ClusterReadiness']] readiness: How the barriers decide that the cluster works.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets of one VPC, in at least two zones, for the control plane. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
         :param pulumi.Input[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']] teardown: What a destroy does with what the cluster's workloads made in AWS.
         :param pulumi.Input[_builtins.str] version: The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order.
@@ -314,7 +387,7 @@ class Preflight(pulumi.CustomResource):
     @overload
     def __init__(__self__,
                  resource_name: str,
-                 args: PreflightArgs,
+                 args: Optional[PreflightArgs] = None,
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
         Checks a cluster's inputs against AWS, in preview and before the first write, and reports every problem at once. It also puts a generated cluster name into state before anything is made under it. It changes nothing in AWS.
@@ -335,14 +408,18 @@ class Preflight(pulumi.CustomResource):
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
                  addons: Optional[Mapping[str, Union['ClusterAddonArgs', 'ClusterAddonArgsDict', 'outputs.ClusterAddon']]] = None,
+                 adopt: Optional[Union['ClusterAdoptionArgs', 'ClusterAdoptionArgsDict', 'outputs.ClusterAdoption']] = None,
+                 authentication_mode: pulumi.Input[Optional['AuthenticationMode']] = None,
                  deletion_protection: pulumi.Input[Optional[_builtins.bool]] = None,
                  enabled_cluster_log_types: pulumi.Input[Optional[Sequence[pulumi.Input['LogType']]]] = None,
                  endpoint_private_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  endpoint_public_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  fargate_profiles: Optional[Mapping[str, Union['ClusterFargateProfileArgs', 'ClusterFargateProfileArgsDict', 'outputs.ClusterFargateProfile']]] = None,
+                 force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
                  log_group: pulumi.Input[Optional[Union['ClusterLogGroupArgs', 'ClusterLogGroupArgsDict', 'outputs.ClusterLogGroup']]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  node_groups: Optional[Mapping[str, Union['ClusterNodeGroupArgs', 'ClusterNodeGroupArgsDict', 'outputs.ClusterNodeGroup']]] = None,
+                 node_groups_only: pulumi.Input[Optional[_builtins.bool]] = None,
                  public_access_cidrs: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  readiness: pulumi.Input[Optional[Union['ClusterReadinessArgs', 'ClusterReadinessArgsDict', 'outputs.ClusterReadiness']]] = None,
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
@@ -359,24 +436,27 @@ class Preflight(pulumi.CustomResource):
             __props__ = PreflightArgs.__new__(PreflightArgs)
 
             __props__.__dict__["addons"] = addons
+            __props__.__dict__["adopt"] = adopt
+            __props__.__dict__["authentication_mode"] = authentication_mode
             __props__.__dict__["deletion_protection"] = deletion_protection
             __props__.__dict__["enabled_cluster_log_types"] = enabled_cluster_log_types
             __props__.__dict__["endpoint_private_access"] = endpoint_private_access
             __props__.__dict__["endpoint_public_access"] = endpoint_public_access
             __props__.__dict__["fargate_profiles"] = fargate_profiles
+            __props__.__dict__["force_update_version"] = force_update_version
             __props__.__dict__["log_group"] = log_group
             __props__.__dict__["name"] = name
             __props__.__dict__["node_groups"] = node_groups
+            __props__.__dict__["node_groups_only"] = node_groups_only
             __props__.__dict__["public_access_cidrs"] = public_access_cidrs
             __props__.__dict__["readiness"] = readiness
-            if subnet_ids is None and not opts.urn:
-                raise TypeError("Missing required property 'subnet_ids'")
             __props__.__dict__["subnet_ids"] = subnet_ids
             __props__.__dict__["tags"] = tags
             __props__.__dict__["teardown"] = teardown
             __props__.__dict__["version"] = version
             __props__.__dict__["account_id"] = None
             __props__.__dict__["claim"] = None
+            __props__.__dict__["creator_arn"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
             __props__.__dict__["vpc_id"] = None
@@ -404,15 +484,20 @@ class Preflight(pulumi.CustomResource):
 
         __props__.__dict__["account_id"] = None
         __props__.__dict__["addons"] = None
+        __props__.__dict__["adopt"] = None
+        __props__.__dict__["authentication_mode"] = None
         __props__.__dict__["claim"] = None
+        __props__.__dict__["creator_arn"] = None
         __props__.__dict__["deletion_protection"] = None
         __props__.__dict__["enabled_cluster_log_types"] = None
         __props__.__dict__["endpoint_private_access"] = None
         __props__.__dict__["endpoint_public_access"] = None
         __props__.__dict__["fargate_profiles"] = None
+        __props__.__dict__["force_update_version"] = None
         __props__.__dict__["log_group"] = None
         __props__.__dict__["name"] = None
         __props__.__dict__["node_groups"] = None
+        __props__.__dict__["node_groups_only"] = None
         __props__.__dict__["public_access_cidrs"] = None
         __props__.__dict__["readiness"] = None
         __props__.__dict__["region"] = None
@@ -448,11 +533,35 @@ class Preflight(pulumi.CustomResource):
 
     @_builtins.property
     @pulumi.getter
+    def adopt(self) -> pulumi.Output[Optional['outputs.ClusterAdoption']]:
+        """
+        A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
+        """
+        return pulumi.get(self, "adopt")
+
+    @_builtins.property
+    @pulumi.getter(name="authenticationMode")
+    def authentication_mode(self) -> pulumi.Output['AuthenticationMode']:
+        """
+        Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
+        """
+        return pulumi.get(self, "authentication_mode")
+
+    @_builtins.property
+    @pulumi.getter
     def claim(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
         Matches a tag on the object while this resource is the one that may delete it.
         """
         return pulumi.get(self, "claim")
+
+    @_builtins.property
+    @pulumi.getter(name="creatorArn")
+    def creator_arn(self) -> pulumi.Output[_builtins.str]:
+        """
+        The IAM principal of the first run.
+        """
+        return pulumi.get(self, "creator_arn")
 
     @_builtins.property
     @pulumi.getter(name="deletionProtection")
@@ -495,6 +604,14 @@ class Preflight(pulumi.CustomResource):
         return pulumi.get(self, "fargate_profiles")
 
     @_builtins.property
+    @pulumi.getter(name="forceUpdateVersion")
+    def force_update_version(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
+        """
+        return pulumi.get(self, "force_update_version")
+
+    @_builtins.property
     @pulumi.getter(name="logGroup")
     def log_group(self) -> pulumi.Output[Optional['outputs.ClusterLogGroup']]:
         """
@@ -517,6 +634,14 @@ class Preflight(pulumi.CustomResource):
         Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
         """
         return pulumi.get(self, "node_groups")
+
+    @_builtins.property
+    @pulumi.getter(name="nodeGroupsOnly")
+    def node_groups_only(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false.
+        """
+        return pulumi.get(self, "node_groups_only")
 
     @_builtins.property
     @pulumi.getter(name="publicAccessCidrs")
@@ -552,9 +677,9 @@ class Preflight(pulumi.CustomResource):
 
     @_builtins.property
     @pulumi.getter(name="subnetIds")
-    def subnet_ids(self) -> pulumi.Output[Sequence[_builtins.str]]:
+    def subnet_ids(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
         """
-        Subnets of one VPC, in at least two zones, for the control plane. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
+        Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
         """
         return pulumi.get(self, "subnet_ids")
 

@@ -26,6 +26,17 @@ export const AccessScopeType = {
  */
 export type AccessScopeType = (typeof AccessScopeType)[keyof typeof AccessScopeType];
 
+export const AuthenticationMode = {
+    Api: "API",
+    ApiAndConfigMap: "API_AND_CONFIG_MAP",
+    ConfigMap: "CONFIG_MAP",
+} as const;
+
+/**
+ * Access entries, the aws-auth ConfigMap, or both. The provider never writes that ConfigMap.
+ */
+export type AuthenticationMode = (typeof AuthenticationMode)[keyof typeof AuthenticationMode];
+
 export const BarrierStage = {
     Api: "api",
     BeforeCompute: "before-compute",
