@@ -38,6 +38,8 @@ linters:
             - "**/provider/internal/readiness/**"
             - "**/provider/internal/teardown/**"
             - "**/provider/internal/preflight/**"
+            - "**/provider/internal/manifest/**"
+            - "**/provider/internal/userdata/**"
           deny:
             - *component
             - &resources

@@ -20,12 +20,14 @@ func New() p.Provider {
 	return lifecycle.Provider(metadata(),
 		component.Cluster,
 		component.NodeGroup,
+		component.ServiceAccountRole,
 
 		resources.ControlPlane,
 		resources.Addon,
 		resources.ManagedNodeGroup,
 		resources.FargateProfile,
 		resources.AccessEntry,
+		resources.PodIdentityAssociation,
 
 		resources.Preflight,
 		resources.Barrier,
@@ -33,10 +35,15 @@ func New() p.Provider {
 		resources.Sweep,
 		resources.WorkloadDrain,
 
+		resources.Manifest,
 		resources.Namespace,
 
 		resources.Role,
+		resources.OidcProvider,
 		resources.LaunchTemplate,
+		resources.PlacementGroup,
+		resources.SecurityGroup,
+		resources.InterruptionQueue,
 		resources.LogGroup,
 
 		resources.GetKubeconfig,

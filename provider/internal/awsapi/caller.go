@@ -42,6 +42,25 @@ func (s *Session) Caller(ctx context.Context) (arn.ARN, error) {
 	return caller, nil
 }
 
+// known is the caller, once Caller has succeeded, which it has before any operation begins.
+func (s *Session) known() arn.ARN {
+	s.caller.Lock()
+	defer s.caller.Unlock()
+	return s.caller.arn
+}
+
+// Arn names something in the session's partition, account and region.
+func (s *Session) Arn(service, resource string) string {
+	named := arn.ARN{Partition: s.known().Partition, Service: service, Region: s.Region, AccountID: s.known().AccountID, Resource: resource}
+	if service == "iam" {
+		named.Region = ""
+	}
+	return named.String()
+}
+
+// OidcProviderArn names the IAM provider for an issuer, which is given without https://.
+func (s *Session) OidcProviderArn(issuer string) string { return s.Arn("iam", "oidc-provider/"+issuer) }
+
 // Principal is the caller as an access entry must name it: for a session, its role, with the path that a session's
 // ARN leaves out.
 func (s *Session) Principal(ctx context.Context) (string, error) {

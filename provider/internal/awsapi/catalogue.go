@@ -1,6 +1,7 @@
 package awsapi
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -9,6 +10,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
 // ClusterVersions lists the Kubernetes versions that a cluster can have now, and names AWS's default among them.
@@ -39,6 +42,30 @@ type InstanceType struct {
 // ARM reports whether the type needs an arm64 image.
 func (t InstanceType) ARM() bool {
 	return t.ProcessorInfo != nil && slices.Contains(t.ProcessorInfo.SupportedArchitectures, types.ArchitectureTypeArm64)
+}
+
+// FabricCards is how many of the type's network cards take an Elastic Fabric Adapter.
+func (t InstanceType) FabricCards() int32 {
+	network := cmp.Or(t.NetworkInfo, &types.NetworkInfo{})
+	if !aws.ToBool(network.EfaSupported) {
+		return 0
+	}
+	return max(1, aws.ToInt32(cmp.Or(network.EfaInfo, &types.EfaInfo{}).MaximumEfaInterfaces))
+}
+
+// Hardware is what the type needs of an image.
+func (t InstanceType) Hardware() spec.Hardware {
+	nvidia := t.GpuInfo != nil && slices.ContainsFunc(t.GpuInfo.Gpus, func(gpu types.GpuDeviceInfo) bool { return aws.ToString(gpu.Manufacturer) == "NVIDIA" })
+	return spec.Hardware{ARM: t.ARM(), NVIDIA: nvidia, Neuron: t.NeuronInfo != nil || t.InferenceAcceleratorInfo != nil}
+}
+
+// Hardware is what an image must have to serve all the named types.
+func (all InstanceTypes) Hardware(names []string) (needed spec.Hardware) {
+	for _, name := range names {
+		h := all[name].Hardware()
+		needed = spec.Hardware{ARM: needed.ARM || h.ARM, NVIDIA: needed.NVIDIA || h.NVIDIA, Neuron: needed.Neuron || h.Neuron}
+	}
+	return needed
 }
 
 // InstanceTypes are by name.

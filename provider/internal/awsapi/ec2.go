@@ -1,8 +1,8 @@
 package awsapi
 
 import (
+	"cmp"
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -22,29 +22,45 @@ func EC2Tags(list []types.Tag) map[string]string {
 
 // EC2TagList turns a map of tags into EC2's list.
 func EC2TagList(tags map[string]string) []types.Tag {
-	var list []types.Tag
-	for _, key := range slices.Sorted(maps.Keys(tags)) {
-		list = append(list, types.Tag{Key: &key, Value: new(tags[key])})
-	}
-	return list
+	return TagList(tags, func(key, value *string) types.Tag { return types.Tag{Key: key, Value: value} })
 }
 
-// TagEC2 sets and removes tags on anything of EC2.
+// EC2TagsFor tags something as it is created.
+func EC2TagsFor(tags map[string]string, kind types.ResourceType) []types.TagSpecification {
+	return []types.TagSpecification{{ResourceType: kind, Tags: EC2TagList(tags)}}
+}
+
+// TagEC2 is the TagFunc for anything of EC2.
 func (s *Session) TagEC2(ctx context.Context, id string, set map[string]string, remove []string) error {
-	if len(remove) > 0 {
+	return Tagger(func(ctx context.Context, id string, set map[string]string) (any, error) {
+		return s.EC2.CreateTags(ctx, &ec2.CreateTagsInput{Resources: []string{id}, Tags: EC2TagList(set)})
+	}, func(ctx context.Context, id string, keys []string) (any, error) {
 		input := &ec2.DeleteTagsInput{Resources: []string{id}}
-		for _, key := range remove {
+		for _, key := range keys {
 			input.Tags = append(input.Tags, types.Tag{Key: &key})
 		}
-		if _, err := s.EC2.DeleteTags(ctx, input); err != nil {
-			return err
+		return s.EC2.DeleteTags(ctx, input)
+	})(ctx, id, set, remove)
+}
+
+// Image describes an image, also one that is deprecated.
+func (s *Session) Image(ctx context.Context, id string) (types.Image, error) {
+	out, err := s.EC2.DescribeImages(ctx, &ec2.DescribeImagesInput{ImageIds: []string{id}})
+	if err != nil || len(out.Images) == 0 {
+		return types.Image{}, cmp.Or(err, ErrGone)
+	}
+	return out.Images[0], nil
+}
+
+// TemplateVersion describes a version of a launch template, by its number, $Default or $Latest.
+func (s *Session) TemplateVersion(ctx context.Context, id, version string) (types.LaunchTemplateVersion, error) {
+	return Confirmed(ctx, func(ctx context.Context) (types.LaunchTemplateVersion, error) {
+		out, err := s.EC2.DescribeLaunchTemplateVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: &id, Versions: []string{version}})
+		if err != nil || len(out.LaunchTemplateVersions) == 0 {
+			return types.LaunchTemplateVersion{}, cmp.Or(err, ErrGone)
 		}
-	}
-	if len(set) == 0 {
-		return nil
-	}
-	_, err := s.EC2.CreateTags(ctx, &ec2.CreateTagsInput{Resources: []string{id}, Tags: EC2TagList(set)})
-	return err
+		return out.LaunchTemplateVersions[0], nil
+	})
 }
 
 // Instances lists the instances that are not terminated, those that AWS manages included.

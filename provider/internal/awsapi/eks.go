@@ -1,6 +1,7 @@
 package awsapi
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -124,18 +125,50 @@ func (s *Session) AddonVersions(ctx context.Context, addon, kubernetes string) (
 	return versions, byDefault, err
 }
 
-// TagEKS sets and removes tags on anything of EKS.
+// Association describes a Pod Identity association.
+func (s *Session) Association(ctx context.Context, cluster, arn string) (types.PodIdentityAssociation, error) {
+	out, err := s.EKS.DescribePodIdentityAssociation(ctx, &eks.DescribePodIdentityAssociationInput{ClusterName: &cluster, AssociationId: new(LastSegment(arn))})
+	if err != nil {
+		return types.PodIdentityAssociation{}, err
+	}
+	return *out.Association, nil
+}
+
+// TagEKS is the TagFunc for anything of EKS.
 func (s *Session) TagEKS(ctx context.Context, arn string, set map[string]string, remove []string) error {
-	if len(remove) > 0 {
-		if _, err := s.EKS.UntagResource(ctx, &eks.UntagResourceInput{ResourceArn: &arn, TagKeys: remove}); err != nil {
-			return err
-		}
+	return Tagger(func(ctx context.Context, arn string, set map[string]string) (any, error) {
+		return s.EKS.TagResource(ctx, &eks.TagResourceInput{ResourceArn: &arn, Tags: set})
+	}, func(ctx context.Context, arn string, keys []string) (any, error) {
+		return s.EKS.UntagResource(ctx, &eks.UntagResourceInput{ResourceArn: &arn, TagKeys: keys})
+	})(ctx, arn, set, remove)
+}
+
+// OidcIssuer is the cluster's, without https://.
+func OidcIssuer(cluster *types.Cluster) string {
+	if cluster.Identity == nil || cluster.Identity.Oidc == nil {
+		return ""
 	}
-	if len(set) == 0 {
-		return nil
+	return strings.TrimPrefix(aws.ToString(cluster.Identity.Oidc.Issuer), "https://")
+}
+
+// EncryptionKey is the ARN of the cluster's own key, or nothing.
+func EncryptionKey(cluster *types.Cluster) string {
+	if len(cluster.EncryptionConfig) == 0 || cluster.EncryptionConfig[0].Provider == nil {
+		return ""
 	}
-	_, err := s.EKS.TagResource(ctx, &eks.TagResourceInput{ResourceArn: &arn, Tags: set})
-	return err
+	return aws.ToString(cluster.EncryptionConfig[0].Provider.KeyArn)
+}
+
+// AutoMode is the cluster's.
+func AutoMode(cluster *types.Cluster) spec.AutoMode {
+	compute := cmp.Or(cluster.ComputeConfig, &types.ComputeConfigResponse{})
+	return spec.AutoMode{Enabled: aws.ToBool(compute.Enabled), NodePools: append([]string{}, compute.NodePools...), NodeRoleArn: aws.ToString(compute.NodeRoleArn)}
+}
+
+// Services gives the cluster's address family, and the IPv4 range of its Services if it has one.
+func Services(cluster *types.Cluster) (spec.IPFamily, string) {
+	network := cmp.Or(cluster.KubernetesNetworkConfig, &types.KubernetesNetworkConfigResponse{})
+	return cmp.Or(spec.IPFamily(network.IpFamily), "ipv4"), aws.ToString(network.ServiceIpv4Cidr)
 }
 
 // Issue words one of AWS's health issues.

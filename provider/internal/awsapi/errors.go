@@ -14,6 +14,9 @@ import (
 // ErrGone stands in for AWS's own "not found" where a call answers with an empty list, or finds a namesake.
 var ErrGone = errors.New("it does not exist")
 
+// ErrExists stands in for "already exists" where a service has no such error.
+var ErrExists = errors.New("it already exists")
+
 // ErrUnchanged says that an update has turned out to have nothing to do.
 var ErrUnchanged = errors.New("it is already so")
 
@@ -39,7 +42,8 @@ func code(err error) string {
 func Gone(err error) bool {
 	return errors.Is(err, ErrGone) ||
 		strings.HasSuffix(strings.TrimSuffix(code(err), "Exception"), "NotFound") ||
-		Is(err, "NoSuchEntity") || Is(err, "ClientException", "No cluster found")
+		Is(err, "NoSuchEntity") || Is(err, "QueueDoesNotExist") || Is(err, "AWS.SimpleQueueService.NonExistentQueue") ||
+		Is(err, "InvalidPlacementGroup.Unknown") || Is(err, "ClientException", "No cluster found")
 }
 
 // IgnoreGone is for deletes: deleting what is gone succeeds.
@@ -52,7 +56,7 @@ func IgnoreGone(err error) error {
 
 // Exists reports whether a create failed because the name is taken.
 func Exists(err error) bool {
-	return strings.Contains(code(err), "AlreadyExists") || strings.HasSuffix(code(err), ".Duplicate") ||
+	return errors.Is(err, ErrExists) || strings.Contains(code(err), "AlreadyExists") || strings.HasSuffix(code(err), ".Duplicate") ||
 		Is(err, "ResourceInUseException", "already exists", "already in use")
 }
 
@@ -60,7 +64,8 @@ func Exists(err error) bool {
 func Busy(err error) bool {
 	return !Exists(err) && slices.Contains([]string{
 		"ResourceInUseException", "ResourceInUse", "DependencyViolation", "DeleteConflict", "OperationAbortedException",
-		"InvalidNetworkInterface.InUse", "VolumeInUse", "ConcurrentModification",
+		"InvalidNetworkInterface.InUse", "VolumeInUse", "ConcurrentModification", "ConcurrentModificationException",
+		"InvalidPlacementGroup.InUse", "QueueDeletedRecently", "AWS.SimpleQueueService.QueueDeletedRecently",
 	}, code(err))
 }
 

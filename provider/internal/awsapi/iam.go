@@ -3,9 +3,8 @@ package awsapi
 import (
 	"context"
 	"fmt"
-	"maps"
 	"net/url"
-	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
@@ -21,25 +20,27 @@ func IAMTags(list []types.Tag) map[string]string {
 
 // IAMTagList turns a map of tags into IAM's list.
 func IAMTagList(tags map[string]string) []types.Tag {
-	var list []types.Tag
-	for _, key := range slices.Sorted(maps.Keys(tags)) {
-		list = append(list, types.Tag{Key: &key, Value: new(tags[key])})
-	}
-	return list
+	return TagList(tags, func(key, value *string) types.Tag { return types.Tag{Key: key, Value: value} })
 }
 
-// TagRole sets and removes tags on a role.
+// TagRole is the TagFunc for roles.
 func (s *Session) TagRole(ctx context.Context, name string, set map[string]string, remove []string) error {
-	if len(remove) > 0 {
-		if _, err := s.IAM.UntagRole(ctx, &iam.UntagRoleInput{RoleName: &name, TagKeys: remove}); err != nil {
-			return err
-		}
+	return Tagger(func(ctx context.Context, name string, set map[string]string) (any, error) {
+		return s.IAM.TagRole(ctx, &iam.TagRoleInput{RoleName: &name, Tags: IAMTagList(set)})
+	}, func(ctx context.Context, name string, keys []string) (any, error) {
+		return s.IAM.UntagRole(ctx, &iam.UntagRoleInput{RoleName: &name, TagKeys: keys})
+	})(ctx, name, set, remove)
+}
+
+// LocalRole finds the role that a principal's ARN stands for, however it is spelt. It is ErrGone for any other principal.
+func (s *Session) LocalRole(ctx context.Context, principal string) (types.Role, error) {
+	name, local := strings.CutPrefix(spec.PrincipalKey(principal), s.known().AccountID+"/role/")
+	if !local {
+		return types.Role{}, ErrGone
 	}
-	if len(set) == 0 {
-		return nil
-	}
-	_, err := s.IAM.TagRole(ctx, &iam.TagRoleInput{RoleName: &name, Tags: IAMTagList(set)})
-	return err
+	// The key is in lower case.
+	at := strings.LastIndex(strings.ToLower(principal), "/"+name) + 1
+	return s.Role(ctx, principal[at:at+len(name)], "")
 }
 
 // Role describes a role. If its unique id is given, a namesake counts as gone.

@@ -1,7 +1,9 @@
 package awsapi
 
 import (
+	"context"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -20,6 +22,8 @@ const (
 	GuardMark = markPrefix + "guard"
 	// TeardownMark, on a cluster, says which stack has begun to destroy it.
 	TeardownMark = markPrefix + "teardown"
+	// RoleMark, on an access entry, is the unique id of the role that it was made for.
+	RoleMark = markPrefix + "role-id"
 	// ReleasedMark, on a volume, says that its PersistentVolume allowed deleting it, and names the cluster.
 	ReleasedMark = markPrefix + "released-by"
 )
@@ -32,6 +36,30 @@ func TagMap[Tag any](list []Tag, parts func(Tag) (key, value *string)) map[strin
 		tags[aws.ToString(key)] = aws.ToString(value)
 	}
 	return tags
+}
+
+// TagList is the reverse of TagMap.
+func TagList[Tag any](tags map[string]string, tag func(key, value *string) Tag) (list []Tag) {
+	for _, key := range slices.Sorted(maps.Keys(tags)) {
+		list = append(list, tag(&key, new(tags[key])))
+	}
+	return list
+}
+
+// TagFunc sets and removes tags on what ref names.
+type TagFunc = func(ctx context.Context, ref string, set map[string]string, remove []string) error
+
+// Tagger joins a service's two calls. It removes first, to stay within the limit on tags, and makes no empty call.
+func Tagger(tag func(context.Context, string, map[string]string) (any, error), untag func(context.Context, string, []string) (any, error)) TagFunc {
+	return func(ctx context.Context, ref string, set map[string]string, remove []string) (err error) {
+		if len(remove) > 0 {
+			_, err = untag(ctx, ref, remove)
+		}
+		if len(set) > 0 && err == nil {
+			_, err = tag(ctx, ref, set)
+		}
+		return err
+	}
 }
 
 // UserTags leaves out the provider's marks and AWS's own tags.

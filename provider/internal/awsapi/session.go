@@ -18,8 +18,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/servicequotas"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/logging"
 	"github.com/aws/smithy-go/middleware"
@@ -39,6 +41,8 @@ type Session struct {
 	ELBv2    *elbv2.Client
 	Logs     *cloudwatchlogs.Client
 	Quotas   *servicequotas.Client
+	SQS      *sqs.Client
+	Events   *eventbridge.Client
 
 	caller callerCache
 }
@@ -63,6 +67,8 @@ func Connect(ctx context.Context, settings spec.Settings) (*Session, error) {
 		ELBv2:    elbv2.NewFromConfig(cfg),
 		Logs:     cloudwatchlogs.NewFromConfig(cfg),
 		Quotas:   servicequotas.NewFromConfig(cfg),
+		SQS:      sqs.NewFromConfig(cfg),
+		Events:   eventbridge.NewFromConfig(cfg),
 	}, nil
 }
 

@@ -3,6 +3,7 @@ package component
 
 import (
 	"context"
+	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
@@ -20,36 +21,36 @@ var Cluster = lifecycle.Component[spec.Cluster, clusterOutputs](lifecycle.Info{
 
 // buildCluster is the order. Each call's arguments are its dependsOn edges, and delete runs backwards.
 //
-//	Preflight ─► roles, log group ─► Sweep ─► ControlPlane
-//	ControlPlane ─► access entries ─► Barrier api
-//	ControlPlane ─► access entries, early add-ons ─► Barrier before-compute
-//	Barrier before-compute ─► node groups, side by side ──┐
-//	Barrier before-compute ─► Fargate 1 ─► Fargate 2 ─► … ┼─► Barrier compute
-//	Barrier api ──────────────────────────────────────────┘
-//	Barrier compute ─► late add-ons ─► Barrier ready ─► TeardownGuard ─► outputs
+//	Preflight ─► roles, security groups, log group ─► Sweep ─► ControlPlane
+//	ControlPlane ─► access entries ─► Barrier api ─► early manifests ─┐
+//	ControlPlane ─► add-on identities ─► early add-ons ───────────────┴─► Barrier before-compute
+//	Barrier before-compute ─► node groups, side by side ──────────────┐
+//	Barrier before-compute ─► Fargate 1 ─► Fargate 2 ─► … ────────────┼─► Barrier compute
+//	Barrier api ──────────────────────────────────────────────────────┘
+//	Barrier compute ─► late add-ons, late manifests ─► Barrier ready ─► TeardownGuard ─► outputs
 func buildCluster(ctx context.Context, b *lifecycle.Builder, args spec.Cluster) (pulumi.Map, error) {
 	c, err := newCluster(ctx, b, args)
 	if err != nil {
 		return nil, err
 	}
 	preflight := c.addPreflight()
-	roles := c.addRoles(preflight)
-	logGroup := c.addLogGroup(preflight)
-	sweep := c.addSweep(preflight, roles, logGroup)
+	sweep := c.addSweep(c.addServiceRoles(preflight), c.addComputeSupport(preflight), c.addSecurityGroups(preflight), c.addLogGroup(preflight))
 	controlPlane := c.addControlPlane(sweep)
 
+	identities := slices.Concat(c.addOidcProvider(controlPlane), c.addKarpenterAccess(controlPlane))
+	earlyAddons := c.addAddons(spec.BeforeCompute, controlPlane)
 	access := c.addAccessEntries(controlPlane)
-	api := c.addBarrier(resources.StageAPI, controlPlane, access)
-	early := c.addAddons(spec.BeforeCompute, controlPlane)
-	// Compute does not wait for the API server, but draining it later needs the access entries.
-	beforeCompute := c.addBarrier(resources.StageBeforeCompute, controlPlane, early, access)
+	api := c.addStage(resources.StageAPI, controlPlane, access)
+	earlyManifests := c.addManifests(spec.BeforeCompute, api)
+	// Compute waits for the API server only through early manifests, but draining it later needs the access entries.
+	beforeCompute := c.addStage(resources.StageBeforeCompute, controlPlane, identities, earlyAddons, earlyManifests, access)
 
 	groups := c.addNodeGroups(beforeCompute)
 	profiles := c.addFargateChain(beforeCompute)
-	compute := c.addBarrier(resources.StageCompute, api, beforeCompute, groups, profiles)
+	compute := c.addStage(resources.StageCompute, api, beforeCompute, groups, profiles)
 
-	late := c.addAddons(spec.AfterCompute, compute)
-	ready := c.addBarrier(resources.StageReady, compute, late)
-	guard := c.addGuard(ready)
-	return c.outputs(guard), nil
+	lateAddons := c.addAddons(spec.AfterCompute, compute)
+	lateManifests := c.addManifests(spec.AfterCompute, compute)
+	ready := c.addStage(resources.StageReady, compute, lateAddons, lateManifests)
+	return c.outputs(c.addGuard(ready)), nil
 }

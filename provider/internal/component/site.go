@@ -2,22 +2,28 @@ package component
 
 import (
 	"context"
-	"fmt"
+	"maps"
+	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
-	"github.com/eksready/pulumi-eksready/provider/internal/policy"
 	"github.com/eksready/pulumi-eksready/provider/internal/resources"
+	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
-// site is the cluster that children are added to, and the children that more than one component adds.
+// step is the children that one line of the order adds.
+type step = []*lifecycle.Child
+
+// site is a component under construction, and the cluster that it adds children to.
 type site struct {
-	partition, account, region string
-	clusterName                pulumi.Input
+	*lifecycle.Builder
+	// ctx is the Construct call's, for lookups that wait for another resource's output.
+	ctx         context.Context
+	partition   string
+	clusterName pulumi.Input
 	// ref is the inputs that name the cluster to an EKS child.
 	ref  pulumi.Map
 	tags lifecycle.Value
@@ -27,102 +33,71 @@ type site struct {
 
 func newSite(ctx context.Context, b *lifecycle.Builder) (site, error) {
 	caller, err := b.AWS.Caller(ctx)
-	return site{partition: caller.Partition, account: caller.AccountID, region: b.AWS.Region}, err
+	return site{Builder: b, ctx: ctx, partition: caller.Partition}, err
 }
 
-func (s *site) managed(names ...string) (arns []string) {
-	for _, name := range names {
-		arns = append(arns, "arn:"+s.partition+":iam::aws:policy/"+name)
+// attachedSite is for a component that joins a cluster from outside. Its names in AWS differ from another stack's.
+func attachedSite(ctx context.Context, b *lifecycle.Builder) (site, error) {
+	s, err := newSite(ctx, b)
+	s.clusterName, s.ref = b.Inputs.At("clusterName").Input(), b.Inputs.Pick(fieldsOf[resources.ClusterRef]()...)
+	s.scope = b.Name + "-" + lifecycle.Digest(b.Pulumi.Project(), b.Pulumi.Stack())[:4]
+	return s, err
+}
+
+// fieldsOf names the inputs that a shared struct declares, so that a new one reaches its child by itself.
+func fieldsOf[T any]() []string {
+	var names []string
+	for _, f := range shape.Fields(reflect.TypeFor[T]()) {
+		names = append(names, f.Name)
 	}
-	return arns
+	return names
 }
 
-func (s *site) trust(service string) pulumi.Input {
-	return pulumi.String(policy.Document(policy.AssumedBy(service)))
+func sortedKeys[V any](entries map[string]V) []string { return slices.Sorted(maps.Keys(entries)) }
+
+// flag is an input that is left out when it is false.
+func flag(on bool) pulumi.Input {
+	if on {
+		return pulumi.Bool(true)
+	}
+	return nil
 }
 
 func (s *site) withClusterName(render func(name string) string) pulumi.Input {
-	return pulumi.ToOutput(s.clusterName).ApplyT(func(name any) string { return render(fmt.Sprint(name)) })
-}
-
-// fargateTrust admits this cluster's profiles only.
-func (s *site) fargateTrust() pulumi.Input {
-	return s.withClusterName(func(name string) string {
-		profiles := fmt.Sprintf("arn:%s:eks:%s:%s:fargateprofile/%s/*", s.partition, s.region, s.account, name)
-		return policy.Document(policy.AssumedBy("eks-fargate-pods.amazonaws.com").When("ArnLike", "aws:SourceArn", profiles))
-	})
+	return derive(s.clusterName, func(name string) (any, error) { return render(name), nil })
 }
 
 func (s *site) prefixed(purpose string) pulumi.Input {
-	return s.withClusterName(func(name string) string {
-		return strings.Join(slices.DeleteFunc([]string{name, s.scope, purpose}, func(part string) bool { return part == "" }), "-")
-	})
-}
-
-// addRole adds a role with the policies that its purpose needs, and those of the user's RolePolicies.
-func (s *site) addRole(b *lifecycle.Builder, purpose string, trust pulumi.Input, needed []string, extra lifecycle.Value, after step) *lifecycle.Child {
-	arns := pulumi.Input(pulumi.ToStringArray(needed))
-	if more := extra.At("policyArns"); more.Given() {
-		arns = pulumi.All(more.Input()).ApplyT(func(resolved []any) []any {
-			all, _ := resolved[0].([]any)
-			for _, arn := range needed {
-				all = append(all, arn)
-			}
-			return all
-		})
+	if s.scope != "" {
+		purpose = s.scope + "-" + purpose
 	}
-	return b.Add(lifecycle.Declaration{
-		Type: "Role", Suffix: purpose + "-role", After: after,
-		Inputs: []pulumi.Map{extra.Pick("inlinePolicies"), {
-			"namePrefix": s.prefixed(purpose), "assumeRolePolicy": trust, "policyArns": arns, "tags": s.tags.Input(),
-		}},
-	})
-}
-
-// nodeRole is the group's own role, or else one made for it.
-func (s *site) nodeRole(b *lifecycle.Builder, purpose string, group lifecycle.Value, after step) (arn pulumi.Input, made *lifecycle.Child) {
-	if given := group.At("nodeRoleArn"); given.Given() {
-		return given.Input(), nil
-	}
-	needed := s.managed("AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryPullOnly", "AmazonEKS_CNI_Policy")
-	made = s.addRole(b, purpose, s.trust("ec2.amazonaws.com"), needed, group.At("role"), after)
-	return made.Arn, made
-}
-
-type nodeGroupPlan struct {
-	suffix, namePrefix                           string
-	inputs                                       lifecycle.Value
-	roleArn, version, readyTimeout, drainTimeout pulumi.Input
-	templateAfter, after                         step
-}
-
-func (s *site) addNodeGroup(b *lifecycle.Builder, plan nodeGroupPlan) *lifecycle.Child {
-	tags := s.tags.Overlay(plan.inputs.At("tags")).Input()
-	// Only the group's own tags reach its instances, so that a cluster tag rolls no node.
-	template := b.Add(lifecycle.Declaration{
-		Type: "LaunchTemplate", Suffix: plan.suffix + "-template", After: plan.templateAfter,
-		Inputs: []pulumi.Map{{"namePrefix": s.prefixed(plan.suffix), "instanceTags": plan.inputs.At("tags").Input(), "tags": tags}},
-	})
-	return b.Add(lifecycle.Declaration{
-		Type: "ManagedNodeGroup", Suffix: plan.suffix, After: append(step{template}, plan.after...),
-		Inputs: []pulumi.Map{s.ref, plan.inputs.Pick(fieldsOf[spec.NodeSettings]()...), {
-			"namePrefix": pulumi.String(plan.namePrefix), "nodeRoleArn": plan.roleArn, "kubernetesVersion": plan.version, "tags": tags,
-			"launchTemplateId": template.LaunchTemplateID, "launchTemplateVersion": template.LatestVersion,
-			"readyTimeout": plan.readyTimeout, "drainTimeout": plan.drainTimeout,
-		}},
-	})
+	return s.withClusterName(func(name string) string { return name + "-" + purpose })
 }
 
 // addBarrier adds a barrier that checks again whenever something that it comes after has changed.
-func (s *site) addBarrier(b *lifecycle.Builder, stage resources.BarrierStage, readiness lifecycle.Value, inputs pulumi.Map, after step) *lifecycle.Child {
+func (s *site) addBarrier(stage resources.BarrierStage, inputs pulumi.Map, after step) *lifecycle.Child {
 	guards := pulumi.Array{}
 	for _, child := range after {
 		if child != nil {
 			guards = append(guards, child.Revision)
 		}
 	}
-	return b.Add(lifecycle.Declaration{
+	return s.Add(lifecycle.Declaration{
 		Type: "Barrier", Suffix: "barrier-" + string(stage), After: after,
-		Inputs: []pulumi.Map{s.ref, readiness.Pick(fieldsOf[spec.ReadinessPolicy]()...), inputs, {"stage": pulumi.String(stage), "guards": guards}},
+		Inputs: []pulumi.Map{s.ref, s.Inputs.At("readiness").Pick(fieldsOf[spec.ReadinessPolicy]()...), inputs, {"stage": pulumi.String(stage), "guards": guards}},
 	})
+}
+
+func (s *site) timeout(stage string) pulumi.Input {
+	return s.Inputs.At("readiness", "timeouts", stage).Input()
+}
+
+// behind holds outputs back until the last child is done. With --continue-on-error, one taken straight from an early
+// child would arrive although a barrier has failed.
+func behind(last *lifecycle.Child, outputs pulumi.Map) pulumi.Map {
+	held := pulumi.Map{}
+	for name, output := range outputs {
+		held[name] = pulumi.All(output, last.ClusterName).ApplyT(func(resolved []any) any { return resolved[0] })
+	}
+	return held
 }

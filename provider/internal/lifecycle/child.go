@@ -26,6 +26,8 @@ type Child struct {
 	KubernetesVersion        pulumi.AnyOutput `pulumi:"kubernetesVersion"`
 	AddonVersion             pulumi.AnyOutput `pulumi:"addonVersion"`
 	LaunchTemplateID         pulumi.AnyOutput `pulumi:"launchTemplateId"`
+	RoleArn                  pulumi.AnyOutput `pulumi:"roleArn"`
+	SecurityGroupID          pulumi.AnyOutput `pulumi:"securityGroupId"`
 	LatestVersion            pulumi.AnyOutput `pulumi:"latestVersion"`
 }
 

@@ -29,6 +29,11 @@ func (d *Diff) Changed(names ...string) bool {
 	return slices.ContainsFunc(d.changes, func(c shape.Change) bool { return !c.SecrecyOnly && slices.Contains(names, c.Field.Name) })
 }
 
+// Add asks for an update on account of an output, where no input has changed.
+func (d *Diff) Add(output string) {
+	d.changes = append(d.changes, shape.Change{Field: shape.Field{Name: output}})
+}
+
 // Ignore drops the change of an input.
 func (d *Diff) Ignore(name string) {
 	d.changes = slices.DeleteFunc(d.changes, func(c shape.Change) bool { return c.Field.Name == name })

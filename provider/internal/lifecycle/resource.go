@@ -89,6 +89,9 @@ type Op struct {
 // Known reports whether the input at a path is known. Outside a preview everything is.
 func (op *Op) Known(path ...string) bool { return shape.Known(op.inputs, path...) }
 
+// Secret reports whether an input holds a secret.
+func (op *Op) Secret(name string) bool { return op.inputs.Get(name).HasSecrets() }
+
 // Stack names the project and stack.
 func (op *Op) Stack() string { return op.URN.Project().String() + "/" + op.URN.Stack().String() }
 

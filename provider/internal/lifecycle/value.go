@@ -25,6 +25,11 @@ func Literal(entries map[string]string) Value {
 	return Value{property.New(values)}
 }
 
+// With is the map with one entry set.
+func (v Value) With(key string, entry Value) Value {
+	return v.Overlay(Value{property.New(map[string]property.Value{key: entry.raw})})
+}
+
 // At descends into maps. A part inherits the marks of what holds it.
 func (v Value) At(path ...string) Value {
 	for _, key := range path {
@@ -49,6 +54,9 @@ func (v Value) Given() bool { return !v.raw.IsNull() }
 
 // Known reports whether the whole value is known.
 func (v Value) Known() bool { return !v.raw.HasComputed() }
+
+// Secret reports whether any part of the value is secret.
+func (v Value) Secret() bool { return v.raw.HasSecrets() }
 
 // Overlay merges two maps; the other's entries win.
 func (v Value) Overlay(other Value) Value { return Value{shape.Overlay(v.raw, other.raw)} }

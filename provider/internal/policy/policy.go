@@ -4,6 +4,7 @@ package policy
 import (
 	"encoding/json"
 	"maps"
+	"strings"
 )
 
 // Statement is one that the provider writes.
@@ -29,6 +30,23 @@ func Allow(resources []string, actions ...string) Statement {
 // AssumedBy lets a service assume a role, and take more actions on it.
 func AssumedBy(service string, more ...string) Statement {
 	return Statement{Effect: "Allow", Principal: map[string][]string{"Service": {service}}, Action: append([]string{"sts:AssumeRole"}, more...)}
+}
+
+// Audience is that of the tokens with which pods assume roles.
+const Audience = "sts.amazonaws.com"
+
+// ForPodIdentity is the trust policy of a role for EKS Pod Identity.
+func ForPodIdentity() string { return Document(AssumedBy("pods.eks.amazonaws.com", "sts:TagSession")) }
+
+// ForServiceAccount is the trust policy of a role for one service account, or for those that a name with * matches.
+func ForServiceAccount(providerArn, namespace, name string) string {
+	_, issuer, _ := strings.Cut(providerArn, ":oidc-provider/")
+	operator := "StringEquals"
+	if strings.Contains(name, "*") {
+		operator = "StringLike"
+	}
+	trust := Statement{Effect: "Allow", Principal: map[string][]string{"Federated": {providerArn}}, Action: []string{"sts:AssumeRoleWithWebIdentity"}}
+	return Document(trust.When("StringEquals", issuer+":aud", Audience).When(operator, issuer+":sub", "system:serviceaccount:"+namespace+":"+name))
 }
 
 // When adds a condition.

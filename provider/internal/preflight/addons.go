@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
@@ -20,6 +22,8 @@ import (
 // addonOffer is what AWS has of an add-on for the version that the cluster will have.
 type addonOffer struct {
 	versions []string
+	// advice is AWS's on the add-on's permissions.
+	advice string
 	// schema is that of the version which will be installed, and nil if there is none to be had.
 	schema *jsonschema.Schema
 }
@@ -31,7 +35,7 @@ func (g *gathering) lookAtAddon(ctx context.Context, name string, want spec.Clus
 	}
 	offer := &addonOffer{versions: slices.SortedFunc(slices.Values(versions), spec.CompareAddonVersions)}
 	g.locked(func() { g.addons[name] = offer })
-	if len(want.ConfigurationValues) == 0 || !g.Known("addons", name, "addonVersion") {
+	if len(want.ConfigurationValues) == 0 && spec.CoreAddon(name) || !g.Known("addons", name, "addonVersion") {
 		return nil
 	}
 	if g.live != nil {
@@ -47,7 +51,13 @@ func (g *gathering) lookAtAddon(ctx context.Context, name string, want spec.Clus
 		return nil
 	}
 	out, err := g.AWS.EKS.DescribeAddonConfiguration(ctx, &eks.DescribeAddonConfigurationInput{AddonName: &name, AddonVersion: &target})
-	if err == nil && aws.ToString(out.ConfigurationSchema) != "" {
+	if err != nil {
+		return err
+	}
+	for _, account := range out.PodIdentityConfiguration {
+		offer.advice = fmt.Sprintf("%s for the service account %s", report.Few(account.RecommendedManagedPolicies), aws.ToString(account.ServiceAccount))
+	}
+	if len(want.ConfigurationValues) > 0 && aws.ToString(out.ConfigurationSchema) != "" {
 		offer.schema, err = compileSchema(*out.ConfigurationSchema)
 	}
 	return err

@@ -82,6 +82,47 @@ func checkSubnetChange(r *review) {
 	}
 }
 
+// checkFixed refuses here what ControlPlane would refuse only after roles have changed.
+func checkFixed(r *review) {
+	if r.live == nil {
+		return
+	}
+	old, want := *cmp.Or(r.Old, &r.Want), r.Want
+	family, serviceRange := awsapi.Services(r.live)
+	if want.Adopt == nil {
+		want.IPFamily = cmp.Or(want.IPFamily, "ipv4")
+	}
+	auto, liveAuto := *cmp.Or(want.AutoMode, &spec.AutoMode{}), awsapi.AutoMode(r.live)
+	differs := func(want, live string) bool { return want != "" && live != "" && want != live }
+	for _, fixed := range []struct {
+		path    string
+		changed bool
+	}{
+		{"ipFamily", differs(string(want.IPFamily), string(family))},
+		{"kubernetesServiceIpAddressRange", differs(want.ServiceRange, serviceRange)},
+		{"encryptionConfigKeyArn", differs(want.EncryptionConfigKeyArn, awsapi.EncryptionKey(r.live)) || old.EncryptionConfigKeyArn != "" && want.EncryptionConfigKeyArn == "" && awsapi.EncryptionKey(r.live) != ""},
+		// Naming the role that was made for it would have that role deleted.
+		{"serviceRoleArn", differs(want.ServiceRoleArn, aws.ToString(r.live.RoleArn)) || want.Adopt == nil && want.ServiceRoleArn != old.ServiceRoleArn},
+		{"iam.path", want.Adopt == nil && cmp.Or(want.Iam.Path, "/") != cmp.Or(old.Iam.Path, "/")},
+		{"autoMode.nodeRoleArn", liveAuto.NodeRoleArn != "" && want.AutoMode != nil && (differs(auto.NodeRoleArn, liveAuto.NodeRoleArn) ||
+			old.AutoMode != nil && old.AutoMode.NodeRoleArn != auto.NodeRoleArn || want.Adopt != nil && r.Old == nil && auto.NodeRoleArn == "")},
+	} {
+		if fixed.changed && r.Known(strings.Split(fixed.path, ".")...) {
+			r.refuse(fixed.path, "EKS cannot change this on cluster %s, and %s", *r.live.Name, noReplacement)
+		}
+	}
+	if old.Karpenter.Enabled && want.Karpenter.Enabled && old.Karpenter.NodeRoleName != want.Karpenter.NodeRoleName && r.Known("karpenter", "nodeRoleName") {
+		r.refuse("karpenter.nodeRoleName", "Karpenter's running nodes would lose their role. Put the old value back")
+	}
+	if old.AutoMode != nil && want.AutoMode == nil && liveAuto.Enabled {
+		r.refuse("autoMode", "it is still on, and needs its roles to clean up. Deploy it with enabled set to false first")
+	}
+	kept := func(key string) bool { _, kept := want.NodeGroups[key]; return kept }
+	if old.CNI != spec.OwnCNI && want.CNI == spec.OwnCNI && slices.ContainsFunc(sortedKeys(old.NodeGroups), kept) {
+		r.refuse("cni", "running nodes would lose the VPC CNI's permissions. Set addons.vpc-cni.enabled to false instead, which keeps them")
+	}
+}
+
 func checkAuthenticationMode(r *review) {
 	if want := r.Want.AuthenticationMode; r.live != nil && want != "" && want.Before(awsapi.AuthenticationMode(r.live)) {
 		r.refuse("authenticationMode", "the cluster has %s, and EKS never goes back to %s", awsapi.AuthenticationMode(r.live), want)
@@ -91,8 +132,12 @@ func checkAuthenticationMode(r *review) {
 }
 
 func (g *gathering) lookAtAccess(ctx context.Context) (err error) {
-	if g.caller, err = g.AWS.Principal(ctx); err != nil || g.caller == g.Creator && g.Want.Adopt == nil && !g.NodeGroupsOnly {
-		return err // The creator's entry is a child, and is made again if it is missing.
+	g.caller, err = g.AWS.Principal(ctx)
+	if err != nil || g.live == nil || g.live.Status != awsapi.Active || g.Want.Readiness.Evidence == spec.EvidenceAWS {
+		return err
+	}
+	if !g.NodeGroupsOnly && (&review{facts: &g.facts, Request: g.Request}).grantsCaller() {
+		return nil // The caller's entry is a child, and is made again if it is missing.
 	}
 	client, err := kube.Connect(g.AWS, g.live)
 	if err == nil {

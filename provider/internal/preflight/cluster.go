@@ -31,6 +31,12 @@ func checkEndpoint(r *review) {
 	}
 }
 
+func checkKey(r *review) {
+	if parts := strings.Split(r.Want.EncryptionConfigKeyArn, ":"); len(parts) > 3 && parts[3] != r.region {
+		r.refuse("encryptionConfigKeyArn", "the key is in %s, and must be in the cluster's region, %s", parts[3], r.region)
+	}
+}
+
 func checkLogGroup(r *review) {
 	if group := r.Want.LogGroup; group != nil && !slices.Contains(spec.RetentionDays, aws.ToInt32(group.RetentionInDays)) {
 		r.refuse("logGroup.retentionInDays", "CloudWatch has no such period. Choose one of %v", spec.RetentionDays)

@@ -32,26 +32,42 @@ func (r *review) checkPlacement(path string, fargate bool, subnets []awsapi.Subn
 	r.checkWaysOut(path+".subnetIds", Placement{fargate, subnets, r.Want.Endpoint}, func(path, format string, args ...any) {
 		r.warn(path, format+". If it is still so when this compute is made, that is an error", args...)
 	})
+	if i := slices.IndexFunc(subnets, func(s awsapi.Subnet) bool { return wayOutOf(s) == wayOut{} }); i >= 0 && r.endpoints != nil {
+		for _, name := range sortedKeys(r.Want.EnabledAddons()) {
+			service := map[spec.AddonIdentityType]string{spec.PodIdentity: "eks-auth", spec.IRSA: "sts"}[r.Want.IdentityOf(name).Type]
+			if service != "" && r.serving(subnets[i], service) == nil {
+				r.warn(path+".subnetIds", "add-on %s gets its credentials from com.amazonaws.%s.%s. Add that VPC endpoint", name, r.region, service)
+			}
+		}
+	}
 }
 
 func checkProfiles(r *review) {
 	for _, key := range sortedKeys(r.Want.FargateProfiles) {
-		r.checkPlacement("fargateProfiles."+key, true, r.subnetsFor("fargateProfiles", key, r.Want.FargateProfiles[key].SubnetIDs, nil))
+		path, profile := "fargateProfiles."+key, r.Want.FargateProfiles[key]
+		r.checkPlacement(path, true, r.subnetsFor("fargateProfiles", key, profile.SubnetIDs, nil))
+		if profile.PodExecutionRoleArn != "" && len(profile.Role.PolicyArns)+len(profile.Role.InlinePolicies) > 0 {
+			r.refuse(path+".role", "no role is made for a profile with podExecutionRoleArn. Put the policies on your own role")
+		}
 	}
 }
 
 func checkNodeGroups(r *review) {
 	for _, key := range sortedKeys(r.Want.NodeGroups) {
 		path, group := "nodeGroups."+key, r.Want.NodeGroups[key]
-		for _, problem := range group.NodeSettings.Problems() {
-			r.refuse(path+"."+problem.Path, "%s", problem.Reason)
-		}
+		r.problems.Nest(path, group.Problems())
+		r.checkMachine(key, group)
+		r.checkGroupVersion(key, group)
 		if group.NodeRoleArn != "" && len(group.Role.PolicyArns)+len(group.Role.InlinePolicies) > 0 {
 			r.refuse(path+".role", "no role is made for a group with nodeRoleArn. Put the policies on your own role")
 		}
 		subnets := r.subnetsFor("nodeGroups", key, group.SubnetIDs, group.Types())
 		r.checkPlacement(path, false, subnets)
-		if r.machines != nil && r.Known("nodeGroups", key, "instanceTypes") {
+		r.checkIPv6Nodes(path, group, subnets)
+		r.checkPodZones(path, subnets)
+		r.checkFabricSubnets(path, group, subnets)
+		typesInTemplate := group.LaunchTemplate != nil && len(group.InstanceTypes) == 0
+		if r.machines != nil && r.Known("nodeGroups", key, "instanceTypes") && !typesInTemplate {
 			r.checkInstanceTypes(path, group, subnets)
 		}
 		if _, running := r.liveGroups()[key]; !running && subnets != nil {
@@ -91,6 +107,7 @@ func (r *review) checkInstanceTypes(path string, group spec.ClusterNodeGroup, su
 	if len(r.problems) > before {
 		return
 	}
+	r.checkImage(path, group)
 	for _, zone := range zonesOf(subnets) {
 		if !r.machines.OfferedIn(zone, types) {
 			r.refuse(path+".subnetIds", "zone %s does not offer %s. Give subnets of %s, or add a type",

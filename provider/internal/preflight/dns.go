@@ -21,7 +21,7 @@ type dnsSettings struct {
 
 func checkDNSHasAPlace(r *review) {
 	addon, enabled := r.Want.EnabledAddons()[spec.CoreDNS]
-	if r.Want.Adopt != nil { // It may have compute that the program does not show.
+	if r.Want.Adopt != nil || r.Want.Auto() { // It may have compute that the program does not show.
 		return
 	}
 	if !r.Want.HasGatingCompute() {
@@ -43,7 +43,7 @@ func checkDNSHasAPlace(r *review) {
 	for key, group := range r.Want.NodeGroups {
 		known := r.Known("nodeGroups", key, "taints") && r.Known("nodeGroups", key, "scalingConfig")
 		_, running := r.liveGroups()[key] // An autoscaler may have raised it.
-		if !known || (running || group.ScalingConfig.Size(nil) > 0) && !slices.ContainsFunc(group.Taints, settings.repelledBy) {
+		if !known || group.OS() != spec.Windows && (running || group.ScalingConfig.Size(nil) > 0) && !slices.ContainsFunc(group.Taints, settings.repelledBy) {
 			return
 		}
 	}
@@ -56,7 +56,7 @@ func checkDNSHasAPlace(r *review) {
 		r.refuse("fargateProfiles", "CoreDNS has nowhere to run: no selector matches it. Add a selector for the namespace kube-system")
 		return
 	}
-	r.refuse("nodeGroups", "CoreDNS has nowhere to run: every group is tainted or starts with no nodes. "+
+	r.refuse("nodeGroups", "CoreDNS has nowhere to run: every group is tainted, runs Windows or starts with no nodes. "+
 		"Add an untainted node, or set addons.coredns.configurationValues.tolerations")
 }
 

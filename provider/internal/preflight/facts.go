@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"golang.org/x/sync/errgroup"
 
@@ -23,10 +24,12 @@ type facts struct {
 	// live is the stack's cluster, and namesake another that has the name which the program asks for.
 	live, namesake *types.Cluster
 	// versions are on offer, and version is the one that the cluster will have.
-	versions []string
-	version  string
-	addons   map[string]*addonOffer
-	machines awsapi.InstanceTypes
+	versions  []string
+	version   string
+	addons    map[string]*addonOffer
+	machines  awsapi.InstanceTypes
+	images    map[string]*ec2types.Image
+	templates map[spec.LaunchTemplateReference]*ec2types.ResponseLaunchTemplateData
 	// trust has the trust policy of each role of the user's that exists, by ARN.
 	trust map[string]string
 	// quotas has the account's own values of the quotas whose defaults the program exceeds.
@@ -63,13 +66,18 @@ func (g *gathering) locked(record func()) {
 }
 
 func gather(ctx context.Context, r Request) (*gathering, error) {
-	g := &gathering{Request: r, facts: facts{addons: map[string]*addonOffer{}, trust: map[string]string{}, quotas: map[quota]int{}}}
+	g := &gathering{Request: r, facts: facts{
+		images: map[string]*ec2types.Image{}, templates: map[spec.LaunchTemplateReference]*ec2types.ResponseLaunchTemplateData{},
+		addons: map[string]*addonOffer{}, trust: map[string]string{}, quotas: map[quota]int{},
+	}}
 	if err := g.lookAtCluster(ctx); err != nil {
 		return nil, err
 	}
 	g.lookups.Go(func() error { return g.lookAtNetwork(ctx) })
-	if g.live != nil && g.live.Status == awsapi.Active && g.Want.Readiness.Evidence != spec.EvidenceAWS {
-		g.optional(ctx, "your access to the cluster", func() error { return g.lookAtAccess(ctx) })
+	g.optional(ctx, "your access to the cluster", func() error { return g.lookAtAccess(ctx) })
+	g.optional(ctx, "security groups", func() error { return g.lookAtSecurityGroups(ctx) })
+	for key, group := range r.Want.NodeGroups {
+		g.optional(ctx, "the image and template of "+key, func() error { return g.lookAtMachines(ctx, group) })
 	}
 	if !r.NodeGroupsOnly {
 		g.optional(ctx, "versions and add-ons", func() error { return g.lookAtVersions(ctx) })

@@ -34,11 +34,14 @@ type Request struct {
 // These rules judge the inputs alone with the facts, so that they can judge the old inputs too.
 var (
 	nodeGroupRules = []func(*review){checkNodeGroups, checkRoles, checkQuotas}
-	clusterRules   = []func(*review){checkEndpoint, checkLogGroup, checkVersion, checkAddons, checkClusterSubnets, checkVPC, checkProfiles, checkDNSHasAPlace}
+	clusterRules   = []func(*review){
+		checkEndpoint, checkLogGroup, checkVersion, checkAddons, checkClusterSubnets, checkVPC, checkProfiles, checkDNSHasAPlace,
+		checkKey, checkServiceRange, checkIPv6, checkPodNetwork, checkSecurityGroups, checkAccessEntries, checkIdentities, checkManifests,
+	}
 )
 
 // changeRules judge the step from the live cluster to the inputs.
-var changeRules = []func(*review){checkName, checkAdoption, checkSubnetChange, checkAuthenticationMode, checkUpgrade, checkAccess}
+var changeRules = []func(*review){checkName, checkAdoption, checkSubnetChange, checkAuthenticationMode, checkFixed, checkUpgrade, checkCreator, checkAccess}
 
 // LoneGroup is the key of a NodeGroup's one group. Its inputs are at the top level, and so are the paths of findings.
 const LoneGroup = "group"

@@ -13,6 +13,10 @@ import (
 type givenRole struct{ path, arn, service string }
 
 func givenRoles(want spec.Cluster) (roles []givenRole) {
+	roles = []givenRole{{"serviceRoleArn", want.ServiceRoleArn, "eks.amazonaws.com"}}
+	if want.AutoMode != nil {
+		roles = append(roles, givenRole{"autoMode.nodeRoleArn", want.AutoMode.NodeRoleArn, "ec2.amazonaws.com"})
+	}
 	for _, key := range sortedKeys(want.NodeGroups) {
 		roles = append(roles, givenRole{"nodeGroups." + key + ".nodeRoleArn", want.NodeGroups[key].NodeRoleArn, "ec2.amazonaws.com"})
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -15,8 +16,10 @@ import (
 
 // network is the facts about a VPC.
 type network struct {
-	region, vpc string
-	subnets     map[string]awsapi.Subnet
+	region, vpc    string
+	subnets        map[string]awsapi.Subnet
+	ranges         []netip.Prefix
+	securityGroups map[string]types.SecurityGroup
 	// dnsOff names the VPC's DNS attributes that are off.
 	dnsOff []string
 	// endpoints is nil if they could not be listed.
@@ -26,7 +29,7 @@ type network struct {
 }
 
 func (g *gathering) lookAtNetwork(ctx context.Context) (err error) {
-	ids := slices.Clone(g.Want.SubnetIDs)
+	ids := slices.Concat(g.Want.SubnetIDs, g.Want.PodSubnetIDs)
 	for _, group := range g.Want.NodeGroups {
 		ids = append(ids, group.SubnetIDs...)
 	}
@@ -44,6 +47,9 @@ func (g *gathering) lookAtNetwork(ctx context.Context) (err error) {
 		g.vpc = aws.ToString(found[0].VpcId)
 		g.optional(ctx, "the VPC's DNS", func() error { return g.lookAtDNS(ctx) })
 		g.lookAtWaysOut(ctx, g.Want.Endpoint)
+		if g.Want.ServiceRange != "" {
+			g.optional(ctx, "the VPC's ranges", func() error { return g.lookAtRanges(ctx) })
+		}
 	}
 	return nil
 }

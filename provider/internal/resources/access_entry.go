@@ -11,6 +11,7 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
 )
@@ -26,23 +27,56 @@ type accessEntry struct{}
 type accessEntryArgs struct {
 	ClusterRef
 	spec.ClusterAccessEntry
+	Adopt           bool `json:"adopt,omitempty" doc:"Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false."`
 	GoesWithCluster bool `json:"goesWithCluster,omitempty" doc:"Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false."`
 }
 
 type accessEntryState struct {
 	accessEntryArgs
 	lifecycle.Record
-	Arn string `json:"arn" doc:"The entry's ARN."`
+	Arn       string `json:"arn" doc:"The entry's ARN."`
+	Principal string `json:"principal" doc:"The principal's ARN as EKS has it: for a role, with its path."`
+}
+
+func (accessEntry) Validate(op *lifecycle.Op, args accessEntryArgs) shape.Problems {
+	if !op.Known("accessPolicies") || !op.Known("type") {
+		return nil
+	}
+	return args.Problems()
+}
+
+// resolve spells the principal as EKS demands, and gives the unique id if it is a role. A role that cannot be read is
+// left for EKS to judge.
+func (s *accessEntryState) resolve(ctx context.Context, op *lifecycle.Op) (arn, roleID string, err error) {
+	role, err := op.AWS.LocalRole(ctx, s.PrincipalArn)
+	if awsapi.Gone(err) || awsapi.Denied(err) {
+		return s.PrincipalArn, "", nil
+	}
+	return aws.ToString(role.Arn), aws.ToString(role.RoleId), err
+}
+
+// orphaned reports whether the entry is for an earlier role of the same name, and so lets nobody in.
+func orphaned(live awsapi.Condition, roleID string) bool {
+	made := live.Tags[awsapi.RoleMark]
+	return made != "" && roleID != "" && made != roleID
+}
+
+func (s *accessEntryState) delete(ctx context.Context, op *lifecycle.Op) error {
+	return s.object(op).remove(ctx, func(ctx context.Context, _ awsapi.Condition) error {
+		_, err := op.AWS.EKS.DeleteAccessEntry(ctx, &eks.DeleteAccessEntryInput{ClusterName: &s.ClusterName, PrincipalArn: &s.Principal})
+		return err
+	})
 }
 
 func (s *accessEntryState) describe(ctx context.Context, op *lifecycle.Op) (types.AccessEntry, error) {
-	out, err := op.AWS.EKS.DescribeAccessEntry(ctx, &eks.DescribeAccessEntryInput{ClusterName: &s.ClusterName, PrincipalArn: &s.PrincipalArn})
+	out, err := op.AWS.EKS.DescribeAccessEntry(ctx, &eks.DescribeAccessEntryInput{ClusterName: &s.ClusterName, PrincipalArn: &s.Principal})
 	return orZero(orZero(out).AccessEntry), err
 }
 
 func (s *accessEntryState) object(op *lifecycle.Op) object {
 	return object{
-		op: op, record: &s.Record, what: "the access entry of " + s.PrincipalArn, id: s.ClusterName + ":" + s.PrincipalArn, tag: op.AWS.TagEKS,
+		op: op, record: &s.Record, what: "the access entry of " + s.PrincipalArn, id: s.ClusterName + ":" + s.Principal, tag: op.AWS.TagEKS,
+		adopts: s.Adopt,
 		describe: func(ctx context.Context) (awsapi.Condition, error) {
 			live, err := s.describe(ctx, op)
 			return awsapi.Condition{Ref: aws.ToString(live.AccessEntryArn), Status: awsapi.Active, Tags: live.Tags}, err
@@ -54,9 +88,24 @@ func (a accessEntry) Create(ctx context.Context, op *lifecycle.Op, s *accessEntr
 	if _, err := s.cluster(ctx, op); err != nil {
 		return err
 	}
-	err := s.object(op).acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
+	principal, roleID, err := s.resolve(ctx, op)
+	if err != nil {
+		return err
+	}
+	s.Principal = principal
+	if live, err := s.object(op).describe(ctx); err == nil && orphaned(live, roleID) && live.Tags[awsapi.StackMark] == op.Stack() {
+		dead := *s
+		dead.Claim = live.Tags[awsapi.ClaimMark]
+		if err := dead.delete(ctx, op); err != nil {
+			return err
+		}
+	}
+	err = s.object(op).acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
+		if roleID != "" {
+			tags[awsapi.RoleMark] = roleID
+		}
 		_, err := op.AWS.EKS.CreateAccessEntry(ctx, &eks.CreateAccessEntryInput{
-			ClusterName: &s.ClusterName, PrincipalArn: &s.PrincipalArn, Type: awsapi.Optional(string(s.Type)),
+			ClusterName: &s.ClusterName, PrincipalArn: &s.Principal, Type: awsapi.Optional(string(s.Type)),
 			Username: awsapi.Optional(s.Username), KubernetesGroups: s.KubernetesGroups, Tags: tags,
 		})
 		return err
@@ -68,7 +117,9 @@ func (a accessEntry) Create(ctx context.Context, op *lifecycle.Op, s *accessEntr
 }
 
 func (accessEntry) Import(id string, s *accessEntryState) error {
-	return s.importChild(id, "principal ARN", &s.PrincipalArn)
+	err := s.importChild(id, "principal ARN", &s.PrincipalArn)
+	s.Principal = s.PrincipalArn
+	return err
 }
 
 func (accessEntry) Read(ctx context.Context, op *lifecycle.Op, s *accessEntryState) error {
@@ -80,23 +131,23 @@ func (accessEntry) Read(ctx context.Context, op *lifecycle.Op, s *accessEntrySta
 		return err
 	}
 	s.Arn, s.Username = aws.ToString(live.AccessEntryArn), aws.ToString(live.Username)
-	s.Type, s.Tags = spec.AccessEntryType(aws.ToString(live.Type)), observed(&s.Record, live.Tags)
-	if s.Type == "STANDARD" { // The groups of node entries are EKS's own.
+	s.Type, s.Tags = spec.AccessEntryType(aws.ToString(live.Type)), observedIn(&s.Record, live.Tags, s.Tags, s.Adopt)
+	if s.Type == "STANDARD" && (!s.Adopt || s.KubernetesGroups != nil) { // The groups of node entries are EKS's own.
 		s.KubernetesGroups = live.KubernetesGroups
 	}
-	input := &eks.ListAssociatedAccessPoliciesInput{ClusterName: &s.ClusterName, PrincipalArn: &s.PrincipalArn}
+	input := &eks.ListAssociatedAccessPoliciesInput{ClusterName: &s.ClusterName, PrincipalArn: &s.Principal}
 	policies, err := awsapi.All(ctx, eks.NewListAssociatedAccessPoliciesPaginator(op.AWS.EKS, input),
 		func(page *eks.ListAssociatedAccessPoliciesOutput) []types.AssociatedAccessPolicy {
 			return page.AssociatedAccessPolicies
 		})
 	if err == nil {
-		s.AccessPolicies = keyedPolicies(policies, s.AccessPolicies)
+		s.AccessPolicies = keyedPolicies(policies, s.AccessPolicies, s.Adopt)
 	}
 	return err
 }
 
 // keyedPolicies files live policies under the keys that the program gave them, and others under their names.
-func keyedPolicies(live []types.AssociatedAccessPolicy, known map[string]spec.AccessPolicy) map[string]spec.AccessPolicy {
+func keyedPolicies(live []types.AssociatedAccessPolicy, known map[string]spec.AccessPolicy, onlyKnown bool) map[string]spec.AccessPolicy {
 	keyed := map[string]spec.AccessPolicy{}
 	for _, association := range live {
 		scope := orZero(association.AccessScope)
@@ -105,7 +156,9 @@ func keyedPolicies(live []types.AssociatedAccessPolicy, known map[string]spec.Ac
 			AccessScope: spec.AccessScope{Type: spec.AccessScopeType(scope.Type), Namespaces: scope.Namespaces},
 		}
 		key, found := policyKey(known, policy.PolicyArn)
-		if !found {
+		if !found && onlyKnown {
+			continue
+		} else if !found {
 			key = awsapi.LastSegment(policy.PolicyArn)
 		}
 		keyed[key] = policy
@@ -123,11 +176,19 @@ func policyKey(policies map[string]spec.AccessPolicy, arn string) (string, bool)
 }
 
 func (accessEntry) Lost(ctx context.Context, op *lifecycle.Op, s *accessEntryState) (bool, error) {
-	return s.object(op).lost(ctx)
+	live, err := awsapi.Confirmed(ctx, s.object(op).describe)
+	if err != nil || live.Tags[awsapi.RoleMark] == "" {
+		return awsapi.Gone(err), awsapi.IgnoreGone(err)
+	}
+	_, roleID, err := s.resolve(ctx, op)
+	return orphaned(live, roleID), err
 }
 
 // Review deletes first where the new entry would be for the same principal: there can be only one.
-func (accessEntry) Review(_ context.Context, _ *lifecycle.Op, _ *accessEntryState, _ accessEntryArgs, diff *lifecycle.Diff) error {
+func (accessEntry) Review(_ context.Context, _ *lifecycle.Op, s *accessEntryState, want accessEntryArgs, diff *lifecycle.Diff) error {
+	if spec.PrincipalKey(s.PrincipalArn) == spec.PrincipalKey(want.PrincipalArn) {
+		diff.Ignore("principalArn")
+	}
 	diff.DeleteFirst = diff.Changed("type") && !diff.Changed("principalArn", "clusterName", "clusterIdentifier")
 	return nil
 }
@@ -147,7 +208,7 @@ func (a accessEntry) Update(ctx context.Context, op *lifecycle.Op, s *accessEntr
 	if want.Username != live.Username || !sameSet(want.KubernetesGroups, live.KubernetesGroups) {
 		err := persist(ctx, "change the access entry of "+s.PrincipalArn, func(ctx context.Context) error {
 			_, err := op.AWS.EKS.UpdateAccessEntry(ctx, &eks.UpdateAccessEntryInput{
-				ClusterName: &s.ClusterName, PrincipalArn: &s.PrincipalArn, Username: &want.Username,
+				ClusterName: &s.ClusterName, PrincipalArn: &s.Principal, Username: &want.Username,
 				KubernetesGroups: append([]string{}, want.KubernetesGroups...), // Nil would keep the old ones.
 			})
 			return err
@@ -169,7 +230,7 @@ func (s *accessEntryState) syncPolicies(ctx context.Context, op *lifecycle.Op, l
 		}
 		err := persist(ctx, "associate accessPolicies."+key, func(ctx context.Context) error {
 			_, err := op.AWS.EKS.AssociateAccessPolicy(ctx, &eks.AssociateAccessPolicyInput{
-				ClusterName: &s.ClusterName, PrincipalArn: &s.PrincipalArn, PolicyArn: &policy.PolicyArn,
+				ClusterName: &s.ClusterName, PrincipalArn: &s.Principal, PolicyArn: &policy.PolicyArn,
 				AccessScope: &types.AccessScope{Type: types.AccessScopeType(policy.AccessScope.Type), Namespaces: policy.AccessScope.Namespaces},
 			})
 			return err
@@ -182,7 +243,7 @@ func (s *accessEntryState) syncPolicies(ctx context.Context, op *lifecycle.Op, l
 		if _, kept := policyKey(want, policy.PolicyArn); kept {
 			continue
 		}
-		input := &eks.DisassociateAccessPolicyInput{ClusterName: &s.ClusterName, PrincipalArn: &s.PrincipalArn, PolicyArn: &policy.PolicyArn}
+		input := &eks.DisassociateAccessPolicyInput{ClusterName: &s.ClusterName, PrincipalArn: &s.Principal, PolicyArn: &policy.PolicyArn}
 		if _, err := op.AWS.EKS.DisassociateAccessPolicy(ctx, input); awsapi.IgnoreGone(err) != nil {
 			return err
 		}
@@ -200,9 +261,6 @@ func (accessEntry) Delete(ctx context.Context, op *lifecycle.Op, s *accessEntryS
 			}
 			return awsapi.IgnoreGone(err)
 		}
-		return o.remove(ctx, func(ctx context.Context, _ awsapi.Condition) error {
-			_, err := op.AWS.EKS.DeleteAccessEntry(ctx, &eks.DeleteAccessEntryInput{ClusterName: &s.ClusterName, PrincipalArn: &s.PrincipalArn})
-			return err
-		})
+		return s.delete(ctx, op)
 	})
 }

@@ -32,8 +32,9 @@ type addonArgs struct {
 	ClusterRef
 	AddonName string `json:"addonName" is:"replaces,identity" form:"name" doc:"The add-on's name, such as vpc-cni."`
 	spec.AddonSettings
+	AddonRoles
 	KubernetesVersion string            `json:"kubernetesVersion,omitempty" form:"version" doc:"The cluster's version. When it changes, an add-on with no addonVersion moves up to AWS's default for the cluster. By default it never moves."`
-	Adopt             bool              `json:"adopt,omitempty" doc:"Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration unless one is given. Defaults to false."`
+	Adopt             bool              `json:"adopt,omitempty" doc:"Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false."`
 	AwaitActive       *bool             `json:"awaitActive,omitempty" default:"true" doc:"Set it to false for an add-on whose pods have nowhere to run yet."`
 	ReadyTimeout      string            `json:"readyTimeout,omitempty" form:"duration" doc:"How long the add-on may take to be ACTIVE. Defaults to 20 minutes."`
 	Tags              map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the add-on. They change in place."`
@@ -49,7 +50,7 @@ type addonState struct {
 func (s *addonState) object(op *lifecycle.Op) object {
 	return object{
 		op: op, record: &s.Record, what: "add-on " + s.AddonName, id: s.ClusterName + ":" + s.AddonName, tag: op.AWS.TagEKS,
-		patience: cmp.Or(s.ReadyTimeout, "20m"),
+		patience: cmp.Or(s.ReadyTimeout, "20m"), adopts: s.Adopt,
 		describe: func(ctx context.Context) (awsapi.Condition, error) {
 			live, err := op.AWS.Addon(ctx, s.ClusterName, s.AddonName)
 			return awsapi.AddonCondition(new(orZero(live))), err
@@ -78,13 +79,6 @@ func (a addon) Create(ctx context.Context, op *lifecycle.Op, s *addonState) erro
 		return err
 	}
 	want, o := s.addonArgs, s.object(op)
-	if s.Adopt {
-		if found, err := o.takeOver(ctx); err != nil {
-			return err
-		} else if found {
-			return a.Update(ctx, op, s, want)
-		}
-	}
 	// The name is fixed, so a failed add-on must go before its successor can come. Its software stays.
 	if live, err := o.describe(ctx); err == nil && live.Stillborn() && live.Tags[awsapi.StackMark] == op.Stack() {
 		failed := *s
@@ -95,7 +89,10 @@ func (a addon) Create(ctx context.Context, op *lifecycle.Op, s *addonState) erro
 	}
 	input := eks.CreateAddonInput{
 		ClusterName: &s.ClusterName, AddonName: &s.AddonName, AddonVersion: awsapi.Optional(s.AddonVersion),
-		ResolveConflicts: types.ResolveConflictsOverwrite,
+		ResolveConflicts: types.ResolveConflictsOverwrite, ServiceAccountRoleArn: awsapi.Optional(s.ServiceAccountRoleArn),
+	}
+	if len(s.PodIdentityRoleArns) > 0 {
+		input.PodIdentityAssociations = s.associations()
 	}
 	if len(s.ConfigurationValues) > 0 {
 		input.ConfigurationValues = new(configuration(s.ConfigurationValues))
@@ -109,8 +106,8 @@ func (a addon) Create(ctx context.Context, op *lifecycle.Op, s *addonState) erro
 	if err != nil {
 		return err
 	}
-	if !spec.On(s.AwaitActive) { // With no nodes, an add-on can stay CREATING for a long time.
-		_, err = s.read(ctx, op)
+	// With no nodes, an add-on can stay CREATING for a long time.
+	if live, err := s.read(ctx, op); err != nil || !spec.On(s.AwaitActive) && live.Status == awsapi.Creating {
 		return err
 	}
 	return a.Update(ctx, op, s, want)
@@ -149,6 +146,11 @@ func (addon) Read(ctx context.Context, op *lifecycle.Op, s *addonState) error {
 	}
 	s.note(awsapi.AddonCondition(live))
 	s.Tags = observedIn(&s.Record, live.Tags, s.Tags, s.Adopt)
+	if !s.Adopt || s.given() {
+		if s.AddonRoles, err = liveRoles(ctx, op, live); err != nil {
+			return err
+		}
+	}
 	if !s.Adopt || s.ConfigurationValues != nil {
 		s.ConfigurationValues, err = liveConfiguration(live)
 	}
@@ -187,15 +189,22 @@ func (addon) Update(ctx context.Context, op *lifecycle.Op, s *addonState, want a
 	if want.Adopt && want.ConfigurationValues == nil && s.ConfigurationValues == nil {
 		want.ConfigurationValues = values
 	}
+	roles, err := liveRoles(ctx, op, live)
+	if err != nil {
+		return err
+	}
+	if want.Adopt && !want.given() && !s.given() {
+		want.AddonRoles = roles
+	}
+	base := eks.UpdateAddonInput{ClusterName: &s.ClusterName, AddonName: &s.AddonName, ResolveConflicts: types.ResolveConflictsOverwrite}
+	reassigned := want.applyTo(&base, roles)
 	reconfigured := len(values)+len(want.ConfigurationValues) > 0 && !reflect.DeepEqual(values, want.ConfigurationValues)
-	if len(steps) == 0 && (reconfigured || live.Status == types.AddonStatusUpdateFailed) {
+	if len(steps) == 0 && (reconfigured || reassigned || live.Status == types.AddonStatusUpdateFailed) {
 		steps = []string{s.AddonVersion}
 	}
 	for i, version := range steps {
-		input := eks.UpdateAddonInput{
-			ClusterName: &s.ClusterName, AddonName: &s.AddonName, AddonVersion: &version,
-			ServiceAccountRoleArn: live.ServiceAccountRoleArn, ResolveConflicts: types.ResolveConflictsOverwrite,
-		}
+		input := base
+		input.AddonVersion = &version
 		if i == len(steps)-1 { // New settings may exist in the new version only.
 			input.ConfigurationValues = new(configuration(want.ConfigurationValues))
 		}

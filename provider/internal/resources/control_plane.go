@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -104,10 +103,10 @@ func (c controlPlane) Create(ctx context.Context, op *lifecycle.Op, s *controlPl
 }
 
 func createClusterInput(args controlPlaneArgs, tags map[string]string) *eks.CreateClusterInput {
-	return &eks.CreateClusterInput{
+	input := &eks.CreateClusterInput{
 		Name: &args.Name, RoleArn: &args.RoleArn, Version: awsapi.Optional(args.KubernetesVersion), Tags: tags,
 		ResourcesVpcConfig: &types.VpcConfigRequest{
-			SubnetIds: args.SubnetIDs, PublicAccessCidrs: publicCidrs(args.Endpoint),
+			SubnetIds: args.SubnetIDs, SecurityGroupIds: args.SecurityGroupIDs, PublicAccessCidrs: publicCidrs(args.Endpoint),
 			EndpointPublicAccess: args.EndpointPublicAccess, EndpointPrivateAccess: args.EndpointPrivateAccess,
 		},
 		// The creator gets an ordinary entry instead, which can be changed later.
@@ -118,7 +117,18 @@ func createClusterInput(args controlPlaneArgs, tags map[string]string) *eks.Crea
 		BootstrapSelfManagedAddons: new(false),
 		DeletionProtection:         awsapi.Optional(aws.ToBool(args.DeletionProtection)),
 		Logging:                    logging(args.EnabledClusterLogTypes, nil),
+		KubernetesNetworkConfig:    &types.KubernetesNetworkConfigRequest{IpFamily: types.IpFamily(args.IPFamily), ServiceIpv4Cidr: awsapi.Optional(args.ServiceRange)},
+		EncryptionConfig:           encryption(args.EncryptionConfigKeyArn),
 	}
+	if args.UpgradePolicy != nil {
+		input.UpgradePolicy = &types.UpgradePolicyRequest{SupportType: types.SupportType(args.UpgradePolicy.SupportType)}
+	}
+	if auto := orZero(args.AutoMode); auto.Enabled {
+		switches := autoModeSwitches(auto)
+		input.ComputeConfig, input.StorageConfig = switches.ComputeConfig, switches.StorageConfig
+		input.KubernetesNetworkConfig.ElasticLoadBalancing = switches.KubernetesNetworkConfig.ElasticLoadBalancing
+	}
+	return input
 }
 
 func (s *controlPlaneState) observe(cluster *types.Cluster) {
@@ -128,16 +138,20 @@ func (s *controlPlaneState) observe(cluster *types.Cluster) {
 	s.VpcID, s.ClusterSecurityGroupID = aws.ToString(network.VpcId), aws.ToString(network.ClusterSecurityGroupId)
 	s.SubnetIDs, s.DeletionProtection, s.EnabledClusterLogTypes = network.SubnetIds, new(aws.ToBool(cluster.DeletionProtection)), enabledLogs(cluster)
 	s.EndpointPublicAccess, s.EndpointPrivateAccess = &network.EndpointPublicAccess, &network.EndpointPrivateAccess
-	s.AuthenticationMode = awsapi.AuthenticationMode(cluster)
+	s.AuthenticationMode, s.EncryptionConfigKeyArn = awsapi.AuthenticationMode(cluster), awsapi.EncryptionKey(cluster)
+	s.SecurityGroupIDs = append([]string{}, network.SecurityGroupIds...)
+	s.IPFamily, s.ServiceRange = awsapi.Services(cluster)
+	s.UpgradePolicy = &spec.UpgradePolicy{SupportType: cmp.Or(spec.SupportType(orZero(cluster.UpgradePolicy).SupportType), "EXTENDED")}
+	if live := awsapi.AutoMode(cluster); s.AutoMode != nil && !sameAutoMode(*s.AutoMode, live) {
+		s.AutoMode = &live
+	}
 	if (network.EndpointPublicAccess || s.PublicAccessCidrs == nil) && !sameCidrs(s.PublicAccessCidrs, network.PublicAccessCidrs) {
 		s.PublicAccessCidrs = network.PublicAccessCidrs
 	}
 	if cluster.CertificateAuthority != nil {
 		s.CertificateAuthorityData = aws.ToString(cluster.CertificateAuthority.Data)
 	}
-	if cluster.Identity != nil && cluster.Identity.Oidc != nil {
-		s.OidcIssuer = strings.TrimPrefix(aws.ToString(cluster.Identity.Oidc.Issuer), "https://")
-	}
+	s.OidcIssuer = awsapi.OidcIssuer(cluster)
 }
 
 func (controlPlane) Import(id string, s *controlPlaneState) error {
@@ -152,7 +166,17 @@ func (controlPlane) Read(ctx context.Context, op *lifecycle.Op, s *controlPlaneS
 	}
 	s.observe(cluster)
 	s.Tags = observedIn(&s.Record, cluster.Tags, s.Tags, s.Adopt)
-	if s.CreatorArn == "" {
+	if len(s.ClusterSecurityGroupTags) > 0 {
+		tags, err := s.groupTags(ctx, op)
+		if err != nil {
+			return err
+		}
+		s.ClusterSecurityGroupTags = among(tags, s.ClusterSecurityGroupTags)
+	}
+	if s.CreatorArn == "" { // An import.
+		if live := awsapi.AutoMode(cluster); live.Enabled {
+			s.AutoMode = &live
+		}
 		s.CreatorArn, err = op.AWS.Principal(ctx)
 	}
 	return err

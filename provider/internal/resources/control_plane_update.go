@@ -54,10 +54,18 @@ func configChanges(live *types.Cluster, want controlPlaneArgs) []configChange {
 			EndpointPublicAccess: want.EndpointPublicAccess, EndpointPrivateAccess: want.EndpointPrivateAccess, PublicAccessCidrs: cidrs,
 		}}})
 	}
-	if want.SubnetIDs != nil && !sameSet(want.SubnetIDs, network.SubnetIds) {
-		changes = append(changes, configChange{"subnets", eks.UpdateClusterConfigInput{ResourcesVpcConfig: &types.VpcConfigRequest{
-			SubnetIds: want.SubnetIDs, SecurityGroupIds: network.SecurityGroupIds,
-		}}})
+	placement := types.VpcConfigRequest{SubnetIds: network.SubnetIds, SecurityGroupIds: network.SecurityGroupIds}
+	if want.SubnetIDs != nil {
+		placement.SubnetIds = want.SubnetIDs
+	}
+	if want.SecurityGroupIDs != nil {
+		placement.SecurityGroupIds = want.SecurityGroupIDs
+	}
+	if !sameSet(placement.SubnetIds, network.SubnetIds) || !sameSet(placement.SecurityGroupIds, network.SecurityGroupIds) {
+		changes = append(changes, configChange{"subnets and security groups", eks.UpdateClusterConfigInput{ResourcesVpcConfig: &placement}})
+	}
+	if support := types.SupportType(orZero(want.UpgradePolicy).SupportType); support != "" && support != orZero(live.UpgradePolicy).SupportType {
+		changes = append(changes, configChange{"upgrade policy", eks.UpdateClusterConfigInput{UpgradePolicy: &types.UpgradePolicyRequest{SupportType: support}}})
 	}
 	if differs(want.DeletionProtection, aws.ToBool(live.DeletionProtection)) {
 		changes = append(changes, configChange{"deletion protection", eks.UpdateClusterConfigInput{DeletionProtection: want.DeletionProtection}})
@@ -71,7 +79,53 @@ func configChanges(live *types.Cluster, want controlPlaneArgs) []configChange {
 			AccessConfig: &types.UpdateAccessConfigRequest{AuthenticationMode: types.AuthenticationMode(mode)},
 		}})
 	}
+	if want.AutoMode != nil && !sameAutoMode(*want.AutoMode, awsapi.AutoMode(live)) { // It needs access entries, so it comes last.
+		changes = append(changes, configChange{"Auto Mode", autoModeSwitches(*want.AutoMode)})
+	}
 	return changes
+}
+
+func sameAutoMode(want, live spec.AutoMode) bool {
+	return want.Enabled == live.Enabled && (!want.Enabled || sameSet(want.Pools(), live.NodePools))
+}
+
+// autoModeSwitches are three, which EKS wants together and alike.
+func autoModeSwitches(auto spec.AutoMode) eks.UpdateClusterConfigInput {
+	compute := &types.ComputeConfigRequest{Enabled: &auto.Enabled}
+	if auto.Enabled {
+		if compute.NodePools = auto.Pools(); len(compute.NodePools) > 0 {
+			compute.NodeRoleArn = awsapi.Optional(auto.NodeRoleArn)
+		}
+	}
+	return eks.UpdateClusterConfigInput{
+		ComputeConfig: compute, StorageConfig: &types.StorageConfigRequest{BlockStorage: &types.BlockStorage{Enabled: &auto.Enabled}},
+		KubernetesNetworkConfig: &types.KubernetesNetworkConfigRequest{ElasticLoadBalancing: &types.ElasticLoadBalancing{Enabled: &auto.Enabled}},
+	}
+}
+
+func encryption(keyArn string) []types.EncryptionConfig {
+	if keyArn == "" {
+		return nil
+	}
+	return []types.EncryptionConfig{{Provider: &types.Provider{KeyArn: &keyArn}, Resources: []string{"secrets"}}} //nolint:staticcheck // Every client still sends it.
+}
+
+func (s *controlPlaneState) encrypt(ctx context.Context, op *lifecycle.Op, keyArn string) error {
+	if keyArn == "" || keyArn == s.EncryptionConfigKeyArn {
+		return nil
+	}
+	return update(ctx, op, "encrypt cluster "+s.Name, eks.DescribeUpdateInput{Name: &s.Name}, func(ctx context.Context) (*types.Update, error) {
+		out, err := op.AWS.EKS.AssociateEncryptionConfig(ctx, &eks.AssociateEncryptionConfigInput{ClusterName: &s.Name, EncryptionConfig: encryption(keyArn)})
+		return orZero(out).Update, err
+	})
+}
+
+func (s *controlPlaneState) groupTags(ctx context.Context, op *lifecycle.Op) (map[string]string, error) {
+	groups, err := op.AWS.SecurityGroups(ctx, awsapi.Filter("group-id", s.ClusterSecurityGroupID))
+	if len(groups) == 0 {
+		return nil, err
+	}
+	return awsapi.EC2Tags(groups[0].Tags), nil
 }
 
 func enabledLogs(cluster *types.Cluster) []spec.LogType {
@@ -125,6 +179,13 @@ func (controlPlane) Update(ctx context.Context, op *lifecycle.Op, s *controlPlan
 			return err
 		}
 	}
+	if err := s.encrypt(ctx, op, want.EncryptionConfigKeyArn); err != nil {
+		return err
+	}
+	_, dropped := delta(s.ClusterSecurityGroupTags, want.ClusterSecurityGroupTags)
+	if err := op.AWS.TagEC2(ctx, s.ClusterSecurityGroupID, want.ClusterSecurityGroupTags, dropped); err != nil {
+		return fmt.Errorf("clusterSecurityGroupTags: tagging %s: %w", s.ClusterSecurityGroupID, err)
+	}
 	lifecycle.TakeGiven(&s.ControlPlaneSettings, want.ControlPlaneSettings)
 	if want.SubnetIDs != nil {
 		s.SubnetIDs = want.SubnetIDs
@@ -152,6 +213,9 @@ func (controlPlane) Review(ctx context.Context, _ *lifecycle.Op, s *controlPlane
 		report.Warn(ctx, "cluster %s runs %s, and the program says %s. It is not rolled back: set the version to %[2]s",
 			s.Name, s.KubernetesVersion, want.KubernetesVersion)
 		diff.Ignore("kubernetesVersion")
+	}
+	if s.EncryptionConfigKeyArn != "" && want.EncryptionConfigKeyArn != "" && want.EncryptionConfigKeyArn != s.EncryptionConfigKeyArn {
+		return fmt.Errorf("encryptionConfigKeyArn: EKS cannot change the key of cluster %s, and no edit replaces a cluster", s.Name)
 	}
 	if want.AuthenticationMode.Before(s.AuthenticationMode) {
 		return fmt.Errorf("authenticationMode: cluster %s has %s, and EKS never goes back", s.Name, s.AuthenticationMode)

@@ -2,8 +2,9 @@ package resources
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
+	"reflect"
+	"slices"
 	"strconv"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/shape"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
 // LaunchTemplate is an EC2 launch template for a managed node group.
@@ -24,15 +27,9 @@ var LaunchTemplate = lifecycle.Custom[launchTemplateArgs, launchTemplateState](l
 type launchTemplate struct{}
 
 type launchTemplateArgs struct {
-	Name       string `json:"name,omitempty" is:"replaces,computed,identity" form:"name" min:"3" max:"128" doc:"The template's name. Defaults to namePrefix and a suffix."`
-	NamePrefix string `json:"namePrefix,omitempty" is:"initial,identity" doc:"The start of the generated name, unique in the account and region. Defaults to the resource's name."`
+	SteadyName
 	templateContent
 	Tags map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the template itself. They change in place, with no new version."`
-}
-
-// templateContent is the inputs that make up a version.
-type templateContent struct {
-	InstanceTags map[string]string `json:"instanceTags,omitempty" keys:"tag" form:"tagValue" max:"45" doc:"Tags for instances, volumes and interfaces. A change makes a new version."`
 }
 
 type launchTemplateState struct {
@@ -42,30 +39,17 @@ type launchTemplateState struct {
 	LatestVersion    string `json:"latestVersion" is:"volatile" doc:"The number of the version that holds these inputs."`
 }
 
-func (c templateContent) data() *types.RequestLaunchTemplateData {
-	data := &types.RequestLaunchTemplateData{
-		// Two hops let pods that are not on the host's network reach the service, as EKS's own template does.
-		MetadataOptions: &types.LaunchTemplateInstanceMetadataOptionsRequest{
-			HttpEndpoint: "enabled", HttpTokens: "required", HttpPutResponseHopLimit: new(int32(2)),
-		},
-		BlockDeviceMappings: []types.LaunchTemplateBlockDeviceMappingRequest{{
-			DeviceName: new("/dev/xvda"),
-			Ebs:        &types.LaunchTemplateEbsBlockDeviceRequest{VolumeSize: new(int32(20)), VolumeType: "gp3", Encrypted: new(true), DeleteOnTermination: new(true)},
-		}},
+func (launchTemplate) Validate(op *lifecycle.Op, args launchTemplateArgs) (problems shape.Problems) {
+	if args.needsCluster() && args.ClusterName == "" && op.Known("clusterName") {
+		problems.Add("clusterName", "is required with amiId, securityGroupIds or efa")
 	}
-	if len(c.InstanceTags) > 0 {
-		for _, kind := range []types.ResourceType{types.ResourceTypeInstance, types.ResourceTypeVolume, types.ResourceTypeNetworkInterface} {
-			data.TagSpecifications = append(data.TagSpecifications,
-				types.LaunchTemplateTagSpecificationRequest{ResourceType: kind, Tags: awsapi.EC2TagList(c.InstanceTags)})
-		}
+	if args.EFA && len(args.InstanceTypes) == 0 && op.Known("instanceTypes") {
+		problems.Add("instanceTypes", "is required with efa")
 	}
-	return data
-}
-
-// fingerprint goes into a version's description, so that a resumed run knows the version that it made.
-func (c templateContent) fingerprint() string {
-	text, _ := json.Marshal(c) // It came from JSON.
-	return "eksready " + lifecycle.Digest(string(text))
+	if op.Known("operatingSystem") {
+		problems = append(problems, args.ProblemsOn(args.os())...)
+	}
+	return problems
 }
 
 func (s *launchTemplateState) describe(ctx context.Context, op *lifecycle.Op) (types.LaunchTemplate, error) {
@@ -92,13 +76,15 @@ func (s *launchTemplateState) object(op *lifecycle.Op) object {
 }
 
 func (l launchTemplate) Create(ctx context.Context, op *lifecycle.Op, s *launchTemplateState) error {
-	if s.Name == "" {
-		s.Name = steadyName(op, s.NamePrefix, 128)
+	s.settle(op, 128)
+	data, description, err := s.render(ctx, op)
+	if err != nil {
+		return err
 	}
-	err := s.object(op).acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
+	err = s.object(op).acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
 		_, err := op.AWS.EC2.CreateLaunchTemplate(ctx, &ec2.CreateLaunchTemplateInput{
-			LaunchTemplateName: &s.Name, LaunchTemplateData: s.data(), VersionDescription: new(s.fingerprint()),
-			TagSpecifications: []types.TagSpecification{{ResourceType: types.ResourceTypeLaunchTemplate, Tags: awsapi.EC2TagList(tags)}},
+			LaunchTemplateName: &s.Name, LaunchTemplateData: data, VersionDescription: description,
+			TagSpecifications: awsapi.EC2TagsFor(tags, types.ResourceTypeLaunchTemplate),
 		})
 		return err
 	})
@@ -108,26 +94,12 @@ func (l launchTemplate) Create(ctx context.Context, op *lifecycle.Op, s *launchT
 	return l.Update(ctx, op, s, s.launchTemplateArgs)
 }
 
-func (s *launchTemplateState) latest(ctx context.Context, op *lifecycle.Op) (types.LaunchTemplateVersion, error) {
-	return awsapi.Confirmed(ctx, func(ctx context.Context) (types.LaunchTemplateVersion, error) {
-		input := &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: &s.LaunchTemplateID, Versions: []string{"$Latest"}}
-		out, err := op.AWS.EC2.DescribeLaunchTemplateVersions(ctx, input)
-		if err != nil {
-			return types.LaunchTemplateVersion{}, err
-		}
-		if len(out.LaunchTemplateVersions) == 0 {
-			return types.LaunchTemplateVersion{}, awsapi.ErrGone
-		}
-		return out.LaunchTemplateVersions[0], nil
-	})
-}
-
 func (s *launchTemplateState) use(version types.LaunchTemplateVersion) {
 	s.LatestVersion = strconv.FormatInt(aws.ToInt64(version.VersionNumber), 10)
 }
 
 func (launchTemplate) Import(id string, s *launchTemplateState) error {
-	s.Name = id
+	s.Name, s.OperatingSystem, s.ImdsHopLimit = id, spec.AL2023, 2
 	return nil
 }
 
@@ -141,7 +113,7 @@ func (launchTemplate) Read(ctx context.Context, op *lifecycle.Op, s *launchTempl
 	if s.LatestVersion != "" {
 		return nil
 	}
-	version, err := s.latest(ctx, op)
+	version, err := op.AWS.TemplateVersion(ctx, s.LaunchTemplateID, "$Latest")
 	if err != nil {
 		return err
 	}
@@ -158,12 +130,14 @@ func (launchTemplate) Lost(ctx context.Context, op *lifecycle.Op, s *launchTempl
 	return s.object(op).lost(ctx)
 }
 
+// holds compares inputs, and not what they render to, so that a newer provider rolls no node.
 func (s *launchTemplateState) holds(want launchTemplateArgs) bool {
-	return s.LatestVersion != "" && s.fingerprint() == want.fingerprint()
+	return s.LatestVersion != "" && shape.Same(s.templateContent, want.templateContent)
 }
 
 func (launchTemplate) Plan(_ context.Context, op *lifecycle.Op, s *launchTemplateState, want launchTemplateArgs) error {
-	if s != nil && s.holds(want) && op.Known("instanceTags") {
+	unknown := func(f shape.Field) bool { return !op.Known(f.Name) }
+	if s != nil && s.holds(want) && !slices.ContainsFunc(shape.Fields(reflect.TypeFor[templateContent]()), unknown) {
 		op.Steady("latestVersion")
 	}
 	return nil
@@ -175,13 +149,17 @@ func (launchTemplate) Update(ctx context.Context, op *lifecycle.Op, s *launchTem
 		return err
 	}
 	s.LaunchTemplateID = id
-	version, err := s.latest(ctx, op)
+	version, err := op.AWS.TemplateVersion(ctx, s.LaunchTemplateID, "$Latest")
 	if err != nil {
 		return err
 	}
-	if aws.ToString(version.VersionDescription) != want.fingerprint() {
+	data, description, err := want.render(ctx, op)
+	if err != nil {
+		return err
+	}
+	if aws.ToString(version.VersionDescription) != *description {
 		out, err := op.AWS.EC2.CreateLaunchTemplateVersion(ctx, &ec2.CreateLaunchTemplateVersionInput{
-			LaunchTemplateId: &id, LaunchTemplateData: want.data(), VersionDescription: new(want.fingerprint()),
+			LaunchTemplateId: &id, LaunchTemplateData: data, VersionDescription: description,
 		})
 		if err != nil {
 			return fmt.Errorf("making a new version of launch template %s: %w", s.Name, err)

@@ -75,15 +75,11 @@ func (s *logGroupState) object(op *lifecycle.Op) object {
 			out, err := op.AWS.Logs.ListTagsForResource(ctx, &logs.ListTagsForResourceInput{ResourceArn: &arn})
 			return awsapi.Condition{Ref: arn, Status: awsapi.Active, Tags: orZero(out).Tags}, err
 		},
-		tag: func(ctx context.Context, arn string, set map[string]string, remove []string) (err error) {
-			if len(remove) > 0 {
-				_, err = op.AWS.Logs.UntagResource(ctx, &logs.UntagResourceInput{ResourceArn: &arn, TagKeys: remove})
-			}
-			if len(set) > 0 && err == nil {
-				_, err = op.AWS.Logs.TagResource(ctx, &logs.TagResourceInput{ResourceArn: &arn, Tags: set})
-			}
-			return err
-		},
+		tag: awsapi.Tagger(func(ctx context.Context, arn string, set map[string]string) (any, error) {
+			return op.AWS.Logs.TagResource(ctx, &logs.TagResourceInput{ResourceArn: &arn, Tags: set})
+		}, func(ctx context.Context, arn string, keys []string) (any, error) {
+			return op.AWS.Logs.UntagResource(ctx, &logs.UntagResourceInput{ResourceArn: &arn, TagKeys: keys})
+		}),
 	}
 }
 

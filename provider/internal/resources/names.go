@@ -49,3 +49,13 @@ func steadyName(op *lifecycle.Op, prefix string, limit int, scope ...string) str
 	digest := lifecycle.Digest(append(scope, op.AWS.Region, cmp.Or(prefix, string(op.URN)))...)
 	return stem(cmp.Or(prefix, op.URN.Name()), limit) + digest[:suffixLength]
 }
+
+// SteadyName is for supporting objects.
+type SteadyName struct {
+	Name       string `json:"name,omitempty" is:"replaces,computed,identity" form:"name" min:"3" max:"128" doc:"The name in AWS. Defaults to namePrefix and a suffix that stays the same if the object is made again."`
+	NamePrefix string `json:"namePrefix,omitempty" is:"initial,identity" doc:"The start of the generated name, unique in the account and region. Defaults to the resource's name."`
+}
+
+func (n *SteadyName) settle(op *lifecycle.Op, limit int) {
+	n.Name = cmp.Or(n.Name, steadyName(op, n.NamePrefix, limit))
+}

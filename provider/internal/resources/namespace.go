@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
-	"github.com/aws/smithy-go"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -115,7 +114,7 @@ func (n namespace) Create(ctx context.Context, op *lifecycle.Op, s *namespaceSta
 		wanted := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Name, Labels: s.Labels, Annotations: annotations}}
 		_, err := client.CoreV1().Namespaces().Create(ctx, wanted, metav1.CreateOptions{})
 		if apierrors.IsAlreadyExists(err) {
-			return &smithy.GenericAPIError{Code: "AlreadyExists", Message: err.Error()}
+			return awsapi.ErrExists
 		}
 		return kube.Explain(err)
 	})

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -38,7 +37,9 @@ type nodeGroupArgs struct {
 	NodeRoleArn           string            `json:"nodeRoleArn" is:"replaces" form:"role" doc:"The nodes' role."`
 	KubernetesVersion     string            `json:"kubernetesVersion,omitempty" is:"computed" form:"version" doc:"The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes."`
 	LaunchTemplateID      string            `json:"launchTemplateId,omitempty" is:"replaces" doc:"A launch template for the nodes. Defaults to none."`
-	LaunchTemplateVersion string            `json:"launchTemplateVersion,omitempty" is:"computed" doc:"The template's version number. Defaults to its default version at creation. A change rolls the nodes."`
+	LaunchTemplateVersion string            `json:"launchTemplateVersion,omitempty" is:"computed" form:"number" doc:"The template's version number. Defaults to its default version at creation. A change rolls the nodes."`
+	CustomImage           bool              `json:"customImage,omitempty" is:"replaces" doc:"Whether the template names the image, which a group cannot start or stop doing. Defaults to false."`
+	SingleSubnet          bool              `json:"singleSubnet,omitempty" is:"replaces" doc:"Whether to default to one subnet only, as a placement group needs. Defaults to false."`
 	DrainTimeout          string            `json:"drainTimeout,omitempty" form:"duration" default:"15m" doc:"How long the pods may take to leave when the group is deleted."`
 	ReadyTimeout          string            `json:"readyTimeout,omitempty" form:"duration" doc:"How long the group may take to be ACTIVE. Defaults to an hour."`
 	Tags                  map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the group, which do not reach its instances. They change in place."`
@@ -82,14 +83,19 @@ func (n nodeGroup) Create(ctx context.Context, op *lifecycle.Op, s *nodeGroupSta
 	if err != nil {
 		return err
 	}
-	machines, err := op.AWS.InstanceTypes(ctx, s.Types())
+	m, err := s.machinery(ctx, op)
 	if err != nil {
-		return fmt.Errorf("instanceTypes: looking them up: %w", err)
-	}
-	if s.SubnetIDs, err = place(ctx, op, cluster, s.SubnetIDs, s.Types(), machines); err != nil {
 		return err
 	}
-	scope := slices.Sorted(slices.Values(slices.Concat(s.SubnetIDs, s.InstanceTypes, []string{s.NodeRoleArn, s.LaunchTemplateID, string(s.CapacityType)})))
+	defaulted := len(s.SubnetIDs) == 0
+	if s.SubnetIDs, err = place(ctx, op, cluster, s.SubnetIDs, m.names, m.machines); err != nil {
+		return err
+	}
+	if s.AmiType = m.amiType; defaulted && s.SingleSubnet {
+		s.SubnetIDs = []string{slices.Min(s.SubnetIDs)}
+	}
+	scope := slices.Sorted(slices.Values(slices.Concat(s.SubnetIDs, s.InstanceTypes,
+		[]string{s.NodeRoleArn, s.LaunchTemplateID, string(s.CapacityType), string(s.AmiType)})))
 	inherited, err := s.succeed(ctx, op, scope)
 	if err != nil {
 		return err
@@ -97,11 +103,7 @@ func (n nodeGroup) Create(ctx context.Context, op *lifecycle.Op, s *nodeGroupSta
 	want, o := s.nodeGroupArgs, s.object(op)
 	for attempt := 1; ; attempt++ {
 		err = o.acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
-			input := createGroupInput(want, inherited, tags)
-			if machines[s.Types()[0]].ARM() {
-				input.AmiType = types.AMITypesAl2023Arm64Standard
-			}
-			_, err := op.AWS.EKS.CreateNodegroup(ctx, input)
+			_, err := op.AWS.EKS.CreateNodegroup(ctx, createGroupInput(want, inherited, tags))
 			return err
 		}, scope...)
 		if err != nil {
@@ -178,6 +180,8 @@ func createGroupInput(args nodeGroupArgs, inheritedSize *int32, tags map[string]
 		InstanceTypes: args.InstanceTypes, CapacityType: types.CapacityTypes(args.CapacityType),
 		ScalingConfig: &types.NodegroupScalingConfig{MinSize: &least, MaxSize: &most, DesiredSize: new(args.ScalingConfig.Size(inheritedSize))},
 		Labels:        args.Labels, Taints: eksTaints(args.Taints), Tags: tags,
+		AmiType: types.AMITypes(args.AmiType), ReleaseVersion: awsapi.Optional(args.ReleaseVersion), UpdateConfig: eksUpdateConfig(args.UpdateConfig.Effective()),
+		NodeRepairConfig: &types.NodeRepairConfig{Enabled: new(args.NodeRepairConfig.On())},
 	}
 	if args.LaunchTemplateID != "" {
 		input.LaunchTemplate = &types.LaunchTemplateSpecification{Id: &args.LaunchTemplateID, Version: awsapi.Optional(args.LaunchTemplateVersion)}
@@ -206,6 +210,12 @@ func (nodeGroup) Read(ctx context.Context, op *lifecycle.Op, s *nodeGroupState) 
 	s.note(awsapi.NodeGroupCondition(live))
 	s.NodeRoleArn, s.CapacityType, s.SubnetIDs = aws.ToString(live.NodeRole), spec.CapacityType(live.CapacityType), live.Subnets
 	s.Labels, s.Taints, s.Tags = live.Labels, specTaints(live.Taints), observed(&s.Record, live.Tags)
+	if have := specUpdateConfig(live); have != s.UpdateConfig.Effective() {
+		s.UpdateConfig = &have
+	}
+	if have := repairs(live); have != s.NodeRepairConfig.On() {
+		s.NodeRepairConfig = &spec.NodeRepairConfig{Enabled: have}
+	}
 	if live.Status != types.NodegroupStatusUpdating { // A roll raises the sizes for a while.
 		s.ScalingConfig = observedScaling(s.ScalingConfig, orZero(live.ScalingConfig))
 	}
@@ -215,6 +225,7 @@ func (nodeGroup) Read(ctx context.Context, op *lifecycle.Op, s *nodeGroupState) 
 func (s *nodeGroupState) observe(live *types.Nodegroup) {
 	template := orZero(live.LaunchTemplate)
 	s.Arn, s.KubernetesVersion = aws.ToString(live.NodegroupArn), aws.ToString(live.Version)
+	s.AmiType, s.ReleaseVersion = spec.AmiType(live.AmiType), aws.ToString(live.ReleaseVersion)
 	s.LaunchTemplateID, s.LaunchTemplateVersion = aws.ToString(template.Id), aws.ToString(template.Version)
 }
 

@@ -1,6 +1,7 @@
 package resources
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+	"github.com/eksready/pulumi-eksready/provider/internal/wait"
 )
 
 // replacedGroups holds, by URN, the group that Diff said must be replaced. The engine does not tell Create, and the
@@ -22,7 +24,8 @@ import (
 var replacedGroups sync.Map
 
 func (nodeGroup) Review(_ context.Context, op *lifecycle.Op, s *nodeGroupState, want nodeGroupArgs, diff *lifecycle.Diff) error {
-	if ahead(s.KubernetesVersion, want.KubernetesVersion) {
+	// The version of an image of the user's own is whatever that image holds.
+	if ahead(s.KubernetesVersion, want.KubernetesVersion) || s.AmiType == spec.CustomImage {
 		diff.Ignore("kubernetesVersion")
 	}
 	if diff.Replaces() {
@@ -31,8 +34,25 @@ func (nodeGroup) Review(_ context.Context, op *lifecycle.Op, s *nodeGroupState, 
 	return refuseCollision(s.GeneratedName, want.GeneratedName, diff)
 }
 
+func (nodeGroup) Plan(_ context.Context, op *lifecycle.Op, s *nodeGroupState, want nodeGroupArgs) error {
+	if s != nil && s.KubernetesVersion == cmp.Or(want.KubernetesVersion, s.KubernetesVersion) && s.AmiType != spec.CustomImage && op.Known("kubernetesVersion") {
+		op.Steady("releaseVersion")
+	}
+	return nil
+}
+
 func (nodeGroup) Update(ctx context.Context, op *lifecycle.Op, s *nodeGroupState, want nodeGroupArgs) error {
 	return excuse(ctx, op, want, s.converge(ctx, op, want), false)
+}
+
+func (s *nodeGroupState) read(ctx context.Context, op *lifecycle.Op) (*types.Nodegroup, error) {
+	live, err := awsapi.Confirmed(ctx, func(ctx context.Context) (*types.Nodegroup, error) {
+		return op.AWS.NodeGroup(ctx, s.ClusterName, s.Name)
+	})
+	if err == nil {
+		s.observe(live)
+	}
+	return live, err
 }
 
 func (s *nodeGroupState) converge(ctx context.Context, op *lifecycle.Op, want nodeGroupArgs) error {
@@ -41,13 +61,10 @@ func (s *nodeGroupState) converge(ctx context.Context, op *lifecycle.Op, want no
 	if _, err := o.ready(ctx, s.Tags, want.Tags); err != nil {
 		return err
 	}
-	live, err := awsapi.Confirmed(ctx, func(ctx context.Context) (*types.Nodegroup, error) {
-		return op.AWS.NodeGroup(ctx, s.ClusterName, s.Name)
-	})
+	live, err := s.read(ctx, op)
 	if err != nil {
 		return err
 	}
-	s.observe(live)
 	where := eks.DescribeUpdateInput{Name: &s.ClusterName, NodegroupName: &s.Name}
 	for _, input := range groupConfigChanges(live, want) {
 		input.ClusterName, input.NodegroupName = &s.ClusterName, &s.Name
@@ -67,9 +84,16 @@ func (s *nodeGroupState) converge(ctx context.Context, op *lifecycle.Op, want no
 		if err != nil {
 			return s.withBudgets(ctx, op, err)
 		}
-		s.KubernetesVersion = aws.ToString(roll.Version)
-		if roll.LaunchTemplate != nil {
-			s.LaunchTemplateVersion = aws.ToString(roll.LaunchTemplate.Version)
+		// A read may still show the group as it was.
+		err = wait.For{What: o.what + " to show its new version", Timeout: visibilityLimit}.Until(ctx, func(ctx context.Context) error {
+			live, err := s.read(ctx, op)
+			if err == nil && groupRoll(live, want) != nil {
+				return wait.NotYet("it shows %s", s.ReleaseVersion)
+			}
+			return err
+		})
+		if err != nil {
+			return err
 		}
 	}
 	return s.mature(ctx, o)
@@ -117,30 +141,33 @@ func groupConfigChanges(live *types.Nodegroup, want nodeGroupArgs) []eks.UpdateN
 	if len(add)+len(remove) > 0 {
 		input.Taints = &types.UpdateTaintsPayload{AddOrUpdateTaints: eksTaints(add), RemoveTaints: eksTaints(remove)}
 	}
-	if input.ScalingConfig == nil && input.Labels == nil && input.Taints == nil {
+	if limits := want.UpdateConfig.Effective(); limits != specUpdateConfig(live) {
+		input.UpdateConfig = eksUpdateConfig(limits)
+	}
+	if on := want.NodeRepairConfig.On(); on != repairs(live) {
+		input.NodeRepairConfig = &types.NodeRepairConfig{Enabled: &on}
+	}
+	if input == (eks.UpdateNodegroupConfigInput{}) {
 		return nil
 	}
 	return []eks.UpdateNodegroupConfigInput{input}
 }
 
-// groupRoll is the update that replaces the nodes, or nil. The AMI moves only with the Kubernetes version.
-func groupRoll(live *types.Nodegroup, want nodeGroupArgs) *eks.UpdateNodegroupVersionInput {
-	template := orZero(live.LaunchTemplate)
-	upgraded := spec.Minor(want.KubernetesVersion) > spec.Minor(aws.ToString(live.Version))
-	retemplated := want.LaunchTemplateVersion != "" && want.LaunchTemplateVersion != aws.ToString(template.Version)
-	if !upgraded && !retemplated {
-		return nil
+func repairs(live *types.Nodegroup) bool { return aws.ToBool(orZero(live.NodeRepairConfig).Enabled) }
+
+func specUpdateConfig(live *types.Nodegroup) spec.UpdateConfig {
+	have := orZero(live.UpdateConfig)
+	return (&spec.UpdateConfig{
+		MaxUnavailable: aws.ToInt32(have.MaxUnavailable), MaxUnavailablePercentage: aws.ToInt32(have.MaxUnavailablePercentage),
+		UpdateStrategy: spec.UpdateStrategy(have.UpdateStrategy),
+	}).Effective()
+}
+
+func eksUpdateConfig(want spec.UpdateConfig) *types.NodegroupUpdateConfig {
+	return &types.NodegroupUpdateConfig{
+		MaxUnavailable: awsapi.Optional(want.MaxUnavailable), MaxUnavailablePercentage: awsapi.Optional(want.MaxUnavailablePercentage),
+		UpdateStrategy: types.NodegroupUpdateStrategies(want.UpdateStrategy),
 	}
-	input := &eks.UpdateNodegroupVersionInput{
-		ClusterName: live.ClusterName, NodegroupName: live.NodegroupName, Version: live.Version, ReleaseVersion: live.ReleaseVersion,
-	}
-	if upgraded {
-		input.Version, input.ReleaseVersion = &want.KubernetesVersion, nil
-	}
-	if retemplated {
-		input.LaunchTemplate = &types.LaunchTemplateSpecification{Id: template.Id, Version: &want.LaunchTemplateVersion}
-	}
-	return input
 }
 
 func eksTaints(taints []spec.Taint) []types.Taint {

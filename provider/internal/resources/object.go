@@ -25,7 +25,9 @@ type object struct {
 	// what names it in messages, and id in state.
 	what, id string
 	describe func(context.Context) (awsapi.Condition, error)
-	tag      func(ctx context.Context, ref string, set map[string]string, remove []string) error
+	tag      awsapi.TagFunc
+	// adopts has acquire take over an object that another tool made.
+	adopts bool
 	// patience bounds each wait for the object to be ready, in a resumed run too. Empty means no bound but the operation's.
 	patience string
 	// explain adds what Kubernetes knows to a failed wait.
@@ -50,6 +52,11 @@ func pendingMark(op *lifecycle.Op, scope ...string) string {
 // acquire creates the object with the tags and our marks, or adopts what a killed run of this very resource made.
 // Only an object made with the same scope is adopted.
 func (o object) acquire(ctx context.Context, tags map[string]string, create func(context.Context, map[string]string) error, scope ...string) error {
+	if o.adopts {
+		if found, err := o.takeOver(ctx); found || err != nil {
+			return err
+		}
+	}
 	marks := map[string]string{
 		awsapi.StackMark: o.op.Stack(), awsapi.ClaimMark: o.record.Claim, awsapi.PendingMark: pendingMark(o.op, scope...),
 	}
@@ -254,6 +261,15 @@ func observed(record *lifecycle.Record, tags map[string]string) map[string]strin
 		record.Claim = tags[awsapi.ClaimMark]
 	}
 	return awsapi.UserTags(tags)
+}
+
+// refresh reads the object's tags into state, and returns its Ref.
+func (o object) refresh(ctx context.Context, tags *map[string]string) (string, error) {
+	live, err := o.describe(ctx)
+	if err == nil {
+		*tags = observedIn(o.record, live.Tags, *tags, o.adopts)
+	}
+	return live.Ref, err
 }
 
 // observedIn is observed for an object that may have been adopted: its maker's tags are no drift.

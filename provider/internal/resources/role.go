@@ -29,6 +29,7 @@ type roleArgs struct {
 	NamePrefix       string `json:"namePrefix,omitempty" is:"initial,identity" doc:"The start of the generated name, unique in the account and region. Defaults to the resource's name."`
 	AssumeRolePolicy string `json:"assumeRolePolicy" is:"policy" form:"policy" doc:"The trust policy, in JSON. It changes in place."`
 	spec.RolePolicies
+	spec.IamSettings
 	Tags map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the role. They change in place."`
 }
 
@@ -51,11 +52,12 @@ func (s *roleState) object(op *lifecycle.Op) object {
 
 func (r role) Create(ctx context.Context, op *lifecycle.Op, s *roleState) error {
 	if s.Name == "" {
-		s.Name = steadyName(op, s.NamePrefix, 64, "/")
+		s.Name = steadyName(op, s.NamePrefix, 64, s.Path)
 	}
 	err := s.object(op).acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
 		_, err := op.AWS.IAM.CreateRole(ctx, &iam.CreateRoleInput{
 			RoleName: &s.Name, AssumeRolePolicyDocument: &s.AssumeRolePolicy, Tags: awsapi.IAMTagList(tags),
+			Path: awsapi.Optional(s.Path), PermissionsBoundary: awsapi.Optional(s.PermissionsBoundary),
 		})
 		return err
 	})
@@ -80,6 +82,7 @@ func (role) Read(ctx context.Context, op *lifecycle.Op, s *roleState) error {
 		return err
 	}
 	s.Arn, s.RoleID, s.RolePolicies = aws.ToString(live.Arn), aws.ToString(live.RoleId), policies
+	s.Path, s.PermissionsBoundary = aws.ToString(live.Path), aws.ToString(orZero(live.PermissionsBoundary).PermissionsBoundaryArn)
 	s.AssumeRolePolicy, s.Tags = awsapi.PolicyText(live.AssumeRolePolicyDocument), observed(&s.Record, awsapi.IAMTags(live.Tags))
 	return nil
 }
@@ -107,10 +110,25 @@ func (r role) Update(ctx context.Context, op *lifecycle.Op, s *roleState, want r
 			return err
 		}
 	}
+	if err := s.bound(ctx, op, live.PermissionsBoundary, want.PermissionsBoundary); err != nil {
+		return fmt.Errorf("permissionsBoundary: changing it on role %s: %w", s.Name, err)
+	}
 	if err := grant(ctx, op, s.Name, live.RolePolicies, want.RolePolicies); err != nil {
 		return err
 	}
 	return revoke(ctx, op, s.Name, s.RolePolicies, want.RolePolicies)
+}
+
+// bound leaves a boundary that was never in state, since some accounts add one to every role.
+func (s *roleState) bound(ctx context.Context, op *lifecycle.Op, live, want string) (err error) {
+	switch {
+	case want == live:
+	case want != "":
+		_, err = op.AWS.IAM.PutRolePermissionsBoundary(ctx, &iam.PutRolePermissionsBoundaryInput{RoleName: &s.Name, PermissionsBoundary: &want})
+	case s.PermissionsBoundary != "":
+		_, err = op.AWS.IAM.DeleteRolePermissionsBoundary(ctx, &iam.DeleteRolePermissionsBoundaryInput{RoleName: &s.Name})
+	}
+	return err
 }
 
 func grant(ctx context.Context, op *lifecycle.Op, role string, have, want spec.RolePolicies) error {

@@ -40,6 +40,13 @@ func Diff(t reflect.Type, state, inputs property.Map) []Change {
 	return changes
 }
 
+// Same reports whether two structs mean the same.
+func Same[T any](a, b T) bool {
+	first, firstErr := Encode(a)
+	second, secondErr := Encode(b)
+	return firstErr == nil && secondErr == nil && len(Diff(reflect.TypeFor[T](), first, second)) == 0
+}
+
 // canonical gives equal results for values that mean the same, and nil for one that means "not set".
 func canonical(f Field, t reflect.Type, plain any) any {
 	if t.Kind() == reflect.Interface {

@@ -26,6 +26,13 @@ func (p *Problems) Add(path, format string, args ...any) {
 	*p = append(*p, Problem{path, fmt.Sprintf(format, args...)})
 }
 
+// Nest records the problems of a part, under its path.
+func (p *Problems) Nest(path string, part Problems) {
+	for _, problem := range part {
+		*p = append(*p, Problem{path + "." + problem.Path, problem.Reason})
+	}
+}
+
 // Err is nil when there are no problems.
 func (p Problems) Err() error {
 	if len(p) == 0 {

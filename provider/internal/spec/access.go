@@ -4,7 +4,7 @@ import "slices"
 
 // AccessPolicy is an EKS access policy and where it applies.
 type AccessPolicy struct {
-	PolicyArn   string      `json:"policyArn" form:"arn" doc:"The policy's ARN, such as arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy."`
+	PolicyArn   string      `json:"policyArn" form:"accessPolicy" doc:"The policy's ARN, such as arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy."`
 	AccessScope AccessScope `json:"accessScope" doc:"Where the policy applies. It changes in place."`
 }
 
@@ -44,7 +44,7 @@ func (AccessEntryType) Description() string {
 
 // ClusterAccessEntry lets an IAM principal into a cluster.
 type ClusterAccessEntry struct {
-	PrincipalArn     string                  `json:"principalArn" is:"replaces,identity" form:"arn" doc:"The IAM user or role, with its path."`
+	PrincipalArn     string                  `json:"principalArn" is:"replaces,identity" form:"principal" doc:"The IAM user or role. A role of this account may be given without its path, as SSO roles often are."`
 	Type             AccessEntryType         `json:"type,omitempty" is:"replaces" default:"STANDARD" doc:"What kind of principal it is."`
 	Username         string                  `json:"username,omitempty" is:"computed" doc:"The principal's name in Kubernetes. Defaults to one that EKS derives. It changes in place."`
 	KubernetesGroups []string                `json:"kubernetesGroups,omitempty" is:"set" max:"100" doc:"Kubernetes groups for the principal. Defaults to none. They change in place."`

@@ -24,8 +24,9 @@ func DaemonSetAddon(name string) bool {
 
 // ClusterAddon is an entry of a Cluster's add-ons.
 type ClusterAddon struct {
-	Enabled *bool `json:"enabled,omitempty" is:"plain" default:"true" doc:"Set it to false to leave out a default add-on."`
-	Phase   Phase `json:"phase,omitempty" is:"plain" doc:"When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others."`
+	Enabled  *bool          `json:"enabled,omitempty" is:"plain" default:"true" doc:"Set it to false to leave out a default add-on."`
+	Phase    Phase          `json:"phase,omitempty" is:"plain" doc:"When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others."`
+	Identity *AddonIdentity `json:"identity,omitempty" is:"plain" doc:"How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch."`
 	AddonSettings
 }
 
@@ -75,16 +76,20 @@ func (OnRemove) Description() string {
 
 // FargateOnly reports whether pods can run nowhere but on Fargate.
 func (c Cluster) FargateOnly() bool {
-	return len(c.NodeGroups) == 0 && len(c.FargateProfiles) > 0 && c.Adopt == nil
+	return len(c.NodeGroups) == 0 && len(c.FargateProfiles) > 0 && c.Adopt == nil && !c.Auto()
 }
 
 // EnabledAddons is the defaults, overlaid with the program's entries, each with its phase.
 func (c Cluster) EnabledAddons() map[string]ClusterAddon {
 	addons := map[string]ClusterAddon{CoreDNS: {}}
-	if !c.FargateOnly() {
+	if !c.FargateOnly() || c.Karpenter.Enabled {
 		addons[VpcCni], addons[KubeProxy], addons[PodIdentityAgent] = ClusterAddon{}, ClusterAddon{}, ClusterAddon{}
 	}
-	if c.Adopt != nil { // It runs what it runs, managed or not.
+	if c.CNI == OwnCNI {
+		delete(addons, VpcCni)
+	}
+	// An adopted cluster runs what it runs, managed or not, and Auto Mode's nodes have all this built in.
+	if c.Adopt != nil || c.Auto() && len(c.NodeGroups) == 0 {
 		clear(addons)
 	}
 	maps.Copy(addons, c.Addons)

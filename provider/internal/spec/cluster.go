@@ -1,5 +1,7 @@
 package spec
 
+import "cmp"
+
 // Cluster is the inputs of the Cluster component.
 type Cluster struct {
 	Name    string            `json:"name,omitempty" is:"computed,identity" form:"name" max:"100" doc:"The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists."`
@@ -8,13 +10,25 @@ type Cluster struct {
 
 	Adopt *ClusterAdoption `json:"adopt,omitempty" is:"plain" doc:"A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on."`
 
-	SubnetIDs []string `json:"subnetIds,omitempty" is:"set" form:"subnet" min:"2" max:"64" doc:"Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing."`
+	SubnetIDs          []string                            `json:"subnetIds,omitempty" is:"set" form:"subnet" min:"2" max:"64" doc:"Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing."`
+	PodSubnetIDs       []string                            `json:"podSubnetIds,omitempty" is:"set" form:"subnet" min:"1" max:"64" doc:"Subnets for pods, one in each zone that has nodes, by the VPC CNI's custom networking. By default pods use their node's. Only new nodes follow a change."`
+	SecurityGroupRules map[string]ClusterSecurityGroupRule `json:"securityGroupRules,omitempty" is:"plain" max:"200" doc:"Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none."`
+	CNI                CNI                                 `json:"cni,omitempty" is:"plain" default:"vpc-cni" doc:"Who provides the pod network. A change to none leaves the VPC CNI's software, and is refused while nodes may need its permissions."`
 	ControlPlaneSettings
+
+	ServiceRoleArn     string                        `json:"serviceRoleArn,omitempty" form:"role" doc:"A role of your own for the control plane. Defaults to one made for it. A change is refused in preview."`
+	Iam                IamSettings                   `json:"iam,omitzero" doc:"A permissions boundary and a path for every role that is made. A change of path is refused in preview."`
+	CreatorAdmin       *bool                         `json:"creatorAdmin,omitempty" is:"plain" doc:"Whether whoever first deploys the cluster gets an administrator's access entry. Defaults to true, unless the cluster is adopted. It changes in place."`
+	AccessEntries      map[string]ClusterAccessEntry `json:"accessEntries,omitempty" is:"plain" max:"1000" doc:"Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none."`
+	CreateOidcProvider bool                          `json:"createOidcProvider,omitempty" is:"plain" doc:"Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it."`
+
 	LogGroup *ClusterLogGroup `json:"logGroup,omitempty" doc:"The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is."`
 
-	Addons          map[string]ClusterAddon          `json:"addons,omitempty" is:"plain" keys:"name" max:"100" doc:"EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate."`
+	Addons          map[string]ClusterAddon          `json:"addons,omitempty" is:"plain" keys:"name" max:"100" doc:"EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode."`
 	NodeGroups      map[string]ClusterNodeGroup      `json:"nodeGroups,omitempty" is:"plain" keys:"name" max:"200" doc:"Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none."`
 	FargateProfiles map[string]ClusterFargateProfile `json:"fargateProfiles,omitempty" is:"plain" keys:"name" max:"100" doc:"Fargate profiles by key, made one at a time. Defaults to none."`
+	Karpenter       ClusterKarpenter                 `json:"karpenter,omitzero" is:"plain" doc:"What Karpenter needs in AWS. Defaults to nothing."`
+	Manifests       map[string]ClusterManifest       `json:"manifests,omitempty" is:"plain" keys:"name" max:"100" doc:"Kubernetes objects by key, applied before or after compute. Defaults to none."`
 	Readiness       ClusterReadiness                 `json:"readiness,omitzero" doc:"How the barriers decide that the cluster works."`
 	Teardown        ClusterTeardown                  `json:"teardown,omitzero" doc:"What a destroy does with what the cluster's workloads made in AWS."`
 }
@@ -32,11 +46,42 @@ func (ClusterAdoption) Description() string {
 // ControlPlaneSettings is what a Cluster passes on to its ControlPlane.
 type ControlPlaneSettings struct {
 	Endpoint
-	AuthenticationMode     AuthenticationMode `json:"authenticationMode,omitempty" is:"computed" doc:"Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only."`
-	ForceUpdateVersion     bool               `json:"forceUpdateVersion,omitempty" doc:"Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false."`
-	DeletionProtection     *bool              `json:"deletionProtection,omitempty" is:"computed" default:"false" doc:"Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place."`
-	EnabledClusterLogTypes []LogType          `json:"enabledClusterLogTypes,omitzero" is:"set,computed" default:"[]" doc:"The control plane's logs to send to CloudWatch. They change in place."`
+	AuthenticationMode       AuthenticationMode `json:"authenticationMode,omitempty" is:"computed" doc:"Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only."`
+	SecurityGroupIDs         []string           `json:"securityGroupIds,omitzero" is:"set,computed" default:"[]" form:"securityGroup" max:"4" doc:"More security groups for the control plane. They change in place."`
+	ClusterSecurityGroupTags map[string]string  `json:"clusterSecurityGroupTags,omitempty" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the security group that EKS makes. Defaults to none. They change in place."`
+	IPFamily                 IPFamily           `json:"ipFamily,omitempty" is:"fixed,computed" default:"ipv4" doc:"The address family of pods and Services."`
+	ServiceRange             string             `json:"kubernetesServiceIpAddressRange,omitempty" is:"fixed,computed" form:"cidr" doc:"The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks."`
+	EncryptionConfigKeyArn   string             `json:"encryptionConfigKeyArn,omitempty" is:"computed" form:"kmsKey" doc:"A KMS key of your own for the cluster's data. Defaults to AWS's. It can be added in place, and then never changed."`
+	UpgradePolicy            *UpgradePolicy     `json:"upgradePolicy,omitempty" is:"computed" doc:"What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place."`
+	AutoMode                 *AutoMode          `json:"autoMode,omitempty" is:"plain" doc:"EKS Auto Mode. Defaults to off. It changes in place; switch it off before you remove this."`
+	ForceUpdateVersion       bool               `json:"forceUpdateVersion,omitempty" doc:"Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false."`
+	DeletionProtection       *bool              `json:"deletionProtection,omitempty" is:"computed" default:"false" doc:"Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place."`
+	EnabledClusterLogTypes   []LogType          `json:"enabledClusterLogTypes,omitzero" is:"set,computed" default:"[]" doc:"The control plane's logs to send to CloudWatch. They change in place."`
 }
+
+// UpgradePolicy is what happens when a version's standard support ends.
+type UpgradePolicy struct {
+	SupportType SupportType `json:"supportType" doc:"The kind of support."`
+}
+
+// Description is for the schema.
+func (UpgradePolicy) Description() string {
+	return "What happens when a version's standard support ends."
+}
+
+// SupportType is a kind of support.
+type SupportType string
+
+// Values is for the schema.
+func (SupportType) Values() []string { return []string{"EXTENDED", "STANDARD"} }
+
+// Description is for the schema.
+func (SupportType) Description() string {
+	return "EXTENDED keeps the version for 12 more months, at a charge. With STANDARD, AWS upgrades the cluster."
+}
+
+// CreatorIsAdmin fills in the default: whoever adopts a cluster has access already.
+func (c Cluster) CreatorIsAdmin() bool { return *cmp.Or(c.CreatorAdmin, new(c.Adopt == nil)) }
 
 // Endpoint says who can reach the API server.
 type Endpoint struct {

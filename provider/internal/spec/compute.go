@@ -1,11 +1,16 @@
 package spec
 
+import "cmp"
+
 // ClusterNodeGroup is an entry of a Cluster's node groups.
 type ClusterNodeGroup struct {
 	NodeSettings
-	Tags        map[string]string `json:"tags,omitempty" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the group, and for its instances, volumes and interfaces. A change rolls the nodes."`
-	NodeRoleArn string            `json:"nodeRoleArn,omitempty" is:"replaces" form:"role" doc:"A role of your own for the nodes. Defaults to one made for the group."`
-	Role        RolePolicies      `json:"role,omitzero" doc:"More permissions for the role that is made for the group. They change in place."`
+	MachineSettings
+	Version        string                   `json:"version,omitempty" form:"version" doc:"A Kubernetes version to hold the nodes at while the cluster moves one minor ahead. Defaults to the cluster's, which a new group always starts at. Raising it rolls the nodes."`
+	LaunchTemplate *LaunchTemplateReference `json:"launchTemplate,omitempty" is:"plain" doc:"A launch template of your own, in place of the settings that make one. Defaults to none. Another template replaces the group; another version rolls it."`
+	Tags           map[string]string        `json:"tags,omitempty" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the group, and for its instances, volumes and interfaces. A change rolls the nodes."`
+	NodeRoleArn    string                   `json:"nodeRoleArn,omitempty" is:"replaces" form:"role" doc:"A role of your own for the nodes. Defaults to one made for the group."`
+	Role           RolePolicies             `json:"role,omitzero" doc:"More permissions for the role that is made for the group. They change in place."`
 }
 
 // Description is for the schema.
@@ -15,14 +20,75 @@ func (ClusterNodeGroup) Description() string {
 
 // NodeSettings is what a component passes on to a ManagedNodeGroup.
 type NodeSettings struct {
-	InstanceTypes  []string          `json:"instanceTypes,omitempty" is:"set,replaces" max:"20" doc:"EC2 instance types of one architecture. Defaults to t3.medium."`
-	CapacityType   CapacityType      `json:"capacityType,omitempty" is:"replaces" default:"ON_DEMAND" doc:"How the instances are bought."`
-	SubnetIDs      []string          `json:"subnetIds,omitempty" is:"set,replaces,computed" form:"subnet" min:"1" max:"64" doc:"Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private."`
-	ScalingConfig  ScalingConfig     `json:"scalingConfig,omitzero" doc:"The group's size. It changes in place."`
-	Labels         map[string]string `json:"labels,omitempty" keys:"label" form:"labelValue" max:"100" doc:"Kubernetes labels for the nodes. They change in place."`
-	Taints         []Taint           `json:"taints,omitempty" is:"set" max:"50" doc:"Kubernetes taints for the nodes. They change in place."`
-	GatesReadiness *bool             `json:"gatesReadiness,omitempty" default:"true" doc:"Set it to false to have a sick group give a warning, and not fail the run."`
+	InstanceTypes      []string          `json:"instanceTypes,omitempty" is:"set,replaces" max:"20" doc:"EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium."`
+	CapacityType       CapacityType      `json:"capacityType,omitempty" is:"replaces" default:"ON_DEMAND" doc:"How the instances are bought."`
+	SubnetIDs          []string          `json:"subnetIds,omitempty" is:"set,replaces,computed" form:"subnet" min:"1" max:"64" doc:"Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private."`
+	ScalingConfig      ScalingConfig     `json:"scalingConfig,omitzero" doc:"The group's size. It changes in place."`
+	Labels             map[string]string `json:"labels,omitempty" keys:"label" form:"labelValue" max:"100" doc:"Kubernetes labels for the nodes. They change in place."`
+	Taints             []Taint           `json:"taints,omitempty" is:"set" max:"50" doc:"Kubernetes taints for the nodes. They change in place."`
+	OperatingSystem    OperatingSystem   `json:"operatingSystem,omitempty" is:"replaces" doc:"The nodes' operating system. Defaults to that of amiType, or else AL2023."`
+	AmiType            AmiType           `json:"amiType,omitempty" is:"replaces,computed" doc:"The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron."`
+	ReleaseVersion     string            `json:"releaseVersion,omitempty" is:"computed,volatile" max:"100" doc:"The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes."`
+	UpdateConfig       *UpdateConfig     `json:"updateConfig,omitempty" doc:"How many nodes a roll takes at once. Defaults to one. It changes in place."`
+	NodeRepairConfig   *NodeRepairConfig `json:"nodeRepairConfig,omitempty" doc:"Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place."`
+	ForceUpdateVersion bool              `json:"forceUpdateVersion,omitempty" doc:"Set it to true to let a roll break disruption budgets. Defaults to false."`
+	GatesReadiness     *bool             `json:"gatesReadiness,omitempty" default:"true" doc:"Set it to false to have a sick group give a warning, and not fail the run."`
 }
+
+// OS fills in the default.
+func (n NodeSettings) OS() OperatingSystem { return cmp.Or(n.OperatingSystem, n.AmiType.OS(), AL2023) }
+
+// LaunchTemplateReference names a version of a launch template.
+type LaunchTemplateReference struct {
+	ID      string `json:"id" form:"template" doc:"The template's id."`
+	Version string `json:"version,omitempty" form:"number" doc:"The version's number. Defaults to the template's default version at creation."`
+}
+
+// Description is for the schema.
+func (LaunchTemplateReference) Description() string {
+	return "A version of a launch template of your own."
+}
+
+// UpdateConfig limits a roll.
+type UpdateConfig struct {
+	MaxUnavailable           int32          `json:"maxUnavailable,omitempty" min:"1" max:"100" doc:"How many nodes at once. Defaults to 1, unless a percentage is given."`
+	MaxUnavailablePercentage int32          `json:"maxUnavailablePercentage,omitempty" min:"1" max:"100" doc:"What share of the nodes at once. Defaults to none."`
+	UpdateStrategy           UpdateStrategy `json:"updateStrategy,omitempty" default:"DEFAULT" doc:"Whether new nodes start before old ones go."`
+}
+
+// Description is for the schema.
+func (UpdateConfig) Description() string { return "How a roll replaces a group's nodes." }
+
+// Effective fills in the defaults, also for nil.
+func (u *UpdateConfig) Effective() UpdateConfig {
+	all := *cmp.Or(u, &UpdateConfig{})
+	if all.UpdateStrategy = cmp.Or(all.UpdateStrategy, "DEFAULT"); all.MaxUnavailablePercentage == 0 {
+		all.MaxUnavailable = max(all.MaxUnavailable, 1)
+	}
+	return all
+}
+
+// UpdateStrategy is the order of a roll.
+type UpdateStrategy string
+
+// Values is for the schema.
+func (UpdateStrategy) Values() []string { return []string{"DEFAULT", "MINIMAL"} }
+
+// Description is for the schema.
+func (UpdateStrategy) Description() string {
+	return "DEFAULT launches new nodes first. MINIMAL ends old ones first, for scarce instance types."
+}
+
+// NodeRepairConfig is EKS's repair of unhealthy nodes.
+type NodeRepairConfig struct {
+	Enabled bool `json:"enabled" doc:"Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults."`
+}
+
+// Description is for the schema.
+func (NodeRepairConfig) Description() string { return "EKS's repair of unhealthy nodes." }
+
+// On is false for nil.
+func (n *NodeRepairConfig) On() bool { return n != nil && n.Enabled }
 
 // ScalingConfig is a node group's size.
 type ScalingConfig struct {
@@ -106,6 +172,7 @@ func (RolePolicies) Description() string { return "Permissions for an IAM role."
 type ClusterFargateProfile struct {
 	FargateSettings
 	PodExecutionRoleArn string            `json:"podExecutionRoleArn,omitempty" is:"replaces" form:"role" doc:"A pod execution role of your own. Defaults to one that the cluster's profiles share."`
+	Role                RolePolicies      `json:"role,omitzero" doc:"More permissions, such as for logging, which give the profile a role to itself. Defaults to none. Adding or removing this replaces the profile."`
 	Tags                map[string]string `json:"tags,omitempty" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the profile. They change in place."`
 }
 

@@ -31,6 +31,12 @@ func (n NodeSettings) Problems() (problems shape.Problems) {
 	if scaling.InitialSize != nil && scaling.DesiredSize != nil {
 		problems.Add("scalingConfig.initialSize", "cannot be given with desiredSize. Keep initialSize if an autoscaler sizes the group")
 	}
+	if update := n.UpdateConfig; update != nil && update.MaxUnavailable > 0 && update.MaxUnavailablePercentage > 0 {
+		problems.Add("updateConfig", "takes maxUnavailable or maxUnavailablePercentage, not both")
+	}
+	if os := n.AmiType.OS(); os != "" && os != n.OS() {
+		problems.Add("amiType", "%s is no image of %s. Remove one of amiType and operatingSystem", n.AmiType, n.OS())
+	}
 	for _, key := range slices.Sorted(maps.Keys(n.Labels)) {
 		if prefix, _, _ := strings.Cut(key, "/"); slices.Contains([]string{"kubernetes.io", "k8s.io", "eks.amazonaws.com"}, prefix) {
 			problems.Add("labels."+key, "EKS keeps the prefix %s/ for itself. Use a prefix of your own", prefix)
@@ -45,4 +51,9 @@ func (n NodeSettings) Problems() (problems shape.Problems) {
 		}
 	}
 	return problems
+}
+
+// HasWindows reports whether any group runs Windows, which the control plane and the CNI must be set up for.
+func (c Cluster) HasWindows() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(c.NodeGroups)), func(g ClusterNodeGroup) bool { return g.OS() == Windows })
 }

@@ -72,8 +72,7 @@ func (g *Group) withoutKubernetes(ctx context.Context, cause error) error {
 	if err != nil {
 		return err
 	}
-	neverFinished := g.Cluster.Tags[awsapi.GuardMark] == "" && g.Cluster.Tags[awsapi.StackMark] == g.Stack
-	if !Marked(g.Cluster, g.Stack) && !neverFinished && g.Cluster.ResourcesVpcConfig.EndpointPublicAccess && len(groups) > 1 {
+	if !Marked(g.Cluster, g.Stack) && !Unfinished(g.Cluster, g.Stack) && g.Cluster.ResourcesVpcConfig.EndpointPublicAccess && len(groups) > 1 {
 		return fmt.Errorf("node group %s was not removed, since its pods could not be moved safely: %w. %s", g.Name, cause, SkipAdvice)
 	}
 	report.Warn(ctx, "the nodes of %s are left to EKS's own drain, which gives disruption budgets 5 minutes: %v", g.Name, cause)

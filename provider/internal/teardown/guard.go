@@ -18,6 +18,11 @@ func Marked(cluster *types.Cluster, stack string) bool {
 	return cluster.Tags[awsapi.TeardownMark] == stack
 }
 
+// Unfinished reports whether the stack's first `up` of the cluster never reached the guard, so that nothing uses it yet.
+func Unfinished(cluster *types.Cluster, stack string) bool {
+	return cluster.Tags[awsapi.GuardMark] == "" && cluster.Tags[awsapi.StackMark] == stack
+}
+
 // Objections fails with every reason why a destroy could not finish. It only reads. held names the compute in state.
 func Objections(ctx context.Context, session *awsapi.Session, cluster *types.Cluster, stack string, held []string, settings Settings) error {
 	var reasons []string

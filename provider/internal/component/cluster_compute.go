@@ -1,0 +1,120 @@
+package component
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/policy"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+)
+
+// addComputeSupport adds the roles, security groups and placement groups of all compute.
+func (c *cluster) addComputeSupport(preflight *lifecycle.Child) (added step) {
+	pods := sync.OnceValue(c.podNeeds)
+	for _, key := range sortedKeys(c.args.NodeGroups) {
+		c.groups[key] = &nodeGroup{suffix: "group-" + key, namePrefix: key, args: c.args.NodeGroups[key], inputs: c.Inputs.At("nodeGroups", key)}
+		added = append(added, c.addGroupSupport(c.groups[key], pods(), preflight)...)
+	}
+	if c.args.Karpenter.Enabled {
+		added = append(added, c.addKarpenterSupport(pods(), preflight)...)
+	}
+	shared := sync.OnceValue(func() *lifecycle.Child { return c.addPodExecutionRole("fargate", lifecycle.Value{}, preflight) })
+	for _, key := range sortedKeys(c.args.FargateProfiles) {
+		given := c.Inputs.At("fargateProfiles", key)
+		if c.podRoleArns[key] = given.At("podExecutionRoleArn").Input(); c.podRoleArns[key] != nil {
+			continue
+		}
+		var role *lifecycle.Child
+		if given.At("role").Given() {
+			role = c.addPodExecutionRole("profile-"+key, given.At("role"), preflight)
+		} else {
+			role = shared()
+		}
+		c.podRoleArns[key], added = role.Arn, append(added, role)
+	}
+	return added
+}
+
+// addPodExecutionRole adds a role that only this cluster's profiles may use.
+func (c *cluster) addPodExecutionRole(purpose string, extra lifecycle.Value, preflight *lifecycle.Child) *lifecycle.Child {
+	trusted := c.withClusterName(func(name string) string {
+		return policy.Document(policy.AssumedBy("eks-fargate-pods.amazonaws.com").When("ArnLike", "aws:SourceArn", c.AWS.Arn("eks", "fargateprofile/"+name+"/*")))
+	})
+	needed := []pulumi.Input{constant(c.managed("AmazonEKSFargatePodExecutionRolePolicy"))}
+	return c.addRole(rolePlan{purpose: purpose, trust: trusted, needed: needed, extra: extra}, preflight)
+}
+
+// podNeeds is what the pods of add-ons that have no role of their own need of the nodes'.
+func (c *cluster) podNeeds() pulumi.Input {
+	var others []string
+	for _, name := range sortedKeys(c.args.EnabledAddons()) {
+		if advice, advised := spec.Recommendations[name]; advised && name != spec.VpcCni && c.args.IdentityOf(name).Type == spec.NodeRole {
+			others = append(others, advice.Policy)
+		}
+	}
+	return derive(c.cniNeeds(), func(needed spec.RolePolicies) (any, error) {
+		needed.PolicyArns = append(needed.PolicyArns, c.managed(others...).PolicyArns...)
+		return needed, nil
+	})
+}
+
+func (c *cluster) cniNeeds() pulumi.Input {
+	switch {
+	case c.args.CNI == spec.OwnCNI:
+		return constant(spec.RolePolicies{})
+	case c.adopted():
+		return c.liveCNINeeds()
+	case c.args.IdentityOf(spec.VpcCni).Type == spec.NodeRole || !spec.On(c.args.Addons[spec.VpcCni].Enabled):
+		return c.cniPoliciesByFamily()
+	}
+	// Roles change before add-ons do, so a running CNI keeps the nodes' permissions until a later run finds it moved.
+	return derive(pulumi.Map{"Name": c.clusterName, "Policies": c.cniPoliciesByFamily()}, func(in struct {
+		Name     string
+		Policies spec.RolePolicies
+	}) (any, error) {
+		if managed, ownRole, err := c.liveCNI(in.Name); !managed || ownRole {
+			return spec.RolePolicies{}, err
+		}
+		return in.Policies, c.Pulumi.Log.Info("the nodes' roles keep the CNI's permissions until vpc-cni has moved to its own: the next `up` removes them", nil)
+	})
+}
+
+func (c *cluster) addNodeGroups(after step) (added step) {
+	for _, g := range inOrder(c.groups) {
+		c.addNodeGroup(g, launch{
+			clusterVersion: c.Inputs.At("version").Input(), drainTimeout: c.Inputs.At("teardown", "timeout").Input(),
+			securityGroup: c.securityGroups[spec.ToNodes], templateAfter: step{c.controlPlane}, after: after,
+		})
+		added = append(added, g.group)
+	}
+	return added
+}
+
+// addFargateChain makes each profile wait for the one before, since EKS takes one at a time.
+func (c *cluster) addFargateChain(after step) (added step) {
+	previous := after
+	for _, key := range sortedKeys(c.args.FargateProfiles) {
+		given := c.Inputs.At("fargateProfiles", key)
+		c.profiles[key] = c.Add(lifecycle.Declaration{
+			Type: "FargateProfile", Suffix: "profile-" + key, After: slices.Concat(after, previous),
+			Inputs: []pulumi.Map{c.ref, given.Pick(fieldsOf[spec.FargateSettings]()...), {
+				"namePrefix": pulumi.String(key), "podExecutionRoleArn": c.podRoleArns[key], "tags": c.tags.Overlay(given.At("tags")).Input(),
+				"readyTimeout": c.timeout("compute"),
+			}},
+		})
+		previous = step{c.profiles[key]}
+		added = append(added, c.profiles[key])
+	}
+	return added
+}
+
+func (c *cluster) profileNames() pulumi.Array {
+	names := pulumi.Array{}
+	for _, profile := range inOrder(c.profiles) {
+		names = append(names, profile.Name)
+	}
+	return names
+}

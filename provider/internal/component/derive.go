@@ -1,0 +1,59 @@
+package component
+
+import (
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+)
+
+func convert[T any](value any) (converted T, err error) {
+	text, err := json.Marshal(value)
+	if err == nil {
+		err = json.Unmarshal(text, &converted)
+	}
+	return converted, err
+}
+
+// errNotYet is for a value that cannot be had until the cluster exists.
+var errNotYet = errors.New("not known yet")
+
+// derive computes an input from another, which is decoded into a T and may be nil. The result is unknown or secret if
+// any part of the source is.
+func derive[T any](source pulumi.Input, compute func(T) (any, error)) pulumi.Input {
+	if entries, isMap := source.(pulumi.Map); isMap {
+		entries = maps.Clone(entries)
+		maps.DeleteFunc(entries, func(_ string, input pulumi.Input) bool { return input == nil })
+		source = entries
+	}
+	return pulumi.All(source).ApplyT(func(resolved []any) (pulumi.AnyOutput, error) {
+		var result any
+		decoded, err := convert[T](resolved[0])
+		if err == nil {
+			result, err = compute(decoded)
+		}
+		if errors.Is(err, errNotYet) {
+			return pulumi.UnsafeUnknownOutput(nil).(pulumi.AnyOutput), nil
+		}
+		if err == nil {
+			result, err = convert[any](result)
+		}
+		return pulumi.Any(result), err
+	})
+}
+
+// constant is a Go value as an input.
+func constant(value any) pulumi.Input {
+	return derive(nil, func(any) (any, error) { return value, nil })
+}
+
+// joined is lists, some of which may be nil, as one.
+func joined(lists ...pulumi.Input) pulumi.Input {
+	lists = slices.DeleteFunc(lists, func(list pulumi.Input) bool { return list == nil })
+	if len(lists) == 0 {
+		return nil
+	}
+	return derive(pulumi.Array(lists), func(all [][]string) (any, error) { return append([]string{}, slices.Concat(all...)...), nil })
+}

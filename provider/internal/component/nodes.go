@@ -1,0 +1,110 @@
+package component
+
+import (
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+)
+
+// nodeGroup is a node group of a Cluster or a NodeGroup, under construction.
+type nodeGroup struct {
+	// suffix starts its children's names, and namePrefix its own in AWS.
+	suffix, namePrefix string
+	args               spec.ClusterNodeGroup
+	inputs             lifecycle.Value
+
+	roleArn           pulumi.Input
+	fabric, placement *lifecycle.Child
+	group             *lifecycle.Child
+}
+
+// addGroupSupport adds what must outlive the nodes, and the interfaces that they leave.
+func (s *site) addGroupSupport(g *nodeGroup, pods pulumi.Input, preflight *lifecycle.Child) (added step) {
+	if g.roleArn = g.inputs.At("nodeRoleArn").Input(); g.roleArn == nil {
+		role := s.addNodeRole(rolePlan{purpose: g.suffix, extra: g.inputs.At("role")}, pods, preflight)
+		g.roleArn, added = role.Arn, step{role}
+	}
+	if !g.args.EFA {
+		return added
+	}
+	// The fabric works only within a group that admits all its own traffic, both ways.
+	g.fabric = s.addSecurityGroup(g.suffix+"-efa", preflight, constant(map[string]spec.SecurityGroupRule{
+		"in": {Protocol: "all", Self: true}, "out": {Direction: spec.Egress, Protocol: "all", Self: true},
+	}))
+	g.placement = s.Add(lifecycle.Declaration{
+		Type: "PlacementGroup", Suffix: g.suffix + "-placement", After: step{preflight},
+		Inputs: []pulumi.Map{{"namePrefix": s.prefixed(g.suffix), "tags": s.tags.Input()}},
+	})
+	return append(added, g.fabric, g.placement)
+}
+
+func (s *site) addSecurityGroup(purpose string, preflight *lifecycle.Child, rules pulumi.Input) *lifecycle.Child {
+	return s.Add(lifecycle.Declaration{
+		Type: "SecurityGroup", Suffix: purpose + "-security-group", After: step{preflight},
+		Inputs: []pulumi.Map{{"namePrefix": s.prefixed(purpose), "vpcId": preflight.VpcID, "rules": rules, "tags": s.tags.Input()}},
+	})
+}
+
+func idOf(securityGroup *lifecycle.Child) pulumi.Input {
+	if securityGroup == nil {
+		return nil
+	}
+	return pulumi.Array{securityGroup.SecurityGroupID}
+}
+
+// launch is what a node group takes from its component.
+type launch struct {
+	clusterVersion, drainTimeout pulumi.Input
+	securityGroup                *lifecycle.Child
+	templateAfter, after         step
+}
+
+func (s *site) addNodeGroup(g *nodeGroup, l launch) {
+	tags := s.tags.Overlay(g.inputs.At("tags")).Input()
+	os := derive(g.inputs.Pick("operatingSystem", "amiType"), func(given spec.NodeSettings) (any, error) { return given.OS(), nil })
+	own := g.inputs.At("launchTemplate")
+	inputs := pulumi.Map{"launchTemplateId": own.At("id").Input(), "launchTemplateVersion": own.At("version").Input()}
+	if !own.Given() {
+		template := s.addTemplate(g, l, pulumi.Map{"operatingSystem": os, "tags": tags})
+		inputs, l.after = pulumi.Map{"launchTemplateId": template.LaunchTemplateID, "launchTemplateVersion": template.LatestVersion}, append(step{template}, l.after...)
+	}
+	g.group = s.Add(lifecycle.Declaration{
+		Type: "ManagedNodeGroup", Suffix: g.suffix, After: l.after,
+		Inputs: []pulumi.Map{s.ref, g.inputs.Pick(fieldsOf[spec.NodeSettings]()...), inputs, {
+			"namePrefix": pulumi.String(g.namePrefix), "nodeRoleArn": g.roleArn, "kubernetesVersion": g.inputs.At("version").Or(l.clusterVersion),
+			"operatingSystem": os, "customImage": flag(g.inputs.At("amiId").Given()), "singleSubnet": flag(g.args.EFA), "tags": tags,
+			"readyTimeout": s.timeout("compute"), "drainTimeout": l.drainTimeout,
+		}},
+	})
+}
+
+func (s *site) addTemplate(g *nodeGroup, l launch, inputs pulumi.Map) *lifecycle.Child {
+	if g.args.EFA {
+		inputs["instanceTypes"], inputs["placementGroup"] = g.inputs.At("instanceTypes").Input(), g.placement.Name
+	}
+	return s.Add(lifecycle.Declaration{
+		Type: "LaunchTemplate", Suffix: g.suffix + "-template", After: l.templateAfter,
+		Inputs: []pulumi.Map{s.ref, g.inputs.Pick(fieldsOf[spec.MachineSettings]()...), inputs, {
+			"namePrefix":       s.prefixed(g.suffix),
+			"securityGroupIds": joined(g.inputs.At("securityGroupIds").Input(), idOf(l.securityGroup), idOf(g.fabric)),
+			// Only the group's own tags reach its instances, so that a cluster tag rolls no node.
+			"instanceTags": g.inputs.At("tags").Input(),
+		}},
+	})
+}
+
+func (g *nodeGroup) summary() pulumi.Map {
+	return pulumi.Map{"name": g.group.Name, "arn": g.group.Arn, "roleArn": g.roleArn}
+}
+
+// gating names the groups that a barrier waits for.
+func gating(groups ...*nodeGroup) pulumi.Array {
+	names := pulumi.Array{}
+	for _, g := range groups {
+		if spec.On(g.args.GatesReadiness) {
+			names = append(names, g.group.Name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,110 @@
+package component
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/policy"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+)
+
+func (s *site) managed(names ...string) (policies spec.RolePolicies) {
+	for _, name := range names {
+		policies.PolicyArns = append(policies.PolicyArns, "arn:"+s.partition+":iam::aws:policy/"+name)
+	}
+	return policies
+}
+
+func trust(service string, more ...string) pulumi.Input {
+	return pulumi.String(policy.Document(policy.AssumedBy(service, more...)))
+}
+
+type rolePlan struct {
+	purpose string
+	// name is nil for a generated one.
+	name, trust pulumi.Input
+	// needed are the spec.RolePolicies that the purpose needs, and extra the user's.
+	needed []pulumi.Input
+	extra  lifecycle.Value
+}
+
+func (s *site) addRole(plan rolePlan, after ...*lifecycle.Child) *lifecycle.Child {
+	needed := pulumi.Array(plan.needed)
+	merged := func(field string, pick func(spec.RolePolicies) any) pulumi.Input {
+		return derive(append(slices.Clip(needed), plan.extra.Pick(field)), func(parts []spec.RolePolicies) (any, error) {
+			all := spec.RolePolicies{InlinePolicies: map[string]string{}}
+			for _, part := range parts {
+				all.PolicyArns = append(all.PolicyArns, part.PolicyArns...)
+				maps.Copy(all.InlinePolicies, part.InlinePolicies)
+			}
+			return pick(all), nil
+		})
+	}
+	return s.Add(lifecycle.Declaration{
+		Type: "Role", Suffix: plan.purpose + "-role", After: after,
+		Inputs: []pulumi.Map{s.Inputs.At("iam").Pick(fieldsOf[spec.IamSettings]()...), {
+			"name": plan.name, "namePrefix": s.prefixed(plan.purpose), "assumeRolePolicy": plan.trust, "tags": s.tags.Input(),
+			"policyArns":     merged("policyArns", func(all spec.RolePolicies) any { return all.PolicyArns }),
+			"inlinePolicies": merged("inlinePolicies", func(all spec.RolePolicies) any { return all.InlinePolicies }),
+		}},
+	})
+}
+
+// addNodeRole adds a role for EC2 nodes. pods is what their pods need of it.
+func (s *site) addNodeRole(plan rolePlan, pods pulumi.Input, after ...*lifecycle.Child) *lifecycle.Child {
+	plan.trust = trust("ec2.amazonaws.com")
+	plan.needed = []pulumi.Input{constant(s.managed("AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryPullOnly")), pods}
+	return s.addRole(plan, after...)
+}
+
+// cniPolicies has IPv6's inline, since AWS has no managed one: it then has no name to clash, and goes only with its role.
+func (s *site) cniPolicies(family spec.IPFamily) spec.RolePolicies {
+	if family != spec.IPv6 {
+		return s.managed(spec.Recommendations[spec.VpcCni].Policy)
+	}
+	return spec.RolePolicies{InlinePolicies: map[string]string{"eksready-cni-ipv6": policy.Document(
+		policy.Allow([]string{"*"}, "ec2:AssignIpv6Addresses", "ec2:DescribeInstances", "ec2:DescribeInstanceTypes", "ec2:DescribeNetworkInterfaces",
+			"ec2:DescribeSecurityGroups", "ec2:DescribeSubnets", "ec2:DescribeTags"),
+		policy.Allow([]string{"arn:" + s.partition + ":ec2:*:*:network-interface/*"}, "ec2:CreateTags"),
+	)}}
+}
+
+// withCluster derives an input from the live cluster, which a preview may not find yet.
+func (s *site) withCluster(compute func(*types.Cluster) (any, error)) pulumi.Input {
+	return derive(s.clusterName, func(name string) (any, error) {
+		cluster, err := awsapi.Confirmed(s.ctx, func(ctx context.Context) (*types.Cluster, error) { return s.AWS.Cluster(ctx, name, "") })
+		if awsapi.Gone(err) && s.Pulumi.DryRun() {
+			return nil, errNotYet
+		} else if err != nil {
+			return nil, fmt.Errorf("clusterName: reading the cluster in %s: %w", s.AWS.Region, err)
+		}
+		return compute(cluster)
+	})
+}
+
+// liveCNI reports whether a cluster has the managed CNI, and whether that already runs under a role of its own.
+func (s *site) liveCNI(cluster string) (managed, ownRole bool, err error) {
+	addon, err := awsapi.Confirmed(s.ctx, func(ctx context.Context) (*types.Addon, error) { return s.AWS.Addon(ctx, cluster, spec.VpcCni) })
+	if err != nil {
+		return false, false, awsapi.IgnoreGone(err)
+	}
+	return true, (addon.ServiceAccountRoleArn != nil || len(addon.PodIdentityAssociations) > 0) && addon.Status != types.AddonStatusUpdateFailed, nil
+}
+
+// liveCNINeeds is what the CNI of a cluster that the program does not describe needs of a node's role.
+func (s *site) liveCNINeeds() pulumi.Input {
+	return s.withCluster(func(cluster *types.Cluster) (any, error) {
+		if _, ownRole, err := s.liveCNI(*cluster.Name); ownRole || err != nil {
+			return spec.RolePolicies{}, err
+		}
+		family, _ := awsapi.Services(cluster)
+		return s.cniPolicies(family), nil
+	})
+}

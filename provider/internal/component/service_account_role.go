@@ -1,0 +1,97 @@
+package component
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/policy"
+	"github.com/eksready/pulumi-eksready/provider/internal/resources"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+)
+
+// ServiceAccountRole gives a workload AWS permissions.
+var ServiceAccountRole = lifecycle.Component[serviceAccountRoleArgs, serviceAccountRoleOutputs](lifecycle.Info{
+	Name: "ServiceAccountRole",
+	Description: "An IAM role for the pods of one service account: with a Pod Identity association, or by IRSA with the annotated " +
+		"service account. Pods get it when they next start.",
+}, buildServiceAccountRole)
+
+type serviceAccountRoleArgs struct {
+	resources.ClusterRef
+	Namespace            string                    `json:"namespace" form:"namespace" doc:"The service account's namespace. A change moves the role's trust."`
+	ServiceAccount       string                    `json:"serviceAccount" form:"objectName" doc:"The service account's name. A change moves the role's trust."`
+	Type                 spec.WorkloadIdentityType `json:"type,omitempty" is:"plain" default:"podIdentity" doc:"How the pods get their credentials. After a change, restart them."`
+	CreateServiceAccount *bool                     `json:"createServiceAccount,omitempty" is:"plain" doc:"Whether to apply the service account, in a namespace that must exist. Defaults to true for irsa, and false for podIdentity."`
+	spec.RolePolicies
+	Iam  spec.IamSettings  `json:"iam,omitzero" doc:"A permissions boundary and a path for the role."`
+	Tags map[string]string `json:"tags,omitempty" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the role and the association. They change in place."`
+}
+
+type serviceAccountRoleOutputs struct {
+	RoleArn        string `json:"roleArn" doc:"The role's ARN."`
+	RoleName       string `json:"roleName" doc:"The role's name."`
+	ServiceAccount string `json:"serviceAccount" doc:"The service account's name. Use it in a pod, which then starts after the role is in place."`
+}
+
+func buildServiceAccountRole(ctx context.Context, b *lifecycle.Builder, args serviceAccountRoleArgs) (pulumi.Map, error) {
+	s, err := attachedSite(ctx, b)
+	if err != nil {
+		return nil, err
+	}
+	s.tags = b.Inputs.At("tags")
+	irsa, account := args.Type == spec.IRSA, b.Inputs.Pick("namespace", "serviceAccount")
+	trusted := s.withCluster(func(*types.Cluster) (any, error) { return policy.ForPodIdentity(), nil })
+	if irsa {
+		trusted = serviceAccountTrust(s.withCluster(s.existingOidcProvider), account["namespace"], account["serviceAccount"])
+	}
+	last := s.addRole(rolePlan{purpose: "pods", trust: trusted, extra: b.Inputs})
+	outputs := pulumi.Map{"roleArn": last.Arn, "roleName": last.Name, "serviceAccount": account["serviceAccount"]}
+	metadata := pulumi.Map{"namespace": account["namespace"], "name": account["serviceAccount"]}
+	if irsa {
+		metadata["annotations"] = pulumi.Map{roleAnnotation: last.Arn}
+	} else {
+		last = s.addAssociation("association", account, last)
+		outputs = behind(last, outputs)
+	}
+	if *cmp.Or(args.CreateServiceAccount, &irsa) {
+		object := pulumi.Map{"apiVersion": pulumi.String("v1"), "kind": pulumi.String("ServiceAccount"), "metadata": metadata}
+		outputs = behind(s.Add(lifecycle.Declaration{
+			Type: "Manifest", Suffix: "service-account", After: step{last}, Inputs: []pulumi.Map{s.ref, {"objects": pulumi.Array{object}}},
+		}), outputs)
+	}
+	return outputs, nil
+}
+
+const roleAnnotation = "eks.amazonaws.com/role-arn"
+
+// existingOidcProvider gives its ARN. A preview cannot tell, since the same run may make it.
+func (s *site) existingOidcProvider(cluster *types.Cluster) (any, error) {
+	arn := s.AWS.OidcProviderArn(awsapi.OidcIssuer(cluster))
+	if s.Pulumi.DryRun() {
+		return arn, nil
+	}
+	_, err := awsapi.Confirmed(s.ctx, func(ctx context.Context) (any, error) {
+		return s.AWS.IAM.GetOpenIDConnectProvider(ctx, &iam.GetOpenIDConnectProviderInput{OpenIDConnectProviderArn: &arn})
+	})
+	if awsapi.Gone(err) {
+		return nil, errors.New("type: irsa needs the cluster's IAM OIDC provider, and there is none. Set createOidcProvider on the Cluster, or add an OidcProvider")
+	}
+	return arn, err
+}
+
+func serviceAccountTrust(providerArn, namespace, name pulumi.Input) pulumi.Input {
+	return derive(pulumi.Array{providerArn, namespace, name}, func(v [3]string) (any, error) { return policy.ForServiceAccount(v[0], v[1], v[2]), nil })
+}
+
+func (s *site) addAssociation(suffix string, account pulumi.Map, role *lifecycle.Child) *lifecycle.Child {
+	return s.Add(lifecycle.Declaration{
+		Type: "PodIdentityAssociation", Suffix: suffix, After: step{role}, Inputs: []pulumi.Map{s.ref, account, {"roleArn": role.Arn, "tags": s.tags.Input()}},
+	})
+}

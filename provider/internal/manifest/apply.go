@@ -1,0 +1,221 @@
+package manifest
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	k8stypes "k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/kube"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
+	"github.com/eksready/pulumi-eksready/provider/internal/wait"
+)
+
+// Later releases read these, so they never change.
+const (
+	fieldManager = "eksready"
+	// borrowedMark is on an object that was there before, and so is never deleted.
+	borrowedMark = "eksready.io/borrowed"
+)
+
+// ObjectReference names an object that was applied.
+type ObjectReference struct {
+	APIVersion string `json:"apiVersion" doc:"The object's API version."`
+	Kind       string `json:"kind" doc:"The object's kind."`
+	Namespace  string `json:"namespace,omitempty" doc:"The object's namespace, if it names one."`
+	Name       string `json:"name" doc:"The object's name."`
+}
+
+// Description is for the schema.
+func (ObjectReference) Description() string { return "A Kubernetes object." }
+
+func (r ObjectReference) String() string {
+	return r.Kind + " " + strings.TrimPrefix(r.Namespace+"/"+r.Name, "/")
+}
+
+// Reference names the object.
+func (o Object) Reference() ObjectReference {
+	return ObjectReference{o.GetAPIVersion(), o.GetKind(), o.GetNamespace(), o.GetName()}
+}
+
+// Applier applies objects server-side, for one resource.
+type Applier struct {
+	Kube *kube.Client
+	// Claim is put on each object. One that bears another has moved to another resource, and is not ours to delete.
+	Claim string
+
+	served map[schema.GroupVersionKind]metav1.APIResource
+}
+
+var errUnserved = errors.New("the cluster does not serve this kind. Check apiVersion and kind, or install its CRD first")
+
+func (a *Applier) api(ctx context.Context, r ObjectReference) (dynamic.ResourceInterface, error) {
+	kind := schema.FromAPIVersionAndKind(r.APIVersion, r.Kind)
+	if _, known := a.served[kind]; !known {
+		root := "/apis"
+		if kind.Group == "" {
+			root = "/api"
+		}
+		var list metav1.APIResourceList
+		if err := a.Kube.Discovery().RESTClient().Get().AbsPath(root, r.APIVersion).Do(ctx).Into(&list); kube.IgnoreGone(err) != nil {
+			return nil, kube.Explain(err)
+		}
+		i := slices.IndexFunc(list.APIResources, func(api metav1.APIResource) bool { return api.Kind == r.Kind && !strings.Contains(api.Name, "/") })
+		if i < 0 {
+			return nil, errUnserved
+		}
+		if a.served == nil {
+			a.served = map[schema.GroupVersionKind]metav1.APIResource{}
+		}
+		a.served[kind] = list.APIResources[i]
+	}
+	api := a.Kube.Dynamic.Resource(kind.GroupVersion().WithResource(a.served[kind].Name))
+	if a.served[kind].Namespaced {
+		return api.Namespace(cmp.Or(r.Namespace, metav1.NamespaceDefault)), nil
+	}
+	return api, nil
+}
+
+// find gives a nil object if there is none.
+func (a *Applier) find(ctx context.Context, r ObjectReference) (dynamic.ResourceInterface, *unstructured.Unstructured, error) {
+	api, err := a.api(ctx, r)
+	if err != nil {
+		return nil, nil, err
+	}
+	live, err := api.Get(ctx, r.Name, metav1.GetOptions{})
+	if err != nil {
+		return api, nil, kube.IgnoreGone(err)
+	}
+	return api, live, nil
+}
+
+func (a *Applier) send(ctx context.Context, o Object, dryRun ...string) (before, after *unstructured.Unstructured, err error) {
+	api, before, err := a.find(ctx, o.Reference())
+	if err != nil {
+		return nil, nil, err
+	}
+	if before != nil && before.GetDeletionTimestamp() != nil {
+		return nil, nil, wait.NotYet("the last one is still being deleted")
+	}
+	annotations := map[string]string{}
+	maps.Copy(annotations, o.GetAnnotations())
+	annotations[awsapi.ClaimMark] = a.Claim
+	if before != nil && (before.GetAnnotations()[awsapi.ClaimMark] == "" || before.GetAnnotations()[borrowedMark] != "") {
+		annotations[borrowedMark] = "true"
+	}
+	marked := o.DeepCopy()
+	marked.SetAnnotations(annotations)
+	after, err = api.Apply(ctx, o.GetName(), marked, metav1.ApplyOptions{FieldManager: fieldManager, Force: true, DryRun: dryRun})
+	return before, after, kube.Explain(err)
+}
+
+// A CRD that was just applied is served within seconds.
+const kindPatience = 20 * time.Second
+
+// Apply waits out an API server or a webhook that does not answer, and a kind that is not served yet.
+func (a *Applier) Apply(ctx context.Context, o Object) error {
+	start := time.Now()
+	err := wait.For{What: o.Reference().String() + " to be applied"}.Until(ctx, func(ctx context.Context) error {
+		_, _, err := a.send(ctx, o)
+		if (errors.Is(err, errUnserved) || apierrors.IsNotFound(err)) && time.Since(start) < kindPatience {
+			return wait.NotYet("%v", err)
+		}
+		// The server reports an object that does not fit its schema as its own fault.
+		if err != nil && strings.Contains(err.Error(), "failed to create typed patch") {
+			return errors.Unwrap(err)
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("%s: %s: %w", o.Source, o.Reference(), err)
+	}
+	return nil
+}
+
+// Drifted reports whether applying the object would change it.
+func (a *Applier) Drifted(ctx context.Context, o Object) (bool, error) {
+	before, after, err := a.send(ctx, o, metav1.DryRunAll)
+	if err != nil || before == nil {
+		if kube.LayerOf(err) != "" {
+			return false, err
+		}
+		return true, nil
+	}
+	for _, object := range []*unstructured.Unstructured{before, after} {
+		delete(object.Object, "status")
+		object.SetManagedFields(nil)
+		object.SetResourceVersion("")
+		unstructured.RemoveNestedField(object.Object, "metadata", "annotations", awsapi.ClaimMark)
+	}
+	return !reflect.DeepEqual(before.Object, after.Object), nil
+}
+
+// Identify gives the unique id of what a reference names now, which is the same under every API version and spelling.
+func (a *Applier) Identify(ctx context.Context, r ObjectReference) (k8stypes.UID, error) {
+	_, live, err := a.find(ctx, r)
+	if live == nil {
+		return "", ignoreUnserved(err)
+	}
+	return live.GetUID(), nil
+}
+
+func ignoreUnserved(err error) error {
+	if errors.Is(err, errUnserved) {
+		return nil
+	}
+	return err
+}
+
+// Remove deletes objects in reverse order, each once the one before has gone, so that a controller outlives what it
+// finalizes. An object that was there before stays.
+func (a *Applier) Remove(ctx context.Context, objects []ObjectReference) error {
+	for _, r := range slices.Backward(objects) {
+		err := wait.For{What: r.String() + " to go"}.Until(ctx, func(ctx context.Context) error {
+			api, live, err := a.find(ctx, r)
+			switch {
+			case live == nil || live.GetAnnotations()[awsapi.ClaimMark] != a.Claim:
+				return ignoreUnserved(err)
+			case live.GetAnnotations()[borrowedMark] != "":
+				return release(ctx, api, r)
+			case live.GetDeletionTimestamp() == nil:
+				options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: new(live.GetUID())}, PropagationPolicy: new(metav1.DeletePropagationBackground)}
+				if err := api.Delete(ctx, r.Name, options); err != nil {
+					return kube.IgnoreGone(err)
+				}
+				if _, live, err = a.find(ctx, r); live == nil {
+					return ignoreUnserved(err)
+				}
+			}
+			return wait.NotYet("it has the finalizers %v", live.GetFinalizers())
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// release leaves a borrowed object as it is, and takes off only the marks: the earlier values of its fields are lost,
+// and dropping the fields could break it.
+func release(ctx context.Context, api dynamic.ResourceInterface, r ObjectReference) error {
+	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{"annotations": map[string]any{awsapi.ClaimMark: nil, borrowedMark: nil}}}) // Literals always encode.
+	_, err := api.Patch(ctx, r.Name, k8stypes.MergePatchType, patch, metav1.PatchOptions{})
+	if err == nil {
+		report.Info(ctx, "kept %s, which was there before the manifest", r)
+	}
+	return kube.IgnoreGone(err)
+}

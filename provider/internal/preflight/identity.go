@@ -1,0 +1,102 @@
+package preflight
+
+import (
+	"cmp"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/manifest"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+)
+
+// grantsCaller reports whether the program gives this run's principal an access entry, or may.
+func (r *review) grantsCaller() bool {
+	for key, entry := range r.Want.AccessEntries {
+		if !r.Known("accessEntries", key, "principalArn") || spec.PrincipalKey(entry.PrincipalArn) == spec.PrincipalKey(r.caller) {
+			return true
+		}
+	}
+	return r.Want.CreatorIsAdmin() && cmp.Or(r.Creator, r.caller) == r.caller
+}
+
+func checkAccessEntries(r *review) {
+	first := map[string]string{}
+	for _, key := range sortedKeys(r.Want.AccessEntries) {
+		path, entry := "accessEntries."+key, r.Want.AccessEntries[key]
+		if !r.Known("accessEntries", key) {
+			continue
+		}
+		r.problems.Nest(path, entry.Problems())
+		principal := spec.PrincipalKey(entry.PrincipalArn)
+		first[principal] = cmp.Or(first[principal], key)
+		other := r.Want.AccessEntries[first[principal]]
+		if cmp.Or(entry.Type, "STANDARD") != cmp.Or(other.Type, "STANDARD") || entry.Username != "" && other.Username != "" && entry.Username != other.Username {
+			r.refuse(path, "accessEntries.%s is for the same principal, with another type or username. Make them agree", first[principal])
+		}
+	}
+	needsEntries := len(r.Want.AccessEntries) > 0 || r.Want.CreatorIsAdmin() || r.Want.Karpenter.Enabled || r.Want.Auto()
+	if r.live != nil && needsEntries && cmp.Or(r.Want.AuthenticationMode, awsapi.AuthenticationMode(r.live)) == spec.ConfigMapOnly {
+		r.refuse("authenticationMode", "the cluster has CONFIG_MAP, and the program needs access entries. Set it to API_AND_CONFIG_MAP")
+	}
+}
+
+func checkCreator(r *review) {
+	isCreator := r.caller != "" && cmp.Or(r.Creator, r.caller) == r.caller
+	if isCreator && r.Want.Adopt == nil && r.Want.Readiness.Evidence != spec.EvidenceAWS && !r.grantsCaller() {
+		r.refuse("creatorAdmin", "without it %s has no access, so the barriers could not check the cluster. "+
+			"List that principal in accessEntries, or set readiness.evidence to `aws`", r.caller)
+	}
+}
+
+func checkIdentities(r *review) {
+	enabled := r.Want.EnabledAddons()
+	_, agent := enabled[spec.PodIdentityAgent]
+	agent = agent || r.Want.Auto() || r.Want.Adopt != nil
+	for _, name := range sortedKeys(enabled) {
+		path, identity := "addons."+name+".identity", r.Want.IdentityOf(name)
+		_, advised := spec.Recommendations[name]
+		switch {
+		case identity.Type == "" && r.Want.Adopt == nil && r.addons[name] != nil && r.addons[name].advice != "":
+			r.warn(path, "this add-on calls AWS, and has no role of its own. AWS recommends %s", r.addons[name].advice)
+		case identity.Type == "":
+		case identity.Type == spec.NodeRole && len(identity.ServiceAccounts) > 0:
+			r.refuse(path+".serviceAccounts", "with the type nodeRole there is no role to give them. Put the policies in the group's role")
+		case identity.Type != spec.NodeRole && len(identity.ServiceAccounts) == 0:
+			r.refuse(path+".serviceAccounts", "is required, since this add-on has no known default. `aws eks describe-addon-configuration` shows AWS's advice")
+		case identity.Type == spec.IRSA && len(identity.ServiceAccounts) > 1:
+			r.refuse(path+".serviceAccounts", "with irsa an add-on has one role. Give one entry, whose name may hold *")
+		case identity.Type == spec.PodIdentity && r.Want.FargateOnly() && name != spec.VpcCni:
+			r.refuse(path+".type", "Pod Identity does not work on Fargate. Choose irsa")
+		case identity.Type == spec.PodIdentity && !agent:
+			r.refuse(path+".type", "Pod Identity needs the add-on %s. Enable it, or choose irsa", spec.PodIdentityAgent)
+		}
+		for _, account := range sortedKeys(identity.ServiceAccounts) {
+			given := identity.ServiceAccounts[account]
+			if policies := len(given.PolicyArns) + len(given.InlinePolicies); given.RoleArn != "" && policies > 0 {
+				r.refuse(path+".serviceAccounts."+account, "no role is made beside roleArn. Put the policies on your own role")
+			} else if given.RoleArn == "" && policies == 0 && !advised && r.Known("addons", name, "identity") {
+				r.refuse(path+".serviceAccounts."+account, "needs a roleArn or some policies")
+			}
+		}
+	}
+	if r.Want.Karpenter.Enabled && r.Want.PodCredentials() == spec.PodIdentity && !agent {
+		r.refuse("karpenter", "its controller needs the add-on %s. Enable it", spec.PodIdentityAgent)
+	}
+}
+
+func checkManifests(r *review) {
+	enabled := r.Want.EnabledAddons()
+	for _, key := range sortedKeys(r.Want.Manifests) {
+		path, content := "manifests."+key, r.Want.Manifests[key]
+		if r.Known("manifests", key, "objects") {
+			_, problems := manifest.Read(content.ManifestContent)
+			r.problems.Nest(path, problems)
+		}
+		for i, name := range content.AfterAddons {
+			if addon, listed := enabled[name]; !listed {
+				r.refuse(indexed(path+".afterAddons", i), "the cluster has no add-on %s", name)
+			} else if content.Phase == spec.BeforeCompute && addon.Phase != spec.BeforeCompute {
+				r.refuse(indexed(path+".afterAddons", i), "%s comes after compute, and this manifest before. Change the phase of one", name)
+			}
+		}
+	}
+}

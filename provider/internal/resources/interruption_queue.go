@@ -1,0 +1,226 @@
+package resources
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
+	eventtypes "github.com/aws/aws-sdk-go-v2/service/eventbridge/types"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/policy"
+	"github.com/eksready/pulumi-eksready/provider/internal/shape"
+)
+
+// InterruptionQueue tells Karpenter of instances that are about to end.
+var InterruptionQueue = lifecycle.Custom[queueArgs, queueState](lifecycle.Info{
+	Name: "InterruptionQueue",
+	Description: "An encrypted SQS queue, and the EventBridge rules that tell Karpenter of instances that are about to end. " +
+		"Import it by the queue's name.",
+}, queue{})
+
+type queue struct{}
+
+type queueArgs struct {
+	SteadyName
+	Tags map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the queue and its rules. They change in place."`
+}
+
+type queueState struct {
+	queueArgs
+	lifecycle.Record
+	Arn     string   `json:"arn" doc:"The queue's ARN."`
+	URL     string   `json:"url" doc:"The queue's URL."`
+	Drifted []string `json:"drifted,omitempty" is:"volatile" doc:"The rules, or the policy, that the last refresh found changed or gone."`
+}
+
+// interruptions has each rule's source and detail type, by the end of its name.
+var interruptions = map[string][2]string{
+	"health":    {"aws.health", "AWS Health Event"},
+	"spot":      {"aws.ec2", "EC2 Spot Instance Interruption Warning"},
+	"rebalance": {"aws.ec2", "EC2 Instance Rebalance Recommendation"},
+	"state":     {"aws.ec2", "EC2 Instance State-change Notification"},
+	"reserved":  {"aws.ec2", "EC2 Capacity Reservation Instance Interruption Warning"},
+}
+
+const (
+	// queueNameLimit leaves room for the rules' endings within EventBridge's 64.
+	queueNameLimit = 54
+	queueTarget    = "queue"
+)
+
+func (queue) Validate(_ *lifecycle.Op, args queueArgs) (problems shape.Problems) {
+	if len(args.Name) > queueNameLimit {
+		problems.Add("name", "must be at most %d characters long", queueNameLimit)
+	}
+	return problems
+}
+
+func (s *queueState) object(op *lifecycle.Op) object {
+	s.Arn = op.AWS.Arn("sqs", s.Name)
+	return object{
+		op: op, record: &s.Record, what: "queue " + s.Name, id: s.Name,
+		describe: func(ctx context.Context) (awsapi.Condition, error) {
+			found, err := op.AWS.SQS.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &s.Name})
+			if err != nil {
+				return awsapi.Condition{}, err
+			}
+			out, err := op.AWS.SQS.ListQueueTags(ctx, &sqs.ListQueueTagsInput{QueueUrl: found.QueueUrl})
+			return awsapi.Condition{Ref: *found.QueueUrl, Status: awsapi.Active, Tags: orZero(out).Tags}, err
+		},
+		tag: awsapi.Tagger(func(ctx context.Context, url string, set map[string]string) (any, error) {
+			return op.AWS.SQS.TagQueue(ctx, &sqs.TagQueueInput{QueueUrl: &url, Tags: set})
+		}, func(ctx context.Context, url string, keys []string) (any, error) {
+			return op.AWS.SQS.UntagQueue(ctx, &sqs.UntagQueueInput{QueueUrl: &url, TagKeys: keys})
+		}),
+	}
+}
+
+func (s *queueState) policy() string {
+	send := policy.Allow([]string{s.Arn}, "sqs:SendMessage")
+	send.Principal = map[string][]string{"Service": {"events.amazonaws.com", "sqs.amazonaws.com"}}
+	plaintext := policy.Statement{Effect: "Deny", Principal: map[string][]string{"AWS": {"*"}}, Action: []string{"sqs:*"}, Resource: []string{s.Arn}}
+	return policy.Document(send, plaintext.When("Bool", "aws:SecureTransport", "false"))
+}
+
+func eventPattern(event [2]string) string {
+	text, _ := json.Marshal(map[string][]string{"source": {event[0]}, "detail-type": {event[1]}}) // Strings always encode.
+	return string(text)
+}
+
+func (q queue) Create(ctx context.Context, op *lifecycle.Op, s *queueState) error {
+	s.settle(op, queueNameLimit)
+	o := s.object(op)
+	err := o.acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
+		// SQS answers the creation of a queue that exists with success.
+		if _, err := o.describe(ctx); !awsapi.Gone(err) {
+			return cmp.Or(err, awsapi.ErrExists)
+		}
+		_, err := op.AWS.SQS.CreateQueue(ctx, &sqs.CreateQueueInput{
+			QueueName: &s.Name, Tags: tags, Attributes: map[string]string{"MessageRetentionPeriod": "300", "SqsManagedSseEnabled": "true"},
+		})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return q.Update(ctx, op, s, s.queueArgs)
+}
+
+func (queue) Import(id string, s *queueState) error {
+	s.Name = id
+	return nil
+}
+
+func (queue) Read(ctx context.Context, op *lifecycle.Op, s *queueState) (err error) {
+	if s.URL, err = s.object(op).refresh(ctx, &s.Tags); err != nil {
+		return err
+	}
+	out, err := op.AWS.SQS.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &s.URL, AttributeNames: []types.QueueAttributeName{"Policy"}})
+	if err != nil {
+		return err
+	}
+	if s.Drifted = nil; !shape.SamePolicy(out.Attributes["Policy"], s.policy()) {
+		s.Drifted = []string{"policy"}
+	}
+	for _, ending := range slices.Sorted(maps.Keys(interruptions)) {
+		name := s.Name + "-" + ending
+		targets, err := op.AWS.Events.ListTargetsByRule(ctx, &eventbridge.ListTargetsByRuleInput{Rule: &name})
+		if awsapi.IgnoreGone(err) != nil {
+			return err
+		}
+		if !slices.ContainsFunc(orZero(targets).Targets, func(t eventtypes.Target) bool { return aws.ToString(t.Arn) == s.Arn }) {
+			s.Drifted = append(s.Drifted, name)
+		}
+	}
+	return nil
+}
+
+func (queue) Lost(ctx context.Context, op *lifecycle.Op, s *queueState) (bool, error) {
+	return s.object(op).lost(ctx)
+}
+
+func (queue) Review(_ context.Context, _ *lifecycle.Op, s *queueState, _ queueArgs, diff *lifecycle.Diff) error {
+	if len(s.Drifted) > 0 {
+		diff.Add("drifted")
+	}
+	return nil
+}
+
+func (queue) Update(ctx context.Context, op *lifecycle.Op, s *queueState, want queueArgs) (err error) {
+	if s.URL, err = s.object(op).ready(ctx, s.Tags, want.Tags); err != nil {
+		return err
+	}
+	if _, err := op.AWS.SQS.SetQueueAttributes(ctx, &sqs.SetQueueAttributesInput{QueueUrl: &s.URL, Attributes: map[string]string{"Policy": s.policy()}}); err != nil {
+		return fmt.Errorf("setting the policy of queue %s: %w", s.Name, err)
+	}
+	_, dropped := delta(s.Tags, want.Tags)
+	for _, ending := range slices.Sorted(maps.Keys(interruptions)) {
+		name := s.Name + "-" + ending
+		err := persist(ctx, "set up rule "+name, func(ctx context.Context) error {
+			rule, err := op.AWS.Events.PutRule(ctx, &eventbridge.PutRuleInput{Name: &name, EventPattern: new(eventPattern(interruptions[ending])), Tags: eventTags(want.Tags)})
+			if err != nil {
+				return err
+			}
+			if err := tagRule(op)(ctx, *rule.RuleArn, want.Tags, dropped); err != nil { // PutRule tags only a new rule.
+				return err
+			}
+			out, err := op.AWS.Events.PutTargets(ctx, &eventbridge.PutTargetsInput{Rule: &name, Targets: []eventtypes.Target{{Id: new(queueTarget), Arn: &s.Arn}}})
+			if err == nil && len(out.FailedEntries) > 0 {
+				return errors.New(awsapi.Issue(aws.ToString(out.FailedEntries[0].ErrorCode), out.FailedEntries[0].ErrorMessage, nil))
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	s.Drifted = nil
+	return nil
+}
+
+func eventTags(tags map[string]string) []eventtypes.Tag {
+	return awsapi.TagList(tags, func(key, value *string) eventtypes.Tag { return eventtypes.Tag{Key: key, Value: value} })
+}
+
+func tagRule(op *lifecycle.Op) awsapi.TagFunc {
+	return awsapi.Tagger(func(ctx context.Context, arn string, set map[string]string) (any, error) {
+		return op.AWS.Events.TagResource(ctx, &eventbridge.TagResourceInput{ResourceARN: &arn, Tags: eventTags(set)})
+	}, func(ctx context.Context, arn string, keys []string) (any, error) {
+		return op.AWS.Events.UntagResource(ctx, &eventbridge.UntagResourceInput{ResourceARN: &arn, TagKeys: keys})
+	})
+}
+
+// Delete removes the rules even if the queue was deleted by hand, unless a newer resource holds a queue of this name.
+func (queue) Delete(ctx context.Context, op *lifecycle.Op, s *queueState) error {
+	o := s.object(op)
+	if live, err := awsapi.Confirmed(ctx, o.current); awsapi.IgnoreGone(err) != nil || err != nil && live.Ref != "" {
+		return awsapi.IgnoreGone(err)
+	}
+	for ending := range interruptions {
+		name := s.Name + "-" + ending
+		err := persist(ctx, "delete rule "+name, func(ctx context.Context) error {
+			_, err := op.AWS.Events.RemoveTargets(ctx, &eventbridge.RemoveTargetsInput{Rule: &name, Ids: []string{queueTarget}})
+			if awsapi.IgnoreGone(err) == nil {
+				_, err = op.AWS.Events.DeleteRule(ctx, &eventbridge.DeleteRuleInput{Name: &name})
+			}
+			return awsapi.IgnoreGone(err)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return o.remove(ctx, func(ctx context.Context, live awsapi.Condition) error {
+		_, err := op.AWS.SQS.DeleteQueue(ctx, &sqs.DeleteQueueInput{QueueUrl: &live.Ref})
+		return err
+	})
+}

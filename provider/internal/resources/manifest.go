@@ -1,0 +1,178 @@
+package resources
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/kube"
+	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/manifest"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
+	"github.com/eksready/pulumi-eksready/provider/internal/shape"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
+	"github.com/eksready/pulumi-eksready/provider/internal/wait"
+)
+
+// Manifest is Kubernetes objects, applied server-side.
+var Manifest = lifecycle.Custom[manifestArgs, manifestState](lifecycle.Info{
+	Name: "Manifest", Timeout: 10 * time.Minute,
+	Description: "Kubernetes objects, applied server-side: namespaces and CRDs first, webhooks last. What is dropped from it is deleted, " +
+		"unless it was there before or has moved to another Manifest. It does not wait for pods.",
+}, manifestResource{})
+
+type manifestResource struct{}
+
+type manifestArgs struct {
+	ClusterRef
+	spec.ManifestContent
+}
+
+type manifestState struct {
+	manifestArgs
+	lifecycle.Record
+	Applied []manifest.ObjectReference `json:"applied,omitempty" is:"volatile" doc:"The objects, in the order of applying."`
+	Drifted []string                   `json:"drifted,omitempty" is:"volatile" doc:"The objects that the last refresh found changed or gone."`
+}
+
+func (manifestResource) Validate(op *lifecycle.Op, args manifestArgs) shape.Problems {
+	if !op.Known("objects") {
+		return nil
+	}
+	_, problems := manifest.Read(args.ManifestContent)
+	return problems
+}
+
+func (s *manifestState) applier(ctx context.Context, op *lifecycle.Op) (*manifest.Applier, error) {
+	client, err := s.kube(ctx, op)
+	return &manifest.Applier{Kube: client, Claim: s.Claim}, err
+}
+
+func (m manifestResource) Create(ctx context.Context, op *lifecycle.Op, s *manifestState) error {
+	if _, err := s.cluster(ctx, op); err != nil {
+		return err
+	}
+	op.Accept(op.URN.Name())
+	return m.Update(ctx, op, s, s.manifestArgs)
+}
+
+func (manifestResource) Update(ctx context.Context, op *lifecycle.Op, s *manifestState, want manifestArgs) error {
+	objects, problems := manifest.Read(want.ManifestContent)
+	applier, err := s.applier(ctx, op)
+	if err = cmp.Or(problems.Err(), err); err != nil {
+		return err
+	}
+	var wanted []manifest.ObjectReference
+	for _, object := range objects {
+		// It is recorded first, so that a failure leaves nothing unaccounted for.
+		if wanted = append(wanted, object.Reference()); !slices.Contains(s.Applied, object.Reference()) {
+			s.Applied = append(s.Applied, object.Reference())
+		}
+		if err := applier.Apply(ctx, object); err != nil {
+			return err
+		}
+	}
+	dropped, err := droppedFrom(ctx, applier, s.Applied, wanted)
+	if err == nil {
+		err = applier.Remove(ctx, dropped)
+	}
+	if err == nil {
+		s.Applied, s.Drifted = wanted, nil
+	}
+	return err
+}
+
+// droppedFrom leaves out what is only spelt another way now, such as under a newer API version.
+func droppedFrom(ctx context.Context, applier *manifest.Applier, applied, wanted []manifest.ObjectReference) (dropped []manifest.ObjectReference, err error) {
+	err = wait.For{What: "the API server"}.Until(ctx, func(ctx context.Context) error {
+		dropped = nil
+		for _, old := range applied {
+			stays := slices.Contains(wanted, old)
+			for i := 0; i < len(wanted) && !stays; i++ {
+				if wanted[i].Kind != old.Kind || wanted[i].Name != old.Name {
+					continue
+				}
+				was, oldErr := applier.Identify(ctx, old)
+				is, newErr := applier.Identify(ctx, wanted[i])
+				if err := cmp.Or(oldErr, newErr); err != nil {
+					return err
+				}
+				stays = was == is
+			}
+			if !stays {
+				dropped = append(dropped, old)
+			}
+		}
+		return nil
+	})
+	return dropped, err
+}
+
+func (manifestResource) Read(ctx context.Context, op *lifecycle.Op, s *manifestState) error {
+	applier, err := s.applier(ctx, op)
+	if err != nil {
+		return err
+	}
+	if err := teardown.Reach(ctx, applier.Kube); err != nil {
+		return err
+	}
+	objects, _ := manifest.Read(s.ManifestContent) // Check has seen to it.
+	s.Drifted = nil
+	for _, object := range objects {
+		if drifted, err := applier.Drifted(ctx, object); err != nil {
+			return err
+		} else if drifted {
+			s.Drifted = append(s.Drifted, object.Reference().String())
+		}
+	}
+	return nil
+}
+
+// Review takes a text that only looks different for no change, and drift for one.
+func (manifestResource) Review(_ context.Context, op *lifecycle.Op, s *manifestState, want manifestArgs, diff *lifecycle.Diff) error {
+	have, _ := manifest.Read(s.ManifestContent) // Check has seen to both.
+	next, _ := manifest.Read(want.ManifestContent)
+	same := slices.EqualFunc(have, next, func(a, b manifest.Object) bool { return reflect.DeepEqual(a.Object, b.Object) })
+	if same && op.Known("yaml") && diff.Changed("yaml") && !op.Secret("yaml") {
+		diff.Ignore("yaml")
+	}
+	if len(s.Drifted) > 0 {
+		diff.Add("drifted")
+	}
+	return nil
+}
+
+// A cluster that is being destroyed takes its objects along, so they are not worth more time than this.
+const partingPatience = 30 * time.Second
+
+func (manifestResource) Delete(ctx context.Context, op *lifecycle.Op, s *manifestState) error {
+	settings, err := teardown.Resolve(spec.ClusterTeardown{})
+	if err != nil || s.OnRemove == spec.RemoveKeep || settings.SkipKubernetes {
+		return err
+	}
+	return s.ifAlive(ctx, op, func(cluster *types.Cluster) error {
+		client, err := kube.Connect(op.AWS, cluster)
+		if err != nil {
+			return err
+		}
+		removing, going := ctx, teardown.Marked(cluster, op.Stack()) || teardown.Unfinished(cluster, op.Stack())
+		if going {
+			var cancel context.CancelFunc
+			removing, cancel = context.WithTimeout(ctx, partingPatience)
+			defer cancel()
+		}
+		if err = teardown.Reach(removing, client); err == nil {
+			err = (&manifest.Applier{Kube: client, Claim: s.Claim}).Remove(removing, s.Applied)
+		}
+		if err != nil && going && ctx.Err() == nil {
+			report.Warn(ctx, "the remaining objects go with the cluster: %v", err)
+			return nil
+		}
+		return err
+	})
+}

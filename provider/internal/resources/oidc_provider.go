@@ -1,0 +1,89 @@
+package resources
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/policy"
+)
+
+// OidcProvider lets IAM trust a cluster's service accounts.
+var OidcProvider = lifecycle.Custom[oidcProviderArgs, oidcProviderState](lifecycle.Info{
+	Name:        "OidcProvider",
+	Description: "The IAM OIDC provider of a cluster, for IAM roles for service accounts. Import it by the issuer, without https://.",
+}, oidcProvider{})
+
+type oidcProvider struct{}
+
+type oidcProviderArgs struct {
+	Issuer string            `json:"issuer" is:"replaces,identity" min:"1" max:"247" doc:"The cluster's oidcIssuer output."`
+	Adopt  bool              `json:"adopt,omitempty" doc:"Set it to true to take over the provider if the account already has it. Defaults to false."`
+	Tags   map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the provider. They change in place."`
+}
+
+type oidcProviderState struct {
+	oidcProviderArgs
+	lifecycle.Record
+	Arn string `json:"arn" doc:"The provider's ARN."`
+}
+
+func (s *oidcProviderState) object(op *lifecycle.Op) object {
+	s.Arn = op.AWS.OidcProviderArn(s.Issuer)
+	return object{
+		op: op, record: &s.Record, what: "the OIDC provider of " + s.Issuer, id: s.Issuer, adopts: s.Adopt,
+		describe: func(ctx context.Context) (awsapi.Condition, error) {
+			live, err := op.AWS.IAM.GetOpenIDConnectProvider(ctx, &iam.GetOpenIDConnectProviderInput{OpenIDConnectProviderArn: &s.Arn})
+			if err != nil {
+				return awsapi.Condition{}, err
+			}
+			return awsapi.Condition{Ref: s.Arn, Status: awsapi.Active, Tags: awsapi.IAMTags(live.Tags)}, nil
+		},
+		tag: awsapi.Tagger(func(ctx context.Context, arn string, set map[string]string) (any, error) {
+			return op.AWS.IAM.TagOpenIDConnectProvider(ctx, &iam.TagOpenIDConnectProviderInput{OpenIDConnectProviderArn: &arn, Tags: awsapi.IAMTagList(set)})
+		}, func(ctx context.Context, arn string, keys []string) (any, error) {
+			return op.AWS.IAM.UntagOpenIDConnectProvider(ctx, &iam.UntagOpenIDConnectProviderInput{OpenIDConnectProviderArn: &arn, TagKeys: keys})
+		}),
+	}
+}
+
+func (p oidcProvider) Create(ctx context.Context, op *lifecycle.Op, s *oidcProviderState) error {
+	err := s.object(op).acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
+		_, err := op.AWS.IAM.CreateOpenIDConnectProvider(ctx, &iam.CreateOpenIDConnectProviderInput{
+			Url: new("https://" + s.Issuer), ClientIDList: []string{policy.Audience}, Tags: awsapi.IAMTagList(tags),
+		})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return p.Update(ctx, op, s, s.oidcProviderArgs)
+}
+
+func (oidcProvider) Import(id string, s *oidcProviderState) error {
+	s.Issuer = id
+	return nil
+}
+
+func (oidcProvider) Read(ctx context.Context, op *lifecycle.Op, s *oidcProviderState) error {
+	_, err := s.object(op).refresh(ctx, &s.Tags)
+	return err
+}
+
+func (oidcProvider) Lost(ctx context.Context, op *lifecycle.Op, s *oidcProviderState) (bool, error) {
+	return s.object(op).lost(ctx)
+}
+
+func (oidcProvider) Update(ctx context.Context, op *lifecycle.Op, s *oidcProviderState, want oidcProviderArgs) error {
+	_, err := s.object(op).ready(ctx, s.Tags, want.Tags)
+	return err
+}
+
+func (oidcProvider) Delete(ctx context.Context, op *lifecycle.Op, s *oidcProviderState) error {
+	return s.object(op).remove(ctx, func(ctx context.Context, _ awsapi.Condition) error {
+		_, err := op.AWS.IAM.DeleteOpenIDConnectProvider(ctx, &iam.DeleteOpenIDConnectProviderInput{OpenIDConnectProviderArn: &s.Arn})
+		return err
+	})
+}

@@ -1,0 +1,86 @@
+package resources
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+)
+
+// PlacementGroup keeps instances close together.
+var PlacementGroup = lifecycle.Custom[placementGroupArgs, placementGroupState](lifecycle.Info{
+	Name:        "PlacementGroup",
+	Description: "A cluster placement group, for nodes with EFA. Import it by the group's name.",
+}, placementGroup{})
+
+type placementGroup struct{}
+
+type placementGroupArgs struct {
+	SteadyName
+	Tags map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the group. They change in place."`
+}
+
+type placementGroupState struct {
+	placementGroupArgs
+	lifecycle.Record
+}
+
+func (s *placementGroupState) object(op *lifecycle.Op) object {
+	return object{
+		op: op, record: &s.Record, what: "placement group " + s.Name, id: s.Name, tag: op.AWS.TagEC2,
+		describe: func(ctx context.Context) (awsapi.Condition, error) {
+			out, err := op.AWS.EC2.DescribePlacementGroups(ctx, &ec2.DescribePlacementGroupsInput{Filters: []types.Filter{awsapi.Filter("group-name", s.Name)}})
+			for _, live := range orZero(out).PlacementGroups {
+				if live.State == types.PlacementGroupStateAvailable || live.State == types.PlacementGroupStatePending {
+					return awsapi.Condition{Ref: aws.ToString(live.GroupId), Status: awsapi.Active, Tags: awsapi.EC2Tags(live.Tags)}, nil
+				}
+			}
+			return awsapi.Condition{}, cmp.Or(err, awsapi.ErrGone)
+		},
+	}
+}
+
+func (p placementGroup) Create(ctx context.Context, op *lifecycle.Op, s *placementGroupState) error {
+	s.settle(op, 128)
+	err := s.object(op).acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
+		_, err := op.AWS.EC2.CreatePlacementGroup(ctx, &ec2.CreatePlacementGroupInput{
+			GroupName: &s.Name, Strategy: types.PlacementStrategyCluster, TagSpecifications: awsapi.EC2TagsFor(tags, types.ResourceTypePlacementGroup),
+		})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return p.Update(ctx, op, s, s.placementGroupArgs)
+}
+
+func (placementGroup) Import(id string, s *placementGroupState) error {
+	s.Name = id
+	return nil
+}
+
+func (placementGroup) Read(ctx context.Context, op *lifecycle.Op, s *placementGroupState) error {
+	_, err := s.object(op).refresh(ctx, &s.Tags)
+	return err
+}
+
+func (placementGroup) Lost(ctx context.Context, op *lifecycle.Op, s *placementGroupState) (bool, error) {
+	return s.object(op).lost(ctx)
+}
+
+func (placementGroup) Update(ctx context.Context, op *lifecycle.Op, s *placementGroupState, want placementGroupArgs) error {
+	_, err := s.object(op).ready(ctx, s.Tags, want.Tags)
+	return err
+}
+
+func (placementGroup) Delete(ctx context.Context, op *lifecycle.Op, s *placementGroupState) error {
+	return s.object(op).remove(ctx, func(ctx context.Context, _ awsapi.Condition) error {
+		_, err := op.AWS.EC2.DeletePlacementGroup(ctx, &ec2.DeletePlacementGroupInput{GroupName: &s.Name})
+		return err
+	})
+}

@@ -1,0 +1,126 @@
+package resources
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+)
+
+// PodIdentityAssociation gives a service account's pods a role.
+var PodIdentityAssociation = lifecycle.Custom[associationArgs, associationState](lifecycle.Info{
+	Name: "PodIdentityAssociation",
+	Description: "Gives a role to the pods of a service account, from their next start. " +
+		"Import it by `<cluster name>:<namespace>/<service account>`.",
+}, association{})
+
+type association struct{}
+
+type associationArgs struct {
+	ClusterRef
+	Namespace      string            `json:"namespace" is:"replaces,identity" form:"namespace" doc:"The service account's namespace."`
+	ServiceAccount string            `json:"serviceAccount" is:"replaces,identity" form:"objectName" doc:"The service account's name. It need not exist yet."`
+	RoleArn        string            `json:"roleArn" form:"role" doc:"A role that trusts pods.eks.amazonaws.com. It changes in place."`
+	Tags           map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the association. They change in place."`
+}
+
+type associationState struct {
+	associationArgs
+	lifecycle.Record
+	Arn string `json:"arn" doc:"The association's ARN."`
+}
+
+func (s *associationState) describe(ctx context.Context, op *lifecycle.Op) (types.PodIdentityAssociation, error) {
+	input := &eks.ListPodIdentityAssociationsInput{ClusterName: &s.ClusterName, Namespace: &s.Namespace, ServiceAccount: &s.ServiceAccount}
+	found, err := awsapi.All(ctx, eks.NewListPodIdentityAssociationsPaginator(op.AWS.EKS, input),
+		func(page *eks.ListPodIdentityAssociationsOutput) []types.PodIdentityAssociationSummary {
+			return page.Associations
+		})
+	if len(found) == 0 {
+		return types.PodIdentityAssociation{}, cmp.Or(err, awsapi.ErrGone)
+	}
+	return op.AWS.Association(ctx, s.ClusterName, aws.ToString(found[0].AssociationArn))
+}
+
+func (s *associationState) object(op *lifecycle.Op) object {
+	account := s.Namespace + "/" + s.ServiceAccount
+	return object{
+		op: op, record: &s.Record, what: "the Pod Identity association of " + account, id: s.ClusterName + ":" + account, tag: op.AWS.TagEKS,
+		describe: func(ctx context.Context) (awsapi.Condition, error) {
+			live, err := s.describe(ctx, op)
+			return awsapi.Condition{Ref: aws.ToString(live.AssociationArn), Status: awsapi.Active, Tags: live.Tags}, err
+		},
+	}
+}
+
+func (a association) Create(ctx context.Context, op *lifecycle.Op, s *associationState) error {
+	if _, err := s.cluster(ctx, op); err != nil {
+		return err
+	}
+	err := s.object(op).acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
+		_, err := op.AWS.EKS.CreatePodIdentityAssociation(ctx, &eks.CreatePodIdentityAssociationInput{
+			ClusterName: &s.ClusterName, Namespace: &s.Namespace, ServiceAccount: &s.ServiceAccount, RoleArn: &s.RoleArn, Tags: tags,
+		})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return a.Update(ctx, op, s, s.associationArgs)
+}
+
+func (association) Import(id string, s *associationState) error {
+	var account string
+	err := s.importChild(id, "namespace>/<service account", &account)
+	s.Namespace, s.ServiceAccount, _ = strings.Cut(account, "/")
+	return err
+}
+
+func (association) Read(ctx context.Context, op *lifecycle.Op, s *associationState) error {
+	if _, err := s.cluster(ctx, op); err != nil {
+		return err
+	}
+	live, err := s.describe(ctx, op)
+	if err == nil {
+		s.Arn, s.RoleArn, s.Tags = aws.ToString(live.AssociationArn), aws.ToString(live.RoleArn), observed(&s.Record, live.Tags)
+	}
+	return err
+}
+
+func (association) Lost(ctx context.Context, op *lifecycle.Op, s *associationState) (bool, error) {
+	return s.object(op).lost(ctx)
+}
+
+func (association) Update(ctx context.Context, op *lifecycle.Op, s *associationState, want associationArgs) (err error) {
+	o := s.object(op)
+	if s.Arn, err = o.ready(ctx, s.Tags, want.Tags); err != nil {
+		return err
+	}
+	live, err := awsapi.Confirmed(ctx, func(ctx context.Context) (types.PodIdentityAssociation, error) { return s.describe(ctx, op) })
+	if err != nil || aws.ToString(live.RoleArn) == want.RoleArn {
+		return err
+	}
+	return persist(ctx, "change "+o.what, func(ctx context.Context) error {
+		input := &eks.UpdatePodIdentityAssociationInput{ClusterName: &s.ClusterName, AssociationId: live.AssociationId, RoleArn: &want.RoleArn}
+		if _, err := op.AWS.EKS.UpdatePodIdentityAssociation(ctx, input); !awsapi.Unchanged(err) {
+			return err
+		}
+		return nil
+	})
+}
+
+func (association) Delete(ctx context.Context, op *lifecycle.Op, s *associationState) error {
+	return s.ifAlive(ctx, op, func(*types.Cluster) error {
+		return s.object(op).remove(ctx, func(ctx context.Context, live awsapi.Condition) error {
+			input := &eks.DeletePodIdentityAssociationInput{ClusterName: &s.ClusterName, AssociationId: new(awsapi.LastSegment(live.Ref))}
+			_, err := op.AWS.EKS.DeletePodIdentityAssociation(ctx, input)
+			return err
+		})
+	})
+}

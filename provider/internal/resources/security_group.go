@@ -1,0 +1,155 @@
+package resources
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/shape"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+)
+
+// SecurityGroup is a security group with its rules.
+var SecurityGroup = lifecycle.Custom[securityGroupArgs, securityGroupState](lifecycle.Info{
+	Name: "SecurityGroup", Timeout: 15 * time.Minute,
+	Description: "A security group with exactly these rules, to go beside a cluster's own, which already allows all egress. " +
+		"Import it by `<VPC id>:<group name>`.",
+}, securityGroup{})
+
+type securityGroup struct{}
+
+type securityGroupArgs struct {
+	SteadyName
+	VpcID string                            `json:"vpcId" is:"replaces" form:"vpc" doc:"The group's VPC."`
+	Rules map[string]spec.SecurityGroupRule `json:"rules,omitempty" max:"200" doc:"Rules, by keys of your choice. Defaults to none. They change in place."`
+	Tags  map[string]string                 `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the group. They change in place."`
+}
+
+type securityGroupState struct {
+	securityGroupArgs
+	lifecycle.Record
+	SecurityGroupID string `json:"securityGroupId" doc:"The group's id."`
+}
+
+func (securityGroup) Validate(op *lifecycle.Op, args securityGroupArgs) (problems shape.Problems) {
+	for _, key := range slices.Sorted(maps.Keys(args.Rules)) {
+		if op.Known("rules", key) {
+			problems.Nest("rules."+key, args.Rules[key].Problems())
+		}
+	}
+	return problems
+}
+
+func (s *securityGroupState) describe(ctx context.Context, op *lifecycle.Op) (types.SecurityGroup, error) {
+	groups, err := op.AWS.SecurityGroups(ctx, awsapi.Filter("vpc-id", s.VpcID), awsapi.Filter("group-name", s.Name))
+	for _, live := range groups {
+		if s.SecurityGroupID == "" || s.SecurityGroupID == aws.ToString(live.GroupId) {
+			return live, nil
+		}
+	}
+	return types.SecurityGroup{}, cmp.Or(err, awsapi.ErrGone)
+}
+
+func (s *securityGroupState) object(op *lifecycle.Op) object {
+	return object{
+		op: op, record: &s.Record, what: "security group " + s.Name, id: s.VpcID + ":" + s.Name, tag: op.AWS.TagEC2,
+		describe: func(ctx context.Context) (awsapi.Condition, error) {
+			live, err := s.describe(ctx, op)
+			return awsapi.Condition{Ref: aws.ToString(live.GroupId), Status: awsapi.Active, Tags: awsapi.EC2Tags(live.Tags)}, err
+		},
+	}
+}
+
+func (g securityGroup) Create(ctx context.Context, op *lifecycle.Op, s *securityGroupState) error {
+	if strings.HasPrefix(s.NamePrefix, "sg-") { // EC2 keeps these names for ids.
+		s.Name = cmp.Or(s.Name, steadyName(op, "group-"+s.NamePrefix, 128))
+	}
+	s.settle(op, 128)
+	err := s.object(op).acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
+		_, err := op.AWS.EC2.CreateSecurityGroup(ctx, &ec2.CreateSecurityGroupInput{
+			GroupName: &s.Name, VpcId: &s.VpcID, Description: new("Managed by eksready"), TagSpecifications: awsapi.EC2TagsFor(tags, types.ResourceTypeSecurityGroup),
+		})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return g.Update(ctx, op, s, s.securityGroupArgs)
+}
+
+func (securityGroup) Import(id string, s *securityGroupState) error {
+	var ok bool
+	if s.VpcID, s.Name, ok = strings.Cut(id, ":"); !ok {
+		return errors.New("the id must be <VPC id>:<group name>")
+	}
+	return nil
+}
+
+func (securityGroup) Read(ctx context.Context, op *lifecycle.Op, s *securityGroupState) error {
+	live, err := s.describe(ctx, op)
+	if err != nil {
+		return err
+	}
+	s.SecurityGroupID, s.Tags = aws.ToString(live.GroupId), observed(&s.Record, awsapi.EC2Tags(live.Tags))
+	if have := liveOpenings(live); !maps.Equal(have, openingsOf(s.Rules, s.SecurityGroupID)) {
+		s.Rules = map[string]spec.SecurityGroupRule{}
+		for o, description := range have {
+			s.Rules[fmt.Sprintf("%s %s %d-%d %s", o.direction, o.protocol, o.from, o.to, o.peer)] = o.rule(description)
+		}
+	}
+	return nil
+}
+
+func (securityGroup) Lost(ctx context.Context, op *lifecycle.Op, s *securityGroupState) (bool, error) {
+	return s.object(op).lost(ctx)
+}
+
+// Update opens before it closes, so that traffic which both the old and the new rules allow is never cut.
+func (securityGroup) Update(ctx context.Context, op *lifecycle.Op, s *securityGroupState, want securityGroupArgs) (err error) {
+	if s.SecurityGroupID, err = s.object(op).ready(ctx, s.Tags, want.Tags); err != nil {
+		return err
+	}
+	live, err := awsapi.Confirmed(ctx, func(ctx context.Context) (types.SecurityGroup, error) { return s.describe(ctx, op) })
+	if err != nil {
+		return err
+	}
+	have, wanted := liveOpenings(live), openingsOf(want.Rules, s.SecurityGroupID)
+	for o, description := range wanted {
+		if current, open := have[o]; !open {
+			err = o.authorize(ctx, op.AWS, s.SecurityGroupID, description)
+		} else if current != description {
+			err = o.describe(ctx, op.AWS, s.SecurityGroupID, description)
+		}
+		if err != nil && !awsapi.Exists(err) {
+			return fmt.Errorf("rules: allowing %s with %s: %w", o.direction, o.peer, err)
+		}
+		err = nil
+	}
+	for o := range have {
+		if _, kept := wanted[o]; kept {
+			continue
+		}
+		if err := o.revoke(ctx, op.AWS, s.SecurityGroupID); awsapi.IgnoreGone(err) != nil {
+			return fmt.Errorf("rules: revoking %s with %s: %w", o.direction, o.peer, err)
+		}
+	}
+	return nil
+}
+
+func (securityGroup) Delete(ctx context.Context, op *lifecycle.Op, s *securityGroupState) error {
+	return s.object(op).remove(ctx, func(ctx context.Context, live awsapi.Condition) error {
+		_, err := op.AWS.EC2.DeleteSecurityGroup(ctx, &ec2.DeleteSecurityGroupInput{GroupId: &live.Ref})
+		return err
+	})
+}

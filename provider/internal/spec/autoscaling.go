@@ -1,0 +1,38 @@
+package spec
+
+// AutoMode has EKS run the nodes, load balancers and block storage.
+type AutoMode struct {
+	Enabled     bool     `json:"enabled" is:"plain" doc:"Whether Auto Mode is on. Switching it off deletes its instances and load balancers."`
+	NodePools   []string `json:"nodePools,omitzero" is:"set" form:"nodePool" default:"[\"general-purpose\", \"system\"]" doc:"The built-in node pools. Give an empty list to bring only your own. They change in place."`
+	NodeRoleArn string   `json:"nodeRoleArn,omitempty" form:"role" doc:"The role of Auto Mode's nodes. A Cluster makes one by default. EKS does not let it change."`
+}
+
+// Description is for the schema.
+func (AutoMode) Description() string {
+	return "EKS Auto Mode, in which AWS runs the nodes, load balancers and block storage."
+}
+
+// Pools fills in the default.
+func (a AutoMode) Pools() []string {
+	if a.NodePools == nil {
+		return []string{"general-purpose", "system"}
+	}
+	return a.NodePools
+}
+
+// Auto reports whether the program has Auto Mode on.
+func (c Cluster) Auto() bool { return c.AutoMode != nil && c.AutoMode.Enabled }
+
+// ClusterKarpenter is what Karpenter needs in AWS.
+type ClusterKarpenter struct {
+	Enabled        bool         `json:"enabled" is:"plain" doc:"Whether to make it. Remove Karpenter's nodes before switching it off."`
+	Namespace      string       `json:"namespace,omitempty" form:"namespace" default:"kube-system" doc:"The controller's namespace."`
+	ServiceAccount string       `json:"serviceAccount,omitempty" form:"objectName" default:"karpenter" doc:"The controller's service account."`
+	NodeRoleName   string       `json:"nodeRoleName,omitempty" form:"iamName" max:"64" doc:"A fixed name for the nodes' role. Defaults to a generated one. It cannot change while Karpenter is enabled."`
+	NodeRole       RolePolicies `json:"nodeRole,omitzero" doc:"More permissions for the nodes' role. Defaults to none. They change in place."`
+}
+
+// Description is for the schema.
+func (ClusterKarpenter) Description() string {
+	return "What Karpenter needs in AWS: two roles, an access entry, an interruption queue and a discovery tag. You install its chart."
+}

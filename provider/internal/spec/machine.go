@@ -1,0 +1,196 @@
+package spec
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/shape"
+)
+
+// MachineSettings is what a component passes on to a LaunchTemplate.
+type MachineSettings struct {
+	AmiID                string         `json:"amiId,omitempty" form:"ami" doc:"An image of your own, built on operatingSystem, for which the bootstrap is generated. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces the group."`
+	SecurityGroupIDs     []string       `json:"securityGroupIds,omitempty" is:"set" form:"securityGroup" max:"13" doc:"Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes."`
+	MaxPods              int32          `json:"maxPods,omitempty" min:"1" max:"1000" doc:"The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes."`
+	ImdsHopLimit         int32          `json:"imdsHopLimit,omitempty" min:"1" max:"64" default:"2" doc:"How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes."`
+	RootVolume           Volume         `json:"rootVolume,omitzero" doc:"The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes."`
+	ExtraVolumes         []ExtraVolume  `json:"extraVolumes,omitempty" is:"set" max:"20" doc:"More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes."`
+	InstanceStore        InstanceStore  `json:"instanceStore,omitempty" doc:"What to make of the instances' local disks. By default they are left unused. A change rolls the nodes."`
+	EFA                  bool           `json:"efa,omitempty" is:"plain" doc:"Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group."`
+	NodeadmExtraOptions  []UserDataPart `json:"nodeadmExtraOptions,omitempty" max:"20" doc:"More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes."`
+	BottlerocketSettings map[string]any `json:"bottlerocketSettings,omitempty" doc:"A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes."`
+}
+
+// Volume is an encrypted EBS volume that goes with its instance.
+type Volume struct {
+	Size       int32      `json:"size,omitempty" min:"1" max:"65536" doc:"The size in GiB. Defaults to 20."`
+	Type       VolumeType `json:"type,omitempty" default:"gp3" doc:"The volume's type."`
+	Iops       int32      `json:"iops,omitempty" min:"100" max:"256000" doc:"I/O operations a second, for gp3, io1 and io2. Defaults to the type's."`
+	Throughput int32      `json:"throughput,omitempty" min:"125" max:"2000" doc:"MiB a second, for gp3. Defaults to 125."`
+	KmsKeyArn  string     `json:"kmsKeyArn,omitempty" form:"arn" doc:"A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS."`
+}
+
+// Description is for the schema.
+func (Volume) Description() string {
+	return "An encrypted EBS volume that is deleted with its instance."
+}
+
+// ExtraVolume is a volume beyond those of the image.
+type ExtraVolume struct {
+	DeviceName string `json:"deviceName" min:"1" max:"32" doc:"The device, such as /dev/xvdc."`
+	Volume
+}
+
+// VolumeType is an EBS volume's.
+type VolumeType string
+
+// Values is for the schema.
+func (VolumeType) Values() []string { return []string{"gp3", "gp2", "io1", "io2", "st1", "sc1"} }
+
+// Description is for the schema.
+func (VolumeType) Description() string { return "The type of an EBS volume." }
+
+// InstanceStore is a use for local disks, as nodeadm spells it.
+type InstanceStore string
+
+// Values is for the schema.
+func (InstanceStore) Values() []string { return []string{"RAID0", "RAID10", "Mount"} }
+
+// Description is for the schema.
+func (InstanceStore) Description() string {
+	return "A RAID of the local disks holds images, pods and their logs; `Mount` only mounts each disk. Bottlerocket has RAID0 alone."
+}
+
+// UserDataPart is a part of a MIME document.
+type UserDataPart struct {
+	ContentType string `json:"contentType" form:"mediaType" doc:"application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script."`
+	Content     string `json:"content" max:"16384" doc:"The part's text."`
+}
+
+// Description is for the schema.
+func (UserDataPart) Description() string { return "A part of an AL2023 node's user data." }
+
+// OperatingSystem decides an image's family, its disks and the format of its user data.
+type OperatingSystem string
+
+// The operating systems.
+const (
+	AL2023       OperatingSystem = "AL2023"
+	Bottlerocket OperatingSystem = "Bottlerocket"
+	Windows      OperatingSystem = "Windows"
+)
+
+// Values is for the schema.
+func (OperatingSystem) Values() []string { return []string{"AL2023", "Bottlerocket", "Windows"} }
+
+// Description is for the schema.
+func (OperatingSystem) Description() string {
+	return "The operating system of nodes. Windows is Server 2022 Core."
+}
+
+// AmiType is one of EKS's images.
+type AmiType string
+
+// CustomImage is the type of a group whose template names the image.
+const CustomImage AmiType = "CUSTOM"
+
+// Values is for the schema.
+func (AmiType) Values() (values []string) {
+	for _, value := range types.AMITypes("").Values() {
+		values = append(values, string(value))
+	}
+	return values
+}
+
+// Description is for the schema.
+func (AmiType) Description() string { return "One of EKS's node images." }
+
+// OS is that of the image, and empty if its name does not tell.
+func (a AmiType) OS() OperatingSystem {
+	family, _, _ := strings.Cut(string(a), "_")
+	return map[string]OperatingSystem{"AL2023": AL2023, "BOTTLEROCKET": Bottlerocket, "WINDOWS": Windows}[family]
+}
+
+// ARM reports whether the image is for arm64.
+func (a AmiType) ARM() bool { return strings.Contains(string(a), "ARM_64") }
+
+// Hardware is what decides an image.
+type Hardware struct{ ARM, NVIDIA, Neuron bool }
+
+// Image is the one that fits the hardware, and empty if EKS has none.
+func (os OperatingSystem) Image(h Hardware) AmiType {
+	architecture, variant := "x86_64", ""
+	if h.ARM {
+		architecture = "ARM_64"
+	}
+	if h.NVIDIA {
+		variant = "_NVIDIA"
+	}
+	switch {
+	case os == Windows && h.ARM:
+		return ""
+	case os == Windows:
+		return "WINDOWS_CORE_2022_x86_64"
+	case os == Bottlerocket:
+		return AmiType("BOTTLEROCKET_" + architecture + variant)
+	case h.Neuron:
+		variant = "_NEURON"
+	}
+	return AmiType("AL2023_" + architecture + cmp.Or(variant, "_STANDARD"))
+}
+
+// RootDevice is where RootVolume goes.
+func (os OperatingSystem) RootDevice() string {
+	return cmp.Or(map[OperatingSystem]string{Bottlerocket: "/dev/xvdb", Windows: "/dev/sda1"}[os], "/dev/xvda")
+}
+
+// ProblemsOn are the settings that do not fit an operating system, or each other.
+func (m MachineSettings) ProblemsOn(os OperatingSystem) (problems shape.Problems) {
+	unfit := func(path string, given bool, fit ...OperatingSystem) {
+		if given && !slices.Contains(fit, os) {
+			problems.Add(path, "does not apply to %s. Remove it, or set operatingSystem to %s", os, fit[0])
+		}
+	}
+	unfit("nodeadmExtraOptions", len(m.NodeadmExtraOptions) > 0, AL2023)
+	unfit("bottlerocketSettings", len(m.BottlerocketSettings) > 0, Bottlerocket)
+	unfit("amiId", m.AmiID != "", AL2023, Bottlerocket)
+	unfit("maxPods", m.MaxPods > 0, AL2023, Bottlerocket)
+	unfit("efa", m.EFA, AL2023, Bottlerocket)
+	unfit("instanceStore", m.InstanceStore == "RAID0", AL2023, Bottlerocket)
+	unfit("instanceStore", m.InstanceStore != "" && m.InstanceStore != "RAID0", AL2023)
+	for _, key := range slices.Sorted(maps.Keys(m.BottlerocketSettings)) {
+		if key != "settings" {
+			problems.Add("bottlerocketSettings."+key, "Bottlerocket reads only the key settings. Put it under that")
+		}
+	}
+	problems.Nest("rootVolume", m.RootVolume.problems())
+	if m.RootVolume.Type == "st1" || m.RootVolume.Type == "sc1" {
+		problems.Add("rootVolume.type", "no instance boots from %s. Choose gp3", m.RootVolume.Type)
+	}
+	taken := []string{os.RootDevice(), "/dev/xvda"}
+	for i, volume := range m.ExtraVolumes {
+		path := fmt.Sprintf("extraVolumes[%d]", i)
+		if volume.DeviceName != "" && slices.Contains(taken, volume.DeviceName) {
+			problems.Add(path+".deviceName", "%s is taken. Choose another device", volume.DeviceName)
+		}
+		taken = append(taken, volume.DeviceName)
+		problems.Nest(path, volume.problems())
+	}
+	return problems
+}
+
+func (v Volume) problems() (problems shape.Problems) {
+	kind := cmp.Or(v.Type, "gp3")
+	if v.Throughput > 0 && kind != "gp3" {
+		problems.Add("throughput", "applies to gp3 only")
+	}
+	if v.Iops > 0 && !slices.Contains([]VolumeType{"gp3", "io1", "io2"}, kind) {
+		problems.Add("iops", "applies to gp3, io1 and io2 only")
+	}
+	return problems
+}

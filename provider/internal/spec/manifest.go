@@ -1,0 +1,20 @@
+package spec
+
+// ManifestContent is Kubernetes objects, and their fate.
+type ManifestContent struct {
+	Objects  []map[string]any `json:"objects,omitempty" max:"2000" doc:"The objects. One that is dropped is deleted. Give either this or yaml."`
+	Yaml     string           `json:"yaml,omitempty" max:"10000000" doc:"The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret."`
+	OnRemove OnRemove         `json:"onRemove,omitempty" default:"delete" doc:"What becomes of the objects when the whole manifest is removed."`
+}
+
+// ClusterManifest is an entry of a Cluster's manifests.
+type ClusterManifest struct {
+	ManifestContent
+	Phase       Phase    `json:"phase,omitempty" is:"plain" default:"afterCompute" doc:"When the objects are applied."`
+	AfterAddons []string `json:"afterAddons,omitempty" is:"set,plain" doc:"Add-ons that must be there first, such as for their CRDs. Defaults to none."`
+}
+
+// Description is for the schema.
+func (ClusterManifest) Description() string {
+	return "Kubernetes objects of a Cluster, applied server-side."
+}
