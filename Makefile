@@ -8,7 +8,7 @@ VERSION := $(shell cat VERSION)
 MODULE := github.com/eksready/pulumi-eksready
 TOOLS := $(CURDIR)/bin/tools
 INSTALL := tests/tools/install
-GO_MODULES := . tests examples/basic/go
+GO_MODULES := . tests $(wildcard examples/*/go)
 
 # How many sandboxes run at once. Each takes about a core and 1 GB.
 PARALLEL ?= 2

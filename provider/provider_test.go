@@ -2,17 +2,20 @@ package provider_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
 	p "github.com/pulumi/pulumi-go-provider"
 	"github.com/pulumi/pulumi/pkg/v3/codegen/schema"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/eksready/pulumi-eksready/provider"
+	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 	"github.com/eksready/pulumi-eksready/provider/internal/stub"
 )
 
@@ -61,7 +64,12 @@ func TestWhatDecidesAClustersChildrenIsPlain(t *testing.T) {
 
 // previewCluster gives the children of a cluster whose subnets are not known yet, by the ends of their names.
 func previewCluster(t *testing.T, inputs object) map[string]stub.Registration {
+	return previewClusterIn(t, stub.Region, inputs)
+}
+
+func previewClusterIn(t *testing.T, region string, inputs object) map[string]stub.Registration {
 	stub.AWS(t, nil)
+	t.Setenv("AWS_REGION", region)
 	inputs["subnetIds"] = stub.Unknown
 	seen, err := stub.Construct(t, p.RawServer("eksready", "0.1.0", provider.New()),
 		&rpc.ConstructRequest{Type: "eksready:index:Cluster", Name: "prod"}, stub.Map(inputs))
@@ -124,4 +132,31 @@ func TestAClusterTagReachesNoInstance(t *testing.T) {
 	})["group-a-template"].Inputs
 	assert.Equal(t, stub.Value(object{"pool": "a"}), template.Get("instanceTags"))
 	assert.Equal(t, stub.Value(object{"team": "core", "pool": "a"}), template.Get("tags"))
+}
+
+func TestEveryARNIsOfTheCallersPartition(t *testing.T) {
+	var all strings.Builder
+	for _, child := range previewClusterIn(t, "cn-north-1", object{
+		"name": "prod", "ipFamily": "ipv6", "nodeGroups": object{"a": object{}}, "fargateProfiles": object{"x": batch},
+		"autoMode": object{"enabled": true}, "karpenter": object{"enabled": true}, "addons": object{"aws-ebs-csi-driver": object{}},
+	}) {
+		fmt.Fprintln(&all, shape.Reveal(property.New(child.Inputs)))
+	}
+	assert.NotContains(t, all.String(), "arn:aws:")
+	for _, arn := range []string{
+		"iam::aws:policy/AmazonEKSComputePolicy", "iam::aws:policy/service-role/AmazonEBSCSIDriverPolicy", "ec2:*:*:network-interface/*",
+		"eks:cn-north-1:111122223333:fargateprofile/prod/*", "eks::aws:cluster-access-policy/AmazonEKSAutoNodePolicy",
+	} {
+		assert.Contains(t, all.String(), "arn:aws-cn:"+arn)
+	}
+}
+
+func TestWhatNodesUseOutlivesTheSweep(t *testing.T) {
+	children := previewCluster(t, object{
+		"karpenter": object{"enabled": true}, "nodeGroups": object{"a": object{"efa": true}},
+		"securityGroupRules": object{"r": object{"appliesTo": "nodes", "self": true}},
+	})
+	for _, child := range []string{"karpenter-node-role", "karpenter-role", "karpenter-queue", "node-security-group", "group-a-efa-security-group", "group-a-placement"} {
+		assert.True(t, dependsOn(children, "sweep", child), child)
+	}
 }

@@ -56,6 +56,10 @@ export class AccessEntry extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly accountId: pulumi.Output<string>;
     /**
+     * Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false.
+     */
+    declare public readonly adopt: pulumi.Output<boolean | undefined>;
+    /**
      * The entry's ARN.
      */
     declare public /*out*/ readonly arn: pulumi.Output<string>;
@@ -80,7 +84,11 @@ export class AccessEntry extends pulumi.CustomResource {
      */
     declare public readonly kubernetesGroups: pulumi.Output<string[] | undefined>;
     /**
-     * The IAM user or role, with its path.
+     * The principal's ARN as EKS has it: for a role, with its path.
+     */
+    declare public /*out*/ readonly principal: pulumi.Output<string>;
+    /**
+     * The IAM user or role. A role of this account may be given without its path, as SSO roles often are.
      */
     declare public readonly principalArn: pulumi.Output<string>;
     /**
@@ -122,6 +130,7 @@ export class AccessEntry extends pulumi.CustomResource {
                 throw new Error("Missing required property 'principalArn'");
             }
             resourceInputs["accessPolicies"] = args?.accessPolicies;
+            resourceInputs["adopt"] = args?.adopt;
             resourceInputs["clusterIdentifier"] = args?.clusterIdentifier;
             resourceInputs["clusterName"] = args?.clusterName;
             resourceInputs["goesWithCluster"] = args?.goesWithCluster;
@@ -133,17 +142,20 @@ export class AccessEntry extends pulumi.CustomResource {
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
+            resourceInputs["principal"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
         } else {
             resourceInputs["accessPolicies"] = undefined /*out*/;
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adopt"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["clusterIdentifier"] = undefined /*out*/;
             resourceInputs["clusterName"] = undefined /*out*/;
             resourceInputs["goesWithCluster"] = undefined /*out*/;
             resourceInputs["kubernetesGroups"] = undefined /*out*/;
+            resourceInputs["principal"] = undefined /*out*/;
             resourceInputs["principalArn"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
@@ -165,6 +177,10 @@ export interface AccessEntryArgs {
      */
     accessPolicies?: pulumi.Input<{[key: string]: pulumi.Input<inputs.AccessPolicyArgs>} | undefined>;
     /**
+     * Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false.
+     */
+    adopt?: pulumi.Input<boolean | undefined>;
+    /**
      * The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
      */
     clusterIdentifier?: pulumi.Input<string | undefined>;
@@ -181,7 +197,7 @@ export interface AccessEntryArgs {
      */
     kubernetesGroups?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * The IAM user or role, with its path. A change replaces the resource.
+     * The IAM user or role. A role of this account may be given without its path, as SSO roles often are. A change replaces the resource.
      */
     principalArn: pulumi.Input<string>;
     /**

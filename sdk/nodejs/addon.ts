@@ -60,7 +60,7 @@ export class Addon extends pulumi.CustomResource {
      */
     declare public readonly addonVersion: pulumi.Output<string>;
     /**
-     * Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration unless one is given. Defaults to false.
+     * Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false.
      */
     declare public readonly adopt: pulumi.Output<boolean | undefined>;
     /**
@@ -96,6 +96,10 @@ export class Addon extends pulumi.CustomResource {
      */
     declare public readonly onRemove: pulumi.Output<enums.OnRemove | undefined>;
     /**
+     * Roles by service account, by Pod Identity. Defaults to none. A change restarts the add-on's pods.
+     */
+    declare public readonly podIdentityRoleArns: pulumi.Output<{[key: string]: string} | undefined>;
+    /**
      * Whether it has been ACTIVE as it is now set up. Until then, every update waits for that.
      */
     declare public /*out*/ readonly proven: pulumi.Output<boolean>;
@@ -111,6 +115,10 @@ export class Addon extends pulumi.CustomResource {
      * Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
      */
     declare public /*out*/ readonly revision: pulumi.Output<string>;
+    /**
+     * A role for the add-on's service account, by IRSA. Defaults to none. A change restarts the add-on's pods.
+     */
+    declare public readonly serviceAccountRoleArn: pulumi.Output<string | undefined>;
     /**
      * Tags for the add-on. They change in place.
      */
@@ -142,7 +150,9 @@ export class Addon extends pulumi.CustomResource {
             resourceInputs["configurationValues"] = args?.configurationValues;
             resourceInputs["kubernetesVersion"] = args?.kubernetesVersion;
             resourceInputs["onRemove"] = args?.onRemove;
+            resourceInputs["podIdentityRoleArns"] = args?.podIdentityRoleArns;
             resourceInputs["readyTimeout"] = args?.readyTimeout;
+            resourceInputs["serviceAccountRoleArn"] = args?.serviceAccountRoleArn;
             resourceInputs["tags"] = args?.tags;
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
@@ -163,10 +173,12 @@ export class Addon extends pulumi.CustomResource {
             resourceInputs["configurationValues"] = undefined /*out*/;
             resourceInputs["kubernetesVersion"] = undefined /*out*/;
             resourceInputs["onRemove"] = undefined /*out*/;
+            resourceInputs["podIdentityRoleArns"] = undefined /*out*/;
             resourceInputs["proven"] = undefined /*out*/;
             resourceInputs["readyTimeout"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
+            resourceInputs["serviceAccountRoleArn"] = undefined /*out*/;
             resourceInputs["tags"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
@@ -187,7 +199,7 @@ export interface AddonArgs {
      */
     addonVersion?: pulumi.Input<string | undefined>;
     /**
-     * Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration unless one is given. Defaults to false.
+     * Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false.
      */
     adopt?: pulumi.Input<boolean | undefined>;
     /**
@@ -215,9 +227,17 @@ export interface AddonArgs {
      */
     onRemove?: pulumi.Input<enums.OnRemove | undefined>;
     /**
+     * Roles by service account, by Pod Identity. Defaults to none. A change restarts the add-on's pods.
+     */
+    podIdentityRoleArns?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
      * How long the add-on may take to be ACTIVE. Defaults to 20 minutes.
      */
     readyTimeout?: pulumi.Input<string | undefined>;
+    /**
+     * A role for the add-on's service account, by IRSA. Defaults to none. A change restarts the add-on's pods.
+     */
+    serviceAccountRoleArn?: pulumi.Input<string | undefined>;
     /**
      * Tags for the add-on. They change in place.
      */

@@ -34,6 +34,10 @@ export class Cluster extends pulumi.ComponentResource {
      */
     declare public /*out*/ readonly arn: pulumi.Output<string>;
     /**
+     * The role of Auto Mode's nodes, for a NodeClass, or empty without autoMode.
+     */
+    declare public /*out*/ readonly autoModeNodeRoleName: pulumi.Output<string>;
+    /**
      * A kubeconfig that gets its tokens from the AWS CLI, for people and for other stacks. It holds no secret.
      */
     declare public /*out*/ readonly awsCliKubeconfig: pulumi.Output<string>;
@@ -58,6 +62,10 @@ export class Cluster extends pulumi.ComponentResource {
      */
     declare public readonly fargateProfiles: pulumi.Output<{[key: string]: outputs.ComputeSummary}>;
     /**
+     * What Karpenter needs, if it is enabled.
+     */
+    declare public readonly karpenter: pulumi.Output<outputs.KarpenterSummary | undefined>;
+    /**
      * A kubeconfig that gets its tokens from this plugin, through the Pulumi CLI. It holds no secret.
      */
     declare public /*out*/ readonly kubeconfig: pulumi.Output<string>;
@@ -74,9 +82,17 @@ export class Cluster extends pulumi.ComponentResource {
      */
     declare public /*out*/ readonly oidcIssuer: pulumi.Output<string>;
     /**
+     * The cluster's IAM OIDC provider, or empty if it has none.
+     */
+    declare public /*out*/ readonly oidcProviderArn: pulumi.Output<string>;
+    /**
      * The cluster's region.
      */
     declare public /*out*/ readonly region: pulumi.Output<string>;
+    /**
+     * The control plane's role.
+     */
+    declare public readonly serviceRoleArn: pulumi.Output<string>;
     /**
      * The control plane's Kubernetes version.
      */
@@ -97,25 +113,43 @@ export class Cluster extends pulumi.ComponentResource {
         let resourceInputs: pulumi.Inputs = {};
         opts = opts || {};
         if (!opts.id) {
+            resourceInputs["accessEntries"] = args?.accessEntries;
             resourceInputs["addons"] = args?.addons;
             resourceInputs["adopt"] = args?.adopt;
             resourceInputs["authenticationMode"] = args?.authenticationMode;
+            resourceInputs["autoMode"] = args?.autoMode;
+            resourceInputs["clusterSecurityGroupTags"] = args?.clusterSecurityGroupTags;
+            resourceInputs["cni"] = args?.cni;
+            resourceInputs["createOidcProvider"] = args?.createOidcProvider;
+            resourceInputs["creatorAdmin"] = args?.creatorAdmin;
             resourceInputs["deletionProtection"] = args?.deletionProtection;
             resourceInputs["enabledClusterLogTypes"] = args?.enabledClusterLogTypes;
+            resourceInputs["encryptionConfigKeyArn"] = args?.encryptionConfigKeyArn;
             resourceInputs["endpointPrivateAccess"] = args?.endpointPrivateAccess;
             resourceInputs["endpointPublicAccess"] = args?.endpointPublicAccess;
             resourceInputs["fargateProfiles"] = args?.fargateProfiles;
             resourceInputs["forceUpdateVersion"] = args?.forceUpdateVersion;
+            resourceInputs["iam"] = args?.iam;
+            resourceInputs["ipFamily"] = args?.ipFamily;
+            resourceInputs["karpenter"] = args?.karpenter;
+            resourceInputs["kubernetesServiceIpAddressRange"] = args?.kubernetesServiceIpAddressRange;
             resourceInputs["logGroup"] = args?.logGroup;
+            resourceInputs["manifests"] = args?.manifests;
             resourceInputs["name"] = args?.name;
             resourceInputs["nodeGroups"] = args?.nodeGroups;
+            resourceInputs["podSubnetIds"] = args?.podSubnetIds;
             resourceInputs["publicAccessCidrs"] = args?.publicAccessCidrs;
             resourceInputs["readiness"] = args?.readiness;
+            resourceInputs["securityGroupIds"] = args?.securityGroupIds;
+            resourceInputs["securityGroupRules"] = args?.securityGroupRules;
+            resourceInputs["serviceRoleArn"] = args?.serviceRoleArn;
             resourceInputs["subnetIds"] = args?.subnetIds;
             resourceInputs["tags"] = args?.tags;
             resourceInputs["teardown"] = args?.teardown;
+            resourceInputs["upgradePolicy"] = args?.upgradePolicy;
             resourceInputs["version"] = args?.version;
             resourceInputs["arn"] = undefined /*out*/;
+            resourceInputs["autoModeNodeRoleName"] = undefined /*out*/;
             resourceInputs["awsCliKubeconfig"] = undefined /*out*/;
             resourceInputs["certificateAuthorityData"] = undefined /*out*/;
             resourceInputs["clusterIdentifier"] = undefined /*out*/;
@@ -123,22 +157,27 @@ export class Cluster extends pulumi.ComponentResource {
             resourceInputs["endpoint"] = undefined /*out*/;
             resourceInputs["kubeconfig"] = undefined /*out*/;
             resourceInputs["oidcIssuer"] = undefined /*out*/;
+            resourceInputs["oidcProviderArn"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["vpcId"] = undefined /*out*/;
         } else {
             resourceInputs["addons"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
+            resourceInputs["autoModeNodeRoleName"] = undefined /*out*/;
             resourceInputs["awsCliKubeconfig"] = undefined /*out*/;
             resourceInputs["certificateAuthorityData"] = undefined /*out*/;
             resourceInputs["clusterIdentifier"] = undefined /*out*/;
             resourceInputs["clusterSecurityGroupId"] = undefined /*out*/;
             resourceInputs["endpoint"] = undefined /*out*/;
             resourceInputs["fargateProfiles"] = undefined /*out*/;
+            resourceInputs["karpenter"] = undefined /*out*/;
             resourceInputs["kubeconfig"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["nodeGroups"] = undefined /*out*/;
             resourceInputs["oidcIssuer"] = undefined /*out*/;
+            resourceInputs["oidcProviderArn"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
+            resourceInputs["serviceRoleArn"] = undefined /*out*/;
             resourceInputs["version"] = undefined /*out*/;
             resourceInputs["vpcId"] = undefined /*out*/;
         }
@@ -152,7 +191,11 @@ export class Cluster extends pulumi.ComponentResource {
  */
 export interface ClusterArgs {
     /**
-     * EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate.
+     * Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none.
+     */
+    accessEntries?: {[key: string]: inputs.ClusterAccessEntryArgs};
+    /**
+     * EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode.
      */
     addons?: {[key: string]: inputs.ClusterAddonArgs};
     /**
@@ -164,6 +207,26 @@ export interface ClusterArgs {
      */
     authenticationMode?: pulumi.Input<enums.AuthenticationMode | undefined>;
     /**
+     * EKS Auto Mode. Defaults to off. It changes in place; switch it off before you remove this.
+     */
+    autoMode?: inputs.AutoModeArgs;
+    /**
+     * Tags for the security group that EKS makes. Defaults to none. They change in place.
+     */
+    clusterSecurityGroupTags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * Who provides the pod network. A change to none leaves the VPC CNI's software, and is refused while nodes may need its permissions. Defaults to `vpc-cni`. It must be a plain value, not an output.
+     */
+    cni?: enums.CNI;
+    /**
+     * Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. It must be a plain value, not an output.
+     */
+    createOidcProvider?: boolean;
+    /**
+     * Whether whoever first deploys the cluster gets an administrator's access entry. Defaults to true, unless the cluster is adopted. It changes in place. It must be a plain value, not an output.
+     */
+    creatorAdmin?: boolean;
+    /**
      * Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
      */
     deletionProtection?: pulumi.Input<boolean | undefined>;
@@ -171,6 +234,10 @@ export interface ClusterArgs {
      * The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
      */
     enabledClusterLogTypes?: pulumi.Input<pulumi.Input<enums.LogType>[] | undefined>;
+    /**
+     * A KMS key of your own for the cluster's data. Defaults to AWS's. It can be added in place, and then never changed.
+     */
+    encryptionConfigKeyArn?: pulumi.Input<string | undefined>;
     /**
      * Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
      */
@@ -188,9 +255,29 @@ export interface ClusterArgs {
      */
     forceUpdateVersion?: pulumi.Input<boolean | undefined>;
     /**
+     * A permissions boundary and a path for every role that is made. A change of path is refused in preview.
+     */
+    iam?: pulumi.Input<inputs.IamSettingsArgs | undefined>;
+    /**
+     * The address family of pods and Services. Defaults to `ipv4`. It cannot change: an edit is refused in preview.
+     */
+    ipFamily?: pulumi.Input<enums.IPFamily | undefined>;
+    /**
+     * What Karpenter needs in AWS. Defaults to nothing.
+     */
+    karpenter?: inputs.ClusterKarpenterArgs;
+    /**
+     * The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
+     */
+    kubernetesServiceIpAddressRange?: pulumi.Input<string | undefined>;
+    /**
      * The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
      */
     logGroup?: pulumi.Input<inputs.ClusterLogGroupArgs | undefined>;
+    /**
+     * Kubernetes objects by key, applied before or after compute. Defaults to none.
+     */
+    manifests?: {[key: string]: inputs.ClusterManifestArgs};
     /**
      * The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
      */
@@ -200,6 +287,10 @@ export interface ClusterArgs {
      */
     nodeGroups?: {[key: string]: inputs.ClusterNodeGroupArgs};
     /**
+     * Subnets for pods, one in each zone that has nodes, by the VPC CNI's custom networking. By default pods use their node's. Only new nodes follow a change.
+     */
+    podSubnetIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
      * The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
      */
     publicAccessCidrs?: pulumi.Input<pulumi.Input<string>[] | undefined>;
@@ -207,6 +298,18 @@ export interface ClusterArgs {
      * How the barriers decide that the cluster works.
      */
     readiness?: pulumi.Input<inputs.ClusterReadinessArgs | undefined>;
+    /**
+     * More security groups for the control plane. They change in place. Defaults to `[]`.
+     */
+    securityGroupIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none.
+     */
+    securityGroupRules?: {[key: string]: inputs.ClusterSecurityGroupRuleArgs};
+    /**
+     * A role of your own for the control plane. Defaults to one made for it. A change is refused in preview.
+     */
+    serviceRoleArn?: pulumi.Input<string | undefined>;
     /**
      * Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
      */
@@ -219,6 +322,10 @@ export interface ClusterArgs {
      * What a destroy does with what the cluster's workloads made in AWS.
      */
     teardown?: pulumi.Input<inputs.ClusterTeardownArgs | undefined>;
+    /**
+     * What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
+     */
+    upgradePolicy?: pulumi.Input<inputs.UpgradePolicyArgs | undefined>;
     /**
      * The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order.
      */

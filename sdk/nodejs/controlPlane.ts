@@ -64,6 +64,10 @@ export class ControlPlane extends pulumi.CustomResource {
      */
     declare public readonly authenticationMode: pulumi.Output<enums.AuthenticationMode>;
     /**
+     * EKS Auto Mode. Defaults to off. It changes in place; switch it off before you remove this.
+     */
+    declare public readonly autoMode: pulumi.Output<outputs.AutoMode | undefined>;
+    /**
      * The API server's certificate authority, in base64.
      */
     declare public /*out*/ readonly certificateAuthorityData: pulumi.Output<string>;
@@ -80,6 +84,10 @@ export class ControlPlane extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly clusterSecurityGroupId: pulumi.Output<string>;
     /**
+     * Tags for the security group that EKS makes. Defaults to none. They change in place.
+     */
+    declare public readonly clusterSecurityGroupTags: pulumi.Output<{[key: string]: string} | undefined>;
+    /**
      * The IAM principal that made or imported the cluster. It is recorded once.
      */
     declare public /*out*/ readonly creatorArn: pulumi.Output<string>;
@@ -91,6 +99,10 @@ export class ControlPlane extends pulumi.CustomResource {
      * The control plane's logs to send to CloudWatch. They change in place.
      */
     declare public readonly enabledClusterLogTypes: pulumi.Output<enums.LogType[]>;
+    /**
+     * A KMS key of your own for the cluster's data. Defaults to AWS's. It can be added in place, and then never changed.
+     */
+    declare public readonly encryptionConfigKeyArn: pulumi.Output<string>;
     /**
      * The API server's URL.
      */
@@ -107,6 +119,14 @@ export class ControlPlane extends pulumi.CustomResource {
      * Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
      */
     declare public readonly forceUpdateVersion: pulumi.Output<boolean | undefined>;
+    /**
+     * The address family of pods and Services.
+     */
+    declare public readonly ipFamily: pulumi.Output<enums.IPFamily>;
+    /**
+     * The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks.
+     */
+    declare public readonly kubernetesServiceIpAddressRange: pulumi.Output<string>;
     /**
      * The Kubernetes version. Defaults to AWS's default. Raising it upgrades in place; a version below the live one never rolls back.
      */
@@ -136,6 +156,10 @@ export class ControlPlane extends pulumi.CustomResource {
      */
     declare public readonly roleArn: pulumi.Output<string>;
     /**
+     * More security groups for the control plane. They change in place.
+     */
+    declare public readonly securityGroupIds: pulumi.Output<string[]>;
+    /**
      * Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones.
      */
     declare public readonly subnetIds: pulumi.Output<string[]>;
@@ -147,6 +171,10 @@ export class ControlPlane extends pulumi.CustomResource {
      * Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
      */
     declare public readonly teardown: pulumi.Output<outputs.ClusterTeardown | undefined>;
+    /**
+     * What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
+     */
+    declare public readonly upgradePolicy: pulumi.Output<outputs.UpgradePolicy>;
     /**
      * The cluster's VPC.
      */
@@ -168,18 +196,25 @@ export class ControlPlane extends pulumi.CustomResource {
             }
             resourceInputs["adopt"] = args?.adopt;
             resourceInputs["authenticationMode"] = args?.authenticationMode;
+            resourceInputs["autoMode"] = args?.autoMode;
+            resourceInputs["clusterSecurityGroupTags"] = args?.clusterSecurityGroupTags;
             resourceInputs["deletionProtection"] = args?.deletionProtection;
             resourceInputs["enabledClusterLogTypes"] = args?.enabledClusterLogTypes;
+            resourceInputs["encryptionConfigKeyArn"] = args?.encryptionConfigKeyArn;
             resourceInputs["endpointPrivateAccess"] = args?.endpointPrivateAccess;
             resourceInputs["endpointPublicAccess"] = args?.endpointPublicAccess;
             resourceInputs["forceUpdateVersion"] = args?.forceUpdateVersion;
+            resourceInputs["ipFamily"] = args?.ipFamily;
+            resourceInputs["kubernetesServiceIpAddressRange"] = args?.kubernetesServiceIpAddressRange;
             resourceInputs["kubernetesVersion"] = args?.kubernetesVersion;
             resourceInputs["name"] = args?.name;
             resourceInputs["publicAccessCidrs"] = args?.publicAccessCidrs;
             resourceInputs["roleArn"] = args?.roleArn;
+            resourceInputs["securityGroupIds"] = args?.securityGroupIds;
             resourceInputs["subnetIds"] = args?.subnetIds;
             resourceInputs["tags"] = args?.tags;
             resourceInputs["teardown"] = args?.teardown;
+            resourceInputs["upgradePolicy"] = args?.upgradePolicy;
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["certificateAuthorityData"] = undefined /*out*/;
@@ -197,17 +232,22 @@ export class ControlPlane extends pulumi.CustomResource {
             resourceInputs["adopt"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["authenticationMode"] = undefined /*out*/;
+            resourceInputs["autoMode"] = undefined /*out*/;
             resourceInputs["certificateAuthorityData"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["clusterIdentifier"] = undefined /*out*/;
             resourceInputs["clusterSecurityGroupId"] = undefined /*out*/;
+            resourceInputs["clusterSecurityGroupTags"] = undefined /*out*/;
             resourceInputs["creatorArn"] = undefined /*out*/;
             resourceInputs["deletionProtection"] = undefined /*out*/;
             resourceInputs["enabledClusterLogTypes"] = undefined /*out*/;
+            resourceInputs["encryptionConfigKeyArn"] = undefined /*out*/;
             resourceInputs["endpoint"] = undefined /*out*/;
             resourceInputs["endpointPrivateAccess"] = undefined /*out*/;
             resourceInputs["endpointPublicAccess"] = undefined /*out*/;
             resourceInputs["forceUpdateVersion"] = undefined /*out*/;
+            resourceInputs["ipFamily"] = undefined /*out*/;
+            resourceInputs["kubernetesServiceIpAddressRange"] = undefined /*out*/;
             resourceInputs["kubernetesVersion"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["oidcIssuer"] = undefined /*out*/;
@@ -215,9 +255,11 @@ export class ControlPlane extends pulumi.CustomResource {
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
             resourceInputs["roleArn"] = undefined /*out*/;
+            resourceInputs["securityGroupIds"] = undefined /*out*/;
             resourceInputs["subnetIds"] = undefined /*out*/;
             resourceInputs["tags"] = undefined /*out*/;
             resourceInputs["teardown"] = undefined /*out*/;
+            resourceInputs["upgradePolicy"] = undefined /*out*/;
             resourceInputs["vpcId"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
@@ -238,6 +280,14 @@ export interface ControlPlaneArgs {
      */
     authenticationMode?: pulumi.Input<enums.AuthenticationMode | undefined>;
     /**
+     * EKS Auto Mode. Defaults to off. It changes in place; switch it off before you remove this.
+     */
+    autoMode?: inputs.AutoModeArgs;
+    /**
+     * Tags for the security group that EKS makes. Defaults to none. They change in place.
+     */
+    clusterSecurityGroupTags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
      * Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
      */
     deletionProtection?: pulumi.Input<boolean | undefined>;
@@ -245,6 +295,10 @@ export interface ControlPlaneArgs {
      * The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
      */
     enabledClusterLogTypes?: pulumi.Input<pulumi.Input<enums.LogType>[] | undefined>;
+    /**
+     * A KMS key of your own for the cluster's data. Defaults to AWS's. It can be added in place, and then never changed.
+     */
+    encryptionConfigKeyArn?: pulumi.Input<string | undefined>;
     /**
      * Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
      */
@@ -257,6 +311,14 @@ export interface ControlPlaneArgs {
      * Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
      */
     forceUpdateVersion?: pulumi.Input<boolean | undefined>;
+    /**
+     * The address family of pods and Services. Defaults to `ipv4`. It cannot change: an edit is refused in preview.
+     */
+    ipFamily?: pulumi.Input<enums.IPFamily | undefined>;
+    /**
+     * The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
+     */
+    kubernetesServiceIpAddressRange?: pulumi.Input<string | undefined>;
     /**
      * The Kubernetes version. Defaults to AWS's default. Raising it upgrades in place; a version below the live one never rolls back.
      */
@@ -274,6 +336,10 @@ export interface ControlPlaneArgs {
      */
     roleArn?: pulumi.Input<string | undefined>;
     /**
+     * More security groups for the control plane. They change in place. Defaults to `[]`.
+     */
+    securityGroupIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
      * Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones.
      */
     subnetIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
@@ -285,4 +351,8 @@ export interface ControlPlaneArgs {
      * Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
      */
     teardown?: pulumi.Input<inputs.ClusterTeardownArgs | undefined>;
+    /**
+     * What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
+     */
+    upgradePolicy?: pulumi.Input<inputs.UpgradePolicyArgs | undefined>;
 }

@@ -45,6 +45,11 @@ export const getLeftovers: typeof import("./getLeftovers").getLeftovers = null a
 export const getLeftoversOutput: typeof import("./getLeftovers").getLeftoversOutput = null as any;
 utilities.lazyLoad(exports, ["getLeftovers","getLeftoversOutput"], () => require("./getLeftovers"));
 
+export { InterruptionQueueArgs } from "./interruptionQueue";
+export type InterruptionQueue = import("./interruptionQueue").InterruptionQueue;
+export const InterruptionQueue: typeof import("./interruptionQueue").InterruptionQueue = null as any;
+utilities.lazyLoad(exports, ["InterruptionQueue"], () => require("./interruptionQueue"));
+
 export { LaunchTemplateArgs } from "./launchTemplate";
 export type LaunchTemplate = import("./launchTemplate").LaunchTemplate;
 export const LaunchTemplate: typeof import("./launchTemplate").LaunchTemplate = null as any;
@@ -60,6 +65,11 @@ export type ManagedNodeGroup = import("./managedNodeGroup").ManagedNodeGroup;
 export const ManagedNodeGroup: typeof import("./managedNodeGroup").ManagedNodeGroup = null as any;
 utilities.lazyLoad(exports, ["ManagedNodeGroup"], () => require("./managedNodeGroup"));
 
+export { ManifestArgs } from "./manifest";
+export type Manifest = import("./manifest").Manifest;
+export const Manifest: typeof import("./manifest").Manifest = null as any;
+utilities.lazyLoad(exports, ["Manifest"], () => require("./manifest"));
+
 export { NamespaceArgs } from "./namespace";
 export type Namespace = import("./namespace").Namespace;
 export const Namespace: typeof import("./namespace").Namespace = null as any;
@@ -69,6 +79,21 @@ export { NodeGroupArgs } from "./nodeGroup";
 export type NodeGroup = import("./nodeGroup").NodeGroup;
 export const NodeGroup: typeof import("./nodeGroup").NodeGroup = null as any;
 utilities.lazyLoad(exports, ["NodeGroup"], () => require("./nodeGroup"));
+
+export { OidcProviderArgs } from "./oidcProvider";
+export type OidcProvider = import("./oidcProvider").OidcProvider;
+export const OidcProvider: typeof import("./oidcProvider").OidcProvider = null as any;
+utilities.lazyLoad(exports, ["OidcProvider"], () => require("./oidcProvider"));
+
+export { PlacementGroupArgs } from "./placementGroup";
+export type PlacementGroup = import("./placementGroup").PlacementGroup;
+export const PlacementGroup: typeof import("./placementGroup").PlacementGroup = null as any;
+utilities.lazyLoad(exports, ["PlacementGroup"], () => require("./placementGroup"));
+
+export { PodIdentityAssociationArgs } from "./podIdentityAssociation";
+export type PodIdentityAssociation = import("./podIdentityAssociation").PodIdentityAssociation;
+export const PodIdentityAssociation: typeof import("./podIdentityAssociation").PodIdentityAssociation = null as any;
+utilities.lazyLoad(exports, ["PodIdentityAssociation"], () => require("./podIdentityAssociation"));
 
 export { PreflightArgs } from "./preflight";
 export type Preflight = import("./preflight").Preflight;
@@ -84,6 +109,16 @@ export { RoleArgs } from "./role";
 export type Role = import("./role").Role;
 export const Role: typeof import("./role").Role = null as any;
 utilities.lazyLoad(exports, ["Role"], () => require("./role"));
+
+export { SecurityGroupArgs } from "./securityGroup";
+export type SecurityGroup = import("./securityGroup").SecurityGroup;
+export const SecurityGroup: typeof import("./securityGroup").SecurityGroup = null as any;
+utilities.lazyLoad(exports, ["SecurityGroup"], () => require("./securityGroup"));
+
+export { ServiceAccountRoleArgs } from "./serviceAccountRole";
+export type ServiceAccountRole = import("./serviceAccountRole").ServiceAccountRole;
+export const ServiceAccountRole: typeof import("./serviceAccountRole").ServiceAccountRole = null as any;
+utilities.lazyLoad(exports, ["ServiceAccountRole"], () => require("./serviceAccountRole"));
 
 export { SweepArgs } from "./sweep";
 export type Sweep = import("./sweep").Sweep;
@@ -129,20 +164,34 @@ const _module = {
                 return new ControlPlane(name, <any>undefined, { urn })
             case "eksready:index:FargateProfile":
                 return new FargateProfile(name, <any>undefined, { urn })
+            case "eksready:index:InterruptionQueue":
+                return new InterruptionQueue(name, <any>undefined, { urn })
             case "eksready:index:LaunchTemplate":
                 return new LaunchTemplate(name, <any>undefined, { urn })
             case "eksready:index:LogGroup":
                 return new LogGroup(name, <any>undefined, { urn })
             case "eksready:index:ManagedNodeGroup":
                 return new ManagedNodeGroup(name, <any>undefined, { urn })
+            case "eksready:index:Manifest":
+                return new Manifest(name, <any>undefined, { urn })
             case "eksready:index:Namespace":
                 return new Namespace(name, <any>undefined, { urn })
             case "eksready:index:NodeGroup":
                 return new NodeGroup(name, <any>undefined, { urn })
+            case "eksready:index:OidcProvider":
+                return new OidcProvider(name, <any>undefined, { urn })
+            case "eksready:index:PlacementGroup":
+                return new PlacementGroup(name, <any>undefined, { urn })
+            case "eksready:index:PodIdentityAssociation":
+                return new PodIdentityAssociation(name, <any>undefined, { urn })
             case "eksready:index:Preflight":
                 return new Preflight(name, <any>undefined, { urn })
             case "eksready:index:Role":
                 return new Role(name, <any>undefined, { urn })
+            case "eksready:index:SecurityGroup":
+                return new SecurityGroup(name, <any>undefined, { urn })
+            case "eksready:index:ServiceAccountRole":
+                return new ServiceAccountRole(name, <any>undefined, { urn })
             case "eksready:index:Sweep":
                 return new Sweep(name, <any>undefined, { urn })
             case "eksready:index:TeardownGuard":

@@ -2,6 +2,9 @@
 // *** Do not edit by hand unless you're certain you know what you are doing! ***
 
 import * as pulumi from "@pulumi/pulumi";
+import * as inputs from "./types/input";
+import * as outputs from "./types/output";
+import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
@@ -49,13 +52,49 @@ export class LaunchTemplate extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly accountId: pulumi.Output<string>;
     /**
+     * An image of your own, built on operatingSystem, for which the bootstrap is generated. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces the group.
+     */
+    declare public readonly amiId: pulumi.Output<string | undefined>;
+    /**
+     * A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
+     */
+    declare public readonly bottlerocketSettings: pulumi.Output<{[key: string]: any} | undefined>;
+    /**
      * Matches a tag on the object while this resource is the one that may delete it.
      */
     declare public /*out*/ readonly claim: pulumi.Output<string | undefined>;
     /**
+     * The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none.
+     */
+    declare public readonly clusterIdentifier: pulumi.Output<string | undefined>;
+    /**
+     * The nodes' cluster. It is needed with amiId, securityGroupIds or efa.
+     */
+    declare public readonly clusterName: pulumi.Output<string | undefined>;
+    /**
+     * Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group.
+     */
+    declare public readonly efa: pulumi.Output<boolean | undefined>;
+    /**
+     * More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
+     */
+    declare public readonly extraVolumes: pulumi.Output<outputs.ExtraVolume[] | undefined>;
+    /**
+     * How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes.
+     */
+    declare public readonly imdsHopLimit: pulumi.Output<number | undefined>;
+    /**
+     * What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
+     */
+    declare public readonly instanceStore: pulumi.Output<enums.InstanceStore | undefined>;
+    /**
      * Tags for instances, volumes and interfaces. A change makes a new version.
      */
     declare public readonly instanceTags: pulumi.Output<{[key: string]: string} | undefined>;
+    /**
+     * The group's instance types, which with efa decide the number of interfaces. Defaults to none.
+     */
+    declare public readonly instanceTypes: pulumi.Output<string[] | undefined>;
     /**
      * The number of the version that holds these inputs.
      */
@@ -65,13 +104,29 @@ export class LaunchTemplate extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly launchTemplateId: pulumi.Output<string>;
     /**
-     * The template's name. Defaults to namePrefix and a suffix.
+     * The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
+     */
+    declare public readonly maxPods: pulumi.Output<number | undefined>;
+    /**
+     * The name in AWS. Defaults to namePrefix and a suffix that stays the same if the object is made again.
      */
     declare public readonly name: pulumi.Output<string>;
     /**
      * The start of the generated name, unique in the account and region. Defaults to the resource's name.
      */
     declare public readonly namePrefix: pulumi.Output<string | undefined>;
+    /**
+     * More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
+     */
+    declare public readonly nodeadmExtraOptions: pulumi.Output<outputs.UserDataPart[] | undefined>;
+    /**
+     * The nodes' operating system, which decides the disks and the format of the user data.
+     */
+    declare public readonly operatingSystem: pulumi.Output<enums.OperatingSystem | undefined>;
+    /**
+     * The name of a placement group. Defaults to none.
+     */
+    declare public readonly placementGroup: pulumi.Output<string | undefined>;
     /**
      * The AWS region that holds the resource. Settings for another region are refused.
      */
@@ -80,6 +135,14 @@ export class LaunchTemplate extends pulumi.CustomResource {
      * Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
      */
     declare public /*out*/ readonly revision: pulumi.Output<string>;
+    /**
+     * The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
+     */
+    declare public readonly rootVolume: pulumi.Output<outputs.Volume | undefined>;
+    /**
+     * Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
+     */
+    declare public readonly securityGroupIds: pulumi.Output<string[] | undefined>;
     /**
      * Tags for the template itself. They change in place, with no new version.
      */
@@ -96,9 +159,24 @@ export class LaunchTemplate extends pulumi.CustomResource {
         let resourceInputs: pulumi.Inputs = {};
         opts = opts || {};
         if (!opts.id) {
+            resourceInputs["amiId"] = args?.amiId;
+            resourceInputs["bottlerocketSettings"] = args?.bottlerocketSettings;
+            resourceInputs["clusterIdentifier"] = args?.clusterIdentifier;
+            resourceInputs["clusterName"] = args?.clusterName;
+            resourceInputs["efa"] = args?.efa;
+            resourceInputs["extraVolumes"] = args?.extraVolumes;
+            resourceInputs["imdsHopLimit"] = args?.imdsHopLimit;
+            resourceInputs["instanceStore"] = args?.instanceStore;
             resourceInputs["instanceTags"] = args?.instanceTags;
+            resourceInputs["instanceTypes"] = args?.instanceTypes;
+            resourceInputs["maxPods"] = args?.maxPods;
             resourceInputs["name"] = args?.name;
             resourceInputs["namePrefix"] = args?.namePrefix;
+            resourceInputs["nodeadmExtraOptions"] = args?.nodeadmExtraOptions;
+            resourceInputs["operatingSystem"] = args?.operatingSystem;
+            resourceInputs["placementGroup"] = args?.placementGroup;
+            resourceInputs["rootVolume"] = args?.rootVolume;
+            resourceInputs["securityGroupIds"] = args?.securityGroupIds;
             resourceInputs["tags"] = args?.tags;
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
@@ -108,14 +186,29 @@ export class LaunchTemplate extends pulumi.CustomResource {
             resourceInputs["revision"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["amiId"] = undefined /*out*/;
+            resourceInputs["bottlerocketSettings"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
+            resourceInputs["clusterIdentifier"] = undefined /*out*/;
+            resourceInputs["clusterName"] = undefined /*out*/;
+            resourceInputs["efa"] = undefined /*out*/;
+            resourceInputs["extraVolumes"] = undefined /*out*/;
+            resourceInputs["imdsHopLimit"] = undefined /*out*/;
+            resourceInputs["instanceStore"] = undefined /*out*/;
             resourceInputs["instanceTags"] = undefined /*out*/;
+            resourceInputs["instanceTypes"] = undefined /*out*/;
             resourceInputs["latestVersion"] = undefined /*out*/;
             resourceInputs["launchTemplateId"] = undefined /*out*/;
+            resourceInputs["maxPods"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["namePrefix"] = undefined /*out*/;
+            resourceInputs["nodeadmExtraOptions"] = undefined /*out*/;
+            resourceInputs["operatingSystem"] = undefined /*out*/;
+            resourceInputs["placementGroup"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
+            resourceInputs["rootVolume"] = undefined /*out*/;
+            resourceInputs["securityGroupIds"] = undefined /*out*/;
             resourceInputs["tags"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
@@ -128,17 +221,77 @@ export class LaunchTemplate extends pulumi.CustomResource {
  */
 export interface LaunchTemplateArgs {
     /**
+     * An image of your own, built on operatingSystem, for which the bootstrap is generated. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces the group.
+     */
+    amiId?: pulumi.Input<string | undefined>;
+    /**
+     * A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
+     */
+    bottlerocketSettings?: pulumi.Input<{[key: string]: any} | undefined>;
+    /**
+     * The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none.
+     */
+    clusterIdentifier?: pulumi.Input<string | undefined>;
+    /**
+     * The nodes' cluster. It is needed with amiId, securityGroupIds or efa.
+     */
+    clusterName?: pulumi.Input<string | undefined>;
+    /**
+     * Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
+     */
+    efa?: boolean;
+    /**
+     * More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
+     */
+    extraVolumes?: pulumi.Input<pulumi.Input<inputs.ExtraVolumeArgs>[] | undefined>;
+    /**
+     * How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
+     */
+    imdsHopLimit?: pulumi.Input<number | undefined>;
+    /**
+     * What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
+     */
+    instanceStore?: pulumi.Input<enums.InstanceStore | undefined>;
+    /**
      * Tags for instances, volumes and interfaces. A change makes a new version.
      */
     instanceTags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
-     * The template's name. Defaults to namePrefix and a suffix. A change replaces the resource.
+     * The group's instance types, which with efa decide the number of interfaces. Defaults to none.
+     */
+    instanceTypes?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
+     */
+    maxPods?: pulumi.Input<number | undefined>;
+    /**
+     * The name in AWS. Defaults to namePrefix and a suffix that stays the same if the object is made again. A change replaces the resource.
      */
     name?: pulumi.Input<string | undefined>;
     /**
      * The start of the generated name, unique in the account and region. Defaults to the resource's name. It is read at creation only: a later change does nothing.
      */
     namePrefix?: pulumi.Input<string | undefined>;
+    /**
+     * More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
+     */
+    nodeadmExtraOptions?: pulumi.Input<pulumi.Input<inputs.UserDataPartArgs>[] | undefined>;
+    /**
+     * The nodes' operating system, which decides the disks and the format of the user data. Defaults to `AL2023`.
+     */
+    operatingSystem?: pulumi.Input<enums.OperatingSystem | undefined>;
+    /**
+     * The name of a placement group. Defaults to none.
+     */
+    placementGroup?: pulumi.Input<string | undefined>;
+    /**
+     * The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
+     */
+    rootVolume?: pulumi.Input<inputs.VolumeArgs | undefined>;
+    /**
+     * Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
+     */
+    securityGroupIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
      * Tags for the template itself. They change in place, with no new version.
      */

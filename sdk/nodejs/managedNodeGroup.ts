@@ -52,6 +52,10 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly accountId: pulumi.Output<string>;
     /**
+     * The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron.
+     */
+    declare public readonly amiType: pulumi.Output<enums.AmiType>;
+    /**
      * The group's ARN.
      */
     declare public /*out*/ readonly arn: pulumi.Output<string>;
@@ -72,15 +76,23 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
      */
     declare public readonly clusterName: pulumi.Output<string>;
     /**
+     * Whether the template names the image, which a group cannot start or stop doing. Defaults to false.
+     */
+    declare public readonly customImage: pulumi.Output<boolean | undefined>;
+    /**
      * How long the pods may take to leave when the group is deleted.
      */
     declare public readonly drainTimeout: pulumi.Output<string | undefined>;
+    /**
+     * Set it to true to let a roll break disruption budgets. Defaults to false.
+     */
+    declare public readonly forceUpdateVersion: pulumi.Output<boolean | undefined>;
     /**
      * Set it to false to have a sick group give a warning, and not fail the run.
      */
     declare public readonly gatesReadiness: pulumi.Output<boolean | undefined>;
     /**
-     * EC2 instance types of one architecture. Defaults to t3.medium.
+     * EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium.
      */
     declare public readonly instanceTypes: pulumi.Output<string[] | undefined>;
     /**
@@ -108,9 +120,17 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
      */
     declare public readonly namePrefix: pulumi.Output<string | undefined>;
     /**
+     * Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
+     */
+    declare public readonly nodeRepairConfig: pulumi.Output<outputs.NodeRepairConfig | undefined>;
+    /**
      * The nodes' role.
      */
     declare public readonly nodeRoleArn: pulumi.Output<string>;
+    /**
+     * The nodes' operating system. Defaults to that of amiType, or else AL2023.
+     */
+    declare public readonly operatingSystem: pulumi.Output<enums.OperatingSystem | undefined>;
     /**
      * Whether it has been ACTIVE as it is now set up. Until then, every update waits for that.
      */
@@ -124,6 +144,10 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly region: pulumi.Output<string>;
     /**
+     * The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
+     */
+    declare public readonly releaseVersion: pulumi.Output<string>;
+    /**
      * Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
      */
     declare public /*out*/ readonly revision: pulumi.Output<string>;
@@ -131,6 +155,10 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
      * The group's size. It changes in place.
      */
     declare public readonly scalingConfig: pulumi.Output<outputs.ScalingConfig | undefined>;
+    /**
+     * Whether to default to one subnet only, as a placement group needs. Defaults to false.
+     */
+    declare public readonly singleSubnet: pulumi.Output<boolean | undefined>;
     /**
      * Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private.
      */
@@ -143,6 +171,10 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
      * Kubernetes taints for the nodes. They change in place.
      */
     declare public readonly taints: pulumi.Output<outputs.Taint[] | undefined>;
+    /**
+     * How many nodes a roll takes at once. Defaults to one. It changes in place.
+     */
+    declare public readonly updateConfig: pulumi.Output<outputs.UpdateConfig | undefined>;
 
     /**
      * Create a ManagedNodeGroup resource with the given unique name, arguments, and options.
@@ -161,10 +193,13 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
             if (args?.nodeRoleArn === undefined && !opts.urn) {
                 throw new Error("Missing required property 'nodeRoleArn'");
             }
+            resourceInputs["amiType"] = args?.amiType;
             resourceInputs["capacityType"] = args?.capacityType;
             resourceInputs["clusterIdentifier"] = args?.clusterIdentifier;
             resourceInputs["clusterName"] = args?.clusterName;
+            resourceInputs["customImage"] = args?.customImage;
             resourceInputs["drainTimeout"] = args?.drainTimeout;
+            resourceInputs["forceUpdateVersion"] = args?.forceUpdateVersion;
             resourceInputs["gatesReadiness"] = args?.gatesReadiness;
             resourceInputs["instanceTypes"] = args?.instanceTypes;
             resourceInputs["kubernetesVersion"] = args?.kubernetesVersion;
@@ -173,12 +208,17 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
             resourceInputs["launchTemplateVersion"] = args?.launchTemplateVersion;
             resourceInputs["name"] = args?.name;
             resourceInputs["namePrefix"] = args?.namePrefix;
+            resourceInputs["nodeRepairConfig"] = args?.nodeRepairConfig;
             resourceInputs["nodeRoleArn"] = args?.nodeRoleArn;
+            resourceInputs["operatingSystem"] = args?.operatingSystem;
             resourceInputs["readyTimeout"] = args?.readyTimeout;
+            resourceInputs["releaseVersion"] = args?.releaseVersion;
             resourceInputs["scalingConfig"] = args?.scalingConfig;
+            resourceInputs["singleSubnet"] = args?.singleSubnet;
             resourceInputs["subnetIds"] = args?.subnetIds;
             resourceInputs["tags"] = args?.tags;
             resourceInputs["taints"] = args?.taints;
+            resourceInputs["updateConfig"] = args?.updateConfig;
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
@@ -187,12 +227,15 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
             resourceInputs["revision"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["amiType"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["capacityType"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["clusterIdentifier"] = undefined /*out*/;
             resourceInputs["clusterName"] = undefined /*out*/;
+            resourceInputs["customImage"] = undefined /*out*/;
             resourceInputs["drainTimeout"] = undefined /*out*/;
+            resourceInputs["forceUpdateVersion"] = undefined /*out*/;
             resourceInputs["gatesReadiness"] = undefined /*out*/;
             resourceInputs["instanceTypes"] = undefined /*out*/;
             resourceInputs["kubernetesVersion"] = undefined /*out*/;
@@ -201,15 +244,20 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
             resourceInputs["launchTemplateVersion"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["namePrefix"] = undefined /*out*/;
+            resourceInputs["nodeRepairConfig"] = undefined /*out*/;
             resourceInputs["nodeRoleArn"] = undefined /*out*/;
+            resourceInputs["operatingSystem"] = undefined /*out*/;
             resourceInputs["proven"] = undefined /*out*/;
             resourceInputs["readyTimeout"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
+            resourceInputs["releaseVersion"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
             resourceInputs["scalingConfig"] = undefined /*out*/;
+            resourceInputs["singleSubnet"] = undefined /*out*/;
             resourceInputs["subnetIds"] = undefined /*out*/;
             resourceInputs["tags"] = undefined /*out*/;
             resourceInputs["taints"] = undefined /*out*/;
+            resourceInputs["updateConfig"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
         super(ManagedNodeGroup.__pulumiType, name, resourceInputs, opts);
@@ -220,6 +268,10 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
  * The set of arguments for constructing a ManagedNodeGroup resource.
  */
 export interface ManagedNodeGroupArgs {
+    /**
+     * The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
+     */
+    amiType?: pulumi.Input<enums.AmiType | undefined>;
     /**
      * How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
      */
@@ -233,15 +285,23 @@ export interface ManagedNodeGroupArgs {
      */
     clusterName: pulumi.Input<string>;
     /**
+     * Whether the template names the image, which a group cannot start or stop doing. Defaults to false. A change replaces the resource.
+     */
+    customImage?: pulumi.Input<boolean | undefined>;
+    /**
      * How long the pods may take to leave when the group is deleted. Defaults to `15m`.
      */
     drainTimeout?: pulumi.Input<string | undefined>;
+    /**
+     * Set it to true to let a roll break disruption budgets. Defaults to false.
+     */
+    forceUpdateVersion?: pulumi.Input<boolean | undefined>;
     /**
      * Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
      */
     gatesReadiness?: pulumi.Input<boolean | undefined>;
     /**
-     * EC2 instance types of one architecture. Defaults to t3.medium. A change replaces the resource.
+     * EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
      */
     instanceTypes?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
@@ -269,17 +329,33 @@ export interface ManagedNodeGroupArgs {
      */
     namePrefix?: pulumi.Input<string | undefined>;
     /**
+     * Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
+     */
+    nodeRepairConfig?: pulumi.Input<inputs.NodeRepairConfigArgs | undefined>;
+    /**
      * The nodes' role. A change replaces the resource.
      */
     nodeRoleArn: pulumi.Input<string>;
+    /**
+     * The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
+     */
+    operatingSystem?: pulumi.Input<enums.OperatingSystem | undefined>;
     /**
      * How long the group may take to be ACTIVE. Defaults to an hour.
      */
     readyTimeout?: pulumi.Input<string | undefined>;
     /**
+     * The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
+     */
+    releaseVersion?: pulumi.Input<string | undefined>;
+    /**
      * The group's size. It changes in place.
      */
     scalingConfig?: pulumi.Input<inputs.ScalingConfigArgs | undefined>;
+    /**
+     * Whether to default to one subnet only, as a placement group needs. Defaults to false. A change replaces the resource.
+     */
+    singleSubnet?: pulumi.Input<boolean | undefined>;
     /**
      * Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
      */
@@ -292,4 +368,8 @@ export interface ManagedNodeGroupArgs {
      * Kubernetes taints for the nodes. They change in place.
      */
     taints?: pulumi.Input<pulumi.Input<inputs.TaintArgs>[] | undefined>;
+    /**
+     * How many nodes a roll takes at once. Defaults to one. It changes in place.
+     */
+    updateConfig?: pulumi.Input<inputs.UpdateConfigArgs | undefined>;
 }

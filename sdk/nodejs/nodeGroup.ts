@@ -52,20 +52,39 @@ export class NodeGroup extends pulumi.ComponentResource {
             if (args?.clusterName === undefined && !opts.urn) {
                 throw new Error("Missing required property 'clusterName'");
             }
+            resourceInputs["amiId"] = args?.amiId;
+            resourceInputs["amiType"] = args?.amiType;
+            resourceInputs["bottlerocketSettings"] = args?.bottlerocketSettings;
             resourceInputs["capacityType"] = args?.capacityType;
             resourceInputs["clusterIdentifier"] = args?.clusterIdentifier;
             resourceInputs["clusterName"] = args?.clusterName;
             resourceInputs["clusterVersion"] = args?.clusterVersion;
+            resourceInputs["efa"] = args?.efa;
+            resourceInputs["extraVolumes"] = args?.extraVolumes;
+            resourceInputs["forceUpdateVersion"] = args?.forceUpdateVersion;
             resourceInputs["gatesReadiness"] = args?.gatesReadiness;
+            resourceInputs["iam"] = args?.iam;
+            resourceInputs["imdsHopLimit"] = args?.imdsHopLimit;
+            resourceInputs["instanceStore"] = args?.instanceStore;
             resourceInputs["instanceTypes"] = args?.instanceTypes;
             resourceInputs["labels"] = args?.labels;
+            resourceInputs["launchTemplate"] = args?.launchTemplate;
+            resourceInputs["maxPods"] = args?.maxPods;
+            resourceInputs["nodeRepairConfig"] = args?.nodeRepairConfig;
             resourceInputs["nodeRoleArn"] = args?.nodeRoleArn;
+            resourceInputs["nodeadmExtraOptions"] = args?.nodeadmExtraOptions;
+            resourceInputs["operatingSystem"] = args?.operatingSystem;
             resourceInputs["readiness"] = args?.readiness;
+            resourceInputs["releaseVersion"] = args?.releaseVersion;
             resourceInputs["role"] = args?.role;
+            resourceInputs["rootVolume"] = args?.rootVolume;
             resourceInputs["scalingConfig"] = args?.scalingConfig;
+            resourceInputs["securityGroupIds"] = args?.securityGroupIds;
             resourceInputs["subnetIds"] = args?.subnetIds;
             resourceInputs["tags"] = args?.tags;
             resourceInputs["taints"] = args?.taints;
+            resourceInputs["updateConfig"] = args?.updateConfig;
+            resourceInputs["version"] = args?.version;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["roleArn"] = undefined /*out*/;
@@ -84,6 +103,18 @@ export class NodeGroup extends pulumi.ComponentResource {
  */
 export interface NodeGroupArgs {
     /**
+     * An image of your own, built on operatingSystem, for which the bootstrap is generated. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces the group.
+     */
+    amiId?: pulumi.Input<string | undefined>;
+    /**
+     * The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
+     */
+    amiType?: pulumi.Input<enums.AmiType | undefined>;
+    /**
+     * A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
+     */
+    bottlerocketSettings?: pulumi.Input<{[key: string]: any} | undefined>;
+    /**
      * How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
      */
     capacityType?: pulumi.Input<enums.CapacityType | undefined>;
@@ -100,11 +131,35 @@ export interface NodeGroupArgs {
      */
     clusterVersion?: pulumi.Input<string | undefined>;
     /**
+     * Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
+     */
+    efa?: boolean;
+    /**
+     * More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
+     */
+    extraVolumes?: pulumi.Input<pulumi.Input<inputs.ExtraVolumeArgs>[] | undefined>;
+    /**
+     * Set it to true to let a roll break disruption budgets. Defaults to false.
+     */
+    forceUpdateVersion?: pulumi.Input<boolean | undefined>;
+    /**
      * Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
      */
     gatesReadiness?: pulumi.Input<boolean | undefined>;
     /**
-     * EC2 instance types of one architecture. Defaults to t3.medium. A change replaces the resource.
+     * A permissions boundary and a path for the role.
+     */
+    iam?: pulumi.Input<inputs.IamSettingsArgs | undefined>;
+    /**
+     * How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
+     */
+    imdsHopLimit?: pulumi.Input<number | undefined>;
+    /**
+     * What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
+     */
+    instanceStore?: pulumi.Input<enums.InstanceStore | undefined>;
+    /**
+     * EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
      */
     instanceTypes?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
@@ -112,21 +167,53 @@ export interface NodeGroupArgs {
      */
     labels?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
+     * A launch template of your own, in place of the settings that make one. Defaults to none. Another template replaces the group; another version rolls it.
+     */
+    launchTemplate?: inputs.LaunchTemplateReferenceArgs;
+    /**
+     * The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
+     */
+    maxPods?: pulumi.Input<number | undefined>;
+    /**
+     * Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
+     */
+    nodeRepairConfig?: pulumi.Input<inputs.NodeRepairConfigArgs | undefined>;
+    /**
      * A role of your own for the nodes. Defaults to one made for the group. A change replaces the resource.
      */
     nodeRoleArn?: pulumi.Input<string | undefined>;
+    /**
+     * More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
+     */
+    nodeadmExtraOptions?: pulumi.Input<pulumi.Input<inputs.UserDataPartArgs>[] | undefined>;
+    /**
+     * The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
+     */
+    operatingSystem?: pulumi.Input<enums.OperatingSystem | undefined>;
     /**
      * How the barrier decides that the nodes work. Of the timeouts, it reads compute.
      */
     readiness?: pulumi.Input<inputs.ClusterReadinessArgs | undefined>;
     /**
+     * The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
+     */
+    releaseVersion?: pulumi.Input<string | undefined>;
+    /**
      * More permissions for the role that is made for the group. They change in place.
      */
     role?: pulumi.Input<inputs.RolePoliciesArgs | undefined>;
     /**
+     * The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
+     */
+    rootVolume?: pulumi.Input<inputs.VolumeArgs | undefined>;
+    /**
      * The group's size. It changes in place.
      */
     scalingConfig?: pulumi.Input<inputs.ScalingConfigArgs | undefined>;
+    /**
+     * Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
+     */
+    securityGroupIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
      * Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
      */
@@ -139,4 +226,12 @@ export interface NodeGroupArgs {
      * Kubernetes taints for the nodes. They change in place.
      */
     taints?: pulumi.Input<pulumi.Input<inputs.TaintArgs>[] | undefined>;
+    /**
+     * How many nodes a roll takes at once. Defaults to one. It changes in place.
+     */
+    updateConfig?: pulumi.Input<inputs.UpdateConfigArgs | undefined>;
+    /**
+     * A Kubernetes version to hold the nodes at while the cluster moves one minor ahead. Defaults to the cluster's, which a new group always starts at. Raising it rolls the nodes.
+     */
+    version?: pulumi.Input<string | undefined>;
 }

@@ -48,11 +48,15 @@ export class Preflight extends pulumi.CustomResource {
     }
 
     /**
+     * Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none.
+     */
+    declare public readonly accessEntries: pulumi.Output<{[key: string]: outputs.ClusterAccessEntry} | undefined>;
+    /**
      * The AWS account that holds the resource. Credentials for another account are refused.
      */
     declare public /*out*/ readonly accountId: pulumi.Output<string>;
     /**
-     * EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate.
+     * EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode.
      */
     declare public readonly addons: pulumi.Output<{[key: string]: outputs.ClusterAddon} | undefined>;
     /**
@@ -64,9 +68,29 @@ export class Preflight extends pulumi.CustomResource {
      */
     declare public readonly authenticationMode: pulumi.Output<enums.AuthenticationMode>;
     /**
+     * EKS Auto Mode. Defaults to off. It changes in place; switch it off before you remove this.
+     */
+    declare public readonly autoMode: pulumi.Output<outputs.AutoMode | undefined>;
+    /**
      * Matches a tag on the object while this resource is the one that may delete it.
      */
     declare public /*out*/ readonly claim: pulumi.Output<string | undefined>;
+    /**
+     * Tags for the security group that EKS makes. Defaults to none. They change in place.
+     */
+    declare public readonly clusterSecurityGroupTags: pulumi.Output<{[key: string]: string} | undefined>;
+    /**
+     * Who provides the pod network. A change to none leaves the VPC CNI's software, and is refused while nodes may need its permissions.
+     */
+    declare public readonly cni: pulumi.Output<enums.CNI | undefined>;
+    /**
+     * Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it.
+     */
+    declare public readonly createOidcProvider: pulumi.Output<boolean | undefined>;
+    /**
+     * Whether whoever first deploys the cluster gets an administrator's access entry. Defaults to true, unless the cluster is adopted. It changes in place.
+     */
+    declare public readonly creatorAdmin: pulumi.Output<boolean | undefined>;
     /**
      * The IAM principal of the first run.
      */
@@ -79,6 +103,10 @@ export class Preflight extends pulumi.CustomResource {
      * The control plane's logs to send to CloudWatch. They change in place.
      */
     declare public readonly enabledClusterLogTypes: pulumi.Output<enums.LogType[]>;
+    /**
+     * A KMS key of your own for the cluster's data. Defaults to AWS's. It can be added in place, and then never changed.
+     */
+    declare public readonly encryptionConfigKeyArn: pulumi.Output<string>;
     /**
      * Whether the API server can be reached from inside the VPC. It changes in place.
      */
@@ -96,9 +124,29 @@ export class Preflight extends pulumi.CustomResource {
      */
     declare public readonly forceUpdateVersion: pulumi.Output<boolean | undefined>;
     /**
+     * A permissions boundary and a path for every role that is made. A change of path is refused in preview.
+     */
+    declare public readonly iam: pulumi.Output<outputs.IamSettings | undefined>;
+    /**
+     * The address family of pods and Services.
+     */
+    declare public readonly ipFamily: pulumi.Output<enums.IPFamily>;
+    /**
+     * What Karpenter needs in AWS. Defaults to nothing.
+     */
+    declare public readonly karpenter: pulumi.Output<outputs.ClusterKarpenter | undefined>;
+    /**
+     * The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks.
+     */
+    declare public readonly kubernetesServiceIpAddressRange: pulumi.Output<string>;
+    /**
      * The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
      */
     declare public readonly logGroup: pulumi.Output<outputs.ClusterLogGroup | undefined>;
+    /**
+     * Kubernetes objects by key, applied before or after compute. Defaults to none.
+     */
+    declare public readonly manifests: pulumi.Output<{[key: string]: outputs.ClusterManifest} | undefined>;
     /**
      * The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
      */
@@ -111,6 +159,10 @@ export class Preflight extends pulumi.CustomResource {
      * Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false.
      */
     declare public readonly nodeGroupsOnly: pulumi.Output<boolean | undefined>;
+    /**
+     * Subnets for pods, one in each zone that has nodes, by the VPC CNI's custom networking. By default pods use their node's. Only new nodes follow a change.
+     */
+    declare public readonly podSubnetIds: pulumi.Output<string[] | undefined>;
     /**
      * The addresses that may use the public endpoint. They change in place.
      */
@@ -128,6 +180,18 @@ export class Preflight extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly revision: pulumi.Output<string>;
     /**
+     * More security groups for the control plane. They change in place.
+     */
+    declare public readonly securityGroupIds: pulumi.Output<string[]>;
+    /**
+     * Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none.
+     */
+    declare public readonly securityGroupRules: pulumi.Output<{[key: string]: outputs.ClusterSecurityGroupRule} | undefined>;
+    /**
+     * A role of your own for the control plane. Defaults to one made for it. A change is refused in preview.
+     */
+    declare public readonly serviceRoleArn: pulumi.Output<string | undefined>;
+    /**
      * Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
      */
     declare public readonly subnetIds: pulumi.Output<string[] | undefined>;
@@ -139,6 +203,10 @@ export class Preflight extends pulumi.CustomResource {
      * What a destroy does with what the cluster's workloads made in AWS.
      */
     declare public readonly teardown: pulumi.Output<outputs.ClusterTeardown | undefined>;
+    /**
+     * What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
+     */
+    declare public readonly upgradePolicy: pulumi.Output<outputs.UpgradePolicy>;
     /**
      * The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order.
      */
@@ -159,24 +227,41 @@ export class Preflight extends pulumi.CustomResource {
         let resourceInputs: pulumi.Inputs = {};
         opts = opts || {};
         if (!opts.id) {
+            resourceInputs["accessEntries"] = args?.accessEntries;
             resourceInputs["addons"] = args?.addons;
             resourceInputs["adopt"] = args?.adopt;
             resourceInputs["authenticationMode"] = args?.authenticationMode;
+            resourceInputs["autoMode"] = args?.autoMode;
+            resourceInputs["clusterSecurityGroupTags"] = args?.clusterSecurityGroupTags;
+            resourceInputs["cni"] = args?.cni;
+            resourceInputs["createOidcProvider"] = args?.createOidcProvider;
+            resourceInputs["creatorAdmin"] = args?.creatorAdmin;
             resourceInputs["deletionProtection"] = args?.deletionProtection;
             resourceInputs["enabledClusterLogTypes"] = args?.enabledClusterLogTypes;
+            resourceInputs["encryptionConfigKeyArn"] = args?.encryptionConfigKeyArn;
             resourceInputs["endpointPrivateAccess"] = args?.endpointPrivateAccess;
             resourceInputs["endpointPublicAccess"] = args?.endpointPublicAccess;
             resourceInputs["fargateProfiles"] = args?.fargateProfiles;
             resourceInputs["forceUpdateVersion"] = args?.forceUpdateVersion;
+            resourceInputs["iam"] = args?.iam;
+            resourceInputs["ipFamily"] = args?.ipFamily;
+            resourceInputs["karpenter"] = args?.karpenter;
+            resourceInputs["kubernetesServiceIpAddressRange"] = args?.kubernetesServiceIpAddressRange;
             resourceInputs["logGroup"] = args?.logGroup;
+            resourceInputs["manifests"] = args?.manifests;
             resourceInputs["name"] = args?.name;
             resourceInputs["nodeGroups"] = args?.nodeGroups;
             resourceInputs["nodeGroupsOnly"] = args?.nodeGroupsOnly;
+            resourceInputs["podSubnetIds"] = args?.podSubnetIds;
             resourceInputs["publicAccessCidrs"] = args?.publicAccessCidrs;
             resourceInputs["readiness"] = args?.readiness;
+            resourceInputs["securityGroupIds"] = args?.securityGroupIds;
+            resourceInputs["securityGroupRules"] = args?.securityGroupRules;
+            resourceInputs["serviceRoleArn"] = args?.serviceRoleArn;
             resourceInputs["subnetIds"] = args?.subnetIds;
             resourceInputs["tags"] = args?.tags;
             resourceInputs["teardown"] = args?.teardown;
+            resourceInputs["upgradePolicy"] = args?.upgradePolicy;
             resourceInputs["version"] = args?.version;
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
@@ -185,29 +270,46 @@ export class Preflight extends pulumi.CustomResource {
             resourceInputs["revision"] = undefined /*out*/;
             resourceInputs["vpcId"] = undefined /*out*/;
         } else {
+            resourceInputs["accessEntries"] = undefined /*out*/;
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["addons"] = undefined /*out*/;
             resourceInputs["adopt"] = undefined /*out*/;
             resourceInputs["authenticationMode"] = undefined /*out*/;
+            resourceInputs["autoMode"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
+            resourceInputs["clusterSecurityGroupTags"] = undefined /*out*/;
+            resourceInputs["cni"] = undefined /*out*/;
+            resourceInputs["createOidcProvider"] = undefined /*out*/;
+            resourceInputs["creatorAdmin"] = undefined /*out*/;
             resourceInputs["creatorArn"] = undefined /*out*/;
             resourceInputs["deletionProtection"] = undefined /*out*/;
             resourceInputs["enabledClusterLogTypes"] = undefined /*out*/;
+            resourceInputs["encryptionConfigKeyArn"] = undefined /*out*/;
             resourceInputs["endpointPrivateAccess"] = undefined /*out*/;
             resourceInputs["endpointPublicAccess"] = undefined /*out*/;
             resourceInputs["fargateProfiles"] = undefined /*out*/;
             resourceInputs["forceUpdateVersion"] = undefined /*out*/;
+            resourceInputs["iam"] = undefined /*out*/;
+            resourceInputs["ipFamily"] = undefined /*out*/;
+            resourceInputs["karpenter"] = undefined /*out*/;
+            resourceInputs["kubernetesServiceIpAddressRange"] = undefined /*out*/;
             resourceInputs["logGroup"] = undefined /*out*/;
+            resourceInputs["manifests"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["nodeGroups"] = undefined /*out*/;
             resourceInputs["nodeGroupsOnly"] = undefined /*out*/;
+            resourceInputs["podSubnetIds"] = undefined /*out*/;
             resourceInputs["publicAccessCidrs"] = undefined /*out*/;
             resourceInputs["readiness"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
+            resourceInputs["securityGroupIds"] = undefined /*out*/;
+            resourceInputs["securityGroupRules"] = undefined /*out*/;
+            resourceInputs["serviceRoleArn"] = undefined /*out*/;
             resourceInputs["subnetIds"] = undefined /*out*/;
             resourceInputs["tags"] = undefined /*out*/;
             resourceInputs["teardown"] = undefined /*out*/;
+            resourceInputs["upgradePolicy"] = undefined /*out*/;
             resourceInputs["version"] = undefined /*out*/;
             resourceInputs["vpcId"] = undefined /*out*/;
         }
@@ -221,7 +323,11 @@ export class Preflight extends pulumi.CustomResource {
  */
 export interface PreflightArgs {
     /**
-     * EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate.
+     * Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none.
+     */
+    accessEntries?: {[key: string]: inputs.ClusterAccessEntryArgs};
+    /**
+     * EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode.
      */
     addons?: {[key: string]: inputs.ClusterAddonArgs};
     /**
@@ -233,6 +339,26 @@ export interface PreflightArgs {
      */
     authenticationMode?: pulumi.Input<enums.AuthenticationMode | undefined>;
     /**
+     * EKS Auto Mode. Defaults to off. It changes in place; switch it off before you remove this.
+     */
+    autoMode?: inputs.AutoModeArgs;
+    /**
+     * Tags for the security group that EKS makes. Defaults to none. They change in place.
+     */
+    clusterSecurityGroupTags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * Who provides the pod network. A change to none leaves the VPC CNI's software, and is refused while nodes may need its permissions. Defaults to `vpc-cni`. It must be a plain value, not an output.
+     */
+    cni?: enums.CNI;
+    /**
+     * Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. It must be a plain value, not an output.
+     */
+    createOidcProvider?: boolean;
+    /**
+     * Whether whoever first deploys the cluster gets an administrator's access entry. Defaults to true, unless the cluster is adopted. It changes in place. It must be a plain value, not an output.
+     */
+    creatorAdmin?: boolean;
+    /**
      * Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
      */
     deletionProtection?: pulumi.Input<boolean | undefined>;
@@ -240,6 +366,10 @@ export interface PreflightArgs {
      * The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
      */
     enabledClusterLogTypes?: pulumi.Input<pulumi.Input<enums.LogType>[] | undefined>;
+    /**
+     * A KMS key of your own for the cluster's data. Defaults to AWS's. It can be added in place, and then never changed.
+     */
+    encryptionConfigKeyArn?: pulumi.Input<string | undefined>;
     /**
      * Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
      */
@@ -257,9 +387,29 @@ export interface PreflightArgs {
      */
     forceUpdateVersion?: pulumi.Input<boolean | undefined>;
     /**
+     * A permissions boundary and a path for every role that is made. A change of path is refused in preview.
+     */
+    iam?: pulumi.Input<inputs.IamSettingsArgs | undefined>;
+    /**
+     * The address family of pods and Services. Defaults to `ipv4`. It cannot change: an edit is refused in preview.
+     */
+    ipFamily?: pulumi.Input<enums.IPFamily | undefined>;
+    /**
+     * What Karpenter needs in AWS. Defaults to nothing.
+     */
+    karpenter?: inputs.ClusterKarpenterArgs;
+    /**
+     * The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
+     */
+    kubernetesServiceIpAddressRange?: pulumi.Input<string | undefined>;
+    /**
      * The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
      */
     logGroup?: pulumi.Input<inputs.ClusterLogGroupArgs | undefined>;
+    /**
+     * Kubernetes objects by key, applied before or after compute. Defaults to none.
+     */
+    manifests?: {[key: string]: inputs.ClusterManifestArgs};
     /**
      * The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
      */
@@ -273,6 +423,10 @@ export interface PreflightArgs {
      */
     nodeGroupsOnly?: pulumi.Input<boolean | undefined>;
     /**
+     * Subnets for pods, one in each zone that has nodes, by the VPC CNI's custom networking. By default pods use their node's. Only new nodes follow a change.
+     */
+    podSubnetIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
      * The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
      */
     publicAccessCidrs?: pulumi.Input<pulumi.Input<string>[] | undefined>;
@@ -280,6 +434,18 @@ export interface PreflightArgs {
      * How the barriers decide that the cluster works.
      */
     readiness?: pulumi.Input<inputs.ClusterReadinessArgs | undefined>;
+    /**
+     * More security groups for the control plane. They change in place. Defaults to `[]`.
+     */
+    securityGroupIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none.
+     */
+    securityGroupRules?: {[key: string]: inputs.ClusterSecurityGroupRuleArgs};
+    /**
+     * A role of your own for the control plane. Defaults to one made for it. A change is refused in preview.
+     */
+    serviceRoleArn?: pulumi.Input<string | undefined>;
     /**
      * Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
      */
@@ -292,6 +458,10 @@ export interface PreflightArgs {
      * What a destroy does with what the cluster's workloads made in AWS.
      */
     teardown?: pulumi.Input<inputs.ClusterTeardownArgs | undefined>;
+    /**
+     * What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
+     */
+    upgradePolicy?: pulumi.Input<inputs.UpgradePolicyArgs | undefined>;
     /**
      * The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order.
      */

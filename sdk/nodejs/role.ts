@@ -73,6 +73,14 @@ export class Role extends pulumi.CustomResource {
      */
     declare public readonly namePrefix: pulumi.Output<string | undefined>;
     /**
+     * The role's path.
+     */
+    declare public readonly path: pulumi.Output<string | undefined>;
+    /**
+     * A policy that bounds the role's permissions. Defaults to none. It changes in place.
+     */
+    declare public readonly permissionsBoundary: pulumi.Output<string | undefined>;
+    /**
      * Managed policies to attach. They change in place.
      */
     declare public readonly policyArns: pulumi.Output<string[] | undefined>;
@@ -111,6 +119,8 @@ export class Role extends pulumi.CustomResource {
             resourceInputs["inlinePolicies"] = args?.inlinePolicies;
             resourceInputs["name"] = args?.name;
             resourceInputs["namePrefix"] = args?.namePrefix;
+            resourceInputs["path"] = args?.path;
+            resourceInputs["permissionsBoundary"] = args?.permissionsBoundary;
             resourceInputs["policyArns"] = args?.policyArns;
             resourceInputs["tags"] = args?.tags;
             resourceInputs["accountId"] = undefined /*out*/;
@@ -127,6 +137,8 @@ export class Role extends pulumi.CustomResource {
             resourceInputs["inlinePolicies"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["namePrefix"] = undefined /*out*/;
+            resourceInputs["path"] = undefined /*out*/;
+            resourceInputs["permissionsBoundary"] = undefined /*out*/;
             resourceInputs["policyArns"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
@@ -158,6 +170,14 @@ export interface RoleArgs {
      * The start of the generated name, unique in the account and region. Defaults to the resource's name. It is read at creation only: a later change does nothing.
      */
     namePrefix?: pulumi.Input<string | undefined>;
+    /**
+     * The role's path. Defaults to `/`. A change replaces the resource.
+     */
+    path?: pulumi.Input<string | undefined>;
+    /**
+     * A policy that bounds the role's permissions. Defaults to none. It changes in place.
+     */
+    permissionsBoundary?: pulumi.Input<string | undefined>;
     /**
      * Managed policies to attach. They change in place.
      */

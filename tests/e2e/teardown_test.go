@@ -37,10 +37,8 @@ type lived struct {
 }
 
 func livedProgram(account *harness.Account, teardown object, more ...program.Resource) program.Program {
-	group := nodeGroup(2)
-	group["role"] = object{"policyArns": []string{"arn:aws:iam::aws:policy/service-role/AmazonEBSCSIDriverPolicy"}}
 	cluster := program.Cluster("prod", object{
-		"name": livedName, "subnetIds": account.Network().Private, "nodeGroups": object{"system": group},
+		"name": livedName, "subnetIds": account.Network().Private, "nodeGroups": object{"system": nodeGroup(2)},
 		"addons": object{
 			"aws-ebs-csi-driver": object{},
 			"vpc-cni":            object{"configurationValues": object{"env": object{"ENABLE_POD_ENI": "true"}}},

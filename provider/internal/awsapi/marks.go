@@ -22,6 +22,10 @@ const (
 	GuardMark = markPrefix + "guard"
 	// TeardownMark, on a cluster, says which stack has begun to destroy it.
 	TeardownMark = markPrefix + "teardown"
+	// DismantledMark is on an object whose deletion takes several calls, from before the first.
+	DismantledMark = markPrefix + "dismantled"
+	// ClusterMark, on a launch template, names its cluster.
+	ClusterMark = markPrefix + "cluster"
 	// RoleMark, on an access entry, is the unique id of the role that it was made for.
 	RoleMark = markPrefix + "role-id"
 	// ReleasedMark, on a volume, says that its PersistentVolume allowed deleting it, and names the cluster.

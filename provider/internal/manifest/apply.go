@@ -164,6 +164,12 @@ func (a *Applier) Drifted(ctx context.Context, o Object) (bool, error) {
 	return !reflect.DeepEqual(before.Object, after.Object), nil
 }
 
+// Relinquished reports whether an object is gone, going or nobody's.
+func (a *Applier) Relinquished(ctx context.Context, r ObjectReference) (bool, error) {
+	_, live, err := a.find(ctx, r)
+	return live == nil || live.GetDeletionTimestamp() != nil || live.GetAnnotations()[awsapi.ClaimMark] == "", ignoreUnserved(err)
+}
+
 // Identify gives the unique id of what a reference names now, which is the same under every API version and spelling.
 func (a *Applier) Identify(ctx context.Context, r ObjectReference) (k8stypes.UID, error) {
 	_, live, err := a.find(ctx, r)

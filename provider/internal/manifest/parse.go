@@ -44,6 +44,9 @@ func Read(content spec.ManifestContent) ([]Object, shape.Problems) {
 			r.add(source, value)
 		}
 	}
+	if len(r.objects)+len(r.problems) == 0 { // A file that failed to render must not prune everything.
+		r.problems.Add("yaml", "the manifest holds no object. To delete all its objects, remove the manifest itself")
+	}
 	slices.SortStableFunc(r.objects, func(a, b Object) int { return rank(a) - rank(b) })
 	return r.objects, r.problems
 }

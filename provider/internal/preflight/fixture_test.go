@@ -81,7 +81,7 @@ func account(t *testing.T) *facts {
 	add(subnet("six", "b", nat), func(s *awsapi.Subnet) { s.AvailableIpAddressCount = new(int32(6)) })
 	schema, err := compileSchema(cniSchema)
 	require.NoError(t, err)
-	f.addons = map[string]*addonOffer{"vpc-cni": {[]string{"v1.20.0-eksbuild.1"}, schema}, "vpc-cnl": {}}
+	f.addons = map[string]*addonOffer{"vpc-cni": {versions: []string{"v1.20.0-eksbuild.1"}, schema: schema}, "vpc-cnl": {}}
 	return f
 }
 

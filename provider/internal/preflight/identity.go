@@ -87,7 +87,7 @@ func checkManifests(r *review) {
 	enabled := r.Want.EnabledAddons()
 	for _, key := range sortedKeys(r.Want.Manifests) {
 		path, content := "manifests."+key, r.Want.Manifests[key]
-		if r.Known("manifests", key, "objects") {
+		if r.Known("manifests", key, "objects") && r.Known("manifests", key, "yaml") {
 			_, problems := manifest.Read(content.ManifestContent)
 			r.problems.Nest(path, problems)
 		}

@@ -203,7 +203,12 @@ func tagRule(op *lifecycle.Op) awsapi.TagFunc {
 // Delete removes the rules even if the queue was deleted by hand, unless a newer resource holds a queue of this name.
 func (queue) Delete(ctx context.Context, op *lifecycle.Op, s *queueState) error {
 	o := s.object(op)
-	if live, err := awsapi.Confirmed(ctx, o.current); awsapi.IgnoreGone(err) != nil || err != nil && live.Ref != "" {
+	switch live, err := awsapi.Confirmed(ctx, o.current); {
+	case err == nil:
+		if err := o.dismantle(ctx, live); err != nil {
+			return err
+		}
+	case !awsapi.Gone(err) || live.Ref != "":
 		return awsapi.IgnoreGone(err)
 	}
 	for ending := range interruptions {

@@ -82,6 +82,9 @@ func (l launchTemplate) Create(ctx context.Context, op *lifecycle.Op, s *launchT
 		return err
 	}
 	err = s.object(op).acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
+		if s.ClusterName != "" { // By this, a sweep finds a template that never reached state.
+			tags[awsapi.ClusterMark] = s.ClusterName
+		}
 		_, err := op.AWS.EC2.CreateLaunchTemplate(ctx, &ec2.CreateLaunchTemplateInput{
 			LaunchTemplateName: &s.Name, LaunchTemplateData: data, VersionDescription: description,
 			TagSpecifications: awsapi.EC2TagsFor(tags, types.ResourceTypeLaunchTemplate),

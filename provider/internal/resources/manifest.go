@@ -41,7 +41,7 @@ type manifestState struct {
 }
 
 func (manifestResource) Validate(op *lifecycle.Op, args manifestArgs) shape.Problems {
-	if !op.Known("objects") {
+	if !op.Known("objects") || !op.Known("yaml") {
 		return nil
 	}
 	_, problems := manifest.Read(args.ManifestContent)
@@ -134,17 +134,29 @@ func (manifestResource) Read(ctx context.Context, op *lifecycle.Op, s *manifestS
 }
 
 // Review takes a text that only looks different for no change, and drift for one.
-func (manifestResource) Review(_ context.Context, op *lifecycle.Op, s *manifestState, want manifestArgs, diff *lifecycle.Diff) error {
+func (manifestResource) Review(ctx context.Context, op *lifecycle.Op, s *manifestState, want manifestArgs, diff *lifecycle.Diff) error {
 	have, _ := manifest.Read(s.ManifestContent) // Check has seen to both.
 	next, _ := manifest.Read(want.ManifestContent)
 	same := slices.EqualFunc(have, next, func(a, b manifest.Object) bool { return reflect.DeepEqual(a.Object, b.Object) })
 	if same && op.Known("yaml") && diff.Changed("yaml") && !op.Secret("yaml") {
 		diff.Ignore("yaml")
 	}
-	if len(s.Drifted) > 0 {
+	if len(s.Drifted) > 0 || s.halfDeleted(ctx, op) {
 		diff.Add("drifted")
 	}
 	return nil
+}
+
+// halfDeleted looks at the object that a Delete takes first. An API server that does not answer is no news.
+func (s *manifestState) halfDeleted(ctx context.Context, op *lifecycle.Op) bool {
+	applier, err := s.applier(ctx, op)
+	if err != nil || len(s.Applied) == 0 {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	gone, err := applier.Relinquished(ctx, s.Applied[len(s.Applied)-1])
+	return gone && err == nil
 }
 
 // A cluster that is being destroyed takes its objects along, so they are not worth more time than this.

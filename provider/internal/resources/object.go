@@ -116,7 +116,17 @@ func (o object) adopt(ctx context.Context, mark string) error {
 		return errNotOurs
 	}
 	report.Info(ctx, "adopting %s, which an interrupted run made", o.what)
-	return o.tag(ctx, live.Ref, map[string]string{awsapi.ClaimMark: o.record.Claim}, nil)
+	return o.tag(ctx, live.Ref, map[string]string{awsapi.ClaimMark: o.record.Claim}, slices.Collect(maps.Keys(among(live.Tags, dismantled))))
+}
+
+var dismantled = map[string]string{awsapi.DismantledMark: "true"}
+
+// dismantle comes before a deletion that takes several calls. If that is interrupted, `up` finds the object lost,
+// adopts it and puts its parts back.
+func (o object) dismantle(ctx context.Context, live awsapi.Condition) error {
+	marks := maps.Clone(dismantled)
+	marks[awsapi.PendingMark] = pendingMark(o.op)
+	return o.tag(ctx, live.Ref, marks, nil)
 }
 
 func (o object) settle(ctx context.Context) error {
@@ -252,7 +262,7 @@ func (o object) current(ctx context.Context) (awsapi.Condition, error) {
 // lost reports whether the object must be made again.
 func (o object) lost(ctx context.Context) (bool, error) {
 	live, err := awsapi.Confirmed(ctx, o.describe)
-	return awsapi.Gone(err) || live.Stillborn() || live.Going(), awsapi.IgnoreGone(err)
+	return awsapi.Gone(err) || live.Stillborn() || live.Going() || live.Tags[awsapi.DismantledMark] != "", awsapi.IgnoreGone(err)
 }
 
 // observed takes the claim from an object that was just read, so that an imported one can be deleted later.

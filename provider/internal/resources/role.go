@@ -174,7 +174,11 @@ func revoke(ctx context.Context, op *lifecycle.Op, role string, have, keep spec.
 
 // Delete also takes off what others have put on the role, since IAM would refuse otherwise.
 func (role) Delete(ctx context.Context, op *lifecycle.Op, s *roleState) error {
-	return s.object(op).remove(ctx, func(ctx context.Context, _ awsapi.Condition) error {
+	o := s.object(op)
+	return o.remove(ctx, func(ctx context.Context, live awsapi.Condition) error {
+		if err := o.dismantle(ctx, live); err != nil {
+			return err
+		}
 		policies, err := op.AWS.RolePolicies(ctx, s.Name)
 		if err != nil {
 			return err

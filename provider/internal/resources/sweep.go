@@ -77,5 +77,5 @@ func (sweep) Delete(ctx context.Context, op *lifecycle.Op, s *sweepState) error 
 			return err
 		}
 	}
-	return (&teardown.Sweep{AWS: op.AWS, Cluster: s.ClusterName, VpcID: s.VpcID, Settings: settings, Older: s.Older}).Run(ctx)
+	return (&teardown.Sweep{AWS: op.AWS, Cluster: s.ClusterName, VpcID: s.VpcID, Settings: settings, Stack: op.Stack(), Older: s.Older}).Run(ctx)
 }

@@ -26,8 +26,8 @@ func AWS(t *testing.T, others http.HandlerFunc) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.FormValue("Action") == "GetCallerIdentity":
-			fmt.Fprintf(w, "<GetCallerIdentityResponse><GetCallerIdentityResult><Arn>arn:aws:iam::%s:user/tester</Arn>"+
-				"</GetCallerIdentityResult></GetCallerIdentityResponse>", Account)
+			fmt.Fprintf(w, "<GetCallerIdentityResponse><GetCallerIdentityResult><Arn>arn:%s:iam::%s:user/tester</Arn>"+
+				"</GetCallerIdentityResult></GetCallerIdentityResponse>", partitionOf(r), Account)
 		case others != nil:
 			others(w, r)
 		default:
@@ -50,4 +50,11 @@ func AWS(t *testing.T, others http.HandlerFunc) {
 	} {
 		t.Setenv(name, value)
 	}
+}
+
+func partitionOf(r *http.Request) string {
+	if strings.Contains(r.Header.Get("Authorization"), "/cn-") {
+		return "aws-cn"
+	}
+	return "aws"
 }

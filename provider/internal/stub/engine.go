@@ -15,6 +15,7 @@ import (
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/emptypb"
+	"google.golang.org/protobuf/types/known/structpb"
 )
 
 // Registration is a resource as the engine would receive it.
@@ -76,7 +77,13 @@ func (m *monitor) RegisterResource(_ context.Context, req *rpc.RegisterResourceR
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.seen[req.GetName()] = Registration{req, resource.FromResourcePropertyMap(inputs)}
-	return &rpc.RegisterResourceResponse{Urn: string(resource.NewURN("dev", "shop", "", tokens.Type(req.GetType()), req.GetName()))}, err
+	urn := resource.NewURN("dev", "shop", "", tokens.Type(req.GetType()), req.GetName())
+	// As in a real preview, a name that was given is known.
+	known := &structpb.Struct{Fields: map[string]*structpb.Value{}}
+	if name := req.GetObject().GetFields()["name"]; name != nil {
+		known.Fields["name"] = name
+	}
+	return &rpc.RegisterResourceResponse{Urn: string(urn), Object: known}, err
 }
 
 func (*monitor) RegisterResourceOutputs(context.Context, *rpc.RegisterResourceOutputsRequest) (*emptypb.Empty, error) {

@@ -65,7 +65,7 @@ func listInterfaces(ctx context.Context, session *awsapi.Session, filters ...typ
 // takeInventory fails if any list does: a list that failed is not an empty one.
 func (s *Sweep) takeInventory(ctx context.Context) (found inventory, err error) {
 	inVPC := awsapi.Filter("vpc-id", s.VpcID)
-	ourKeys := awsapi.Filter("tag-key", ownedPrefix+s.Cluster, csiTag, autoModeTag, karpenterTag)
+	ourKeys := awsapi.Filter("tag-key", ownedPrefix+s.Cluster, csiTag, autoModeTag, karpenterTag, awsapi.ClusterMark)
 	lists, ctx := errgroup.WithContext(ctx)
 	lists.Go(func() error { return s.listBalancing(ctx, &found) })
 	lists.Go(func() error { return s.listInstances(ctx, &found) })

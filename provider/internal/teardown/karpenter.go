@@ -44,11 +44,17 @@ func (s *Sweep) judgeInstances(found inventory) (findings []Finding) {
 	return findings
 }
 
-// judgeTemplates takes Karpenter's naming as the second proof, since a template has no VPC.
+// judgeTemplates takes Karpenter's naming, or this stack's marks, as the second proof, since a template has no VPC.
 func (s *Sweep) judgeTemplates(found inventory) (findings []Finding) {
 	for _, template := range found.templates {
 		tags := awsapi.EC2Tags(template.Tags)
-		if proof := s.marks(tags).karpenterProof(); proof != "" && strings.HasPrefix(aws.ToString(template.LaunchTemplateName), "karpenter.k8s.aws/") {
+		proof := ""
+		if strings.HasPrefix(aws.ToString(template.LaunchTemplateName), "karpenter.k8s.aws/") {
+			proof = s.marks(tags).karpenterProof()
+		} else if s.Stack != "" && awsapi.Unrecorded(tags, s.Stack) {
+			proof = s.marks(tags).named(awsapi.ClusterMark)
+		}
+		if proof != "" {
 			findings = append(findings, s.finding("launch template", *template.LaunchTemplateId, proof, tags, func(ctx context.Context) error {
 				_, err := s.AWS.EC2.DeleteLaunchTemplate(ctx, &ec2.DeleteLaunchTemplateInput{LaunchTemplateId: template.LaunchTemplateId})
 				return err

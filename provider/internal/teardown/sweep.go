@@ -43,6 +43,8 @@ type Sweep struct {
 	AWS            *awsapi.Session
 	Cluster, VpcID string
 	Settings       Settings
+	// Stack is the one whose interrupted runs the sweep cleans up after, if any.
+	Stack string
 	// Older lists the ids of what carried the cluster's marks before the cluster was made.
 	Older []string
 

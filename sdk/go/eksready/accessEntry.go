@@ -20,6 +20,8 @@ type AccessEntry struct {
 	AccessPolicies AccessPolicyMapOutput `pulumi:"accessPolicies"`
 	// The AWS account that holds the resource. Credentials for another account are refused.
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
+	// Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false.
+	Adopt pulumi.BoolPtrOutput `pulumi:"adopt"`
 	// The entry's ARN.
 	Arn pulumi.StringOutput `pulumi:"arn"`
 	// Matches a tag on the object while this resource is the one that may delete it.
@@ -32,7 +34,9 @@ type AccessEntry struct {
 	GoesWithCluster pulumi.BoolPtrOutput `pulumi:"goesWithCluster"`
 	// Kubernetes groups for the principal. Defaults to none. They change in place.
 	KubernetesGroups pulumi.StringArrayOutput `pulumi:"kubernetesGroups"`
-	// The IAM user or role, with its path.
+	// The principal's ARN as EKS has it: for a role, with its path.
+	Principal pulumi.StringOutput `pulumi:"principal"`
+	// The IAM user or role. A role of this account may be given without its path, as SSO roles often are.
 	PrincipalArn pulumi.StringOutput `pulumi:"principalArn"`
 	// The AWS region that holds the resource. Settings for another region are refused.
 	Region pulumi.StringOutput `pulumi:"region"`
@@ -100,6 +104,8 @@ func AccessEntryExists(ctx *pulumi.Context,
 type accessEntryArgs struct {
 	// EKS access policies, by keys of your choice. Defaults to none. They change in place.
 	AccessPolicies map[string]AccessPolicy `pulumi:"accessPolicies"`
+	// Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false.
+	Adopt *bool `pulumi:"adopt"`
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
 	ClusterIdentifier *string `pulumi:"clusterIdentifier"`
 	// The cluster's name. A change replaces the resource.
@@ -108,7 +114,7 @@ type accessEntryArgs struct {
 	GoesWithCluster *bool `pulumi:"goesWithCluster"`
 	// Kubernetes groups for the principal. Defaults to none. They change in place.
 	KubernetesGroups []string `pulumi:"kubernetesGroups"`
-	// The IAM user or role, with its path. A change replaces the resource.
+	// The IAM user or role. A role of this account may be given without its path, as SSO roles often are. A change replaces the resource.
 	PrincipalArn string `pulumi:"principalArn"`
 	// Tags for the entry. They change in place.
 	Tags map[string]string `pulumi:"tags"`
@@ -122,6 +128,8 @@ type accessEntryArgs struct {
 type AccessEntryArgs struct {
 	// EKS access policies, by keys of your choice. Defaults to none. They change in place.
 	AccessPolicies AccessPolicyMapInput
+	// Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false.
+	Adopt pulumi.BoolPtrInput
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
 	ClusterIdentifier pulumi.StringPtrInput
 	// The cluster's name. A change replaces the resource.
@@ -130,7 +138,7 @@ type AccessEntryArgs struct {
 	GoesWithCluster pulumi.BoolPtrInput
 	// Kubernetes groups for the principal. Defaults to none. They change in place.
 	KubernetesGroups pulumi.StringArrayInput
-	// The IAM user or role, with its path. A change replaces the resource.
+	// The IAM user or role. A role of this account may be given without its path, as SSO roles often are. A change replaces the resource.
 	PrincipalArn pulumi.StringInput
 	// Tags for the entry. They change in place.
 	Tags pulumi.StringMapInput
@@ -237,6 +245,11 @@ func (o AccessEntryOutput) AccountId() pulumi.StringOutput {
 	return o.ApplyT(func(v *AccessEntry) pulumi.StringOutput { return v.AccountId }).(pulumi.StringOutput)
 }
 
+// Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false.
+func (o AccessEntryOutput) Adopt() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *AccessEntry) pulumi.BoolPtrOutput { return v.Adopt }).(pulumi.BoolPtrOutput)
+}
+
 // The entry's ARN.
 func (o AccessEntryOutput) Arn() pulumi.StringOutput {
 	return o.ApplyT(func(v *AccessEntry) pulumi.StringOutput { return v.Arn }).(pulumi.StringOutput)
@@ -267,7 +280,12 @@ func (o AccessEntryOutput) KubernetesGroups() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *AccessEntry) pulumi.StringArrayOutput { return v.KubernetesGroups }).(pulumi.StringArrayOutput)
 }
 
-// The IAM user or role, with its path.
+// The principal's ARN as EKS has it: for a role, with its path.
+func (o AccessEntryOutput) Principal() pulumi.StringOutput {
+	return o.ApplyT(func(v *AccessEntry) pulumi.StringOutput { return v.Principal }).(pulumi.StringOutput)
+}
+
+// The IAM user or role. A role of this account may be given without its path, as SSO roles often are.
 func (o AccessEntryOutput) PrincipalArn() pulumi.StringOutput {
 	return o.ApplyT(func(v *AccessEntry) pulumi.StringOutput { return v.PrincipalArn }).(pulumi.StringOutput)
 }

@@ -22,7 +22,7 @@ type Addon struct {
 	AddonName pulumi.StringOutput `pulumi:"addonName"`
 	// The add-on's version, such as v1.19.0-eksbuild.1. Defaults to AWS's default, and then moves only with the Kubernetes version. A change restarts the add-on's pods.
 	AddonVersion pulumi.StringOutput `pulumi:"addonVersion"`
-	// Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration unless one is given. Defaults to false.
+	// Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false.
 	Adopt pulumi.BoolPtrOutput `pulumi:"adopt"`
 	// The add-on's ARN.
 	Arn pulumi.StringOutput `pulumi:"arn"`
@@ -40,6 +40,8 @@ type Addon struct {
 	KubernetesVersion pulumi.StringPtrOutput `pulumi:"kubernetesVersion"`
 	// What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
 	OnRemove OnRemovePtrOutput `pulumi:"onRemove"`
+	// Roles by service account, by Pod Identity. Defaults to none. A change restarts the add-on's pods.
+	PodIdentityRoleArns pulumi.StringMapOutput `pulumi:"podIdentityRoleArns"`
 	// Whether it has been ACTIVE as it is now set up. Until then, every update waits for that.
 	Proven pulumi.BoolOutput `pulumi:"proven"`
 	// How long the add-on may take to be ACTIVE. Defaults to 20 minutes.
@@ -48,6 +50,8 @@ type Addon struct {
 	Region pulumi.StringOutput `pulumi:"region"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
+	// A role for the add-on's service account, by IRSA. Defaults to none. A change restarts the add-on's pods.
+	ServiceAccountRoleArn pulumi.StringPtrOutput `pulumi:"serviceAccountRoleArn"`
 	// Tags for the add-on. They change in place.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
 }
@@ -108,7 +112,7 @@ type addonArgs struct {
 	AddonName string `pulumi:"addonName"`
 	// The add-on's version, such as v1.19.0-eksbuild.1. Defaults to AWS's default, and then moves only with the Kubernetes version. A change restarts the add-on's pods.
 	AddonVersion *string `pulumi:"addonVersion"`
-	// Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration unless one is given. Defaults to false.
+	// Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false.
 	Adopt *bool `pulumi:"adopt"`
 	// Set it to false for an add-on whose pods have nowhere to run yet. Defaults to `true`.
 	AwaitActive *bool `pulumi:"awaitActive"`
@@ -122,8 +126,12 @@ type addonArgs struct {
 	KubernetesVersion *string `pulumi:"kubernetesVersion"`
 	// What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
 	OnRemove *OnRemove `pulumi:"onRemove"`
+	// Roles by service account, by Pod Identity. Defaults to none. A change restarts the add-on's pods.
+	PodIdentityRoleArns map[string]string `pulumi:"podIdentityRoleArns"`
 	// How long the add-on may take to be ACTIVE. Defaults to 20 minutes.
 	ReadyTimeout *string `pulumi:"readyTimeout"`
+	// A role for the add-on's service account, by IRSA. Defaults to none. A change restarts the add-on's pods.
+	ServiceAccountRoleArn *string `pulumi:"serviceAccountRoleArn"`
 	// Tags for the add-on. They change in place.
 	Tags map[string]string `pulumi:"tags"`
 }
@@ -134,7 +142,7 @@ type AddonArgs struct {
 	AddonName pulumi.StringInput
 	// The add-on's version, such as v1.19.0-eksbuild.1. Defaults to AWS's default, and then moves only with the Kubernetes version. A change restarts the add-on's pods.
 	AddonVersion pulumi.StringPtrInput
-	// Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration unless one is given. Defaults to false.
+	// Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false.
 	Adopt pulumi.BoolPtrInput
 	// Set it to false for an add-on whose pods have nowhere to run yet. Defaults to `true`.
 	AwaitActive pulumi.BoolPtrInput
@@ -148,8 +156,12 @@ type AddonArgs struct {
 	KubernetesVersion pulumi.StringPtrInput
 	// What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
 	OnRemove OnRemovePtrInput
+	// Roles by service account, by Pod Identity. Defaults to none. A change restarts the add-on's pods.
+	PodIdentityRoleArns pulumi.StringMapInput
 	// How long the add-on may take to be ACTIVE. Defaults to 20 minutes.
 	ReadyTimeout pulumi.StringPtrInput
+	// A role for the add-on's service account, by IRSA. Defaults to none. A change restarts the add-on's pods.
+	ServiceAccountRoleArn pulumi.StringPtrInput
 	// Tags for the add-on. They change in place.
 	Tags pulumi.StringMapInput
 }
@@ -256,7 +268,7 @@ func (o AddonOutput) AddonVersion() pulumi.StringOutput {
 	return o.ApplyT(func(v *Addon) pulumi.StringOutput { return v.AddonVersion }).(pulumi.StringOutput)
 }
 
-// Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration unless one is given. Defaults to false.
+// Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false.
 func (o AddonOutput) Adopt() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Addon) pulumi.BoolPtrOutput { return v.Adopt }).(pulumi.BoolPtrOutput)
 }
@@ -301,6 +313,11 @@ func (o AddonOutput) OnRemove() OnRemovePtrOutput {
 	return o.ApplyT(func(v *Addon) OnRemovePtrOutput { return v.OnRemove }).(OnRemovePtrOutput)
 }
 
+// Roles by service account, by Pod Identity. Defaults to none. A change restarts the add-on's pods.
+func (o AddonOutput) PodIdentityRoleArns() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *Addon) pulumi.StringMapOutput { return v.PodIdentityRoleArns }).(pulumi.StringMapOutput)
+}
+
 // Whether it has been ACTIVE as it is now set up. Until then, every update waits for that.
 func (o AddonOutput) Proven() pulumi.BoolOutput {
 	return o.ApplyT(func(v *Addon) pulumi.BoolOutput { return v.Proven }).(pulumi.BoolOutput)
@@ -319,6 +336,11 @@ func (o AddonOutput) Region() pulumi.StringOutput {
 // Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 func (o AddonOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *Addon) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
+}
+
+// A role for the add-on's service account, by IRSA. Defaults to none. A change restarts the add-on's pods.
+func (o AddonOutput) ServiceAccountRoleArn() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Addon) pulumi.StringPtrOutput { return v.ServiceAccountRoleArn }).(pulumi.StringPtrOutput)
 }
 
 // Tags for the add-on. They change in place.

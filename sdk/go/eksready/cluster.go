@@ -19,6 +19,8 @@ type Cluster struct {
 	Addons AddonSummaryMapOutput `pulumi:"addons"`
 	// The cluster's ARN.
 	Arn pulumi.StringOutput `pulumi:"arn"`
+	// The role of Auto Mode's nodes, for a NodeClass, or empty without autoMode.
+	AutoModeNodeRoleName pulumi.StringOutput `pulumi:"autoModeNodeRoleName"`
 	// A kubeconfig that gets its tokens from the AWS CLI, for people and for other stacks. It holds no secret.
 	AwsCliKubeconfig pulumi.StringOutput `pulumi:"awsCliKubeconfig"`
 	// The API server's certificate authority, in base64.
@@ -31,6 +33,8 @@ type Cluster struct {
 	Endpoint pulumi.StringOutput `pulumi:"endpoint"`
 	// The Fargate profiles, by key.
 	FargateProfiles ComputeSummaryMapOutput `pulumi:"fargateProfiles"`
+	// What Karpenter needs, if it is enabled.
+	Karpenter KarpenterSummaryPtrOutput `pulumi:"karpenter"`
 	// A kubeconfig that gets its tokens from this plugin, through the Pulumi CLI. It holds no secret.
 	Kubeconfig pulumi.StringOutput `pulumi:"kubeconfig"`
 	// The cluster's name in AWS.
@@ -39,8 +43,12 @@ type Cluster struct {
 	NodeGroups ComputeSummaryMapOutput `pulumi:"nodeGroups"`
 	// The cluster's OIDC issuer, without https://.
 	OidcIssuer pulumi.StringOutput `pulumi:"oidcIssuer"`
+	// The cluster's IAM OIDC provider, or empty if it has none.
+	OidcProviderArn pulumi.StringOutput `pulumi:"oidcProviderArn"`
 	// The cluster's region.
 	Region pulumi.StringOutput `pulumi:"region"`
+	// The control plane's role.
+	ServiceRoleArn pulumi.StringOutput `pulumi:"serviceRoleArn"`
 	// The control plane's Kubernetes version.
 	Version pulumi.StringOutput `pulumi:"version"`
 	// The cluster's VPC.
@@ -64,16 +72,30 @@ func NewCluster(ctx *pulumi.Context,
 }
 
 type clusterArgs struct {
-	// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate.
+	// Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none.
+	AccessEntries map[string]ClusterAccessEntry `pulumi:"accessEntries"`
+	// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode.
 	Addons map[string]ClusterAddon `pulumi:"addons"`
 	// A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
 	Adopt *ClusterAdoption `pulumi:"adopt"`
 	// Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
 	AuthenticationMode *AuthenticationMode `pulumi:"authenticationMode"`
+	// EKS Auto Mode. Defaults to off. It changes in place; switch it off before you remove this.
+	AutoMode *AutoMode `pulumi:"autoMode"`
+	// Tags for the security group that EKS makes. Defaults to none. They change in place.
+	ClusterSecurityGroupTags map[string]string `pulumi:"clusterSecurityGroupTags"`
+	// Who provides the pod network. A change to none leaves the VPC CNI's software, and is refused while nodes may need its permissions. Defaults to `vpc-cni`. It must be a plain value, not an output.
+	Cni *CNI `pulumi:"cni"`
+	// Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. It must be a plain value, not an output.
+	CreateOidcProvider *bool `pulumi:"createOidcProvider"`
+	// Whether whoever first deploys the cluster gets an administrator's access entry. Defaults to true, unless the cluster is adopted. It changes in place. It must be a plain value, not an output.
+	CreatorAdmin *bool `pulumi:"creatorAdmin"`
 	// Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
 	DeletionProtection *bool `pulumi:"deletionProtection"`
 	// The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
 	EnabledClusterLogTypes []LogType `pulumi:"enabledClusterLogTypes"`
+	// A KMS key of your own for the cluster's data. Defaults to AWS's. It can be added in place, and then never changed.
+	EncryptionConfigKeyArn *string `pulumi:"encryptionConfigKeyArn"`
 	// Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
 	EndpointPrivateAccess *bool `pulumi:"endpointPrivateAccess"`
 	// Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
@@ -82,38 +104,72 @@ type clusterArgs struct {
 	FargateProfiles map[string]ClusterFargateProfile `pulumi:"fargateProfiles"`
 	// Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
 	ForceUpdateVersion *bool `pulumi:"forceUpdateVersion"`
+	// A permissions boundary and a path for every role that is made. A change of path is refused in preview.
+	Iam *IamSettings `pulumi:"iam"`
+	// The address family of pods and Services. Defaults to `ipv4`. It cannot change: an edit is refused in preview.
+	IpFamily *IPFamily `pulumi:"ipFamily"`
+	// What Karpenter needs in AWS. Defaults to nothing.
+	Karpenter *ClusterKarpenter `pulumi:"karpenter"`
+	// The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
+	KubernetesServiceIpAddressRange *string `pulumi:"kubernetesServiceIpAddressRange"`
 	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
 	LogGroup *ClusterLogGroup `pulumi:"logGroup"`
+	// Kubernetes objects by key, applied before or after compute. Defaults to none.
+	Manifests map[string]ClusterManifest `pulumi:"manifests"`
 	// The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
 	Name *string `pulumi:"name"`
 	// Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
 	NodeGroups map[string]ClusterNodeGroup `pulumi:"nodeGroups"`
+	// Subnets for pods, one in each zone that has nodes, by the VPC CNI's custom networking. By default pods use their node's. Only new nodes follow a change.
+	PodSubnetIds []string `pulumi:"podSubnetIds"`
 	// The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
 	PublicAccessCidrs []string `pulumi:"publicAccessCidrs"`
 	// How the barriers decide that the cluster works.
 	Readiness *ClusterReadiness `pulumi:"readiness"`
+	// More security groups for the control plane. They change in place. Defaults to `[]`.
+	SecurityGroupIds []string `pulumi:"securityGroupIds"`
+	// Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none.
+	SecurityGroupRules map[string]ClusterSecurityGroupRule `pulumi:"securityGroupRules"`
+	// A role of your own for the control plane. Defaults to one made for it. A change is refused in preview.
+	ServiceRoleArn *string `pulumi:"serviceRoleArn"`
 	// Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
 	SubnetIds []string `pulumi:"subnetIds"`
 	// Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
 	Tags map[string]string `pulumi:"tags"`
 	// What a destroy does with what the cluster's workloads made in AWS.
 	Teardown *ClusterTeardown `pulumi:"teardown"`
+	// What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
+	UpgradePolicy *UpgradePolicy `pulumi:"upgradePolicy"`
 	// The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order.
 	Version *string `pulumi:"version"`
 }
 
 // The set of arguments for constructing a Cluster resource.
 type ClusterArgs struct {
-	// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate.
+	// Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none.
+	AccessEntries map[string]ClusterAccessEntryArgs
+	// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode.
 	Addons map[string]ClusterAddonArgs
 	// A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
 	Adopt *ClusterAdoptionArgs
 	// Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
 	AuthenticationMode AuthenticationModePtrInput
+	// EKS Auto Mode. Defaults to off. It changes in place; switch it off before you remove this.
+	AutoMode *AutoModeArgs
+	// Tags for the security group that EKS makes. Defaults to none. They change in place.
+	ClusterSecurityGroupTags pulumi.StringMapInput
+	// Who provides the pod network. A change to none leaves the VPC CNI's software, and is refused while nodes may need its permissions. Defaults to `vpc-cni`. It must be a plain value, not an output.
+	Cni *CNI
+	// Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. It must be a plain value, not an output.
+	CreateOidcProvider *bool
+	// Whether whoever first deploys the cluster gets an administrator's access entry. Defaults to true, unless the cluster is adopted. It changes in place. It must be a plain value, not an output.
+	CreatorAdmin *bool
 	// Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
 	DeletionProtection pulumi.BoolPtrInput
 	// The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
 	EnabledClusterLogTypes LogTypeArrayInput
+	// A KMS key of your own for the cluster's data. Defaults to AWS's. It can be added in place, and then never changed.
+	EncryptionConfigKeyArn pulumi.StringPtrInput
 	// Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
 	EndpointPrivateAccess pulumi.BoolPtrInput
 	// Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
@@ -122,22 +178,42 @@ type ClusterArgs struct {
 	FargateProfiles map[string]ClusterFargateProfileArgs
 	// Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
 	ForceUpdateVersion pulumi.BoolPtrInput
+	// A permissions boundary and a path for every role that is made. A change of path is refused in preview.
+	Iam IamSettingsPtrInput
+	// The address family of pods and Services. Defaults to `ipv4`. It cannot change: an edit is refused in preview.
+	IpFamily IPFamilyPtrInput
+	// What Karpenter needs in AWS. Defaults to nothing.
+	Karpenter *ClusterKarpenterArgs
+	// The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
+	KubernetesServiceIpAddressRange pulumi.StringPtrInput
 	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
 	LogGroup ClusterLogGroupPtrInput
+	// Kubernetes objects by key, applied before or after compute. Defaults to none.
+	Manifests map[string]ClusterManifestArgs
 	// The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
 	Name pulumi.StringPtrInput
 	// Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
 	NodeGroups map[string]ClusterNodeGroupArgs
+	// Subnets for pods, one in each zone that has nodes, by the VPC CNI's custom networking. By default pods use their node's. Only new nodes follow a change.
+	PodSubnetIds pulumi.StringArrayInput
 	// The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
 	PublicAccessCidrs pulumi.StringArrayInput
 	// How the barriers decide that the cluster works.
 	Readiness ClusterReadinessPtrInput
+	// More security groups for the control plane. They change in place. Defaults to `[]`.
+	SecurityGroupIds pulumi.StringArrayInput
+	// Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none.
+	SecurityGroupRules map[string]ClusterSecurityGroupRuleArgs
+	// A role of your own for the control plane. Defaults to one made for it. A change is refused in preview.
+	ServiceRoleArn pulumi.StringPtrInput
 	// Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
 	SubnetIds pulumi.StringArrayInput
 	// Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
 	Tags pulumi.StringMapInput
 	// What a destroy does with what the cluster's workloads made in AWS.
 	Teardown ClusterTeardownPtrInput
+	// What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
+	UpgradePolicy UpgradePolicyPtrInput
 	// The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order.
 	Version pulumi.StringPtrInput
 }
@@ -239,6 +315,11 @@ func (o ClusterOutput) Arn() pulumi.StringOutput {
 	return o.ApplyT(func(v *Cluster) pulumi.StringOutput { return v.Arn }).(pulumi.StringOutput)
 }
 
+// The role of Auto Mode's nodes, for a NodeClass, or empty without autoMode.
+func (o ClusterOutput) AutoModeNodeRoleName() pulumi.StringOutput {
+	return o.ApplyT(func(v *Cluster) pulumi.StringOutput { return v.AutoModeNodeRoleName }).(pulumi.StringOutput)
+}
+
 // A kubeconfig that gets its tokens from the AWS CLI, for people and for other stacks. It holds no secret.
 func (o ClusterOutput) AwsCliKubeconfig() pulumi.StringOutput {
 	return o.ApplyT(func(v *Cluster) pulumi.StringOutput { return v.AwsCliKubeconfig }).(pulumi.StringOutput)
@@ -269,6 +350,11 @@ func (o ClusterOutput) FargateProfiles() ComputeSummaryMapOutput {
 	return o.ApplyT(func(v *Cluster) ComputeSummaryMapOutput { return v.FargateProfiles }).(ComputeSummaryMapOutput)
 }
 
+// What Karpenter needs, if it is enabled.
+func (o ClusterOutput) Karpenter() KarpenterSummaryPtrOutput {
+	return o.ApplyT(func(v *Cluster) KarpenterSummaryPtrOutput { return v.Karpenter }).(KarpenterSummaryPtrOutput)
+}
+
 // A kubeconfig that gets its tokens from this plugin, through the Pulumi CLI. It holds no secret.
 func (o ClusterOutput) Kubeconfig() pulumi.StringOutput {
 	return o.ApplyT(func(v *Cluster) pulumi.StringOutput { return v.Kubeconfig }).(pulumi.StringOutput)
@@ -289,9 +375,19 @@ func (o ClusterOutput) OidcIssuer() pulumi.StringOutput {
 	return o.ApplyT(func(v *Cluster) pulumi.StringOutput { return v.OidcIssuer }).(pulumi.StringOutput)
 }
 
+// The cluster's IAM OIDC provider, or empty if it has none.
+func (o ClusterOutput) OidcProviderArn() pulumi.StringOutput {
+	return o.ApplyT(func(v *Cluster) pulumi.StringOutput { return v.OidcProviderArn }).(pulumi.StringOutput)
+}
+
 // The cluster's region.
 func (o ClusterOutput) Region() pulumi.StringOutput {
 	return o.ApplyT(func(v *Cluster) pulumi.StringOutput { return v.Region }).(pulumi.StringOutput)
+}
+
+// The control plane's role.
+func (o ClusterOutput) ServiceRoleArn() pulumi.StringOutput {
+	return o.ApplyT(func(v *Cluster) pulumi.StringOutput { return v.ServiceRoleArn }).(pulumi.StringOutput)
 }
 
 // The control plane's Kubernetes version.

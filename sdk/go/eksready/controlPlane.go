@@ -24,6 +24,8 @@ type ControlPlane struct {
 	Arn pulumi.StringOutput `pulumi:"arn"`
 	// Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
 	AuthenticationMode AuthenticationModeOutput `pulumi:"authenticationMode"`
+	// EKS Auto Mode. Defaults to off. It changes in place; switch it off before you remove this.
+	AutoMode AutoModePtrOutput `pulumi:"autoMode"`
 	// The API server's certificate authority, in base64.
 	CertificateAuthorityData pulumi.StringOutput `pulumi:"certificateAuthorityData"`
 	// Matches a tag on the object while this resource is the one that may delete it.
@@ -32,12 +34,16 @@ type ControlPlane struct {
 	ClusterIdentifier pulumi.StringOutput `pulumi:"clusterIdentifier"`
 	// The security group that EKS made for the cluster.
 	ClusterSecurityGroupId pulumi.StringOutput `pulumi:"clusterSecurityGroupId"`
+	// Tags for the security group that EKS makes. Defaults to none. They change in place.
+	ClusterSecurityGroupTags pulumi.StringMapOutput `pulumi:"clusterSecurityGroupTags"`
 	// The IAM principal that made or imported the cluster. It is recorded once.
 	CreatorArn pulumi.StringOutput `pulumi:"creatorArn"`
 	// Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place.
 	DeletionProtection pulumi.BoolOutput `pulumi:"deletionProtection"`
 	// The control plane's logs to send to CloudWatch. They change in place.
 	EnabledClusterLogTypes LogTypeArrayOutput `pulumi:"enabledClusterLogTypes"`
+	// A KMS key of your own for the cluster's data. Defaults to AWS's. It can be added in place, and then never changed.
+	EncryptionConfigKeyArn pulumi.StringOutput `pulumi:"encryptionConfigKeyArn"`
 	// The API server's URL.
 	Endpoint pulumi.StringOutput `pulumi:"endpoint"`
 	// Whether the API server can be reached from inside the VPC. It changes in place.
@@ -46,6 +52,10 @@ type ControlPlane struct {
 	EndpointPublicAccess pulumi.BoolOutput `pulumi:"endpointPublicAccess"`
 	// Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
 	ForceUpdateVersion pulumi.BoolPtrOutput `pulumi:"forceUpdateVersion"`
+	// The address family of pods and Services.
+	IpFamily IPFamilyOutput `pulumi:"ipFamily"`
+	// The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks.
+	KubernetesServiceIpAddressRange pulumi.StringOutput `pulumi:"kubernetesServiceIpAddressRange"`
 	// The Kubernetes version. Defaults to AWS's default. Raising it upgrades in place; a version below the live one never rolls back.
 	KubernetesVersion pulumi.StringOutput `pulumi:"kubernetesVersion"`
 	// The cluster's name.
@@ -60,12 +70,16 @@ type ControlPlane struct {
 	Revision pulumi.StringOutput `pulumi:"revision"`
 	// The role that EKS uses for the cluster. It is required unless the cluster is adopted.
 	RoleArn pulumi.StringOutput `pulumi:"roleArn"`
+	// More security groups for the control plane. They change in place.
+	SecurityGroupIds pulumi.StringArrayOutput `pulumi:"securityGroupIds"`
 	// Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones.
 	SubnetIds pulumi.StringArrayOutput `pulumi:"subnetIds"`
 	// Tags for the cluster. They change in place.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
 	// Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
 	Teardown ClusterTeardownPtrOutput `pulumi:"teardown"`
+	// What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
+	UpgradePolicy UpgradePolicyOutput `pulumi:"upgradePolicy"`
 	// The cluster's VPC.
 	VpcId pulumi.StringOutput `pulumi:"vpcId"`
 }
@@ -123,16 +137,26 @@ type controlPlaneArgs struct {
 	Adopt *bool `pulumi:"adopt"`
 	// Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
 	AuthenticationMode *AuthenticationMode `pulumi:"authenticationMode"`
+	// EKS Auto Mode. Defaults to off. It changes in place; switch it off before you remove this.
+	AutoMode *AutoMode `pulumi:"autoMode"`
+	// Tags for the security group that EKS makes. Defaults to none. They change in place.
+	ClusterSecurityGroupTags map[string]string `pulumi:"clusterSecurityGroupTags"`
 	// Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
 	DeletionProtection *bool `pulumi:"deletionProtection"`
 	// The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
 	EnabledClusterLogTypes []LogType `pulumi:"enabledClusterLogTypes"`
+	// A KMS key of your own for the cluster's data. Defaults to AWS's. It can be added in place, and then never changed.
+	EncryptionConfigKeyArn *string `pulumi:"encryptionConfigKeyArn"`
 	// Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
 	EndpointPrivateAccess *bool `pulumi:"endpointPrivateAccess"`
 	// Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
 	EndpointPublicAccess *bool `pulumi:"endpointPublicAccess"`
 	// Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
 	ForceUpdateVersion *bool `pulumi:"forceUpdateVersion"`
+	// The address family of pods and Services. Defaults to `ipv4`. It cannot change: an edit is refused in preview.
+	IpFamily *IPFamily `pulumi:"ipFamily"`
+	// The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
+	KubernetesServiceIpAddressRange *string `pulumi:"kubernetesServiceIpAddressRange"`
 	// The Kubernetes version. Defaults to AWS's default. Raising it upgrades in place; a version below the live one never rolls back.
 	KubernetesVersion *string `pulumi:"kubernetesVersion"`
 	// The cluster's name. It cannot change: an edit is refused in preview.
@@ -141,12 +165,16 @@ type controlPlaneArgs struct {
 	PublicAccessCidrs []string `pulumi:"publicAccessCidrs"`
 	// The role that EKS uses for the cluster. It is required unless the cluster is adopted. It cannot change: an edit is refused in preview.
 	RoleArn *string `pulumi:"roleArn"`
+	// More security groups for the control plane. They change in place. Defaults to `[]`.
+	SecurityGroupIds []string `pulumi:"securityGroupIds"`
 	// Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones.
 	SubnetIds []string `pulumi:"subnetIds"`
 	// Tags for the cluster. They change in place.
 	Tags map[string]string `pulumi:"tags"`
 	// Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
 	Teardown *ClusterTeardown `pulumi:"teardown"`
+	// What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
+	UpgradePolicy *UpgradePolicy `pulumi:"upgradePolicy"`
 }
 
 // The set of arguments for constructing a ControlPlane resource.
@@ -155,16 +183,26 @@ type ControlPlaneArgs struct {
 	Adopt pulumi.BoolPtrInput
 	// Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
 	AuthenticationMode AuthenticationModePtrInput
+	// EKS Auto Mode. Defaults to off. It changes in place; switch it off before you remove this.
+	AutoMode *AutoModeArgs
+	// Tags for the security group that EKS makes. Defaults to none. They change in place.
+	ClusterSecurityGroupTags pulumi.StringMapInput
 	// Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
 	DeletionProtection pulumi.BoolPtrInput
 	// The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
 	EnabledClusterLogTypes LogTypeArrayInput
+	// A KMS key of your own for the cluster's data. Defaults to AWS's. It can be added in place, and then never changed.
+	EncryptionConfigKeyArn pulumi.StringPtrInput
 	// Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
 	EndpointPrivateAccess pulumi.BoolPtrInput
 	// Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
 	EndpointPublicAccess pulumi.BoolPtrInput
 	// Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
 	ForceUpdateVersion pulumi.BoolPtrInput
+	// The address family of pods and Services. Defaults to `ipv4`. It cannot change: an edit is refused in preview.
+	IpFamily IPFamilyPtrInput
+	// The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
+	KubernetesServiceIpAddressRange pulumi.StringPtrInput
 	// The Kubernetes version. Defaults to AWS's default. Raising it upgrades in place; a version below the live one never rolls back.
 	KubernetesVersion pulumi.StringPtrInput
 	// The cluster's name. It cannot change: an edit is refused in preview.
@@ -173,12 +211,16 @@ type ControlPlaneArgs struct {
 	PublicAccessCidrs pulumi.StringArrayInput
 	// The role that EKS uses for the cluster. It is required unless the cluster is adopted. It cannot change: an edit is refused in preview.
 	RoleArn pulumi.StringPtrInput
+	// More security groups for the control plane. They change in place. Defaults to `[]`.
+	SecurityGroupIds pulumi.StringArrayInput
 	// Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones.
 	SubnetIds pulumi.StringArrayInput
 	// Tags for the cluster. They change in place.
 	Tags pulumi.StringMapInput
 	// Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
 	Teardown ClusterTeardownPtrInput
+	// What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
+	UpgradePolicy UpgradePolicyPtrInput
 }
 
 func (ControlPlaneArgs) ElementType() reflect.Type {
@@ -288,6 +330,11 @@ func (o ControlPlaneOutput) AuthenticationMode() AuthenticationModeOutput {
 	return o.ApplyT(func(v *ControlPlane) AuthenticationModeOutput { return v.AuthenticationMode }).(AuthenticationModeOutput)
 }
 
+// EKS Auto Mode. Defaults to off. It changes in place; switch it off before you remove this.
+func (o ControlPlaneOutput) AutoMode() AutoModePtrOutput {
+	return o.ApplyT(func(v *ControlPlane) AutoModePtrOutput { return v.AutoMode }).(AutoModePtrOutput)
+}
+
 // The API server's certificate authority, in base64.
 func (o ControlPlaneOutput) CertificateAuthorityData() pulumi.StringOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringOutput { return v.CertificateAuthorityData }).(pulumi.StringOutput)
@@ -308,6 +355,11 @@ func (o ControlPlaneOutput) ClusterSecurityGroupId() pulumi.StringOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringOutput { return v.ClusterSecurityGroupId }).(pulumi.StringOutput)
 }
 
+// Tags for the security group that EKS makes. Defaults to none. They change in place.
+func (o ControlPlaneOutput) ClusterSecurityGroupTags() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *ControlPlane) pulumi.StringMapOutput { return v.ClusterSecurityGroupTags }).(pulumi.StringMapOutput)
+}
+
 // The IAM principal that made or imported the cluster. It is recorded once.
 func (o ControlPlaneOutput) CreatorArn() pulumi.StringOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringOutput { return v.CreatorArn }).(pulumi.StringOutput)
@@ -321,6 +373,11 @@ func (o ControlPlaneOutput) DeletionProtection() pulumi.BoolOutput {
 // The control plane's logs to send to CloudWatch. They change in place.
 func (o ControlPlaneOutput) EnabledClusterLogTypes() LogTypeArrayOutput {
 	return o.ApplyT(func(v *ControlPlane) LogTypeArrayOutput { return v.EnabledClusterLogTypes }).(LogTypeArrayOutput)
+}
+
+// A KMS key of your own for the cluster's data. Defaults to AWS's. It can be added in place, and then never changed.
+func (o ControlPlaneOutput) EncryptionConfigKeyArn() pulumi.StringOutput {
+	return o.ApplyT(func(v *ControlPlane) pulumi.StringOutput { return v.EncryptionConfigKeyArn }).(pulumi.StringOutput)
 }
 
 // The API server's URL.
@@ -341,6 +398,16 @@ func (o ControlPlaneOutput) EndpointPublicAccess() pulumi.BoolOutput {
 // Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
 func (o ControlPlaneOutput) ForceUpdateVersion() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.BoolPtrOutput { return v.ForceUpdateVersion }).(pulumi.BoolPtrOutput)
+}
+
+// The address family of pods and Services.
+func (o ControlPlaneOutput) IpFamily() IPFamilyOutput {
+	return o.ApplyT(func(v *ControlPlane) IPFamilyOutput { return v.IpFamily }).(IPFamilyOutput)
+}
+
+// The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks.
+func (o ControlPlaneOutput) KubernetesServiceIpAddressRange() pulumi.StringOutput {
+	return o.ApplyT(func(v *ControlPlane) pulumi.StringOutput { return v.KubernetesServiceIpAddressRange }).(pulumi.StringOutput)
 }
 
 // The Kubernetes version. Defaults to AWS's default. Raising it upgrades in place; a version below the live one never rolls back.
@@ -378,6 +445,11 @@ func (o ControlPlaneOutput) RoleArn() pulumi.StringOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringOutput { return v.RoleArn }).(pulumi.StringOutput)
 }
 
+// More security groups for the control plane. They change in place.
+func (o ControlPlaneOutput) SecurityGroupIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *ControlPlane) pulumi.StringArrayOutput { return v.SecurityGroupIds }).(pulumi.StringArrayOutput)
+}
+
 // Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones.
 func (o ControlPlaneOutput) SubnetIds() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringArrayOutput { return v.SubnetIds }).(pulumi.StringArrayOutput)
@@ -391,6 +463,11 @@ func (o ControlPlaneOutput) Tags() pulumi.StringMapOutput {
 // Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
 func (o ControlPlaneOutput) Teardown() ClusterTeardownPtrOutput {
 	return o.ApplyT(func(v *ControlPlane) ClusterTeardownPtrOutput { return v.Teardown }).(ClusterTeardownPtrOutput)
+}
+
+// What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
+func (o ControlPlaneOutput) UpgradePolicy() UpgradePolicyOutput {
+	return o.ApplyT(func(v *ControlPlane) UpgradePolicyOutput { return v.UpgradePolicy }).(UpgradePolicyOutput)
 }
 
 // The cluster's VPC.

@@ -33,20 +33,34 @@ func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi
 		r = &ControlPlane{}
 	case "eksready:index:FargateProfile":
 		r = &FargateProfile{}
+	case "eksready:index:InterruptionQueue":
+		r = &InterruptionQueue{}
 	case "eksready:index:LaunchTemplate":
 		r = &LaunchTemplate{}
 	case "eksready:index:LogGroup":
 		r = &LogGroup{}
 	case "eksready:index:ManagedNodeGroup":
 		r = &ManagedNodeGroup{}
+	case "eksready:index:Manifest":
+		r = &Manifest{}
 	case "eksready:index:Namespace":
 		r = &Namespace{}
 	case "eksready:index:NodeGroup":
 		r = &NodeGroup{}
+	case "eksready:index:OidcProvider":
+		r = &OidcProvider{}
+	case "eksready:index:PlacementGroup":
+		r = &PlacementGroup{}
+	case "eksready:index:PodIdentityAssociation":
+		r = &PodIdentityAssociation{}
 	case "eksready:index:Preflight":
 		r = &Preflight{}
 	case "eksready:index:Role":
 		r = &Role{}
+	case "eksready:index:SecurityGroup":
+		r = &SecurityGroup{}
+	case "eksready:index:ServiceAccountRole":
+		r = &ServiceAccountRole{}
 	case "eksready:index:Sweep":
 		r = &Sweep{}
 	case "eksready:index:TeardownGuard":

@@ -17,22 +17,52 @@ type LaunchTemplate struct {
 
 	// The AWS account that holds the resource. Credentials for another account are refused.
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
+	// An image of your own, built on operatingSystem, for which the bootstrap is generated. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces the group.
+	AmiId pulumi.StringPtrOutput `pulumi:"amiId"`
+	// A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
+	BottlerocketSettings pulumi.MapOutput `pulumi:"bottlerocketSettings"`
 	// Matches a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
+	// The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none.
+	ClusterIdentifier pulumi.StringPtrOutput `pulumi:"clusterIdentifier"`
+	// The nodes' cluster. It is needed with amiId, securityGroupIds or efa.
+	ClusterName pulumi.StringPtrOutput `pulumi:"clusterName"`
+	// Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group.
+	Efa pulumi.BoolPtrOutput `pulumi:"efa"`
+	// More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
+	ExtraVolumes ExtraVolumeArrayOutput `pulumi:"extraVolumes"`
+	// How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes.
+	ImdsHopLimit pulumi.IntPtrOutput `pulumi:"imdsHopLimit"`
+	// What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
+	InstanceStore InstanceStorePtrOutput `pulumi:"instanceStore"`
 	// Tags for instances, volumes and interfaces. A change makes a new version.
 	InstanceTags pulumi.StringMapOutput `pulumi:"instanceTags"`
+	// The group's instance types, which with efa decide the number of interfaces. Defaults to none.
+	InstanceTypes pulumi.StringArrayOutput `pulumi:"instanceTypes"`
 	// The number of the version that holds these inputs.
 	LatestVersion pulumi.StringOutput `pulumi:"latestVersion"`
 	// The template's id.
 	LaunchTemplateId pulumi.StringOutput `pulumi:"launchTemplateId"`
-	// The template's name. Defaults to namePrefix and a suffix.
+	// The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
+	MaxPods pulumi.IntPtrOutput `pulumi:"maxPods"`
+	// The name in AWS. Defaults to namePrefix and a suffix that stays the same if the object is made again.
 	Name pulumi.StringOutput `pulumi:"name"`
 	// The start of the generated name, unique in the account and region. Defaults to the resource's name.
 	NamePrefix pulumi.StringPtrOutput `pulumi:"namePrefix"`
+	// More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
+	NodeadmExtraOptions UserDataPartArrayOutput `pulumi:"nodeadmExtraOptions"`
+	// The nodes' operating system, which decides the disks and the format of the user data.
+	OperatingSystem OperatingSystemPtrOutput `pulumi:"operatingSystem"`
+	// The name of a placement group. Defaults to none.
+	PlacementGroup pulumi.StringPtrOutput `pulumi:"placementGroup"`
 	// The AWS region that holds the resource. Settings for another region are refused.
 	Region pulumi.StringOutput `pulumi:"region"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
+	// The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
+	RootVolume VolumePtrOutput `pulumi:"rootVolume"`
+	// Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
+	SecurityGroupIds pulumi.StringArrayOutput `pulumi:"securityGroupIds"`
 	// Tags for the template itself. They change in place, with no new version.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
 }
@@ -83,24 +113,84 @@ func LaunchTemplateExists(ctx *pulumi.Context,
 }
 
 type launchTemplateArgs struct {
+	// An image of your own, built on operatingSystem, for which the bootstrap is generated. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces the group.
+	AmiId *string `pulumi:"amiId"`
+	// A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
+	BottlerocketSettings map[string]interface{} `pulumi:"bottlerocketSettings"`
+	// The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none.
+	ClusterIdentifier *string `pulumi:"clusterIdentifier"`
+	// The nodes' cluster. It is needed with amiId, securityGroupIds or efa.
+	ClusterName *string `pulumi:"clusterName"`
+	// Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
+	Efa *bool `pulumi:"efa"`
+	// More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
+	ExtraVolumes []ExtraVolume `pulumi:"extraVolumes"`
+	// How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
+	ImdsHopLimit *int `pulumi:"imdsHopLimit"`
+	// What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
+	InstanceStore *InstanceStore `pulumi:"instanceStore"`
 	// Tags for instances, volumes and interfaces. A change makes a new version.
 	InstanceTags map[string]string `pulumi:"instanceTags"`
-	// The template's name. Defaults to namePrefix and a suffix. A change replaces the resource.
+	// The group's instance types, which with efa decide the number of interfaces. Defaults to none.
+	InstanceTypes []string `pulumi:"instanceTypes"`
+	// The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
+	MaxPods *int `pulumi:"maxPods"`
+	// The name in AWS. Defaults to namePrefix and a suffix that stays the same if the object is made again. A change replaces the resource.
 	Name *string `pulumi:"name"`
 	// The start of the generated name, unique in the account and region. Defaults to the resource's name. It is read at creation only: a later change does nothing.
 	NamePrefix *string `pulumi:"namePrefix"`
+	// More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
+	NodeadmExtraOptions []UserDataPart `pulumi:"nodeadmExtraOptions"`
+	// The nodes' operating system, which decides the disks and the format of the user data. Defaults to `AL2023`.
+	OperatingSystem *OperatingSystem `pulumi:"operatingSystem"`
+	// The name of a placement group. Defaults to none.
+	PlacementGroup *string `pulumi:"placementGroup"`
+	// The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
+	RootVolume *Volume `pulumi:"rootVolume"`
+	// Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
+	SecurityGroupIds []string `pulumi:"securityGroupIds"`
 	// Tags for the template itself. They change in place, with no new version.
 	Tags map[string]string `pulumi:"tags"`
 }
 
 // The set of arguments for constructing a LaunchTemplate resource.
 type LaunchTemplateArgs struct {
+	// An image of your own, built on operatingSystem, for which the bootstrap is generated. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces the group.
+	AmiId pulumi.StringPtrInput
+	// A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
+	BottlerocketSettings pulumi.MapInput
+	// The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none.
+	ClusterIdentifier pulumi.StringPtrInput
+	// The nodes' cluster. It is needed with amiId, securityGroupIds or efa.
+	ClusterName pulumi.StringPtrInput
+	// Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
+	Efa *bool
+	// More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
+	ExtraVolumes ExtraVolumeArrayInput
+	// How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
+	ImdsHopLimit pulumi.IntPtrInput
+	// What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
+	InstanceStore InstanceStorePtrInput
 	// Tags for instances, volumes and interfaces. A change makes a new version.
 	InstanceTags pulumi.StringMapInput
-	// The template's name. Defaults to namePrefix and a suffix. A change replaces the resource.
+	// The group's instance types, which with efa decide the number of interfaces. Defaults to none.
+	InstanceTypes pulumi.StringArrayInput
+	// The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
+	MaxPods pulumi.IntPtrInput
+	// The name in AWS. Defaults to namePrefix and a suffix that stays the same if the object is made again. A change replaces the resource.
 	Name pulumi.StringPtrInput
 	// The start of the generated name, unique in the account and region. Defaults to the resource's name. It is read at creation only: a later change does nothing.
 	NamePrefix pulumi.StringPtrInput
+	// More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
+	NodeadmExtraOptions UserDataPartArrayInput
+	// The nodes' operating system, which decides the disks and the format of the user data. Defaults to `AL2023`.
+	OperatingSystem OperatingSystemPtrInput
+	// The name of a placement group. Defaults to none.
+	PlacementGroup pulumi.StringPtrInput
+	// The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
+	RootVolume VolumePtrInput
+	// Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
+	SecurityGroupIds pulumi.StringArrayInput
 	// Tags for the template itself. They change in place, with no new version.
 	Tags pulumi.StringMapInput
 }
@@ -197,14 +287,59 @@ func (o LaunchTemplateOutput) AccountId() pulumi.StringOutput {
 	return o.ApplyT(func(v *LaunchTemplate) pulumi.StringOutput { return v.AccountId }).(pulumi.StringOutput)
 }
 
+// An image of your own, built on operatingSystem, for which the bootstrap is generated. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces the group.
+func (o LaunchTemplateOutput) AmiId() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *LaunchTemplate) pulumi.StringPtrOutput { return v.AmiId }).(pulumi.StringPtrOutput)
+}
+
+// A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
+func (o LaunchTemplateOutput) BottlerocketSettings() pulumi.MapOutput {
+	return o.ApplyT(func(v *LaunchTemplate) pulumi.MapOutput { return v.BottlerocketSettings }).(pulumi.MapOutput)
+}
+
 // Matches a tag on the object while this resource is the one that may delete it.
 func (o LaunchTemplateOutput) Claim() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *LaunchTemplate) pulumi.StringPtrOutput { return v.Claim }).(pulumi.StringPtrOutput)
 }
 
+// The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none.
+func (o LaunchTemplateOutput) ClusterIdentifier() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *LaunchTemplate) pulumi.StringPtrOutput { return v.ClusterIdentifier }).(pulumi.StringPtrOutput)
+}
+
+// The nodes' cluster. It is needed with amiId, securityGroupIds or efa.
+func (o LaunchTemplateOutput) ClusterName() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *LaunchTemplate) pulumi.StringPtrOutput { return v.ClusterName }).(pulumi.StringPtrOutput)
+}
+
+// Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group.
+func (o LaunchTemplateOutput) Efa() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *LaunchTemplate) pulumi.BoolPtrOutput { return v.Efa }).(pulumi.BoolPtrOutput)
+}
+
+// More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
+func (o LaunchTemplateOutput) ExtraVolumes() ExtraVolumeArrayOutput {
+	return o.ApplyT(func(v *LaunchTemplate) ExtraVolumeArrayOutput { return v.ExtraVolumes }).(ExtraVolumeArrayOutput)
+}
+
+// How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes.
+func (o LaunchTemplateOutput) ImdsHopLimit() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *LaunchTemplate) pulumi.IntPtrOutput { return v.ImdsHopLimit }).(pulumi.IntPtrOutput)
+}
+
+// What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
+func (o LaunchTemplateOutput) InstanceStore() InstanceStorePtrOutput {
+	return o.ApplyT(func(v *LaunchTemplate) InstanceStorePtrOutput { return v.InstanceStore }).(InstanceStorePtrOutput)
+}
+
 // Tags for instances, volumes and interfaces. A change makes a new version.
 func (o LaunchTemplateOutput) InstanceTags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *LaunchTemplate) pulumi.StringMapOutput { return v.InstanceTags }).(pulumi.StringMapOutput)
+}
+
+// The group's instance types, which with efa decide the number of interfaces. Defaults to none.
+func (o LaunchTemplateOutput) InstanceTypes() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *LaunchTemplate) pulumi.StringArrayOutput { return v.InstanceTypes }).(pulumi.StringArrayOutput)
 }
 
 // The number of the version that holds these inputs.
@@ -217,7 +352,12 @@ func (o LaunchTemplateOutput) LaunchTemplateId() pulumi.StringOutput {
 	return o.ApplyT(func(v *LaunchTemplate) pulumi.StringOutput { return v.LaunchTemplateId }).(pulumi.StringOutput)
 }
 
-// The template's name. Defaults to namePrefix and a suffix.
+// The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
+func (o LaunchTemplateOutput) MaxPods() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *LaunchTemplate) pulumi.IntPtrOutput { return v.MaxPods }).(pulumi.IntPtrOutput)
+}
+
+// The name in AWS. Defaults to namePrefix and a suffix that stays the same if the object is made again.
 func (o LaunchTemplateOutput) Name() pulumi.StringOutput {
 	return o.ApplyT(func(v *LaunchTemplate) pulumi.StringOutput { return v.Name }).(pulumi.StringOutput)
 }
@@ -225,6 +365,21 @@ func (o LaunchTemplateOutput) Name() pulumi.StringOutput {
 // The start of the generated name, unique in the account and region. Defaults to the resource's name.
 func (o LaunchTemplateOutput) NamePrefix() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *LaunchTemplate) pulumi.StringPtrOutput { return v.NamePrefix }).(pulumi.StringPtrOutput)
+}
+
+// More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
+func (o LaunchTemplateOutput) NodeadmExtraOptions() UserDataPartArrayOutput {
+	return o.ApplyT(func(v *LaunchTemplate) UserDataPartArrayOutput { return v.NodeadmExtraOptions }).(UserDataPartArrayOutput)
+}
+
+// The nodes' operating system, which decides the disks and the format of the user data.
+func (o LaunchTemplateOutput) OperatingSystem() OperatingSystemPtrOutput {
+	return o.ApplyT(func(v *LaunchTemplate) OperatingSystemPtrOutput { return v.OperatingSystem }).(OperatingSystemPtrOutput)
+}
+
+// The name of a placement group. Defaults to none.
+func (o LaunchTemplateOutput) PlacementGroup() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *LaunchTemplate) pulumi.StringPtrOutput { return v.PlacementGroup }).(pulumi.StringPtrOutput)
 }
 
 // The AWS region that holds the resource. Settings for another region are refused.
@@ -235,6 +390,16 @@ func (o LaunchTemplateOutput) Region() pulumi.StringOutput {
 // Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 func (o LaunchTemplateOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *LaunchTemplate) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
+}
+
+// The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
+func (o LaunchTemplateOutput) RootVolume() VolumePtrOutput {
+	return o.ApplyT(func(v *LaunchTemplate) VolumePtrOutput { return v.RootVolume }).(VolumePtrOutput)
+}
+
+// Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
+func (o LaunchTemplateOutput) SecurityGroupIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *LaunchTemplate) pulumi.StringArrayOutput { return v.SecurityGroupIds }).(pulumi.StringArrayOutput)
 }
 
 // Tags for the template itself. They change in place, with no new version.

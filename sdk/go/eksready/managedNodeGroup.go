@@ -18,6 +18,8 @@ type ManagedNodeGroup struct {
 
 	// The AWS account that holds the resource. Credentials for another account are refused.
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
+	// The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron.
+	AmiType AmiTypeOutput `pulumi:"amiType"`
 	// The group's ARN.
 	Arn pulumi.StringOutput `pulumi:"arn"`
 	// How the instances are bought.
@@ -28,11 +30,15 @@ type ManagedNodeGroup struct {
 	ClusterIdentifier pulumi.StringOutput `pulumi:"clusterIdentifier"`
 	// The cluster's name.
 	ClusterName pulumi.StringOutput `pulumi:"clusterName"`
+	// Whether the template names the image, which a group cannot start or stop doing. Defaults to false.
+	CustomImage pulumi.BoolPtrOutput `pulumi:"customImage"`
 	// How long the pods may take to leave when the group is deleted.
 	DrainTimeout pulumi.StringPtrOutput `pulumi:"drainTimeout"`
+	// Set it to true to let a roll break disruption budgets. Defaults to false.
+	ForceUpdateVersion pulumi.BoolPtrOutput `pulumi:"forceUpdateVersion"`
 	// Set it to false to have a sick group give a warning, and not fail the run.
 	GatesReadiness pulumi.BoolPtrOutput `pulumi:"gatesReadiness"`
-	// EC2 instance types of one architecture. Defaults to t3.medium.
+	// EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium.
 	InstanceTypes pulumi.StringArrayOutput `pulumi:"instanceTypes"`
 	// The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes.
 	KubernetesVersion pulumi.StringOutput `pulumi:"kubernetesVersion"`
@@ -46,24 +52,34 @@ type ManagedNodeGroup struct {
 	Name pulumi.StringOutput `pulumi:"name"`
 	// The start of the generated name. Defaults to the resource's name.
 	NamePrefix pulumi.StringPtrOutput `pulumi:"namePrefix"`
+	// Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
+	NodeRepairConfig NodeRepairConfigPtrOutput `pulumi:"nodeRepairConfig"`
 	// The nodes' role.
 	NodeRoleArn pulumi.StringOutput `pulumi:"nodeRoleArn"`
+	// The nodes' operating system. Defaults to that of amiType, or else AL2023.
+	OperatingSystem OperatingSystemPtrOutput `pulumi:"operatingSystem"`
 	// Whether it has been ACTIVE as it is now set up. Until then, every update waits for that.
 	Proven pulumi.BoolOutput `pulumi:"proven"`
 	// How long the group may take to be ACTIVE. Defaults to an hour.
 	ReadyTimeout pulumi.StringPtrOutput `pulumi:"readyTimeout"`
 	// The AWS region that holds the resource. Settings for another region are refused.
 	Region pulumi.StringOutput `pulumi:"region"`
+	// The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
+	ReleaseVersion pulumi.StringOutput `pulumi:"releaseVersion"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
 	// The group's size. It changes in place.
 	ScalingConfig ScalingConfigPtrOutput `pulumi:"scalingConfig"`
+	// Whether to default to one subnet only, as a placement group needs. Defaults to false.
+	SingleSubnet pulumi.BoolPtrOutput `pulumi:"singleSubnet"`
 	// Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private.
 	SubnetIds pulumi.StringArrayOutput `pulumi:"subnetIds"`
 	// Tags for the group, which do not reach its instances. They change in place.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
 	// Kubernetes taints for the nodes. They change in place.
 	Taints TaintArrayOutput `pulumi:"taints"`
+	// How many nodes a roll takes at once. Defaults to one. It changes in place.
+	UpdateConfig UpdateConfigPtrOutput `pulumi:"updateConfig"`
 }
 
 // NewManagedNodeGroup registers a new resource with the given unique name, arguments, and options.
@@ -118,17 +134,23 @@ func ManagedNodeGroupExists(ctx *pulumi.Context,
 }
 
 type managedNodeGroupArgs struct {
+	// The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
+	AmiType *AmiType `pulumi:"amiType"`
 	// How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
 	CapacityType *CapacityType `pulumi:"capacityType"`
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
 	ClusterIdentifier *string `pulumi:"clusterIdentifier"`
 	// The cluster's name. A change replaces the resource.
 	ClusterName string `pulumi:"clusterName"`
+	// Whether the template names the image, which a group cannot start or stop doing. Defaults to false. A change replaces the resource.
+	CustomImage *bool `pulumi:"customImage"`
 	// How long the pods may take to leave when the group is deleted. Defaults to `15m`.
 	DrainTimeout *string `pulumi:"drainTimeout"`
+	// Set it to true to let a roll break disruption budgets. Defaults to false.
+	ForceUpdateVersion *bool `pulumi:"forceUpdateVersion"`
 	// Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
 	GatesReadiness *bool `pulumi:"gatesReadiness"`
-	// EC2 instance types of one architecture. Defaults to t3.medium. A change replaces the resource.
+	// EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
 	InstanceTypes []string `pulumi:"instanceTypes"`
 	// The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes.
 	KubernetesVersion *string `pulumi:"kubernetesVersion"`
@@ -142,33 +164,49 @@ type managedNodeGroupArgs struct {
 	Name *string `pulumi:"name"`
 	// The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
 	NamePrefix *string `pulumi:"namePrefix"`
+	// Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
+	NodeRepairConfig *NodeRepairConfig `pulumi:"nodeRepairConfig"`
 	// The nodes' role. A change replaces the resource.
 	NodeRoleArn string `pulumi:"nodeRoleArn"`
+	// The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
+	OperatingSystem *OperatingSystem `pulumi:"operatingSystem"`
 	// How long the group may take to be ACTIVE. Defaults to an hour.
 	ReadyTimeout *string `pulumi:"readyTimeout"`
+	// The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
+	ReleaseVersion *string `pulumi:"releaseVersion"`
 	// The group's size. It changes in place.
 	ScalingConfig *ScalingConfig `pulumi:"scalingConfig"`
+	// Whether to default to one subnet only, as a placement group needs. Defaults to false. A change replaces the resource.
+	SingleSubnet *bool `pulumi:"singleSubnet"`
 	// Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
 	SubnetIds []string `pulumi:"subnetIds"`
 	// Tags for the group, which do not reach its instances. They change in place.
 	Tags map[string]string `pulumi:"tags"`
 	// Kubernetes taints for the nodes. They change in place.
 	Taints []Taint `pulumi:"taints"`
+	// How many nodes a roll takes at once. Defaults to one. It changes in place.
+	UpdateConfig *UpdateConfig `pulumi:"updateConfig"`
 }
 
 // The set of arguments for constructing a ManagedNodeGroup resource.
 type ManagedNodeGroupArgs struct {
+	// The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
+	AmiType AmiTypePtrInput
 	// How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
 	CapacityType CapacityTypePtrInput
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
 	ClusterIdentifier pulumi.StringPtrInput
 	// The cluster's name. A change replaces the resource.
 	ClusterName pulumi.StringInput
+	// Whether the template names the image, which a group cannot start or stop doing. Defaults to false. A change replaces the resource.
+	CustomImage pulumi.BoolPtrInput
 	// How long the pods may take to leave when the group is deleted. Defaults to `15m`.
 	DrainTimeout pulumi.StringPtrInput
+	// Set it to true to let a roll break disruption budgets. Defaults to false.
+	ForceUpdateVersion pulumi.BoolPtrInput
 	// Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
 	GatesReadiness pulumi.BoolPtrInput
-	// EC2 instance types of one architecture. Defaults to t3.medium. A change replaces the resource.
+	// EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
 	InstanceTypes pulumi.StringArrayInput
 	// The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes.
 	KubernetesVersion pulumi.StringPtrInput
@@ -182,18 +220,28 @@ type ManagedNodeGroupArgs struct {
 	Name pulumi.StringPtrInput
 	// The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
 	NamePrefix pulumi.StringPtrInput
+	// Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
+	NodeRepairConfig NodeRepairConfigPtrInput
 	// The nodes' role. A change replaces the resource.
 	NodeRoleArn pulumi.StringInput
+	// The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
+	OperatingSystem OperatingSystemPtrInput
 	// How long the group may take to be ACTIVE. Defaults to an hour.
 	ReadyTimeout pulumi.StringPtrInput
+	// The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
+	ReleaseVersion pulumi.StringPtrInput
 	// The group's size. It changes in place.
 	ScalingConfig ScalingConfigPtrInput
+	// Whether to default to one subnet only, as a placement group needs. Defaults to false. A change replaces the resource.
+	SingleSubnet pulumi.BoolPtrInput
 	// Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
 	SubnetIds pulumi.StringArrayInput
 	// Tags for the group, which do not reach its instances. They change in place.
 	Tags pulumi.StringMapInput
 	// Kubernetes taints for the nodes. They change in place.
 	Taints TaintArrayInput
+	// How many nodes a roll takes at once. Defaults to one. It changes in place.
+	UpdateConfig UpdateConfigPtrInput
 }
 
 func (ManagedNodeGroupArgs) ElementType() reflect.Type {
@@ -288,6 +336,11 @@ func (o ManagedNodeGroupOutput) AccountId() pulumi.StringOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringOutput { return v.AccountId }).(pulumi.StringOutput)
 }
 
+// The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron.
+func (o ManagedNodeGroupOutput) AmiType() AmiTypeOutput {
+	return o.ApplyT(func(v *ManagedNodeGroup) AmiTypeOutput { return v.AmiType }).(AmiTypeOutput)
+}
+
 // The group's ARN.
 func (o ManagedNodeGroupOutput) Arn() pulumi.StringOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringOutput { return v.Arn }).(pulumi.StringOutput)
@@ -313,9 +366,19 @@ func (o ManagedNodeGroupOutput) ClusterName() pulumi.StringOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringOutput { return v.ClusterName }).(pulumi.StringOutput)
 }
 
+// Whether the template names the image, which a group cannot start or stop doing. Defaults to false.
+func (o ManagedNodeGroupOutput) CustomImage() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.BoolPtrOutput { return v.CustomImage }).(pulumi.BoolPtrOutput)
+}
+
 // How long the pods may take to leave when the group is deleted.
 func (o ManagedNodeGroupOutput) DrainTimeout() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringPtrOutput { return v.DrainTimeout }).(pulumi.StringPtrOutput)
+}
+
+// Set it to true to let a roll break disruption budgets. Defaults to false.
+func (o ManagedNodeGroupOutput) ForceUpdateVersion() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.BoolPtrOutput { return v.ForceUpdateVersion }).(pulumi.BoolPtrOutput)
 }
 
 // Set it to false to have a sick group give a warning, and not fail the run.
@@ -323,7 +386,7 @@ func (o ManagedNodeGroupOutput) GatesReadiness() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.BoolPtrOutput { return v.GatesReadiness }).(pulumi.BoolPtrOutput)
 }
 
-// EC2 instance types of one architecture. Defaults to t3.medium.
+// EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium.
 func (o ManagedNodeGroupOutput) InstanceTypes() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringArrayOutput { return v.InstanceTypes }).(pulumi.StringArrayOutput)
 }
@@ -358,9 +421,19 @@ func (o ManagedNodeGroupOutput) NamePrefix() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringPtrOutput { return v.NamePrefix }).(pulumi.StringPtrOutput)
 }
 
+// Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
+func (o ManagedNodeGroupOutput) NodeRepairConfig() NodeRepairConfigPtrOutput {
+	return o.ApplyT(func(v *ManagedNodeGroup) NodeRepairConfigPtrOutput { return v.NodeRepairConfig }).(NodeRepairConfigPtrOutput)
+}
+
 // The nodes' role.
 func (o ManagedNodeGroupOutput) NodeRoleArn() pulumi.StringOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringOutput { return v.NodeRoleArn }).(pulumi.StringOutput)
+}
+
+// The nodes' operating system. Defaults to that of amiType, or else AL2023.
+func (o ManagedNodeGroupOutput) OperatingSystem() OperatingSystemPtrOutput {
+	return o.ApplyT(func(v *ManagedNodeGroup) OperatingSystemPtrOutput { return v.OperatingSystem }).(OperatingSystemPtrOutput)
 }
 
 // Whether it has been ACTIVE as it is now set up. Until then, every update waits for that.
@@ -378,6 +451,11 @@ func (o ManagedNodeGroupOutput) Region() pulumi.StringOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringOutput { return v.Region }).(pulumi.StringOutput)
 }
 
+// The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
+func (o ManagedNodeGroupOutput) ReleaseVersion() pulumi.StringOutput {
+	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringOutput { return v.ReleaseVersion }).(pulumi.StringOutput)
+}
+
 // Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 func (o ManagedNodeGroupOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
@@ -386,6 +464,11 @@ func (o ManagedNodeGroupOutput) Revision() pulumi.StringOutput {
 // The group's size. It changes in place.
 func (o ManagedNodeGroupOutput) ScalingConfig() ScalingConfigPtrOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) ScalingConfigPtrOutput { return v.ScalingConfig }).(ScalingConfigPtrOutput)
+}
+
+// Whether to default to one subnet only, as a placement group needs. Defaults to false.
+func (o ManagedNodeGroupOutput) SingleSubnet() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.BoolPtrOutput { return v.SingleSubnet }).(pulumi.BoolPtrOutput)
 }
 
 // Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private.
@@ -401,6 +484,11 @@ func (o ManagedNodeGroupOutput) Tags() pulumi.StringMapOutput {
 // Kubernetes taints for the nodes. They change in place.
 func (o ManagedNodeGroupOutput) Taints() TaintArrayOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) TaintArrayOutput { return v.Taints }).(TaintArrayOutput)
+}
+
+// How many nodes a roll takes at once. Defaults to one. It changes in place.
+func (o ManagedNodeGroupOutput) UpdateConfig() UpdateConfigPtrOutput {
+	return o.ApplyT(func(v *ManagedNodeGroup) UpdateConfigPtrOutput { return v.UpdateConfig }).(UpdateConfigPtrOutput)
 }
 
 type ManagedNodeGroupArrayOutput struct{ *pulumi.OutputState }

@@ -44,6 +44,12 @@ func NewNodeGroup(ctx *pulumi.Context,
 }
 
 type nodeGroupArgs struct {
+	// An image of your own, built on operatingSystem, for which the bootstrap is generated. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces the group.
+	AmiId *string `pulumi:"amiId"`
+	// The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
+	AmiType *AmiType `pulumi:"amiType"`
+	// A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
+	BottlerocketSettings map[string]interface{} `pulumi:"bottlerocketSettings"`
 	// How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
 	CapacityType *CapacityType `pulumi:"capacityType"`
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
@@ -52,30 +58,68 @@ type nodeGroupArgs struct {
 	ClusterName string `pulumi:"clusterName"`
 	// The cluster's version output, for the nodes to follow. Raising it rolls them. By default they stay at the version that they start with.
 	ClusterVersion *string `pulumi:"clusterVersion"`
+	// Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
+	Efa *bool `pulumi:"efa"`
+	// More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
+	ExtraVolumes []ExtraVolume `pulumi:"extraVolumes"`
+	// Set it to true to let a roll break disruption budgets. Defaults to false.
+	ForceUpdateVersion *bool `pulumi:"forceUpdateVersion"`
 	// Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
 	GatesReadiness *bool `pulumi:"gatesReadiness"`
-	// EC2 instance types of one architecture. Defaults to t3.medium. A change replaces the resource.
+	// A permissions boundary and a path for the role.
+	Iam *IamSettings `pulumi:"iam"`
+	// How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
+	ImdsHopLimit *int `pulumi:"imdsHopLimit"`
+	// What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
+	InstanceStore *InstanceStore `pulumi:"instanceStore"`
+	// EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
 	InstanceTypes []string `pulumi:"instanceTypes"`
 	// Kubernetes labels for the nodes. They change in place.
 	Labels map[string]string `pulumi:"labels"`
+	// A launch template of your own, in place of the settings that make one. Defaults to none. Another template replaces the group; another version rolls it.
+	LaunchTemplate *LaunchTemplateReference `pulumi:"launchTemplate"`
+	// The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
+	MaxPods *int `pulumi:"maxPods"`
+	// Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
+	NodeRepairConfig *NodeRepairConfig `pulumi:"nodeRepairConfig"`
 	// A role of your own for the nodes. Defaults to one made for the group. A change replaces the resource.
 	NodeRoleArn *string `pulumi:"nodeRoleArn"`
+	// More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
+	NodeadmExtraOptions []UserDataPart `pulumi:"nodeadmExtraOptions"`
+	// The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
+	OperatingSystem *OperatingSystem `pulumi:"operatingSystem"`
 	// How the barrier decides that the nodes work. Of the timeouts, it reads compute.
 	Readiness *ClusterReadiness `pulumi:"readiness"`
+	// The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
+	ReleaseVersion *string `pulumi:"releaseVersion"`
 	// More permissions for the role that is made for the group. They change in place.
 	Role *RolePolicies `pulumi:"role"`
+	// The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
+	RootVolume *Volume `pulumi:"rootVolume"`
 	// The group's size. It changes in place.
 	ScalingConfig *ScalingConfig `pulumi:"scalingConfig"`
+	// Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
+	SecurityGroupIds []string `pulumi:"securityGroupIds"`
 	// Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
 	SubnetIds []string `pulumi:"subnetIds"`
 	// Tags for the group, and for its instances, volumes and interfaces. A change rolls the nodes.
 	Tags map[string]string `pulumi:"tags"`
 	// Kubernetes taints for the nodes. They change in place.
 	Taints []Taint `pulumi:"taints"`
+	// How many nodes a roll takes at once. Defaults to one. It changes in place.
+	UpdateConfig *UpdateConfig `pulumi:"updateConfig"`
+	// A Kubernetes version to hold the nodes at while the cluster moves one minor ahead. Defaults to the cluster's, which a new group always starts at. Raising it rolls the nodes.
+	Version *string `pulumi:"version"`
 }
 
 // The set of arguments for constructing a NodeGroup resource.
 type NodeGroupArgs struct {
+	// An image of your own, built on operatingSystem, for which the bootstrap is generated. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces the group.
+	AmiId pulumi.StringPtrInput
+	// The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
+	AmiType AmiTypePtrInput
+	// A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
+	BottlerocketSettings pulumi.MapInput
 	// How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
 	CapacityType CapacityTypePtrInput
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
@@ -84,26 +128,58 @@ type NodeGroupArgs struct {
 	ClusterName pulumi.StringInput
 	// The cluster's version output, for the nodes to follow. Raising it rolls them. By default they stay at the version that they start with.
 	ClusterVersion pulumi.StringPtrInput
+	// Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
+	Efa *bool
+	// More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
+	ExtraVolumes ExtraVolumeArrayInput
+	// Set it to true to let a roll break disruption budgets. Defaults to false.
+	ForceUpdateVersion pulumi.BoolPtrInput
 	// Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
 	GatesReadiness pulumi.BoolPtrInput
-	// EC2 instance types of one architecture. Defaults to t3.medium. A change replaces the resource.
+	// A permissions boundary and a path for the role.
+	Iam IamSettingsPtrInput
+	// How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
+	ImdsHopLimit pulumi.IntPtrInput
+	// What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
+	InstanceStore InstanceStorePtrInput
+	// EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
 	InstanceTypes pulumi.StringArrayInput
 	// Kubernetes labels for the nodes. They change in place.
 	Labels pulumi.StringMapInput
+	// A launch template of your own, in place of the settings that make one. Defaults to none. Another template replaces the group; another version rolls it.
+	LaunchTemplate *LaunchTemplateReferenceArgs
+	// The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
+	MaxPods pulumi.IntPtrInput
+	// Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
+	NodeRepairConfig NodeRepairConfigPtrInput
 	// A role of your own for the nodes. Defaults to one made for the group. A change replaces the resource.
 	NodeRoleArn pulumi.StringPtrInput
+	// More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
+	NodeadmExtraOptions UserDataPartArrayInput
+	// The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
+	OperatingSystem OperatingSystemPtrInput
 	// How the barrier decides that the nodes work. Of the timeouts, it reads compute.
 	Readiness ClusterReadinessPtrInput
+	// The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
+	ReleaseVersion pulumi.StringPtrInput
 	// More permissions for the role that is made for the group. They change in place.
 	Role RolePoliciesPtrInput
+	// The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
+	RootVolume VolumePtrInput
 	// The group's size. It changes in place.
 	ScalingConfig ScalingConfigPtrInput
+	// Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
+	SecurityGroupIds pulumi.StringArrayInput
 	// Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
 	SubnetIds pulumi.StringArrayInput
 	// Tags for the group, and for its instances, volumes and interfaces. A change rolls the nodes.
 	Tags pulumi.StringMapInput
 	// Kubernetes taints for the nodes. They change in place.
 	Taints TaintArrayInput
+	// How many nodes a roll takes at once. Defaults to one. It changes in place.
+	UpdateConfig UpdateConfigPtrInput
+	// A Kubernetes version to hold the nodes at while the cluster moves one minor ahead. Defaults to the cluster's, which a new group always starts at. Raising it rolls the nodes.
+	Version pulumi.StringPtrInput
 }
 
 func (NodeGroupArgs) ElementType() reflect.Type {

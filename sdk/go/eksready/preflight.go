@@ -15,22 +15,36 @@ import (
 type Preflight struct {
 	pulumi.CustomResourceState
 
+	// Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none.
+	AccessEntries ClusterAccessEntryMapOutput `pulumi:"accessEntries"`
 	// The AWS account that holds the resource. Credentials for another account are refused.
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
-	// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate.
+	// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode.
 	Addons ClusterAddonMapOutput `pulumi:"addons"`
 	// A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
 	Adopt ClusterAdoptionPtrOutput `pulumi:"adopt"`
 	// Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
 	AuthenticationMode AuthenticationModeOutput `pulumi:"authenticationMode"`
+	// EKS Auto Mode. Defaults to off. It changes in place; switch it off before you remove this.
+	AutoMode AutoModePtrOutput `pulumi:"autoMode"`
 	// Matches a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
+	// Tags for the security group that EKS makes. Defaults to none. They change in place.
+	ClusterSecurityGroupTags pulumi.StringMapOutput `pulumi:"clusterSecurityGroupTags"`
+	// Who provides the pod network. A change to none leaves the VPC CNI's software, and is refused while nodes may need its permissions.
+	Cni CNIPtrOutput `pulumi:"cni"`
+	// Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it.
+	CreateOidcProvider pulumi.BoolPtrOutput `pulumi:"createOidcProvider"`
+	// Whether whoever first deploys the cluster gets an administrator's access entry. Defaults to true, unless the cluster is adopted. It changes in place.
+	CreatorAdmin pulumi.BoolPtrOutput `pulumi:"creatorAdmin"`
 	// The IAM principal of the first run.
 	CreatorArn pulumi.StringOutput `pulumi:"creatorArn"`
 	// Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place.
 	DeletionProtection pulumi.BoolOutput `pulumi:"deletionProtection"`
 	// The control plane's logs to send to CloudWatch. They change in place.
 	EnabledClusterLogTypes LogTypeArrayOutput `pulumi:"enabledClusterLogTypes"`
+	// A KMS key of your own for the cluster's data. Defaults to AWS's. It can be added in place, and then never changed.
+	EncryptionConfigKeyArn pulumi.StringOutput `pulumi:"encryptionConfigKeyArn"`
 	// Whether the API server can be reached from inside the VPC. It changes in place.
 	EndpointPrivateAccess pulumi.BoolOutput `pulumi:"endpointPrivateAccess"`
 	// Whether the API server can be reached from the internet. It changes in place.
@@ -39,14 +53,26 @@ type Preflight struct {
 	FargateProfiles ClusterFargateProfileMapOutput `pulumi:"fargateProfiles"`
 	// Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
 	ForceUpdateVersion pulumi.BoolPtrOutput `pulumi:"forceUpdateVersion"`
+	// A permissions boundary and a path for every role that is made. A change of path is refused in preview.
+	Iam IamSettingsPtrOutput `pulumi:"iam"`
+	// The address family of pods and Services.
+	IpFamily IPFamilyOutput `pulumi:"ipFamily"`
+	// What Karpenter needs in AWS. Defaults to nothing.
+	Karpenter ClusterKarpenterPtrOutput `pulumi:"karpenter"`
+	// The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks.
+	KubernetesServiceIpAddressRange pulumi.StringOutput `pulumi:"kubernetesServiceIpAddressRange"`
 	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
 	LogGroup ClusterLogGroupPtrOutput `pulumi:"logGroup"`
+	// Kubernetes objects by key, applied before or after compute. Defaults to none.
+	Manifests ClusterManifestMapOutput `pulumi:"manifests"`
 	// The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
 	Name pulumi.StringOutput `pulumi:"name"`
 	// Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
 	NodeGroups ClusterNodeGroupMapOutput `pulumi:"nodeGroups"`
 	// Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false.
 	NodeGroupsOnly pulumi.BoolPtrOutput `pulumi:"nodeGroupsOnly"`
+	// Subnets for pods, one in each zone that has nodes, by the VPC CNI's custom networking. By default pods use their node's. Only new nodes follow a change.
+	PodSubnetIds pulumi.StringArrayOutput `pulumi:"podSubnetIds"`
 	// The addresses that may use the public endpoint. They change in place.
 	PublicAccessCidrs pulumi.StringArrayOutput `pulumi:"publicAccessCidrs"`
 	// How the barriers decide that the cluster works.
@@ -55,12 +81,20 @@ type Preflight struct {
 	Region pulumi.StringOutput `pulumi:"region"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
+	// More security groups for the control plane. They change in place.
+	SecurityGroupIds pulumi.StringArrayOutput `pulumi:"securityGroupIds"`
+	// Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none.
+	SecurityGroupRules ClusterSecurityGroupRuleMapOutput `pulumi:"securityGroupRules"`
+	// A role of your own for the control plane. Defaults to one made for it. A change is refused in preview.
+	ServiceRoleArn pulumi.StringPtrOutput `pulumi:"serviceRoleArn"`
 	// Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
 	SubnetIds pulumi.StringArrayOutput `pulumi:"subnetIds"`
 	// Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
 	// What a destroy does with what the cluster's workloads made in AWS.
 	Teardown ClusterTeardownPtrOutput `pulumi:"teardown"`
+	// What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
+	UpgradePolicy UpgradePolicyOutput `pulumi:"upgradePolicy"`
 	// The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order.
 	Version pulumi.StringPtrOutput `pulumi:"version"`
 	// The VPC of the subnets.
@@ -113,16 +147,30 @@ func PreflightExists(ctx *pulumi.Context,
 }
 
 type preflightArgs struct {
-	// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate.
+	// Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none.
+	AccessEntries map[string]ClusterAccessEntry `pulumi:"accessEntries"`
+	// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode.
 	Addons map[string]ClusterAddon `pulumi:"addons"`
 	// A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
 	Adopt *ClusterAdoption `pulumi:"adopt"`
 	// Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
 	AuthenticationMode *AuthenticationMode `pulumi:"authenticationMode"`
+	// EKS Auto Mode. Defaults to off. It changes in place; switch it off before you remove this.
+	AutoMode *AutoMode `pulumi:"autoMode"`
+	// Tags for the security group that EKS makes. Defaults to none. They change in place.
+	ClusterSecurityGroupTags map[string]string `pulumi:"clusterSecurityGroupTags"`
+	// Who provides the pod network. A change to none leaves the VPC CNI's software, and is refused while nodes may need its permissions. Defaults to `vpc-cni`. It must be a plain value, not an output.
+	Cni *CNI `pulumi:"cni"`
+	// Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. It must be a plain value, not an output.
+	CreateOidcProvider *bool `pulumi:"createOidcProvider"`
+	// Whether whoever first deploys the cluster gets an administrator's access entry. Defaults to true, unless the cluster is adopted. It changes in place. It must be a plain value, not an output.
+	CreatorAdmin *bool `pulumi:"creatorAdmin"`
 	// Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
 	DeletionProtection *bool `pulumi:"deletionProtection"`
 	// The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
 	EnabledClusterLogTypes []LogType `pulumi:"enabledClusterLogTypes"`
+	// A KMS key of your own for the cluster's data. Defaults to AWS's. It can be added in place, and then never changed.
+	EncryptionConfigKeyArn *string `pulumi:"encryptionConfigKeyArn"`
 	// Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
 	EndpointPrivateAccess *bool `pulumi:"endpointPrivateAccess"`
 	// Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
@@ -131,40 +179,74 @@ type preflightArgs struct {
 	FargateProfiles map[string]ClusterFargateProfile `pulumi:"fargateProfiles"`
 	// Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
 	ForceUpdateVersion *bool `pulumi:"forceUpdateVersion"`
+	// A permissions boundary and a path for every role that is made. A change of path is refused in preview.
+	Iam *IamSettings `pulumi:"iam"`
+	// The address family of pods and Services. Defaults to `ipv4`. It cannot change: an edit is refused in preview.
+	IpFamily *IPFamily `pulumi:"ipFamily"`
+	// What Karpenter needs in AWS. Defaults to nothing.
+	Karpenter *ClusterKarpenter `pulumi:"karpenter"`
+	// The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
+	KubernetesServiceIpAddressRange *string `pulumi:"kubernetesServiceIpAddressRange"`
 	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
 	LogGroup *ClusterLogGroup `pulumi:"logGroup"`
+	// Kubernetes objects by key, applied before or after compute. Defaults to none.
+	Manifests map[string]ClusterManifest `pulumi:"manifests"`
 	// The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
 	Name *string `pulumi:"name"`
 	// Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
 	NodeGroups map[string]ClusterNodeGroup `pulumi:"nodeGroups"`
 	// Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false.
 	NodeGroupsOnly *bool `pulumi:"nodeGroupsOnly"`
+	// Subnets for pods, one in each zone that has nodes, by the VPC CNI's custom networking. By default pods use their node's. Only new nodes follow a change.
+	PodSubnetIds []string `pulumi:"podSubnetIds"`
 	// The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
 	PublicAccessCidrs []string `pulumi:"publicAccessCidrs"`
 	// How the barriers decide that the cluster works.
 	Readiness *ClusterReadiness `pulumi:"readiness"`
+	// More security groups for the control plane. They change in place. Defaults to `[]`.
+	SecurityGroupIds []string `pulumi:"securityGroupIds"`
+	// Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none.
+	SecurityGroupRules map[string]ClusterSecurityGroupRule `pulumi:"securityGroupRules"`
+	// A role of your own for the control plane. Defaults to one made for it. A change is refused in preview.
+	ServiceRoleArn *string `pulumi:"serviceRoleArn"`
 	// Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
 	SubnetIds []string `pulumi:"subnetIds"`
 	// Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
 	Tags map[string]string `pulumi:"tags"`
 	// What a destroy does with what the cluster's workloads made in AWS.
 	Teardown *ClusterTeardown `pulumi:"teardown"`
+	// What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
+	UpgradePolicy *UpgradePolicy `pulumi:"upgradePolicy"`
 	// The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order.
 	Version *string `pulumi:"version"`
 }
 
 // The set of arguments for constructing a Preflight resource.
 type PreflightArgs struct {
-	// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate.
+	// Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none.
+	AccessEntries map[string]ClusterAccessEntryArgs
+	// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode.
 	Addons map[string]ClusterAddonArgs
 	// A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
 	Adopt *ClusterAdoptionArgs
 	// Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
 	AuthenticationMode AuthenticationModePtrInput
+	// EKS Auto Mode. Defaults to off. It changes in place; switch it off before you remove this.
+	AutoMode *AutoModeArgs
+	// Tags for the security group that EKS makes. Defaults to none. They change in place.
+	ClusterSecurityGroupTags pulumi.StringMapInput
+	// Who provides the pod network. A change to none leaves the VPC CNI's software, and is refused while nodes may need its permissions. Defaults to `vpc-cni`. It must be a plain value, not an output.
+	Cni *CNI
+	// Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. It must be a plain value, not an output.
+	CreateOidcProvider *bool
+	// Whether whoever first deploys the cluster gets an administrator's access entry. Defaults to true, unless the cluster is adopted. It changes in place. It must be a plain value, not an output.
+	CreatorAdmin *bool
 	// Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
 	DeletionProtection pulumi.BoolPtrInput
 	// The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
 	EnabledClusterLogTypes LogTypeArrayInput
+	// A KMS key of your own for the cluster's data. Defaults to AWS's. It can be added in place, and then never changed.
+	EncryptionConfigKeyArn pulumi.StringPtrInput
 	// Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
 	EndpointPrivateAccess pulumi.BoolPtrInput
 	// Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
@@ -173,24 +255,44 @@ type PreflightArgs struct {
 	FargateProfiles map[string]ClusterFargateProfileArgs
 	// Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
 	ForceUpdateVersion pulumi.BoolPtrInput
+	// A permissions boundary and a path for every role that is made. A change of path is refused in preview.
+	Iam IamSettingsPtrInput
+	// The address family of pods and Services. Defaults to `ipv4`. It cannot change: an edit is refused in preview.
+	IpFamily IPFamilyPtrInput
+	// What Karpenter needs in AWS. Defaults to nothing.
+	Karpenter *ClusterKarpenterArgs
+	// The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
+	KubernetesServiceIpAddressRange pulumi.StringPtrInput
 	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
 	LogGroup ClusterLogGroupPtrInput
+	// Kubernetes objects by key, applied before or after compute. Defaults to none.
+	Manifests map[string]ClusterManifestArgs
 	// The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
 	Name pulumi.StringPtrInput
 	// Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
 	NodeGroups map[string]ClusterNodeGroupArgs
 	// Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false.
 	NodeGroupsOnly pulumi.BoolPtrInput
+	// Subnets for pods, one in each zone that has nodes, by the VPC CNI's custom networking. By default pods use their node's. Only new nodes follow a change.
+	PodSubnetIds pulumi.StringArrayInput
 	// The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
 	PublicAccessCidrs pulumi.StringArrayInput
 	// How the barriers decide that the cluster works.
 	Readiness ClusterReadinessPtrInput
+	// More security groups for the control plane. They change in place. Defaults to `[]`.
+	SecurityGroupIds pulumi.StringArrayInput
+	// Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none.
+	SecurityGroupRules map[string]ClusterSecurityGroupRuleArgs
+	// A role of your own for the control plane. Defaults to one made for it. A change is refused in preview.
+	ServiceRoleArn pulumi.StringPtrInput
 	// Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
 	SubnetIds pulumi.StringArrayInput
 	// Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
 	Tags pulumi.StringMapInput
 	// What a destroy does with what the cluster's workloads made in AWS.
 	Teardown ClusterTeardownPtrInput
+	// What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
+	UpgradePolicy UpgradePolicyPtrInput
 	// The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order.
 	Version pulumi.StringPtrInput
 }
@@ -282,12 +384,17 @@ func (o PreflightOutput) ToPreflightOutputWithContext(ctx context.Context) Prefl
 	return o
 }
 
+// Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none.
+func (o PreflightOutput) AccessEntries() ClusterAccessEntryMapOutput {
+	return o.ApplyT(func(v *Preflight) ClusterAccessEntryMapOutput { return v.AccessEntries }).(ClusterAccessEntryMapOutput)
+}
+
 // The AWS account that holds the resource. Credentials for another account are refused.
 func (o PreflightOutput) AccountId() pulumi.StringOutput {
 	return o.ApplyT(func(v *Preflight) pulumi.StringOutput { return v.AccountId }).(pulumi.StringOutput)
 }
 
-// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate.
+// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode.
 func (o PreflightOutput) Addons() ClusterAddonMapOutput {
 	return o.ApplyT(func(v *Preflight) ClusterAddonMapOutput { return v.Addons }).(ClusterAddonMapOutput)
 }
@@ -302,9 +409,34 @@ func (o PreflightOutput) AuthenticationMode() AuthenticationModeOutput {
 	return o.ApplyT(func(v *Preflight) AuthenticationModeOutput { return v.AuthenticationMode }).(AuthenticationModeOutput)
 }
 
+// EKS Auto Mode. Defaults to off. It changes in place; switch it off before you remove this.
+func (o PreflightOutput) AutoMode() AutoModePtrOutput {
+	return o.ApplyT(func(v *Preflight) AutoModePtrOutput { return v.AutoMode }).(AutoModePtrOutput)
+}
+
 // Matches a tag on the object while this resource is the one that may delete it.
 func (o PreflightOutput) Claim() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Preflight) pulumi.StringPtrOutput { return v.Claim }).(pulumi.StringPtrOutput)
+}
+
+// Tags for the security group that EKS makes. Defaults to none. They change in place.
+func (o PreflightOutput) ClusterSecurityGroupTags() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *Preflight) pulumi.StringMapOutput { return v.ClusterSecurityGroupTags }).(pulumi.StringMapOutput)
+}
+
+// Who provides the pod network. A change to none leaves the VPC CNI's software, and is refused while nodes may need its permissions.
+func (o PreflightOutput) Cni() CNIPtrOutput {
+	return o.ApplyT(func(v *Preflight) CNIPtrOutput { return v.Cni }).(CNIPtrOutput)
+}
+
+// Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it.
+func (o PreflightOutput) CreateOidcProvider() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *Preflight) pulumi.BoolPtrOutput { return v.CreateOidcProvider }).(pulumi.BoolPtrOutput)
+}
+
+// Whether whoever first deploys the cluster gets an administrator's access entry. Defaults to true, unless the cluster is adopted. It changes in place.
+func (o PreflightOutput) CreatorAdmin() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *Preflight) pulumi.BoolPtrOutput { return v.CreatorAdmin }).(pulumi.BoolPtrOutput)
 }
 
 // The IAM principal of the first run.
@@ -320,6 +452,11 @@ func (o PreflightOutput) DeletionProtection() pulumi.BoolOutput {
 // The control plane's logs to send to CloudWatch. They change in place.
 func (o PreflightOutput) EnabledClusterLogTypes() LogTypeArrayOutput {
 	return o.ApplyT(func(v *Preflight) LogTypeArrayOutput { return v.EnabledClusterLogTypes }).(LogTypeArrayOutput)
+}
+
+// A KMS key of your own for the cluster's data. Defaults to AWS's. It can be added in place, and then never changed.
+func (o PreflightOutput) EncryptionConfigKeyArn() pulumi.StringOutput {
+	return o.ApplyT(func(v *Preflight) pulumi.StringOutput { return v.EncryptionConfigKeyArn }).(pulumi.StringOutput)
 }
 
 // Whether the API server can be reached from inside the VPC. It changes in place.
@@ -342,9 +479,34 @@ func (o PreflightOutput) ForceUpdateVersion() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Preflight) pulumi.BoolPtrOutput { return v.ForceUpdateVersion }).(pulumi.BoolPtrOutput)
 }
 
+// A permissions boundary and a path for every role that is made. A change of path is refused in preview.
+func (o PreflightOutput) Iam() IamSettingsPtrOutput {
+	return o.ApplyT(func(v *Preflight) IamSettingsPtrOutput { return v.Iam }).(IamSettingsPtrOutput)
+}
+
+// The address family of pods and Services.
+func (o PreflightOutput) IpFamily() IPFamilyOutput {
+	return o.ApplyT(func(v *Preflight) IPFamilyOutput { return v.IpFamily }).(IPFamilyOutput)
+}
+
+// What Karpenter needs in AWS. Defaults to nothing.
+func (o PreflightOutput) Karpenter() ClusterKarpenterPtrOutput {
+	return o.ApplyT(func(v *Preflight) ClusterKarpenterPtrOutput { return v.Karpenter }).(ClusterKarpenterPtrOutput)
+}
+
+// The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks.
+func (o PreflightOutput) KubernetesServiceIpAddressRange() pulumi.StringOutput {
+	return o.ApplyT(func(v *Preflight) pulumi.StringOutput { return v.KubernetesServiceIpAddressRange }).(pulumi.StringOutput)
+}
+
 // The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
 func (o PreflightOutput) LogGroup() ClusterLogGroupPtrOutput {
 	return o.ApplyT(func(v *Preflight) ClusterLogGroupPtrOutput { return v.LogGroup }).(ClusterLogGroupPtrOutput)
+}
+
+// Kubernetes objects by key, applied before or after compute. Defaults to none.
+func (o PreflightOutput) Manifests() ClusterManifestMapOutput {
+	return o.ApplyT(func(v *Preflight) ClusterManifestMapOutput { return v.Manifests }).(ClusterManifestMapOutput)
 }
 
 // The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
@@ -360,6 +522,11 @@ func (o PreflightOutput) NodeGroups() ClusterNodeGroupMapOutput {
 // Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false.
 func (o PreflightOutput) NodeGroupsOnly() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Preflight) pulumi.BoolPtrOutput { return v.NodeGroupsOnly }).(pulumi.BoolPtrOutput)
+}
+
+// Subnets for pods, one in each zone that has nodes, by the VPC CNI's custom networking. By default pods use their node's. Only new nodes follow a change.
+func (o PreflightOutput) PodSubnetIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *Preflight) pulumi.StringArrayOutput { return v.PodSubnetIds }).(pulumi.StringArrayOutput)
 }
 
 // The addresses that may use the public endpoint. They change in place.
@@ -382,6 +549,21 @@ func (o PreflightOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *Preflight) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
 }
 
+// More security groups for the control plane. They change in place.
+func (o PreflightOutput) SecurityGroupIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *Preflight) pulumi.StringArrayOutput { return v.SecurityGroupIds }).(pulumi.StringArrayOutput)
+}
+
+// Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none.
+func (o PreflightOutput) SecurityGroupRules() ClusterSecurityGroupRuleMapOutput {
+	return o.ApplyT(func(v *Preflight) ClusterSecurityGroupRuleMapOutput { return v.SecurityGroupRules }).(ClusterSecurityGroupRuleMapOutput)
+}
+
+// A role of your own for the control plane. Defaults to one made for it. A change is refused in preview.
+func (o PreflightOutput) ServiceRoleArn() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Preflight) pulumi.StringPtrOutput { return v.ServiceRoleArn }).(pulumi.StringPtrOutput)
+}
+
 // Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
 func (o PreflightOutput) SubnetIds() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *Preflight) pulumi.StringArrayOutput { return v.SubnetIds }).(pulumi.StringArrayOutput)
@@ -395,6 +577,11 @@ func (o PreflightOutput) Tags() pulumi.StringMapOutput {
 // What a destroy does with what the cluster's workloads made in AWS.
 func (o PreflightOutput) Teardown() ClusterTeardownPtrOutput {
 	return o.ApplyT(func(v *Preflight) ClusterTeardownPtrOutput { return v.Teardown }).(ClusterTeardownPtrOutput)
+}
+
+// What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
+func (o PreflightOutput) UpgradePolicy() UpgradePolicyOutput {
+	return o.ApplyT(func(v *Preflight) UpgradePolicyOutput { return v.UpgradePolicy }).(UpgradePolicyOutput)
 }
 
 // The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order.

@@ -350,6 +350,382 @@ func (in *accessScopeTypePtr) ToAccessScopeTypePtrOutputWithContext(ctx context.
 	return pulumi.ToOutputWithContext(ctx, in).(AccessScopeTypePtrOutput)
 }
 
+// EKS Pod Identity, IAM roles for service accounts, or the nodes' role, which then gets AWS's recommended policy.
+type AddonIdentityType string
+
+const (
+	AddonIdentityTypePodIdentity = AddonIdentityType("podIdentity")
+	AddonIdentityTypeIrsa        = AddonIdentityType("irsa")
+	AddonIdentityTypeNodeRole    = AddonIdentityType("nodeRole")
+)
+
+func (AddonIdentityType) ElementType() reflect.Type {
+	return reflect.TypeOf((*AddonIdentityType)(nil)).Elem()
+}
+
+func (e AddonIdentityType) ToAddonIdentityTypeOutput() AddonIdentityTypeOutput {
+	return pulumi.ToOutput(e).(AddonIdentityTypeOutput)
+}
+
+func (e AddonIdentityType) ToAddonIdentityTypeOutputWithContext(ctx context.Context) AddonIdentityTypeOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(AddonIdentityTypeOutput)
+}
+
+func (e AddonIdentityType) ToAddonIdentityTypePtrOutput() AddonIdentityTypePtrOutput {
+	return e.ToAddonIdentityTypePtrOutputWithContext(context.Background())
+}
+
+func (e AddonIdentityType) ToAddonIdentityTypePtrOutputWithContext(ctx context.Context) AddonIdentityTypePtrOutput {
+	return AddonIdentityType(e).ToAddonIdentityTypeOutputWithContext(ctx).ToAddonIdentityTypePtrOutputWithContext(ctx)
+}
+
+func (e AddonIdentityType) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e AddonIdentityType) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e AddonIdentityType) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e AddonIdentityType) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type AddonIdentityTypeOutput struct{ *pulumi.OutputState }
+
+func (AddonIdentityTypeOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*AddonIdentityType)(nil)).Elem()
+}
+
+func (o AddonIdentityTypeOutput) ToAddonIdentityTypeOutput() AddonIdentityTypeOutput {
+	return o
+}
+
+func (o AddonIdentityTypeOutput) ToAddonIdentityTypeOutputWithContext(ctx context.Context) AddonIdentityTypeOutput {
+	return o
+}
+
+func (o AddonIdentityTypeOutput) ToAddonIdentityTypePtrOutput() AddonIdentityTypePtrOutput {
+	return o.ToAddonIdentityTypePtrOutputWithContext(context.Background())
+}
+
+func (o AddonIdentityTypeOutput) ToAddonIdentityTypePtrOutputWithContext(ctx context.Context) AddonIdentityTypePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v AddonIdentityType) *AddonIdentityType {
+		return &v
+	}).(AddonIdentityTypePtrOutput)
+}
+
+func (o AddonIdentityTypeOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o AddonIdentityTypeOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e AddonIdentityType) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o AddonIdentityTypeOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o AddonIdentityTypeOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e AddonIdentityType) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type AddonIdentityTypePtrOutput struct{ *pulumi.OutputState }
+
+func (AddonIdentityTypePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**AddonIdentityType)(nil)).Elem()
+}
+
+func (o AddonIdentityTypePtrOutput) ToAddonIdentityTypePtrOutput() AddonIdentityTypePtrOutput {
+	return o
+}
+
+func (o AddonIdentityTypePtrOutput) ToAddonIdentityTypePtrOutputWithContext(ctx context.Context) AddonIdentityTypePtrOutput {
+	return o
+}
+
+func (o AddonIdentityTypePtrOutput) Elem() AddonIdentityTypeOutput {
+	return o.ApplyT(func(v *AddonIdentityType) AddonIdentityType {
+		if v != nil {
+			return *v
+		}
+		var ret AddonIdentityType
+		return ret
+	}).(AddonIdentityTypeOutput)
+}
+
+func (o AddonIdentityTypePtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o AddonIdentityTypePtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *AddonIdentityType) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// AddonIdentityTypeInput is an input type that accepts values of the AddonIdentityType enum
+// A concrete instance of `AddonIdentityTypeInput` can be one of the following:
+//
+//	AddonIdentityTypePodIdentity
+//	AddonIdentityTypeIrsa
+//	AddonIdentityTypeNodeRole
+type AddonIdentityTypeInput interface {
+	pulumi.Input
+
+	ToAddonIdentityTypeOutput() AddonIdentityTypeOutput
+	ToAddonIdentityTypeOutputWithContext(context.Context) AddonIdentityTypeOutput
+}
+
+var addonIdentityTypePtrType = reflect.TypeOf((**AddonIdentityType)(nil)).Elem()
+
+type AddonIdentityTypePtrInput interface {
+	pulumi.Input
+
+	ToAddonIdentityTypePtrOutput() AddonIdentityTypePtrOutput
+	ToAddonIdentityTypePtrOutputWithContext(context.Context) AddonIdentityTypePtrOutput
+}
+
+type addonIdentityTypePtr string
+
+func AddonIdentityTypePtr(v string) AddonIdentityTypePtrInput {
+	return (*addonIdentityTypePtr)(&v)
+}
+
+func (*addonIdentityTypePtr) ElementType() reflect.Type {
+	return addonIdentityTypePtrType
+}
+
+func (in *addonIdentityTypePtr) ToAddonIdentityTypePtrOutput() AddonIdentityTypePtrOutput {
+	return pulumi.ToOutput(in).(AddonIdentityTypePtrOutput)
+}
+
+func (in *addonIdentityTypePtr) ToAddonIdentityTypePtrOutputWithContext(ctx context.Context) AddonIdentityTypePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(AddonIdentityTypePtrOutput)
+}
+
+// One of EKS's node images.
+type AmiType string
+
+const (
+	AmiTypeAl2X8664                    = AmiType("AL2_x86_64")
+	AmiTypeAl2X8664Gpu                 = AmiType("AL2_x86_64_GPU")
+	AmiTypeAl2Arm64                    = AmiType("AL2_ARM_64")
+	AmiTypeCustom                      = AmiType("CUSTOM")
+	AmiTypeBottlerocketArm64           = AmiType("BOTTLEROCKET_ARM_64")
+	AmiTypeBottlerocketX8664           = AmiType("BOTTLEROCKET_x86_64")
+	AmiTypeBottlerocketArm64Fips       = AmiType("BOTTLEROCKET_ARM_64_FIPS")
+	AmiTypeBottlerocketX8664Fips       = AmiType("BOTTLEROCKET_x86_64_FIPS")
+	AmiTypeBottlerocketArm64Nvidia     = AmiType("BOTTLEROCKET_ARM_64_NVIDIA")
+	AmiTypeBottlerocketX8664Nvidia     = AmiType("BOTTLEROCKET_x86_64_NVIDIA")
+	AmiTypeBottlerocketArm64NvidiaFips = AmiType("BOTTLEROCKET_ARM_64_NVIDIA_FIPS")
+	AmiTypeBottlerocketX8664NvidiaFips = AmiType("BOTTLEROCKET_x86_64_NVIDIA_FIPS")
+	AmiTypeWindowsCore2019X8664        = AmiType("WINDOWS_CORE_2019_x86_64")
+	AmiTypeWindowsFull2019X8664        = AmiType("WINDOWS_FULL_2019_x86_64")
+	AmiTypeWindowsCore2022X8664        = AmiType("WINDOWS_CORE_2022_x86_64")
+	AmiTypeWindowsFull2022X8664        = AmiType("WINDOWS_FULL_2022_x86_64")
+	AmiTypeWindowsCore2025X8664        = AmiType("WINDOWS_CORE_2025_x86_64")
+	AmiTypeWindowsFull2025X8664        = AmiType("WINDOWS_FULL_2025_x86_64")
+	AmiTypeAl2023X8664Standard         = AmiType("AL2023_x86_64_STANDARD")
+	AmiTypeAl2023Arm64Standard         = AmiType("AL2023_ARM_64_STANDARD")
+	AmiTypeAl2023X8664Neuron           = AmiType("AL2023_x86_64_NEURON")
+	AmiTypeAl2023X8664Nvidia           = AmiType("AL2023_x86_64_NVIDIA")
+	AmiTypeAl2023Arm64Nvidia           = AmiType("AL2023_ARM_64_NVIDIA")
+)
+
+func (AmiType) ElementType() reflect.Type {
+	return reflect.TypeOf((*AmiType)(nil)).Elem()
+}
+
+func (e AmiType) ToAmiTypeOutput() AmiTypeOutput {
+	return pulumi.ToOutput(e).(AmiTypeOutput)
+}
+
+func (e AmiType) ToAmiTypeOutputWithContext(ctx context.Context) AmiTypeOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(AmiTypeOutput)
+}
+
+func (e AmiType) ToAmiTypePtrOutput() AmiTypePtrOutput {
+	return e.ToAmiTypePtrOutputWithContext(context.Background())
+}
+
+func (e AmiType) ToAmiTypePtrOutputWithContext(ctx context.Context) AmiTypePtrOutput {
+	return AmiType(e).ToAmiTypeOutputWithContext(ctx).ToAmiTypePtrOutputWithContext(ctx)
+}
+
+func (e AmiType) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e AmiType) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e AmiType) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e AmiType) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type AmiTypeOutput struct{ *pulumi.OutputState }
+
+func (AmiTypeOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*AmiType)(nil)).Elem()
+}
+
+func (o AmiTypeOutput) ToAmiTypeOutput() AmiTypeOutput {
+	return o
+}
+
+func (o AmiTypeOutput) ToAmiTypeOutputWithContext(ctx context.Context) AmiTypeOutput {
+	return o
+}
+
+func (o AmiTypeOutput) ToAmiTypePtrOutput() AmiTypePtrOutput {
+	return o.ToAmiTypePtrOutputWithContext(context.Background())
+}
+
+func (o AmiTypeOutput) ToAmiTypePtrOutputWithContext(ctx context.Context) AmiTypePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v AmiType) *AmiType {
+		return &v
+	}).(AmiTypePtrOutput)
+}
+
+func (o AmiTypeOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o AmiTypeOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e AmiType) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o AmiTypeOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o AmiTypeOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e AmiType) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type AmiTypePtrOutput struct{ *pulumi.OutputState }
+
+func (AmiTypePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**AmiType)(nil)).Elem()
+}
+
+func (o AmiTypePtrOutput) ToAmiTypePtrOutput() AmiTypePtrOutput {
+	return o
+}
+
+func (o AmiTypePtrOutput) ToAmiTypePtrOutputWithContext(ctx context.Context) AmiTypePtrOutput {
+	return o
+}
+
+func (o AmiTypePtrOutput) Elem() AmiTypeOutput {
+	return o.ApplyT(func(v *AmiType) AmiType {
+		if v != nil {
+			return *v
+		}
+		var ret AmiType
+		return ret
+	}).(AmiTypeOutput)
+}
+
+func (o AmiTypePtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o AmiTypePtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *AmiType) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// AmiTypeInput is an input type that accepts values of the AmiType enum
+// A concrete instance of `AmiTypeInput` can be one of the following:
+//
+//	AmiTypeAl2X8664
+//	AmiTypeAl2X8664Gpu
+//	AmiTypeAl2Arm64
+//	AmiTypeCustom
+//	AmiTypeBottlerocketArm64
+//	AmiTypeBottlerocketX8664
+//	AmiTypeBottlerocketArm64Fips
+//	AmiTypeBottlerocketX8664Fips
+//	AmiTypeBottlerocketArm64Nvidia
+//	AmiTypeBottlerocketX8664Nvidia
+//	AmiTypeBottlerocketArm64NvidiaFips
+//	AmiTypeBottlerocketX8664NvidiaFips
+//	AmiTypeWindowsCore2019X8664
+//	AmiTypeWindowsFull2019X8664
+//	AmiTypeWindowsCore2022X8664
+//	AmiTypeWindowsFull2022X8664
+//	AmiTypeWindowsCore2025X8664
+//	AmiTypeWindowsFull2025X8664
+//	AmiTypeAl2023X8664Standard
+//	AmiTypeAl2023Arm64Standard
+//	AmiTypeAl2023X8664Neuron
+//	AmiTypeAl2023X8664Nvidia
+//	AmiTypeAl2023Arm64Nvidia
+type AmiTypeInput interface {
+	pulumi.Input
+
+	ToAmiTypeOutput() AmiTypeOutput
+	ToAmiTypeOutputWithContext(context.Context) AmiTypeOutput
+}
+
+var amiTypePtrType = reflect.TypeOf((**AmiType)(nil)).Elem()
+
+type AmiTypePtrInput interface {
+	pulumi.Input
+
+	ToAmiTypePtrOutput() AmiTypePtrOutput
+	ToAmiTypePtrOutputWithContext(context.Context) AmiTypePtrOutput
+}
+
+type amiTypePtr string
+
+func AmiTypePtr(v string) AmiTypePtrInput {
+	return (*amiTypePtr)(&v)
+}
+
+func (*amiTypePtr) ElementType() reflect.Type {
+	return amiTypePtrType
+}
+
+func (in *amiTypePtr) ToAmiTypePtrOutput() AmiTypePtrOutput {
+	return pulumi.ToOutput(in).(AmiTypePtrOutput)
+}
+
+func (in *amiTypePtr) ToAmiTypePtrOutputWithContext(ctx context.Context) AmiTypePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(AmiTypePtrOutput)
+}
+
 // Access entries, the aws-auth ConfigMap, or both. The provider never writes that ConfigMap.
 type AuthenticationMode string
 
@@ -688,6 +1064,172 @@ func (in *barrierStagePtr) ToBarrierStagePtrOutputWithContext(ctx context.Contex
 	return pulumi.ToOutputWithContext(ctx, in).(BarrierStagePtrOutput)
 }
 
+// With `none`, install a CNI yourself: in an early manifest, or between the Cluster and a NodeGroup.
+type CNI string
+
+const (
+	CNIVpcCni = CNI("vpc-cni")
+	CNINone   = CNI("none")
+)
+
+func (CNI) ElementType() reflect.Type {
+	return reflect.TypeOf((*CNI)(nil)).Elem()
+}
+
+func (e CNI) ToCNIOutput() CNIOutput {
+	return pulumi.ToOutput(e).(CNIOutput)
+}
+
+func (e CNI) ToCNIOutputWithContext(ctx context.Context) CNIOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(CNIOutput)
+}
+
+func (e CNI) ToCNIPtrOutput() CNIPtrOutput {
+	return e.ToCNIPtrOutputWithContext(context.Background())
+}
+
+func (e CNI) ToCNIPtrOutputWithContext(ctx context.Context) CNIPtrOutput {
+	return CNI(e).ToCNIOutputWithContext(ctx).ToCNIPtrOutputWithContext(ctx)
+}
+
+func (e CNI) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e CNI) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e CNI) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e CNI) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type CNIOutput struct{ *pulumi.OutputState }
+
+func (CNIOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*CNI)(nil)).Elem()
+}
+
+func (o CNIOutput) ToCNIOutput() CNIOutput {
+	return o
+}
+
+func (o CNIOutput) ToCNIOutputWithContext(ctx context.Context) CNIOutput {
+	return o
+}
+
+func (o CNIOutput) ToCNIPtrOutput() CNIPtrOutput {
+	return o.ToCNIPtrOutputWithContext(context.Background())
+}
+
+func (o CNIOutput) ToCNIPtrOutputWithContext(ctx context.Context) CNIPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v CNI) *CNI {
+		return &v
+	}).(CNIPtrOutput)
+}
+
+func (o CNIOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o CNIOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e CNI) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o CNIOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o CNIOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e CNI) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type CNIPtrOutput struct{ *pulumi.OutputState }
+
+func (CNIPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**CNI)(nil)).Elem()
+}
+
+func (o CNIPtrOutput) ToCNIPtrOutput() CNIPtrOutput {
+	return o
+}
+
+func (o CNIPtrOutput) ToCNIPtrOutputWithContext(ctx context.Context) CNIPtrOutput {
+	return o
+}
+
+func (o CNIPtrOutput) Elem() CNIOutput {
+	return o.ApplyT(func(v *CNI) CNI {
+		if v != nil {
+			return *v
+		}
+		var ret CNI
+		return ret
+	}).(CNIOutput)
+}
+
+func (o CNIPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o CNIPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *CNI) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// CNIInput is an input type that accepts values of the CNI enum
+// A concrete instance of `CNIInput` can be one of the following:
+//
+//	CNIVpcCni
+//	CNINone
+type CNIInput interface {
+	pulumi.Input
+
+	ToCNIOutput() CNIOutput
+	ToCNIOutputWithContext(context.Context) CNIOutput
+}
+
+var cniPtrType = reflect.TypeOf((**CNI)(nil)).Elem()
+
+type CNIPtrInput interface {
+	pulumi.Input
+
+	ToCNIPtrOutput() CNIPtrOutput
+	ToCNIPtrOutputWithContext(context.Context) CNIPtrOutput
+}
+
+type cniPtr string
+
+func CNIPtr(v string) CNIPtrInput {
+	return (*cniPtr)(&v)
+}
+
+func (*cniPtr) ElementType() reflect.Type {
+	return cniPtrType
+}
+
+func (in *cniPtr) ToCNIPtrOutput() CNIPtrOutput {
+	return pulumi.ToOutput(in).(CNIPtrOutput)
+}
+
+func (in *cniPtr) ToCNIPtrOutputWithContext(ctx context.Context) CNIPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(CNIPtrOutput)
+}
+
 // How a node group's instances are bought.
 type CapacityType string
 
@@ -1022,6 +1564,340 @@ func (in *evidencePtr) ToEvidencePtrOutput() EvidencePtrOutput {
 
 func (in *evidencePtr) ToEvidencePtrOutputWithContext(ctx context.Context) EvidencePtrOutput {
 	return pulumi.ToOutputWithContext(ctx, in).(EvidencePtrOutput)
+}
+
+// The address family of pods and Services.
+type IPFamily string
+
+const (
+	IPFamilyIpv4 = IPFamily("ipv4")
+	IPFamilyIpv6 = IPFamily("ipv6")
+)
+
+func (IPFamily) ElementType() reflect.Type {
+	return reflect.TypeOf((*IPFamily)(nil)).Elem()
+}
+
+func (e IPFamily) ToIPFamilyOutput() IPFamilyOutput {
+	return pulumi.ToOutput(e).(IPFamilyOutput)
+}
+
+func (e IPFamily) ToIPFamilyOutputWithContext(ctx context.Context) IPFamilyOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(IPFamilyOutput)
+}
+
+func (e IPFamily) ToIPFamilyPtrOutput() IPFamilyPtrOutput {
+	return e.ToIPFamilyPtrOutputWithContext(context.Background())
+}
+
+func (e IPFamily) ToIPFamilyPtrOutputWithContext(ctx context.Context) IPFamilyPtrOutput {
+	return IPFamily(e).ToIPFamilyOutputWithContext(ctx).ToIPFamilyPtrOutputWithContext(ctx)
+}
+
+func (e IPFamily) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e IPFamily) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e IPFamily) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e IPFamily) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type IPFamilyOutput struct{ *pulumi.OutputState }
+
+func (IPFamilyOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*IPFamily)(nil)).Elem()
+}
+
+func (o IPFamilyOutput) ToIPFamilyOutput() IPFamilyOutput {
+	return o
+}
+
+func (o IPFamilyOutput) ToIPFamilyOutputWithContext(ctx context.Context) IPFamilyOutput {
+	return o
+}
+
+func (o IPFamilyOutput) ToIPFamilyPtrOutput() IPFamilyPtrOutput {
+	return o.ToIPFamilyPtrOutputWithContext(context.Background())
+}
+
+func (o IPFamilyOutput) ToIPFamilyPtrOutputWithContext(ctx context.Context) IPFamilyPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v IPFamily) *IPFamily {
+		return &v
+	}).(IPFamilyPtrOutput)
+}
+
+func (o IPFamilyOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o IPFamilyOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e IPFamily) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o IPFamilyOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o IPFamilyOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e IPFamily) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type IPFamilyPtrOutput struct{ *pulumi.OutputState }
+
+func (IPFamilyPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**IPFamily)(nil)).Elem()
+}
+
+func (o IPFamilyPtrOutput) ToIPFamilyPtrOutput() IPFamilyPtrOutput {
+	return o
+}
+
+func (o IPFamilyPtrOutput) ToIPFamilyPtrOutputWithContext(ctx context.Context) IPFamilyPtrOutput {
+	return o
+}
+
+func (o IPFamilyPtrOutput) Elem() IPFamilyOutput {
+	return o.ApplyT(func(v *IPFamily) IPFamily {
+		if v != nil {
+			return *v
+		}
+		var ret IPFamily
+		return ret
+	}).(IPFamilyOutput)
+}
+
+func (o IPFamilyPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o IPFamilyPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *IPFamily) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// IPFamilyInput is an input type that accepts values of the IPFamily enum
+// A concrete instance of `IPFamilyInput` can be one of the following:
+//
+//	IPFamilyIpv4
+//	IPFamilyIpv6
+type IPFamilyInput interface {
+	pulumi.Input
+
+	ToIPFamilyOutput() IPFamilyOutput
+	ToIPFamilyOutputWithContext(context.Context) IPFamilyOutput
+}
+
+var ipfamilyPtrType = reflect.TypeOf((**IPFamily)(nil)).Elem()
+
+type IPFamilyPtrInput interface {
+	pulumi.Input
+
+	ToIPFamilyPtrOutput() IPFamilyPtrOutput
+	ToIPFamilyPtrOutputWithContext(context.Context) IPFamilyPtrOutput
+}
+
+type ipfamilyPtr string
+
+func IPFamilyPtr(v string) IPFamilyPtrInput {
+	return (*ipfamilyPtr)(&v)
+}
+
+func (*ipfamilyPtr) ElementType() reflect.Type {
+	return ipfamilyPtrType
+}
+
+func (in *ipfamilyPtr) ToIPFamilyPtrOutput() IPFamilyPtrOutput {
+	return pulumi.ToOutput(in).(IPFamilyPtrOutput)
+}
+
+func (in *ipfamilyPtr) ToIPFamilyPtrOutputWithContext(ctx context.Context) IPFamilyPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(IPFamilyPtrOutput)
+}
+
+// A RAID of the local disks holds images, pods and their logs; `Mount` only mounts each disk. Bottlerocket has RAID0 alone.
+type InstanceStore string
+
+const (
+	InstanceStoreRaid0  = InstanceStore("RAID0")
+	InstanceStoreRaid10 = InstanceStore("RAID10")
+	InstanceStoreMount  = InstanceStore("Mount")
+)
+
+func (InstanceStore) ElementType() reflect.Type {
+	return reflect.TypeOf((*InstanceStore)(nil)).Elem()
+}
+
+func (e InstanceStore) ToInstanceStoreOutput() InstanceStoreOutput {
+	return pulumi.ToOutput(e).(InstanceStoreOutput)
+}
+
+func (e InstanceStore) ToInstanceStoreOutputWithContext(ctx context.Context) InstanceStoreOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(InstanceStoreOutput)
+}
+
+func (e InstanceStore) ToInstanceStorePtrOutput() InstanceStorePtrOutput {
+	return e.ToInstanceStorePtrOutputWithContext(context.Background())
+}
+
+func (e InstanceStore) ToInstanceStorePtrOutputWithContext(ctx context.Context) InstanceStorePtrOutput {
+	return InstanceStore(e).ToInstanceStoreOutputWithContext(ctx).ToInstanceStorePtrOutputWithContext(ctx)
+}
+
+func (e InstanceStore) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e InstanceStore) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e InstanceStore) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e InstanceStore) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type InstanceStoreOutput struct{ *pulumi.OutputState }
+
+func (InstanceStoreOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*InstanceStore)(nil)).Elem()
+}
+
+func (o InstanceStoreOutput) ToInstanceStoreOutput() InstanceStoreOutput {
+	return o
+}
+
+func (o InstanceStoreOutput) ToInstanceStoreOutputWithContext(ctx context.Context) InstanceStoreOutput {
+	return o
+}
+
+func (o InstanceStoreOutput) ToInstanceStorePtrOutput() InstanceStorePtrOutput {
+	return o.ToInstanceStorePtrOutputWithContext(context.Background())
+}
+
+func (o InstanceStoreOutput) ToInstanceStorePtrOutputWithContext(ctx context.Context) InstanceStorePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v InstanceStore) *InstanceStore {
+		return &v
+	}).(InstanceStorePtrOutput)
+}
+
+func (o InstanceStoreOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o InstanceStoreOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e InstanceStore) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o InstanceStoreOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o InstanceStoreOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e InstanceStore) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type InstanceStorePtrOutput struct{ *pulumi.OutputState }
+
+func (InstanceStorePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**InstanceStore)(nil)).Elem()
+}
+
+func (o InstanceStorePtrOutput) ToInstanceStorePtrOutput() InstanceStorePtrOutput {
+	return o
+}
+
+func (o InstanceStorePtrOutput) ToInstanceStorePtrOutputWithContext(ctx context.Context) InstanceStorePtrOutput {
+	return o
+}
+
+func (o InstanceStorePtrOutput) Elem() InstanceStoreOutput {
+	return o.ApplyT(func(v *InstanceStore) InstanceStore {
+		if v != nil {
+			return *v
+		}
+		var ret InstanceStore
+		return ret
+	}).(InstanceStoreOutput)
+}
+
+func (o InstanceStorePtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o InstanceStorePtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *InstanceStore) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// InstanceStoreInput is an input type that accepts values of the InstanceStore enum
+// A concrete instance of `InstanceStoreInput` can be one of the following:
+//
+//	InstanceStoreRaid0
+//	InstanceStoreRaid10
+//	InstanceStoreMount
+type InstanceStoreInput interface {
+	pulumi.Input
+
+	ToInstanceStoreOutput() InstanceStoreOutput
+	ToInstanceStoreOutputWithContext(context.Context) InstanceStoreOutput
+}
+
+var instanceStorePtrType = reflect.TypeOf((**InstanceStore)(nil)).Elem()
+
+type InstanceStorePtrInput interface {
+	pulumi.Input
+
+	ToInstanceStorePtrOutput() InstanceStorePtrOutput
+	ToInstanceStorePtrOutputWithContext(context.Context) InstanceStorePtrOutput
+}
+
+type instanceStorePtr string
+
+func InstanceStorePtr(v string) InstanceStorePtrInput {
+	return (*instanceStorePtr)(&v)
+}
+
+func (*instanceStorePtr) ElementType() reflect.Type {
+	return instanceStorePtrType
+}
+
+func (in *instanceStorePtr) ToInstanceStorePtrOutput() InstanceStorePtrOutput {
+	return pulumi.ToOutput(in).(InstanceStorePtrOutput)
+}
+
+func (in *instanceStorePtr) ToInstanceStorePtrOutputWithContext(ctx context.Context) InstanceStorePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(InstanceStorePtrOutput)
 }
 
 // One of the control plane's logs.
@@ -1739,6 +2615,174 @@ func (in *onUpdatePtr) ToOnUpdatePtrOutputWithContext(ctx context.Context) OnUpd
 	return pulumi.ToOutputWithContext(ctx, in).(OnUpdatePtrOutput)
 }
 
+// The operating system of nodes. Windows is Server 2022 Core.
+type OperatingSystem string
+
+const (
+	OperatingSystemAl2023       = OperatingSystem("AL2023")
+	OperatingSystemBottlerocket = OperatingSystem("Bottlerocket")
+	OperatingSystemWindows      = OperatingSystem("Windows")
+)
+
+func (OperatingSystem) ElementType() reflect.Type {
+	return reflect.TypeOf((*OperatingSystem)(nil)).Elem()
+}
+
+func (e OperatingSystem) ToOperatingSystemOutput() OperatingSystemOutput {
+	return pulumi.ToOutput(e).(OperatingSystemOutput)
+}
+
+func (e OperatingSystem) ToOperatingSystemOutputWithContext(ctx context.Context) OperatingSystemOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(OperatingSystemOutput)
+}
+
+func (e OperatingSystem) ToOperatingSystemPtrOutput() OperatingSystemPtrOutput {
+	return e.ToOperatingSystemPtrOutputWithContext(context.Background())
+}
+
+func (e OperatingSystem) ToOperatingSystemPtrOutputWithContext(ctx context.Context) OperatingSystemPtrOutput {
+	return OperatingSystem(e).ToOperatingSystemOutputWithContext(ctx).ToOperatingSystemPtrOutputWithContext(ctx)
+}
+
+func (e OperatingSystem) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e OperatingSystem) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e OperatingSystem) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e OperatingSystem) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type OperatingSystemOutput struct{ *pulumi.OutputState }
+
+func (OperatingSystemOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*OperatingSystem)(nil)).Elem()
+}
+
+func (o OperatingSystemOutput) ToOperatingSystemOutput() OperatingSystemOutput {
+	return o
+}
+
+func (o OperatingSystemOutput) ToOperatingSystemOutputWithContext(ctx context.Context) OperatingSystemOutput {
+	return o
+}
+
+func (o OperatingSystemOutput) ToOperatingSystemPtrOutput() OperatingSystemPtrOutput {
+	return o.ToOperatingSystemPtrOutputWithContext(context.Background())
+}
+
+func (o OperatingSystemOutput) ToOperatingSystemPtrOutputWithContext(ctx context.Context) OperatingSystemPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v OperatingSystem) *OperatingSystem {
+		return &v
+	}).(OperatingSystemPtrOutput)
+}
+
+func (o OperatingSystemOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o OperatingSystemOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e OperatingSystem) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o OperatingSystemOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o OperatingSystemOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e OperatingSystem) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type OperatingSystemPtrOutput struct{ *pulumi.OutputState }
+
+func (OperatingSystemPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**OperatingSystem)(nil)).Elem()
+}
+
+func (o OperatingSystemPtrOutput) ToOperatingSystemPtrOutput() OperatingSystemPtrOutput {
+	return o
+}
+
+func (o OperatingSystemPtrOutput) ToOperatingSystemPtrOutputWithContext(ctx context.Context) OperatingSystemPtrOutput {
+	return o
+}
+
+func (o OperatingSystemPtrOutput) Elem() OperatingSystemOutput {
+	return o.ApplyT(func(v *OperatingSystem) OperatingSystem {
+		if v != nil {
+			return *v
+		}
+		var ret OperatingSystem
+		return ret
+	}).(OperatingSystemOutput)
+}
+
+func (o OperatingSystemPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o OperatingSystemPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *OperatingSystem) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// OperatingSystemInput is an input type that accepts values of the OperatingSystem enum
+// A concrete instance of `OperatingSystemInput` can be one of the following:
+//
+//	OperatingSystemAl2023
+//	OperatingSystemBottlerocket
+//	OperatingSystemWindows
+type OperatingSystemInput interface {
+	pulumi.Input
+
+	ToOperatingSystemOutput() OperatingSystemOutput
+	ToOperatingSystemOutputWithContext(context.Context) OperatingSystemOutput
+}
+
+var operatingSystemPtrType = reflect.TypeOf((**OperatingSystem)(nil)).Elem()
+
+type OperatingSystemPtrInput interface {
+	pulumi.Input
+
+	ToOperatingSystemPtrOutput() OperatingSystemPtrOutput
+	ToOperatingSystemPtrOutputWithContext(context.Context) OperatingSystemPtrOutput
+}
+
+type operatingSystemPtr string
+
+func OperatingSystemPtr(v string) OperatingSystemPtrInput {
+	return (*operatingSystemPtr)(&v)
+}
+
+func (*operatingSystemPtr) ElementType() reflect.Type {
+	return operatingSystemPtrType
+}
+
+func (in *operatingSystemPtr) ToOperatingSystemPtrOutput() OperatingSystemPtrOutput {
+	return pulumi.ToOutput(in).(OperatingSystemPtrOutput)
+}
+
+func (in *operatingSystemPtr) ToOperatingSystemPtrOutputWithContext(ctx context.Context) OperatingSystemPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(OperatingSystemPtrOutput)
+}
+
 // Whether something is in place before the first node starts, or made once nodes are Ready.
 type Phase string
 
@@ -1903,6 +2947,504 @@ func (in *phasePtr) ToPhasePtrOutput() PhasePtrOutput {
 
 func (in *phasePtr) ToPhasePtrOutputWithContext(ctx context.Context) PhasePtrOutput {
 	return pulumi.ToOutputWithContext(ctx, in).(PhasePtrOutput)
+}
+
+// Which way a rule's traffic goes.
+type RuleDirection string
+
+const (
+	RuleDirectionIngress = RuleDirection("ingress")
+	RuleDirectionEgress  = RuleDirection("egress")
+)
+
+func (RuleDirection) ElementType() reflect.Type {
+	return reflect.TypeOf((*RuleDirection)(nil)).Elem()
+}
+
+func (e RuleDirection) ToRuleDirectionOutput() RuleDirectionOutput {
+	return pulumi.ToOutput(e).(RuleDirectionOutput)
+}
+
+func (e RuleDirection) ToRuleDirectionOutputWithContext(ctx context.Context) RuleDirectionOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(RuleDirectionOutput)
+}
+
+func (e RuleDirection) ToRuleDirectionPtrOutput() RuleDirectionPtrOutput {
+	return e.ToRuleDirectionPtrOutputWithContext(context.Background())
+}
+
+func (e RuleDirection) ToRuleDirectionPtrOutputWithContext(ctx context.Context) RuleDirectionPtrOutput {
+	return RuleDirection(e).ToRuleDirectionOutputWithContext(ctx).ToRuleDirectionPtrOutputWithContext(ctx)
+}
+
+func (e RuleDirection) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e RuleDirection) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e RuleDirection) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e RuleDirection) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type RuleDirectionOutput struct{ *pulumi.OutputState }
+
+func (RuleDirectionOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*RuleDirection)(nil)).Elem()
+}
+
+func (o RuleDirectionOutput) ToRuleDirectionOutput() RuleDirectionOutput {
+	return o
+}
+
+func (o RuleDirectionOutput) ToRuleDirectionOutputWithContext(ctx context.Context) RuleDirectionOutput {
+	return o
+}
+
+func (o RuleDirectionOutput) ToRuleDirectionPtrOutput() RuleDirectionPtrOutput {
+	return o.ToRuleDirectionPtrOutputWithContext(context.Background())
+}
+
+func (o RuleDirectionOutput) ToRuleDirectionPtrOutputWithContext(ctx context.Context) RuleDirectionPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v RuleDirection) *RuleDirection {
+		return &v
+	}).(RuleDirectionPtrOutput)
+}
+
+func (o RuleDirectionOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o RuleDirectionOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e RuleDirection) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o RuleDirectionOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o RuleDirectionOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e RuleDirection) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type RuleDirectionPtrOutput struct{ *pulumi.OutputState }
+
+func (RuleDirectionPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**RuleDirection)(nil)).Elem()
+}
+
+func (o RuleDirectionPtrOutput) ToRuleDirectionPtrOutput() RuleDirectionPtrOutput {
+	return o
+}
+
+func (o RuleDirectionPtrOutput) ToRuleDirectionPtrOutputWithContext(ctx context.Context) RuleDirectionPtrOutput {
+	return o
+}
+
+func (o RuleDirectionPtrOutput) Elem() RuleDirectionOutput {
+	return o.ApplyT(func(v *RuleDirection) RuleDirection {
+		if v != nil {
+			return *v
+		}
+		var ret RuleDirection
+		return ret
+	}).(RuleDirectionOutput)
+}
+
+func (o RuleDirectionPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o RuleDirectionPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *RuleDirection) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// RuleDirectionInput is an input type that accepts values of the RuleDirection enum
+// A concrete instance of `RuleDirectionInput` can be one of the following:
+//
+//	RuleDirectionIngress
+//	RuleDirectionEgress
+type RuleDirectionInput interface {
+	pulumi.Input
+
+	ToRuleDirectionOutput() RuleDirectionOutput
+	ToRuleDirectionOutputWithContext(context.Context) RuleDirectionOutput
+}
+
+var ruleDirectionPtrType = reflect.TypeOf((**RuleDirection)(nil)).Elem()
+
+type RuleDirectionPtrInput interface {
+	pulumi.Input
+
+	ToRuleDirectionPtrOutput() RuleDirectionPtrOutput
+	ToRuleDirectionPtrOutputWithContext(context.Context) RuleDirectionPtrOutput
+}
+
+type ruleDirectionPtr string
+
+func RuleDirectionPtr(v string) RuleDirectionPtrInput {
+	return (*ruleDirectionPtr)(&v)
+}
+
+func (*ruleDirectionPtr) ElementType() reflect.Type {
+	return ruleDirectionPtrType
+}
+
+func (in *ruleDirectionPtr) ToRuleDirectionPtrOutput() RuleDirectionPtrOutput {
+	return pulumi.ToOutput(in).(RuleDirectionPtrOutput)
+}
+
+func (in *ruleDirectionPtr) ToRuleDirectionPtrOutputWithContext(ctx context.Context) RuleDirectionPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(RuleDirectionPtrOutput)
+}
+
+// The control plane's private endpoint, or the nodes of the Cluster's groups.
+type RuleTarget string
+
+const (
+	RuleTargetControlPlane = RuleTarget("controlPlane")
+	RuleTargetNodes        = RuleTarget("nodes")
+)
+
+func (RuleTarget) ElementType() reflect.Type {
+	return reflect.TypeOf((*RuleTarget)(nil)).Elem()
+}
+
+func (e RuleTarget) ToRuleTargetOutput() RuleTargetOutput {
+	return pulumi.ToOutput(e).(RuleTargetOutput)
+}
+
+func (e RuleTarget) ToRuleTargetOutputWithContext(ctx context.Context) RuleTargetOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(RuleTargetOutput)
+}
+
+func (e RuleTarget) ToRuleTargetPtrOutput() RuleTargetPtrOutput {
+	return e.ToRuleTargetPtrOutputWithContext(context.Background())
+}
+
+func (e RuleTarget) ToRuleTargetPtrOutputWithContext(ctx context.Context) RuleTargetPtrOutput {
+	return RuleTarget(e).ToRuleTargetOutputWithContext(ctx).ToRuleTargetPtrOutputWithContext(ctx)
+}
+
+func (e RuleTarget) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e RuleTarget) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e RuleTarget) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e RuleTarget) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type RuleTargetOutput struct{ *pulumi.OutputState }
+
+func (RuleTargetOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*RuleTarget)(nil)).Elem()
+}
+
+func (o RuleTargetOutput) ToRuleTargetOutput() RuleTargetOutput {
+	return o
+}
+
+func (o RuleTargetOutput) ToRuleTargetOutputWithContext(ctx context.Context) RuleTargetOutput {
+	return o
+}
+
+func (o RuleTargetOutput) ToRuleTargetPtrOutput() RuleTargetPtrOutput {
+	return o.ToRuleTargetPtrOutputWithContext(context.Background())
+}
+
+func (o RuleTargetOutput) ToRuleTargetPtrOutputWithContext(ctx context.Context) RuleTargetPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v RuleTarget) *RuleTarget {
+		return &v
+	}).(RuleTargetPtrOutput)
+}
+
+func (o RuleTargetOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o RuleTargetOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e RuleTarget) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o RuleTargetOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o RuleTargetOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e RuleTarget) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type RuleTargetPtrOutput struct{ *pulumi.OutputState }
+
+func (RuleTargetPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**RuleTarget)(nil)).Elem()
+}
+
+func (o RuleTargetPtrOutput) ToRuleTargetPtrOutput() RuleTargetPtrOutput {
+	return o
+}
+
+func (o RuleTargetPtrOutput) ToRuleTargetPtrOutputWithContext(ctx context.Context) RuleTargetPtrOutput {
+	return o
+}
+
+func (o RuleTargetPtrOutput) Elem() RuleTargetOutput {
+	return o.ApplyT(func(v *RuleTarget) RuleTarget {
+		if v != nil {
+			return *v
+		}
+		var ret RuleTarget
+		return ret
+	}).(RuleTargetOutput)
+}
+
+func (o RuleTargetPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o RuleTargetPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *RuleTarget) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// RuleTargetInput is an input type that accepts values of the RuleTarget enum
+// A concrete instance of `RuleTargetInput` can be one of the following:
+//
+//	RuleTargetControlPlane
+//	RuleTargetNodes
+type RuleTargetInput interface {
+	pulumi.Input
+
+	ToRuleTargetOutput() RuleTargetOutput
+	ToRuleTargetOutputWithContext(context.Context) RuleTargetOutput
+}
+
+var ruleTargetPtrType = reflect.TypeOf((**RuleTarget)(nil)).Elem()
+
+type RuleTargetPtrInput interface {
+	pulumi.Input
+
+	ToRuleTargetPtrOutput() RuleTargetPtrOutput
+	ToRuleTargetPtrOutputWithContext(context.Context) RuleTargetPtrOutput
+}
+
+type ruleTargetPtr string
+
+func RuleTargetPtr(v string) RuleTargetPtrInput {
+	return (*ruleTargetPtr)(&v)
+}
+
+func (*ruleTargetPtr) ElementType() reflect.Type {
+	return ruleTargetPtrType
+}
+
+func (in *ruleTargetPtr) ToRuleTargetPtrOutput() RuleTargetPtrOutput {
+	return pulumi.ToOutput(in).(RuleTargetPtrOutput)
+}
+
+func (in *ruleTargetPtr) ToRuleTargetPtrOutputWithContext(ctx context.Context) RuleTargetPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(RuleTargetPtrOutput)
+}
+
+// EXTENDED keeps the version for 12 more months, at a charge. With STANDARD, AWS upgrades the cluster.
+type SupportType string
+
+const (
+	SupportTypeExtended = SupportType("EXTENDED")
+	SupportTypeStandard = SupportType("STANDARD")
+)
+
+func (SupportType) ElementType() reflect.Type {
+	return reflect.TypeOf((*SupportType)(nil)).Elem()
+}
+
+func (e SupportType) ToSupportTypeOutput() SupportTypeOutput {
+	return pulumi.ToOutput(e).(SupportTypeOutput)
+}
+
+func (e SupportType) ToSupportTypeOutputWithContext(ctx context.Context) SupportTypeOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(SupportTypeOutput)
+}
+
+func (e SupportType) ToSupportTypePtrOutput() SupportTypePtrOutput {
+	return e.ToSupportTypePtrOutputWithContext(context.Background())
+}
+
+func (e SupportType) ToSupportTypePtrOutputWithContext(ctx context.Context) SupportTypePtrOutput {
+	return SupportType(e).ToSupportTypeOutputWithContext(ctx).ToSupportTypePtrOutputWithContext(ctx)
+}
+
+func (e SupportType) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e SupportType) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e SupportType) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e SupportType) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type SupportTypeOutput struct{ *pulumi.OutputState }
+
+func (SupportTypeOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*SupportType)(nil)).Elem()
+}
+
+func (o SupportTypeOutput) ToSupportTypeOutput() SupportTypeOutput {
+	return o
+}
+
+func (o SupportTypeOutput) ToSupportTypeOutputWithContext(ctx context.Context) SupportTypeOutput {
+	return o
+}
+
+func (o SupportTypeOutput) ToSupportTypePtrOutput() SupportTypePtrOutput {
+	return o.ToSupportTypePtrOutputWithContext(context.Background())
+}
+
+func (o SupportTypeOutput) ToSupportTypePtrOutputWithContext(ctx context.Context) SupportTypePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v SupportType) *SupportType {
+		return &v
+	}).(SupportTypePtrOutput)
+}
+
+func (o SupportTypeOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o SupportTypeOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e SupportType) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o SupportTypeOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o SupportTypeOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e SupportType) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type SupportTypePtrOutput struct{ *pulumi.OutputState }
+
+func (SupportTypePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**SupportType)(nil)).Elem()
+}
+
+func (o SupportTypePtrOutput) ToSupportTypePtrOutput() SupportTypePtrOutput {
+	return o
+}
+
+func (o SupportTypePtrOutput) ToSupportTypePtrOutputWithContext(ctx context.Context) SupportTypePtrOutput {
+	return o
+}
+
+func (o SupportTypePtrOutput) Elem() SupportTypeOutput {
+	return o.ApplyT(func(v *SupportType) SupportType {
+		if v != nil {
+			return *v
+		}
+		var ret SupportType
+		return ret
+	}).(SupportTypeOutput)
+}
+
+func (o SupportTypePtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o SupportTypePtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *SupportType) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// SupportTypeInput is an input type that accepts values of the SupportType enum
+// A concrete instance of `SupportTypeInput` can be one of the following:
+//
+//	SupportTypeExtended
+//	SupportTypeStandard
+type SupportTypeInput interface {
+	pulumi.Input
+
+	ToSupportTypeOutput() SupportTypeOutput
+	ToSupportTypeOutputWithContext(context.Context) SupportTypeOutput
+}
+
+var supportTypePtrType = reflect.TypeOf((**SupportType)(nil)).Elem()
+
+type SupportTypePtrInput interface {
+	pulumi.Input
+
+	ToSupportTypePtrOutput() SupportTypePtrOutput
+	ToSupportTypePtrOutputWithContext(context.Context) SupportTypePtrOutput
+}
+
+type supportTypePtr string
+
+func SupportTypePtr(v string) SupportTypePtrInput {
+	return (*supportTypePtr)(&v)
+}
+
+func (*supportTypePtr) ElementType() reflect.Type {
+	return supportTypePtrType
+}
+
+func (in *supportTypePtr) ToSupportTypePtrOutput() SupportTypePtrOutput {
+	return pulumi.ToOutput(in).(SupportTypePtrOutput)
+}
+
+func (in *supportTypePtr) ToSupportTypePtrOutputWithContext(ctx context.Context) SupportTypePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(SupportTypePtrOutput)
 }
 
 // What a taint does to pods that do not tolerate it.
@@ -2741,6 +4283,512 @@ func (in *teardownVolumesPtr) ToTeardownVolumesPtrOutputWithContext(ctx context.
 	return pulumi.ToOutputWithContext(ctx, in).(TeardownVolumesPtrOutput)
 }
 
+// DEFAULT launches new nodes first. MINIMAL ends old ones first, for scarce instance types.
+type UpdateStrategy string
+
+const (
+	UpdateStrategyDefault = UpdateStrategy("DEFAULT")
+	UpdateStrategyMinimal = UpdateStrategy("MINIMAL")
+)
+
+func (UpdateStrategy) ElementType() reflect.Type {
+	return reflect.TypeOf((*UpdateStrategy)(nil)).Elem()
+}
+
+func (e UpdateStrategy) ToUpdateStrategyOutput() UpdateStrategyOutput {
+	return pulumi.ToOutput(e).(UpdateStrategyOutput)
+}
+
+func (e UpdateStrategy) ToUpdateStrategyOutputWithContext(ctx context.Context) UpdateStrategyOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(UpdateStrategyOutput)
+}
+
+func (e UpdateStrategy) ToUpdateStrategyPtrOutput() UpdateStrategyPtrOutput {
+	return e.ToUpdateStrategyPtrOutputWithContext(context.Background())
+}
+
+func (e UpdateStrategy) ToUpdateStrategyPtrOutputWithContext(ctx context.Context) UpdateStrategyPtrOutput {
+	return UpdateStrategy(e).ToUpdateStrategyOutputWithContext(ctx).ToUpdateStrategyPtrOutputWithContext(ctx)
+}
+
+func (e UpdateStrategy) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e UpdateStrategy) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e UpdateStrategy) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e UpdateStrategy) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type UpdateStrategyOutput struct{ *pulumi.OutputState }
+
+func (UpdateStrategyOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*UpdateStrategy)(nil)).Elem()
+}
+
+func (o UpdateStrategyOutput) ToUpdateStrategyOutput() UpdateStrategyOutput {
+	return o
+}
+
+func (o UpdateStrategyOutput) ToUpdateStrategyOutputWithContext(ctx context.Context) UpdateStrategyOutput {
+	return o
+}
+
+func (o UpdateStrategyOutput) ToUpdateStrategyPtrOutput() UpdateStrategyPtrOutput {
+	return o.ToUpdateStrategyPtrOutputWithContext(context.Background())
+}
+
+func (o UpdateStrategyOutput) ToUpdateStrategyPtrOutputWithContext(ctx context.Context) UpdateStrategyPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v UpdateStrategy) *UpdateStrategy {
+		return &v
+	}).(UpdateStrategyPtrOutput)
+}
+
+func (o UpdateStrategyOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o UpdateStrategyOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e UpdateStrategy) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o UpdateStrategyOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o UpdateStrategyOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e UpdateStrategy) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type UpdateStrategyPtrOutput struct{ *pulumi.OutputState }
+
+func (UpdateStrategyPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**UpdateStrategy)(nil)).Elem()
+}
+
+func (o UpdateStrategyPtrOutput) ToUpdateStrategyPtrOutput() UpdateStrategyPtrOutput {
+	return o
+}
+
+func (o UpdateStrategyPtrOutput) ToUpdateStrategyPtrOutputWithContext(ctx context.Context) UpdateStrategyPtrOutput {
+	return o
+}
+
+func (o UpdateStrategyPtrOutput) Elem() UpdateStrategyOutput {
+	return o.ApplyT(func(v *UpdateStrategy) UpdateStrategy {
+		if v != nil {
+			return *v
+		}
+		var ret UpdateStrategy
+		return ret
+	}).(UpdateStrategyOutput)
+}
+
+func (o UpdateStrategyPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o UpdateStrategyPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *UpdateStrategy) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// UpdateStrategyInput is an input type that accepts values of the UpdateStrategy enum
+// A concrete instance of `UpdateStrategyInput` can be one of the following:
+//
+//	UpdateStrategyDefault
+//	UpdateStrategyMinimal
+type UpdateStrategyInput interface {
+	pulumi.Input
+
+	ToUpdateStrategyOutput() UpdateStrategyOutput
+	ToUpdateStrategyOutputWithContext(context.Context) UpdateStrategyOutput
+}
+
+var updateStrategyPtrType = reflect.TypeOf((**UpdateStrategy)(nil)).Elem()
+
+type UpdateStrategyPtrInput interface {
+	pulumi.Input
+
+	ToUpdateStrategyPtrOutput() UpdateStrategyPtrOutput
+	ToUpdateStrategyPtrOutputWithContext(context.Context) UpdateStrategyPtrOutput
+}
+
+type updateStrategyPtr string
+
+func UpdateStrategyPtr(v string) UpdateStrategyPtrInput {
+	return (*updateStrategyPtr)(&v)
+}
+
+func (*updateStrategyPtr) ElementType() reflect.Type {
+	return updateStrategyPtrType
+}
+
+func (in *updateStrategyPtr) ToUpdateStrategyPtrOutput() UpdateStrategyPtrOutput {
+	return pulumi.ToOutput(in).(UpdateStrategyPtrOutput)
+}
+
+func (in *updateStrategyPtr) ToUpdateStrategyPtrOutputWithContext(ctx context.Context) UpdateStrategyPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(UpdateStrategyPtrOutput)
+}
+
+// The type of an EBS volume.
+type VolumeType string
+
+const (
+	VolumeTypeGp3 = VolumeType("gp3")
+	VolumeTypeGp2 = VolumeType("gp2")
+	VolumeTypeIo1 = VolumeType("io1")
+	VolumeTypeIo2 = VolumeType("io2")
+	VolumeTypeSt1 = VolumeType("st1")
+	VolumeTypeSc1 = VolumeType("sc1")
+)
+
+func (VolumeType) ElementType() reflect.Type {
+	return reflect.TypeOf((*VolumeType)(nil)).Elem()
+}
+
+func (e VolumeType) ToVolumeTypeOutput() VolumeTypeOutput {
+	return pulumi.ToOutput(e).(VolumeTypeOutput)
+}
+
+func (e VolumeType) ToVolumeTypeOutputWithContext(ctx context.Context) VolumeTypeOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(VolumeTypeOutput)
+}
+
+func (e VolumeType) ToVolumeTypePtrOutput() VolumeTypePtrOutput {
+	return e.ToVolumeTypePtrOutputWithContext(context.Background())
+}
+
+func (e VolumeType) ToVolumeTypePtrOutputWithContext(ctx context.Context) VolumeTypePtrOutput {
+	return VolumeType(e).ToVolumeTypeOutputWithContext(ctx).ToVolumeTypePtrOutputWithContext(ctx)
+}
+
+func (e VolumeType) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e VolumeType) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e VolumeType) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e VolumeType) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type VolumeTypeOutput struct{ *pulumi.OutputState }
+
+func (VolumeTypeOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*VolumeType)(nil)).Elem()
+}
+
+func (o VolumeTypeOutput) ToVolumeTypeOutput() VolumeTypeOutput {
+	return o
+}
+
+func (o VolumeTypeOutput) ToVolumeTypeOutputWithContext(ctx context.Context) VolumeTypeOutput {
+	return o
+}
+
+func (o VolumeTypeOutput) ToVolumeTypePtrOutput() VolumeTypePtrOutput {
+	return o.ToVolumeTypePtrOutputWithContext(context.Background())
+}
+
+func (o VolumeTypeOutput) ToVolumeTypePtrOutputWithContext(ctx context.Context) VolumeTypePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v VolumeType) *VolumeType {
+		return &v
+	}).(VolumeTypePtrOutput)
+}
+
+func (o VolumeTypeOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o VolumeTypeOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e VolumeType) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o VolumeTypeOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o VolumeTypeOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e VolumeType) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type VolumeTypePtrOutput struct{ *pulumi.OutputState }
+
+func (VolumeTypePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**VolumeType)(nil)).Elem()
+}
+
+func (o VolumeTypePtrOutput) ToVolumeTypePtrOutput() VolumeTypePtrOutput {
+	return o
+}
+
+func (o VolumeTypePtrOutput) ToVolumeTypePtrOutputWithContext(ctx context.Context) VolumeTypePtrOutput {
+	return o
+}
+
+func (o VolumeTypePtrOutput) Elem() VolumeTypeOutput {
+	return o.ApplyT(func(v *VolumeType) VolumeType {
+		if v != nil {
+			return *v
+		}
+		var ret VolumeType
+		return ret
+	}).(VolumeTypeOutput)
+}
+
+func (o VolumeTypePtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o VolumeTypePtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *VolumeType) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// VolumeTypeInput is an input type that accepts values of the VolumeType enum
+// A concrete instance of `VolumeTypeInput` can be one of the following:
+//
+//	VolumeTypeGp3
+//	VolumeTypeGp2
+//	VolumeTypeIo1
+//	VolumeTypeIo2
+//	VolumeTypeSt1
+//	VolumeTypeSc1
+type VolumeTypeInput interface {
+	pulumi.Input
+
+	ToVolumeTypeOutput() VolumeTypeOutput
+	ToVolumeTypeOutputWithContext(context.Context) VolumeTypeOutput
+}
+
+var volumeTypePtrType = reflect.TypeOf((**VolumeType)(nil)).Elem()
+
+type VolumeTypePtrInput interface {
+	pulumi.Input
+
+	ToVolumeTypePtrOutput() VolumeTypePtrOutput
+	ToVolumeTypePtrOutputWithContext(context.Context) VolumeTypePtrOutput
+}
+
+type volumeTypePtr string
+
+func VolumeTypePtr(v string) VolumeTypePtrInput {
+	return (*volumeTypePtr)(&v)
+}
+
+func (*volumeTypePtr) ElementType() reflect.Type {
+	return volumeTypePtrType
+}
+
+func (in *volumeTypePtr) ToVolumeTypePtrOutput() VolumeTypePtrOutput {
+	return pulumi.ToOutput(in).(VolumeTypePtrOutput)
+}
+
+func (in *volumeTypePtr) ToVolumeTypePtrOutputWithContext(ctx context.Context) VolumeTypePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(VolumeTypePtrOutput)
+}
+
+// EKS Pod Identity, or IAM roles for service accounts, which alone works on Fargate and needs an OIDC provider.
+type WorkloadIdentityType string
+
+const (
+	WorkloadIdentityTypePodIdentity = WorkloadIdentityType("podIdentity")
+	WorkloadIdentityTypeIrsa        = WorkloadIdentityType("irsa")
+)
+
+func (WorkloadIdentityType) ElementType() reflect.Type {
+	return reflect.TypeOf((*WorkloadIdentityType)(nil)).Elem()
+}
+
+func (e WorkloadIdentityType) ToWorkloadIdentityTypeOutput() WorkloadIdentityTypeOutput {
+	return pulumi.ToOutput(e).(WorkloadIdentityTypeOutput)
+}
+
+func (e WorkloadIdentityType) ToWorkloadIdentityTypeOutputWithContext(ctx context.Context) WorkloadIdentityTypeOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(WorkloadIdentityTypeOutput)
+}
+
+func (e WorkloadIdentityType) ToWorkloadIdentityTypePtrOutput() WorkloadIdentityTypePtrOutput {
+	return e.ToWorkloadIdentityTypePtrOutputWithContext(context.Background())
+}
+
+func (e WorkloadIdentityType) ToWorkloadIdentityTypePtrOutputWithContext(ctx context.Context) WorkloadIdentityTypePtrOutput {
+	return WorkloadIdentityType(e).ToWorkloadIdentityTypeOutputWithContext(ctx).ToWorkloadIdentityTypePtrOutputWithContext(ctx)
+}
+
+func (e WorkloadIdentityType) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e WorkloadIdentityType) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e WorkloadIdentityType) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e WorkloadIdentityType) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type WorkloadIdentityTypeOutput struct{ *pulumi.OutputState }
+
+func (WorkloadIdentityTypeOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*WorkloadIdentityType)(nil)).Elem()
+}
+
+func (o WorkloadIdentityTypeOutput) ToWorkloadIdentityTypeOutput() WorkloadIdentityTypeOutput {
+	return o
+}
+
+func (o WorkloadIdentityTypeOutput) ToWorkloadIdentityTypeOutputWithContext(ctx context.Context) WorkloadIdentityTypeOutput {
+	return o
+}
+
+func (o WorkloadIdentityTypeOutput) ToWorkloadIdentityTypePtrOutput() WorkloadIdentityTypePtrOutput {
+	return o.ToWorkloadIdentityTypePtrOutputWithContext(context.Background())
+}
+
+func (o WorkloadIdentityTypeOutput) ToWorkloadIdentityTypePtrOutputWithContext(ctx context.Context) WorkloadIdentityTypePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v WorkloadIdentityType) *WorkloadIdentityType {
+		return &v
+	}).(WorkloadIdentityTypePtrOutput)
+}
+
+func (o WorkloadIdentityTypeOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o WorkloadIdentityTypeOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e WorkloadIdentityType) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o WorkloadIdentityTypeOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o WorkloadIdentityTypeOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e WorkloadIdentityType) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type WorkloadIdentityTypePtrOutput struct{ *pulumi.OutputState }
+
+func (WorkloadIdentityTypePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**WorkloadIdentityType)(nil)).Elem()
+}
+
+func (o WorkloadIdentityTypePtrOutput) ToWorkloadIdentityTypePtrOutput() WorkloadIdentityTypePtrOutput {
+	return o
+}
+
+func (o WorkloadIdentityTypePtrOutput) ToWorkloadIdentityTypePtrOutputWithContext(ctx context.Context) WorkloadIdentityTypePtrOutput {
+	return o
+}
+
+func (o WorkloadIdentityTypePtrOutput) Elem() WorkloadIdentityTypeOutput {
+	return o.ApplyT(func(v *WorkloadIdentityType) WorkloadIdentityType {
+		if v != nil {
+			return *v
+		}
+		var ret WorkloadIdentityType
+		return ret
+	}).(WorkloadIdentityTypeOutput)
+}
+
+func (o WorkloadIdentityTypePtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o WorkloadIdentityTypePtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *WorkloadIdentityType) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// WorkloadIdentityTypeInput is an input type that accepts values of the WorkloadIdentityType enum
+// A concrete instance of `WorkloadIdentityTypeInput` can be one of the following:
+//
+//	WorkloadIdentityTypePodIdentity
+//	WorkloadIdentityTypeIrsa
+type WorkloadIdentityTypeInput interface {
+	pulumi.Input
+
+	ToWorkloadIdentityTypeOutput() WorkloadIdentityTypeOutput
+	ToWorkloadIdentityTypeOutputWithContext(context.Context) WorkloadIdentityTypeOutput
+}
+
+var workloadIdentityTypePtrType = reflect.TypeOf((**WorkloadIdentityType)(nil)).Elem()
+
+type WorkloadIdentityTypePtrInput interface {
+	pulumi.Input
+
+	ToWorkloadIdentityTypePtrOutput() WorkloadIdentityTypePtrOutput
+	ToWorkloadIdentityTypePtrOutputWithContext(context.Context) WorkloadIdentityTypePtrOutput
+}
+
+type workloadIdentityTypePtr string
+
+func WorkloadIdentityTypePtr(v string) WorkloadIdentityTypePtrInput {
+	return (*workloadIdentityTypePtr)(&v)
+}
+
+func (*workloadIdentityTypePtr) ElementType() reflect.Type {
+	return workloadIdentityTypePtrType
+}
+
+func (in *workloadIdentityTypePtr) ToWorkloadIdentityTypePtrOutput() WorkloadIdentityTypePtrOutput {
+	return pulumi.ToOutput(in).(WorkloadIdentityTypePtrOutput)
+}
+
+func (in *workloadIdentityTypePtr) ToWorkloadIdentityTypePtrOutputWithContext(ctx context.Context) WorkloadIdentityTypePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(WorkloadIdentityTypePtrOutput)
+}
+
 // A kind whose objects own something in AWS. Service means Services of type LoadBalancer only.
 type WorkloadKind string
 
@@ -2965,14 +5013,24 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*AccessEntryTypePtrInput)(nil)).Elem(), AccessEntryType("STANDARD"))
 	pulumi.RegisterInputType(reflect.TypeOf((*AccessScopeTypeInput)(nil)).Elem(), AccessScopeType("cluster"))
 	pulumi.RegisterInputType(reflect.TypeOf((*AccessScopeTypePtrInput)(nil)).Elem(), AccessScopeType("cluster"))
+	pulumi.RegisterInputType(reflect.TypeOf((*AddonIdentityTypeInput)(nil)).Elem(), AddonIdentityType("podIdentity"))
+	pulumi.RegisterInputType(reflect.TypeOf((*AddonIdentityTypePtrInput)(nil)).Elem(), AddonIdentityType("podIdentity"))
+	pulumi.RegisterInputType(reflect.TypeOf((*AmiTypeInput)(nil)).Elem(), AmiType("AL2_x86_64"))
+	pulumi.RegisterInputType(reflect.TypeOf((*AmiTypePtrInput)(nil)).Elem(), AmiType("AL2_x86_64"))
 	pulumi.RegisterInputType(reflect.TypeOf((*AuthenticationModeInput)(nil)).Elem(), AuthenticationMode("API"))
 	pulumi.RegisterInputType(reflect.TypeOf((*AuthenticationModePtrInput)(nil)).Elem(), AuthenticationMode("API"))
 	pulumi.RegisterInputType(reflect.TypeOf((*BarrierStageInput)(nil)).Elem(), BarrierStage("api"))
 	pulumi.RegisterInputType(reflect.TypeOf((*BarrierStagePtrInput)(nil)).Elem(), BarrierStage("api"))
+	pulumi.RegisterInputType(reflect.TypeOf((*CNIInput)(nil)).Elem(), CNI("vpc-cni"))
+	pulumi.RegisterInputType(reflect.TypeOf((*CNIPtrInput)(nil)).Elem(), CNI("vpc-cni"))
 	pulumi.RegisterInputType(reflect.TypeOf((*CapacityTypeInput)(nil)).Elem(), CapacityType("ON_DEMAND"))
 	pulumi.RegisterInputType(reflect.TypeOf((*CapacityTypePtrInput)(nil)).Elem(), CapacityType("ON_DEMAND"))
 	pulumi.RegisterInputType(reflect.TypeOf((*EvidenceInput)(nil)).Elem(), Evidence("auto"))
 	pulumi.RegisterInputType(reflect.TypeOf((*EvidencePtrInput)(nil)).Elem(), Evidence("auto"))
+	pulumi.RegisterInputType(reflect.TypeOf((*IPFamilyInput)(nil)).Elem(), IPFamily("ipv4"))
+	pulumi.RegisterInputType(reflect.TypeOf((*IPFamilyPtrInput)(nil)).Elem(), IPFamily("ipv4"))
+	pulumi.RegisterInputType(reflect.TypeOf((*InstanceStoreInput)(nil)).Elem(), InstanceStore("RAID0"))
+	pulumi.RegisterInputType(reflect.TypeOf((*InstanceStorePtrInput)(nil)).Elem(), InstanceStore("RAID0"))
 	pulumi.RegisterInputType(reflect.TypeOf((*LogTypeInput)(nil)).Elem(), LogType("api"))
 	pulumi.RegisterInputType(reflect.TypeOf((*LogTypePtrInput)(nil)).Elem(), LogType("api"))
 	pulumi.RegisterInputType(reflect.TypeOf((*LogTypeArrayInput)(nil)).Elem(), LogTypeArray{})
@@ -2982,8 +5040,16 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*OnStuckPtrInput)(nil)).Elem(), OnStuck("clear"))
 	pulumi.RegisterInputType(reflect.TypeOf((*OnUpdateInput)(nil)).Elem(), OnUpdate("fail"))
 	pulumi.RegisterInputType(reflect.TypeOf((*OnUpdatePtrInput)(nil)).Elem(), OnUpdate("fail"))
+	pulumi.RegisterInputType(reflect.TypeOf((*OperatingSystemInput)(nil)).Elem(), OperatingSystem("AL2023"))
+	pulumi.RegisterInputType(reflect.TypeOf((*OperatingSystemPtrInput)(nil)).Elem(), OperatingSystem("AL2023"))
 	pulumi.RegisterInputType(reflect.TypeOf((*PhaseInput)(nil)).Elem(), Phase("beforeCompute"))
 	pulumi.RegisterInputType(reflect.TypeOf((*PhasePtrInput)(nil)).Elem(), Phase("beforeCompute"))
+	pulumi.RegisterInputType(reflect.TypeOf((*RuleDirectionInput)(nil)).Elem(), RuleDirection("ingress"))
+	pulumi.RegisterInputType(reflect.TypeOf((*RuleDirectionPtrInput)(nil)).Elem(), RuleDirection("ingress"))
+	pulumi.RegisterInputType(reflect.TypeOf((*RuleTargetInput)(nil)).Elem(), RuleTarget("controlPlane"))
+	pulumi.RegisterInputType(reflect.TypeOf((*RuleTargetPtrInput)(nil)).Elem(), RuleTarget("controlPlane"))
+	pulumi.RegisterInputType(reflect.TypeOf((*SupportTypeInput)(nil)).Elem(), SupportType("EXTENDED"))
+	pulumi.RegisterInputType(reflect.TypeOf((*SupportTypePtrInput)(nil)).Elem(), SupportType("EXTENDED"))
 	pulumi.RegisterInputType(reflect.TypeOf((*TaintEffectInput)(nil)).Elem(), TaintEffect("NO_SCHEDULE"))
 	pulumi.RegisterInputType(reflect.TypeOf((*TaintEffectPtrInput)(nil)).Elem(), TaintEffect("NO_SCHEDULE"))
 	pulumi.RegisterInputType(reflect.TypeOf((*TeardownInstancesInput)(nil)).Elem(), TeardownInstances("delete"))
@@ -2994,6 +5060,12 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*TeardownLogGroupPtrInput)(nil)).Elem(), TeardownLogGroup("auto"))
 	pulumi.RegisterInputType(reflect.TypeOf((*TeardownVolumesInput)(nil)).Elem(), TeardownVolumes("keep"))
 	pulumi.RegisterInputType(reflect.TypeOf((*TeardownVolumesPtrInput)(nil)).Elem(), TeardownVolumes("keep"))
+	pulumi.RegisterInputType(reflect.TypeOf((*UpdateStrategyInput)(nil)).Elem(), UpdateStrategy("DEFAULT"))
+	pulumi.RegisterInputType(reflect.TypeOf((*UpdateStrategyPtrInput)(nil)).Elem(), UpdateStrategy("DEFAULT"))
+	pulumi.RegisterInputType(reflect.TypeOf((*VolumeTypeInput)(nil)).Elem(), VolumeType("gp3"))
+	pulumi.RegisterInputType(reflect.TypeOf((*VolumeTypePtrInput)(nil)).Elem(), VolumeType("gp3"))
+	pulumi.RegisterInputType(reflect.TypeOf((*WorkloadIdentityTypeInput)(nil)).Elem(), WorkloadIdentityType("podIdentity"))
+	pulumi.RegisterInputType(reflect.TypeOf((*WorkloadIdentityTypePtrInput)(nil)).Elem(), WorkloadIdentityType("podIdentity"))
 	pulumi.RegisterInputType(reflect.TypeOf((*WorkloadKindInput)(nil)).Elem(), WorkloadKind("Ingress"))
 	pulumi.RegisterInputType(reflect.TypeOf((*WorkloadKindPtrInput)(nil)).Elem(), WorkloadKind("Ingress"))
 	pulumi.RegisterInputType(reflect.TypeOf((*WorkloadKindArrayInput)(nil)).Elem(), WorkloadKindArray{})
@@ -3001,14 +5073,24 @@ func init() {
 	pulumi.RegisterOutputType(AccessEntryTypePtrOutput{})
 	pulumi.RegisterOutputType(AccessScopeTypeOutput{})
 	pulumi.RegisterOutputType(AccessScopeTypePtrOutput{})
+	pulumi.RegisterOutputType(AddonIdentityTypeOutput{})
+	pulumi.RegisterOutputType(AddonIdentityTypePtrOutput{})
+	pulumi.RegisterOutputType(AmiTypeOutput{})
+	pulumi.RegisterOutputType(AmiTypePtrOutput{})
 	pulumi.RegisterOutputType(AuthenticationModeOutput{})
 	pulumi.RegisterOutputType(AuthenticationModePtrOutput{})
 	pulumi.RegisterOutputType(BarrierStageOutput{})
 	pulumi.RegisterOutputType(BarrierStagePtrOutput{})
+	pulumi.RegisterOutputType(CNIOutput{})
+	pulumi.RegisterOutputType(CNIPtrOutput{})
 	pulumi.RegisterOutputType(CapacityTypeOutput{})
 	pulumi.RegisterOutputType(CapacityTypePtrOutput{})
 	pulumi.RegisterOutputType(EvidenceOutput{})
 	pulumi.RegisterOutputType(EvidencePtrOutput{})
+	pulumi.RegisterOutputType(IPFamilyOutput{})
+	pulumi.RegisterOutputType(IPFamilyPtrOutput{})
+	pulumi.RegisterOutputType(InstanceStoreOutput{})
+	pulumi.RegisterOutputType(InstanceStorePtrOutput{})
 	pulumi.RegisterOutputType(LogTypeOutput{})
 	pulumi.RegisterOutputType(LogTypePtrOutput{})
 	pulumi.RegisterOutputType(LogTypeArrayOutput{})
@@ -3018,8 +5100,16 @@ func init() {
 	pulumi.RegisterOutputType(OnStuckPtrOutput{})
 	pulumi.RegisterOutputType(OnUpdateOutput{})
 	pulumi.RegisterOutputType(OnUpdatePtrOutput{})
+	pulumi.RegisterOutputType(OperatingSystemOutput{})
+	pulumi.RegisterOutputType(OperatingSystemPtrOutput{})
 	pulumi.RegisterOutputType(PhaseOutput{})
 	pulumi.RegisterOutputType(PhasePtrOutput{})
+	pulumi.RegisterOutputType(RuleDirectionOutput{})
+	pulumi.RegisterOutputType(RuleDirectionPtrOutput{})
+	pulumi.RegisterOutputType(RuleTargetOutput{})
+	pulumi.RegisterOutputType(RuleTargetPtrOutput{})
+	pulumi.RegisterOutputType(SupportTypeOutput{})
+	pulumi.RegisterOutputType(SupportTypePtrOutput{})
 	pulumi.RegisterOutputType(TaintEffectOutput{})
 	pulumi.RegisterOutputType(TaintEffectPtrOutput{})
 	pulumi.RegisterOutputType(TeardownInstancesOutput{})
@@ -3030,6 +5120,12 @@ func init() {
 	pulumi.RegisterOutputType(TeardownLogGroupPtrOutput{})
 	pulumi.RegisterOutputType(TeardownVolumesOutput{})
 	pulumi.RegisterOutputType(TeardownVolumesPtrOutput{})
+	pulumi.RegisterOutputType(UpdateStrategyOutput{})
+	pulumi.RegisterOutputType(UpdateStrategyPtrOutput{})
+	pulumi.RegisterOutputType(VolumeTypeOutput{})
+	pulumi.RegisterOutputType(VolumeTypePtrOutput{})
+	pulumi.RegisterOutputType(WorkloadIdentityTypeOutput{})
+	pulumi.RegisterOutputType(WorkloadIdentityTypePtrOutput{})
 	pulumi.RegisterOutputType(WorkloadKindOutput{})
 	pulumi.RegisterOutputType(WorkloadKindPtrOutput{})
 	pulumi.RegisterOutputType(WorkloadKindArrayOutput{})

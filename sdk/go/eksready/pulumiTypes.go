@@ -186,12 +186,310 @@ func (o AccessScopeOutput) Type() AccessScopeTypeOutput {
 	return o.ApplyT(func(v AccessScope) AccessScopeType { return v.Type }).(AccessScopeTypeOutput)
 }
 
+// How an add-on's pods get AWS permissions. A change restarts them.
+type AddonIdentity struct {
+	// The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another.
+	Namespace *string `pulumi:"namespace"`
+	// Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows.
+	ServiceAccounts map[string]AddonServiceAccount `pulumi:"serviceAccounts"`
+	// How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. It must be a plain value, not an output.
+	Type *AddonIdentityType `pulumi:"type"`
+}
+
+// AddonIdentityInput is an input type that accepts AddonIdentityArgs and AddonIdentityOutput values.
+// You can construct a concrete instance of `AddonIdentityInput` via:
+//
+//	AddonIdentityArgs{...}
+type AddonIdentityInput interface {
+	pulumi.Input
+
+	ToAddonIdentityOutput() AddonIdentityOutput
+	ToAddonIdentityOutputWithContext(context.Context) AddonIdentityOutput
+}
+
+// How an add-on's pods get AWS permissions. A change restarts them.
+type AddonIdentityArgs struct {
+	// The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another.
+	Namespace pulumi.StringPtrInput `pulumi:"namespace"`
+	// Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows.
+	ServiceAccounts map[string]AddonServiceAccountArgs `pulumi:"serviceAccounts"`
+	// How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. It must be a plain value, not an output.
+	Type *AddonIdentityType `pulumi:"type"`
+}
+
+func (AddonIdentityArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*AddonIdentity)(nil)).Elem()
+}
+
+func (i AddonIdentityArgs) ToAddonIdentityOutput() AddonIdentityOutput {
+	return i.ToAddonIdentityOutputWithContext(context.Background())
+}
+
+func (i AddonIdentityArgs) ToAddonIdentityOutputWithContext(ctx context.Context) AddonIdentityOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AddonIdentityOutput)
+}
+
+func (i AddonIdentityArgs) ToAddonIdentityPtrOutput() AddonIdentityPtrOutput {
+	return i.ToAddonIdentityPtrOutputWithContext(context.Background())
+}
+
+func (i AddonIdentityArgs) ToAddonIdentityPtrOutputWithContext(ctx context.Context) AddonIdentityPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AddonIdentityOutput).ToAddonIdentityPtrOutputWithContext(ctx)
+}
+
+// AddonIdentityPtrInput is an input type that accepts AddonIdentityArgs, AddonIdentityPtr and AddonIdentityPtrOutput values.
+// You can construct a concrete instance of `AddonIdentityPtrInput` via:
+//
+//	        AddonIdentityArgs{...}
+//
+//	or:
+//
+//	        nil
+type AddonIdentityPtrInput interface {
+	pulumi.Input
+
+	ToAddonIdentityPtrOutput() AddonIdentityPtrOutput
+	ToAddonIdentityPtrOutputWithContext(context.Context) AddonIdentityPtrOutput
+}
+
+type addonIdentityPtrType AddonIdentityArgs
+
+func AddonIdentityPtr(v *AddonIdentityArgs) AddonIdentityPtrInput {
+	return (*addonIdentityPtrType)(v)
+}
+
+func (*addonIdentityPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**AddonIdentity)(nil)).Elem()
+}
+
+func (i *addonIdentityPtrType) ToAddonIdentityPtrOutput() AddonIdentityPtrOutput {
+	return i.ToAddonIdentityPtrOutputWithContext(context.Background())
+}
+
+func (i *addonIdentityPtrType) ToAddonIdentityPtrOutputWithContext(ctx context.Context) AddonIdentityPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AddonIdentityPtrOutput)
+}
+
+// How an add-on's pods get AWS permissions. A change restarts them.
+type AddonIdentityOutput struct{ *pulumi.OutputState }
+
+func (AddonIdentityOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*AddonIdentity)(nil)).Elem()
+}
+
+func (o AddonIdentityOutput) ToAddonIdentityOutput() AddonIdentityOutput {
+	return o
+}
+
+func (o AddonIdentityOutput) ToAddonIdentityOutputWithContext(ctx context.Context) AddonIdentityOutput {
+	return o
+}
+
+func (o AddonIdentityOutput) ToAddonIdentityPtrOutput() AddonIdentityPtrOutput {
+	return o.ToAddonIdentityPtrOutputWithContext(context.Background())
+}
+
+func (o AddonIdentityOutput) ToAddonIdentityPtrOutputWithContext(ctx context.Context) AddonIdentityPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v AddonIdentity) *AddonIdentity {
+		return &v
+	}).(AddonIdentityPtrOutput)
+}
+
+// The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another.
+func (o AddonIdentityOutput) Namespace() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v AddonIdentity) *string { return v.Namespace }).(pulumi.StringPtrOutput)
+}
+
+// Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows.
+func (o AddonIdentityOutput) ServiceAccounts() AddonServiceAccountMapOutput {
+	return o.ApplyT(func(v AddonIdentity) map[string]AddonServiceAccount { return v.ServiceAccounts }).(AddonServiceAccountMapOutput)
+}
+
+// How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. It must be a plain value, not an output.
+func (o AddonIdentityOutput) Type() AddonIdentityTypePtrOutput {
+	return o.ApplyT(func(v AddonIdentity) *AddonIdentityType { return v.Type }).(AddonIdentityTypePtrOutput)
+}
+
+type AddonIdentityPtrOutput struct{ *pulumi.OutputState }
+
+func (AddonIdentityPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**AddonIdentity)(nil)).Elem()
+}
+
+func (o AddonIdentityPtrOutput) ToAddonIdentityPtrOutput() AddonIdentityPtrOutput {
+	return o
+}
+
+func (o AddonIdentityPtrOutput) ToAddonIdentityPtrOutputWithContext(ctx context.Context) AddonIdentityPtrOutput {
+	return o
+}
+
+func (o AddonIdentityPtrOutput) Elem() AddonIdentityOutput {
+	return o.ApplyT(func(v *AddonIdentity) AddonIdentity {
+		if v != nil {
+			return *v
+		}
+		var ret AddonIdentity
+		return ret
+	}).(AddonIdentityOutput)
+}
+
+// The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another.
+func (o AddonIdentityPtrOutput) Namespace() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *AddonIdentity) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Namespace
+	}).(pulumi.StringPtrOutput)
+}
+
+// Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows.
+func (o AddonIdentityPtrOutput) ServiceAccounts() AddonServiceAccountMapOutput {
+	return o.ApplyT(func(v *AddonIdentity) map[string]AddonServiceAccount {
+		if v == nil {
+			return nil
+		}
+		return v.ServiceAccounts
+	}).(AddonServiceAccountMapOutput)
+}
+
+// How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. It must be a plain value, not an output.
+func (o AddonIdentityPtrOutput) Type() AddonIdentityTypePtrOutput {
+	return o.ApplyT(func(v *AddonIdentity) *AddonIdentityType {
+		if v == nil {
+			return nil
+		}
+		return v.Type
+	}).(AddonIdentityTypePtrOutput)
+}
+
+// The permissions of an add-on's service account.
+type AddonServiceAccount struct {
+	// Policy documents in JSON, by name. They change in place.
+	InlinePolicies map[string]string `pulumi:"inlinePolicies"`
+	// Managed policies to attach. They change in place.
+	PolicyArns []string `pulumi:"policyArns"`
+	// A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones.
+	RoleArn *string `pulumi:"roleArn"`
+}
+
+// AddonServiceAccountInput is an input type that accepts AddonServiceAccountArgs and AddonServiceAccountOutput values.
+// You can construct a concrete instance of `AddonServiceAccountInput` via:
+//
+//	AddonServiceAccountArgs{...}
+type AddonServiceAccountInput interface {
+	pulumi.Input
+
+	ToAddonServiceAccountOutput() AddonServiceAccountOutput
+	ToAddonServiceAccountOutputWithContext(context.Context) AddonServiceAccountOutput
+}
+
+// The permissions of an add-on's service account.
+type AddonServiceAccountArgs struct {
+	// Policy documents in JSON, by name. They change in place.
+	InlinePolicies pulumi.StringMapInput `pulumi:"inlinePolicies"`
+	// Managed policies to attach. They change in place.
+	PolicyArns pulumi.StringArrayInput `pulumi:"policyArns"`
+	// A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones.
+	RoleArn pulumi.StringPtrInput `pulumi:"roleArn"`
+}
+
+func (AddonServiceAccountArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*AddonServiceAccount)(nil)).Elem()
+}
+
+func (i AddonServiceAccountArgs) ToAddonServiceAccountOutput() AddonServiceAccountOutput {
+	return i.ToAddonServiceAccountOutputWithContext(context.Background())
+}
+
+func (i AddonServiceAccountArgs) ToAddonServiceAccountOutputWithContext(ctx context.Context) AddonServiceAccountOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AddonServiceAccountOutput)
+}
+
+// AddonServiceAccountMapInput is an input type that accepts AddonServiceAccountMap and AddonServiceAccountMapOutput values.
+// You can construct a concrete instance of `AddonServiceAccountMapInput` via:
+//
+//	AddonServiceAccountMap{ "key": AddonServiceAccountArgs{...} }
+type AddonServiceAccountMapInput interface {
+	pulumi.Input
+
+	ToAddonServiceAccountMapOutput() AddonServiceAccountMapOutput
+	ToAddonServiceAccountMapOutputWithContext(context.Context) AddonServiceAccountMapOutput
+}
+
+type AddonServiceAccountMap map[string]AddonServiceAccountInput
+
+func (AddonServiceAccountMap) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]AddonServiceAccount)(nil)).Elem()
+}
+
+func (i AddonServiceAccountMap) ToAddonServiceAccountMapOutput() AddonServiceAccountMapOutput {
+	return i.ToAddonServiceAccountMapOutputWithContext(context.Background())
+}
+
+func (i AddonServiceAccountMap) ToAddonServiceAccountMapOutputWithContext(ctx context.Context) AddonServiceAccountMapOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AddonServiceAccountMapOutput)
+}
+
+// The permissions of an add-on's service account.
+type AddonServiceAccountOutput struct{ *pulumi.OutputState }
+
+func (AddonServiceAccountOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*AddonServiceAccount)(nil)).Elem()
+}
+
+func (o AddonServiceAccountOutput) ToAddonServiceAccountOutput() AddonServiceAccountOutput {
+	return o
+}
+
+func (o AddonServiceAccountOutput) ToAddonServiceAccountOutputWithContext(ctx context.Context) AddonServiceAccountOutput {
+	return o
+}
+
+// Policy documents in JSON, by name. They change in place.
+func (o AddonServiceAccountOutput) InlinePolicies() pulumi.StringMapOutput {
+	return o.ApplyT(func(v AddonServiceAccount) map[string]string { return v.InlinePolicies }).(pulumi.StringMapOutput)
+}
+
+// Managed policies to attach. They change in place.
+func (o AddonServiceAccountOutput) PolicyArns() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v AddonServiceAccount) []string { return v.PolicyArns }).(pulumi.StringArrayOutput)
+}
+
+// A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones.
+func (o AddonServiceAccountOutput) RoleArn() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v AddonServiceAccount) *string { return v.RoleArn }).(pulumi.StringPtrOutput)
+}
+
+type AddonServiceAccountMapOutput struct{ *pulumi.OutputState }
+
+func (AddonServiceAccountMapOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]AddonServiceAccount)(nil)).Elem()
+}
+
+func (o AddonServiceAccountMapOutput) ToAddonServiceAccountMapOutput() AddonServiceAccountMapOutput {
+	return o
+}
+
+func (o AddonServiceAccountMapOutput) ToAddonServiceAccountMapOutputWithContext(ctx context.Context) AddonServiceAccountMapOutput {
+	return o
+}
+
+func (o AddonServiceAccountMapOutput) MapIndex(k pulumi.StringInput) AddonServiceAccountOutput {
+	return pulumi.All(o, k).ApplyT(func(vs []interface{}) AddonServiceAccount {
+		return vs[0].(map[string]AddonServiceAccount)[vs[1].(string)]
+	}).(AddonServiceAccountOutput)
+}
+
 // A cluster's add-on.
 type AddonSummary struct {
 	// The add-on's ARN.
 	Arn string `pulumi:"arn"`
 	// The add-on's name.
 	Name string `pulumi:"name"`
+	// The roles of its service accounts, by name.
+	RoleArns map[string]string `pulumi:"roleArns"`
 	// The version that is installed.
 	Version string `pulumi:"version"`
 }
@@ -213,6 +511,8 @@ type AddonSummaryArgs struct {
 	Arn pulumi.StringInput `pulumi:"arn"`
 	// The add-on's name.
 	Name pulumi.StringInput `pulumi:"name"`
+	// The roles of its service accounts, by name.
+	RoleArns pulumi.StringMapInput `pulumi:"roleArns"`
 	// The version that is installed.
 	Version pulumi.StringInput `pulumi:"version"`
 }
@@ -277,6 +577,11 @@ func (o AddonSummaryOutput) Arn() pulumi.StringOutput {
 // The add-on's name.
 func (o AddonSummaryOutput) Name() pulumi.StringOutput {
 	return o.ApplyT(func(v AddonSummary) string { return v.Name }).(pulumi.StringOutput)
+}
+
+// The roles of its service accounts, by name.
+func (o AddonSummaryOutput) RoleArns() pulumi.StringMapOutput {
+	return o.ApplyT(func(v AddonSummary) map[string]string { return v.RoleArns }).(pulumi.StringMapOutput)
 }
 
 // The version that is installed.
@@ -482,6 +787,329 @@ func (o AssumeRolePtrOutput) SessionName() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
+// EKS Auto Mode, in which AWS runs the nodes, load balancers and block storage.
+type AutoMode struct {
+	// Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It must be a plain value, not an output.
+	Enabled bool `pulumi:"enabled"`
+	// The built-in node pools. Give an empty list to bring only your own. They change in place. Defaults to `["general-purpose", "system"]`.
+	NodePools []string `pulumi:"nodePools"`
+	// The role of Auto Mode's nodes. A Cluster makes one by default. EKS does not let it change.
+	NodeRoleArn *string `pulumi:"nodeRoleArn"`
+}
+
+// AutoModeInput is an input type that accepts AutoModeArgs and AutoModeOutput values.
+// You can construct a concrete instance of `AutoModeInput` via:
+//
+//	AutoModeArgs{...}
+type AutoModeInput interface {
+	pulumi.Input
+
+	ToAutoModeOutput() AutoModeOutput
+	ToAutoModeOutputWithContext(context.Context) AutoModeOutput
+}
+
+// EKS Auto Mode, in which AWS runs the nodes, load balancers and block storage.
+type AutoModeArgs struct {
+	// Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It must be a plain value, not an output.
+	Enabled bool `pulumi:"enabled"`
+	// The built-in node pools. Give an empty list to bring only your own. They change in place. Defaults to `["general-purpose", "system"]`.
+	NodePools pulumi.StringArrayInput `pulumi:"nodePools"`
+	// The role of Auto Mode's nodes. A Cluster makes one by default. EKS does not let it change.
+	NodeRoleArn pulumi.StringPtrInput `pulumi:"nodeRoleArn"`
+}
+
+func (AutoModeArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*AutoMode)(nil)).Elem()
+}
+
+func (i AutoModeArgs) ToAutoModeOutput() AutoModeOutput {
+	return i.ToAutoModeOutputWithContext(context.Background())
+}
+
+func (i AutoModeArgs) ToAutoModeOutputWithContext(ctx context.Context) AutoModeOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AutoModeOutput)
+}
+
+func (i AutoModeArgs) ToAutoModePtrOutput() AutoModePtrOutput {
+	return i.ToAutoModePtrOutputWithContext(context.Background())
+}
+
+func (i AutoModeArgs) ToAutoModePtrOutputWithContext(ctx context.Context) AutoModePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AutoModeOutput).ToAutoModePtrOutputWithContext(ctx)
+}
+
+// AutoModePtrInput is an input type that accepts AutoModeArgs, AutoModePtr and AutoModePtrOutput values.
+// You can construct a concrete instance of `AutoModePtrInput` via:
+//
+//	        AutoModeArgs{...}
+//
+//	or:
+//
+//	        nil
+type AutoModePtrInput interface {
+	pulumi.Input
+
+	ToAutoModePtrOutput() AutoModePtrOutput
+	ToAutoModePtrOutputWithContext(context.Context) AutoModePtrOutput
+}
+
+type autoModePtrType AutoModeArgs
+
+func AutoModePtr(v *AutoModeArgs) AutoModePtrInput {
+	return (*autoModePtrType)(v)
+}
+
+func (*autoModePtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**AutoMode)(nil)).Elem()
+}
+
+func (i *autoModePtrType) ToAutoModePtrOutput() AutoModePtrOutput {
+	return i.ToAutoModePtrOutputWithContext(context.Background())
+}
+
+func (i *autoModePtrType) ToAutoModePtrOutputWithContext(ctx context.Context) AutoModePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AutoModePtrOutput)
+}
+
+// EKS Auto Mode, in which AWS runs the nodes, load balancers and block storage.
+type AutoModeOutput struct{ *pulumi.OutputState }
+
+func (AutoModeOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*AutoMode)(nil)).Elem()
+}
+
+func (o AutoModeOutput) ToAutoModeOutput() AutoModeOutput {
+	return o
+}
+
+func (o AutoModeOutput) ToAutoModeOutputWithContext(ctx context.Context) AutoModeOutput {
+	return o
+}
+
+func (o AutoModeOutput) ToAutoModePtrOutput() AutoModePtrOutput {
+	return o.ToAutoModePtrOutputWithContext(context.Background())
+}
+
+func (o AutoModeOutput) ToAutoModePtrOutputWithContext(ctx context.Context) AutoModePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v AutoMode) *AutoMode {
+		return &v
+	}).(AutoModePtrOutput)
+}
+
+// Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It must be a plain value, not an output.
+func (o AutoModeOutput) Enabled() pulumi.BoolOutput {
+	return o.ApplyT(func(v AutoMode) bool { return v.Enabled }).(pulumi.BoolOutput)
+}
+
+// The built-in node pools. Give an empty list to bring only your own. They change in place. Defaults to `["general-purpose", "system"]`.
+func (o AutoModeOutput) NodePools() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v AutoMode) []string { return v.NodePools }).(pulumi.StringArrayOutput)
+}
+
+// The role of Auto Mode's nodes. A Cluster makes one by default. EKS does not let it change.
+func (o AutoModeOutput) NodeRoleArn() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v AutoMode) *string { return v.NodeRoleArn }).(pulumi.StringPtrOutput)
+}
+
+type AutoModePtrOutput struct{ *pulumi.OutputState }
+
+func (AutoModePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**AutoMode)(nil)).Elem()
+}
+
+func (o AutoModePtrOutput) ToAutoModePtrOutput() AutoModePtrOutput {
+	return o
+}
+
+func (o AutoModePtrOutput) ToAutoModePtrOutputWithContext(ctx context.Context) AutoModePtrOutput {
+	return o
+}
+
+func (o AutoModePtrOutput) Elem() AutoModeOutput {
+	return o.ApplyT(func(v *AutoMode) AutoMode {
+		if v != nil {
+			return *v
+		}
+		var ret AutoMode
+		return ret
+	}).(AutoModeOutput)
+}
+
+// Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It must be a plain value, not an output.
+func (o AutoModePtrOutput) Enabled() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *AutoMode) *bool {
+		if v == nil {
+			return nil
+		}
+		return &v.Enabled
+	}).(pulumi.BoolPtrOutput)
+}
+
+// The built-in node pools. Give an empty list to bring only your own. They change in place. Defaults to `["general-purpose", "system"]`.
+func (o AutoModePtrOutput) NodePools() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *AutoMode) []string {
+		if v == nil {
+			return nil
+		}
+		return v.NodePools
+	}).(pulumi.StringArrayOutput)
+}
+
+// The role of Auto Mode's nodes. A Cluster makes one by default. EKS does not let it change.
+func (o AutoModePtrOutput) NodeRoleArn() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *AutoMode) *string {
+		if v == nil {
+			return nil
+		}
+		return v.NodeRoleArn
+	}).(pulumi.StringPtrOutput)
+}
+
+// Lets an IAM principal into a cluster.
+type ClusterAccessEntry struct {
+	// EKS access policies, by keys of your choice. Defaults to none. They change in place.
+	AccessPolicies map[string]AccessPolicy `pulumi:"accessPolicies"`
+	// Kubernetes groups for the principal. Defaults to none. They change in place.
+	KubernetesGroups []string `pulumi:"kubernetesGroups"`
+	// The IAM user or role. A role of this account may be given without its path, as SSO roles often are. A change replaces the resource.
+	PrincipalArn string `pulumi:"principalArn"`
+	// Tags for the entry. They change in place.
+	Tags map[string]string `pulumi:"tags"`
+	// What kind of principal it is. Defaults to `STANDARD`. A change replaces the resource.
+	Type *AccessEntryType `pulumi:"type"`
+	// The principal's name in Kubernetes. Defaults to one that EKS derives. It changes in place.
+	Username *string `pulumi:"username"`
+}
+
+// ClusterAccessEntryInput is an input type that accepts ClusterAccessEntryArgs and ClusterAccessEntryOutput values.
+// You can construct a concrete instance of `ClusterAccessEntryInput` via:
+//
+//	ClusterAccessEntryArgs{...}
+type ClusterAccessEntryInput interface {
+	pulumi.Input
+
+	ToClusterAccessEntryOutput() ClusterAccessEntryOutput
+	ToClusterAccessEntryOutputWithContext(context.Context) ClusterAccessEntryOutput
+}
+
+// Lets an IAM principal into a cluster.
+type ClusterAccessEntryArgs struct {
+	// EKS access policies, by keys of your choice. Defaults to none. They change in place.
+	AccessPolicies AccessPolicyMapInput `pulumi:"accessPolicies"`
+	// Kubernetes groups for the principal. Defaults to none. They change in place.
+	KubernetesGroups pulumi.StringArrayInput `pulumi:"kubernetesGroups"`
+	// The IAM user or role. A role of this account may be given without its path, as SSO roles often are. A change replaces the resource.
+	PrincipalArn pulumi.StringInput `pulumi:"principalArn"`
+	// Tags for the entry. They change in place.
+	Tags pulumi.StringMapInput `pulumi:"tags"`
+	// What kind of principal it is. Defaults to `STANDARD`. A change replaces the resource.
+	Type AccessEntryTypePtrInput `pulumi:"type"`
+	// The principal's name in Kubernetes. Defaults to one that EKS derives. It changes in place.
+	Username pulumi.StringPtrInput `pulumi:"username"`
+}
+
+func (ClusterAccessEntryArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ClusterAccessEntry)(nil)).Elem()
+}
+
+func (i ClusterAccessEntryArgs) ToClusterAccessEntryOutput() ClusterAccessEntryOutput {
+	return i.ToClusterAccessEntryOutputWithContext(context.Background())
+}
+
+func (i ClusterAccessEntryArgs) ToClusterAccessEntryOutputWithContext(ctx context.Context) ClusterAccessEntryOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterAccessEntryOutput)
+}
+
+// ClusterAccessEntryMapInput is an input type that accepts ClusterAccessEntryMap and ClusterAccessEntryMapOutput values.
+// You can construct a concrete instance of `ClusterAccessEntryMapInput` via:
+//
+//	ClusterAccessEntryMap{ "key": ClusterAccessEntryArgs{...} }
+type ClusterAccessEntryMapInput interface {
+	pulumi.Input
+
+	ToClusterAccessEntryMapOutput() ClusterAccessEntryMapOutput
+	ToClusterAccessEntryMapOutputWithContext(context.Context) ClusterAccessEntryMapOutput
+}
+
+type ClusterAccessEntryMap map[string]ClusterAccessEntryInput
+
+func (ClusterAccessEntryMap) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]ClusterAccessEntry)(nil)).Elem()
+}
+
+func (i ClusterAccessEntryMap) ToClusterAccessEntryMapOutput() ClusterAccessEntryMapOutput {
+	return i.ToClusterAccessEntryMapOutputWithContext(context.Background())
+}
+
+func (i ClusterAccessEntryMap) ToClusterAccessEntryMapOutputWithContext(ctx context.Context) ClusterAccessEntryMapOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterAccessEntryMapOutput)
+}
+
+// Lets an IAM principal into a cluster.
+type ClusterAccessEntryOutput struct{ *pulumi.OutputState }
+
+func (ClusterAccessEntryOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ClusterAccessEntry)(nil)).Elem()
+}
+
+func (o ClusterAccessEntryOutput) ToClusterAccessEntryOutput() ClusterAccessEntryOutput {
+	return o
+}
+
+func (o ClusterAccessEntryOutput) ToClusterAccessEntryOutputWithContext(ctx context.Context) ClusterAccessEntryOutput {
+	return o
+}
+
+// EKS access policies, by keys of your choice. Defaults to none. They change in place.
+func (o ClusterAccessEntryOutput) AccessPolicies() AccessPolicyMapOutput {
+	return o.ApplyT(func(v ClusterAccessEntry) map[string]AccessPolicy { return v.AccessPolicies }).(AccessPolicyMapOutput)
+}
+
+// Kubernetes groups for the principal. Defaults to none. They change in place.
+func (o ClusterAccessEntryOutput) KubernetesGroups() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v ClusterAccessEntry) []string { return v.KubernetesGroups }).(pulumi.StringArrayOutput)
+}
+
+// The IAM user or role. A role of this account may be given without its path, as SSO roles often are. A change replaces the resource.
+func (o ClusterAccessEntryOutput) PrincipalArn() pulumi.StringOutput {
+	return o.ApplyT(func(v ClusterAccessEntry) string { return v.PrincipalArn }).(pulumi.StringOutput)
+}
+
+// Tags for the entry. They change in place.
+func (o ClusterAccessEntryOutput) Tags() pulumi.StringMapOutput {
+	return o.ApplyT(func(v ClusterAccessEntry) map[string]string { return v.Tags }).(pulumi.StringMapOutput)
+}
+
+// What kind of principal it is. Defaults to `STANDARD`. A change replaces the resource.
+func (o ClusterAccessEntryOutput) Type() AccessEntryTypePtrOutput {
+	return o.ApplyT(func(v ClusterAccessEntry) *AccessEntryType { return v.Type }).(AccessEntryTypePtrOutput)
+}
+
+// The principal's name in Kubernetes. Defaults to one that EKS derives. It changes in place.
+func (o ClusterAccessEntryOutput) Username() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ClusterAccessEntry) *string { return v.Username }).(pulumi.StringPtrOutput)
+}
+
+type ClusterAccessEntryMapOutput struct{ *pulumi.OutputState }
+
+func (ClusterAccessEntryMapOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]ClusterAccessEntry)(nil)).Elem()
+}
+
+func (o ClusterAccessEntryMapOutput) ToClusterAccessEntryMapOutput() ClusterAccessEntryMapOutput {
+	return o
+}
+
+func (o ClusterAccessEntryMapOutput) ToClusterAccessEntryMapOutputWithContext(ctx context.Context) ClusterAccessEntryMapOutput {
+	return o
+}
+
+func (o ClusterAccessEntryMapOutput) MapIndex(k pulumi.StringInput) ClusterAccessEntryOutput {
+	return pulumi.All(o, k).ApplyT(func(vs []interface{}) ClusterAccessEntry {
+		return vs[0].(map[string]ClusterAccessEntry)[vs[1].(string)]
+	}).(ClusterAccessEntryOutput)
+}
+
 // An EKS add-on of a Cluster.
 type ClusterAddon struct {
 	// The add-on's version, such as v1.19.0-eksbuild.1. Defaults to AWS's default, and then moves only with the Kubernetes version. A change restarts the add-on's pods.
@@ -490,6 +1118,8 @@ type ClusterAddon struct {
 	ConfigurationValues map[string]interface{} `pulumi:"configurationValues"`
 	// Set it to false to leave out a default add-on. Defaults to `true`. It must be a plain value, not an output.
 	Enabled *bool `pulumi:"enabled"`
+	// How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch.
+	Identity *AddonIdentity `pulumi:"identity"`
 	// What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
 	OnRemove *OnRemove `pulumi:"onRemove"`
 	// When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. It must be a plain value, not an output.
@@ -515,6 +1145,8 @@ type ClusterAddonArgs struct {
 	ConfigurationValues pulumi.MapInput `pulumi:"configurationValues"`
 	// Set it to false to leave out a default add-on. Defaults to `true`. It must be a plain value, not an output.
 	Enabled *bool `pulumi:"enabled"`
+	// How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch.
+	Identity *AddonIdentityArgs `pulumi:"identity"`
 	// What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
 	OnRemove OnRemovePtrInput `pulumi:"onRemove"`
 	// When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. It must be a plain value, not an output.
@@ -586,6 +1218,11 @@ func (o ClusterAddonOutput) ConfigurationValues() pulumi.MapOutput {
 // Set it to false to leave out a default add-on. Defaults to `true`. It must be a plain value, not an output.
 func (o ClusterAddonOutput) Enabled() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v ClusterAddon) *bool { return v.Enabled }).(pulumi.BoolPtrOutput)
+}
+
+// How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch.
+func (o ClusterAddonOutput) Identity() AddonIdentityPtrOutput {
+	return o.ApplyT(func(v ClusterAddon) *AddonIdentity { return v.Identity }).(AddonIdentityPtrOutput)
 }
 
 // What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
@@ -762,6 +1399,8 @@ func (o ClusterAdoptionPtrOutput) ClusterArn() pulumi.StringPtrOutput {
 type ClusterFargateProfile struct {
 	// A pod execution role of your own. Defaults to one that the cluster's profiles share. A change replaces the resource.
 	PodExecutionRoleArn *string `pulumi:"podExecutionRoleArn"`
+	// More permissions, such as for logging, which give the profile a role to itself. Defaults to none. Adding or removing this replaces the profile.
+	Role *RolePolicies `pulumi:"role"`
 	// Which pods run on Fargate. A change replaces the resource.
 	Selectors []FargateSelector `pulumi:"selectors"`
 	// Private subnets for the pods. Defaults to the cluster's private subnets at creation. A change replaces the resource.
@@ -785,6 +1424,8 @@ type ClusterFargateProfileInput interface {
 type ClusterFargateProfileArgs struct {
 	// A pod execution role of your own. Defaults to one that the cluster's profiles share. A change replaces the resource.
 	PodExecutionRoleArn pulumi.StringPtrInput `pulumi:"podExecutionRoleArn"`
+	// More permissions, such as for logging, which give the profile a role to itself. Defaults to none. Adding or removing this replaces the profile.
+	Role RolePoliciesPtrInput `pulumi:"role"`
 	// Which pods run on Fargate. A change replaces the resource.
 	Selectors FargateSelectorArrayInput `pulumi:"selectors"`
 	// Private subnets for the pods. Defaults to the cluster's private subnets at creation. A change replaces the resource.
@@ -850,6 +1491,11 @@ func (o ClusterFargateProfileOutput) PodExecutionRoleArn() pulumi.StringPtrOutpu
 	return o.ApplyT(func(v ClusterFargateProfile) *string { return v.PodExecutionRoleArn }).(pulumi.StringPtrOutput)
 }
 
+// More permissions, such as for logging, which give the profile a role to itself. Defaults to none. Adding or removing this replaces the profile.
+func (o ClusterFargateProfileOutput) Role() RolePoliciesPtrOutput {
+	return o.ApplyT(func(v ClusterFargateProfile) *RolePolicies { return v.Role }).(RolePoliciesPtrOutput)
+}
+
 // Which pods run on Fargate. A change replaces the resource.
 func (o ClusterFargateProfileOutput) Selectors() FargateSelectorArrayOutput {
 	return o.ApplyT(func(v ClusterFargateProfile) []FargateSelector { return v.Selectors }).(FargateSelectorArrayOutput)
@@ -883,6 +1529,222 @@ func (o ClusterFargateProfileMapOutput) MapIndex(k pulumi.StringInput) ClusterFa
 	return pulumi.All(o, k).ApplyT(func(vs []interface{}) ClusterFargateProfile {
 		return vs[0].(map[string]ClusterFargateProfile)[vs[1].(string)]
 	}).(ClusterFargateProfileOutput)
+}
+
+// What Karpenter needs in AWS: two roles, an access entry, an interruption queue and a discovery tag. You install its chart.
+type ClusterKarpenter struct {
+	// Whether to make it. Remove Karpenter's nodes before switching it off. It must be a plain value, not an output.
+	Enabled bool `pulumi:"enabled"`
+	// The controller's namespace. Defaults to `kube-system`.
+	Namespace *string `pulumi:"namespace"`
+	// More permissions for the nodes' role. Defaults to none. They change in place.
+	NodeRole *RolePolicies `pulumi:"nodeRole"`
+	// A fixed name for the nodes' role. Defaults to a generated one. It cannot change while Karpenter is enabled.
+	NodeRoleName *string `pulumi:"nodeRoleName"`
+	// The controller's service account. Defaults to `karpenter`.
+	ServiceAccount *string `pulumi:"serviceAccount"`
+}
+
+// ClusterKarpenterInput is an input type that accepts ClusterKarpenterArgs and ClusterKarpenterOutput values.
+// You can construct a concrete instance of `ClusterKarpenterInput` via:
+//
+//	ClusterKarpenterArgs{...}
+type ClusterKarpenterInput interface {
+	pulumi.Input
+
+	ToClusterKarpenterOutput() ClusterKarpenterOutput
+	ToClusterKarpenterOutputWithContext(context.Context) ClusterKarpenterOutput
+}
+
+// What Karpenter needs in AWS: two roles, an access entry, an interruption queue and a discovery tag. You install its chart.
+type ClusterKarpenterArgs struct {
+	// Whether to make it. Remove Karpenter's nodes before switching it off. It must be a plain value, not an output.
+	Enabled bool `pulumi:"enabled"`
+	// The controller's namespace. Defaults to `kube-system`.
+	Namespace pulumi.StringPtrInput `pulumi:"namespace"`
+	// More permissions for the nodes' role. Defaults to none. They change in place.
+	NodeRole RolePoliciesPtrInput `pulumi:"nodeRole"`
+	// A fixed name for the nodes' role. Defaults to a generated one. It cannot change while Karpenter is enabled.
+	NodeRoleName pulumi.StringPtrInput `pulumi:"nodeRoleName"`
+	// The controller's service account. Defaults to `karpenter`.
+	ServiceAccount pulumi.StringPtrInput `pulumi:"serviceAccount"`
+}
+
+func (ClusterKarpenterArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ClusterKarpenter)(nil)).Elem()
+}
+
+func (i ClusterKarpenterArgs) ToClusterKarpenterOutput() ClusterKarpenterOutput {
+	return i.ToClusterKarpenterOutputWithContext(context.Background())
+}
+
+func (i ClusterKarpenterArgs) ToClusterKarpenterOutputWithContext(ctx context.Context) ClusterKarpenterOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterKarpenterOutput)
+}
+
+func (i ClusterKarpenterArgs) ToClusterKarpenterPtrOutput() ClusterKarpenterPtrOutput {
+	return i.ToClusterKarpenterPtrOutputWithContext(context.Background())
+}
+
+func (i ClusterKarpenterArgs) ToClusterKarpenterPtrOutputWithContext(ctx context.Context) ClusterKarpenterPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterKarpenterOutput).ToClusterKarpenterPtrOutputWithContext(ctx)
+}
+
+// ClusterKarpenterPtrInput is an input type that accepts ClusterKarpenterArgs, ClusterKarpenterPtr and ClusterKarpenterPtrOutput values.
+// You can construct a concrete instance of `ClusterKarpenterPtrInput` via:
+//
+//	        ClusterKarpenterArgs{...}
+//
+//	or:
+//
+//	        nil
+type ClusterKarpenterPtrInput interface {
+	pulumi.Input
+
+	ToClusterKarpenterPtrOutput() ClusterKarpenterPtrOutput
+	ToClusterKarpenterPtrOutputWithContext(context.Context) ClusterKarpenterPtrOutput
+}
+
+type clusterKarpenterPtrType ClusterKarpenterArgs
+
+func ClusterKarpenterPtr(v *ClusterKarpenterArgs) ClusterKarpenterPtrInput {
+	return (*clusterKarpenterPtrType)(v)
+}
+
+func (*clusterKarpenterPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**ClusterKarpenter)(nil)).Elem()
+}
+
+func (i *clusterKarpenterPtrType) ToClusterKarpenterPtrOutput() ClusterKarpenterPtrOutput {
+	return i.ToClusterKarpenterPtrOutputWithContext(context.Background())
+}
+
+func (i *clusterKarpenterPtrType) ToClusterKarpenterPtrOutputWithContext(ctx context.Context) ClusterKarpenterPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterKarpenterPtrOutput)
+}
+
+// What Karpenter needs in AWS: two roles, an access entry, an interruption queue and a discovery tag. You install its chart.
+type ClusterKarpenterOutput struct{ *pulumi.OutputState }
+
+func (ClusterKarpenterOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ClusterKarpenter)(nil)).Elem()
+}
+
+func (o ClusterKarpenterOutput) ToClusterKarpenterOutput() ClusterKarpenterOutput {
+	return o
+}
+
+func (o ClusterKarpenterOutput) ToClusterKarpenterOutputWithContext(ctx context.Context) ClusterKarpenterOutput {
+	return o
+}
+
+func (o ClusterKarpenterOutput) ToClusterKarpenterPtrOutput() ClusterKarpenterPtrOutput {
+	return o.ToClusterKarpenterPtrOutputWithContext(context.Background())
+}
+
+func (o ClusterKarpenterOutput) ToClusterKarpenterPtrOutputWithContext(ctx context.Context) ClusterKarpenterPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v ClusterKarpenter) *ClusterKarpenter {
+		return &v
+	}).(ClusterKarpenterPtrOutput)
+}
+
+// Whether to make it. Remove Karpenter's nodes before switching it off. It must be a plain value, not an output.
+func (o ClusterKarpenterOutput) Enabled() pulumi.BoolOutput {
+	return o.ApplyT(func(v ClusterKarpenter) bool { return v.Enabled }).(pulumi.BoolOutput)
+}
+
+// The controller's namespace. Defaults to `kube-system`.
+func (o ClusterKarpenterOutput) Namespace() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ClusterKarpenter) *string { return v.Namespace }).(pulumi.StringPtrOutput)
+}
+
+// More permissions for the nodes' role. Defaults to none. They change in place.
+func (o ClusterKarpenterOutput) NodeRole() RolePoliciesPtrOutput {
+	return o.ApplyT(func(v ClusterKarpenter) *RolePolicies { return v.NodeRole }).(RolePoliciesPtrOutput)
+}
+
+// A fixed name for the nodes' role. Defaults to a generated one. It cannot change while Karpenter is enabled.
+func (o ClusterKarpenterOutput) NodeRoleName() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ClusterKarpenter) *string { return v.NodeRoleName }).(pulumi.StringPtrOutput)
+}
+
+// The controller's service account. Defaults to `karpenter`.
+func (o ClusterKarpenterOutput) ServiceAccount() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ClusterKarpenter) *string { return v.ServiceAccount }).(pulumi.StringPtrOutput)
+}
+
+type ClusterKarpenterPtrOutput struct{ *pulumi.OutputState }
+
+func (ClusterKarpenterPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**ClusterKarpenter)(nil)).Elem()
+}
+
+func (o ClusterKarpenterPtrOutput) ToClusterKarpenterPtrOutput() ClusterKarpenterPtrOutput {
+	return o
+}
+
+func (o ClusterKarpenterPtrOutput) ToClusterKarpenterPtrOutputWithContext(ctx context.Context) ClusterKarpenterPtrOutput {
+	return o
+}
+
+func (o ClusterKarpenterPtrOutput) Elem() ClusterKarpenterOutput {
+	return o.ApplyT(func(v *ClusterKarpenter) ClusterKarpenter {
+		if v != nil {
+			return *v
+		}
+		var ret ClusterKarpenter
+		return ret
+	}).(ClusterKarpenterOutput)
+}
+
+// Whether to make it. Remove Karpenter's nodes before switching it off. It must be a plain value, not an output.
+func (o ClusterKarpenterPtrOutput) Enabled() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *ClusterKarpenter) *bool {
+		if v == nil {
+			return nil
+		}
+		return &v.Enabled
+	}).(pulumi.BoolPtrOutput)
+}
+
+// The controller's namespace. Defaults to `kube-system`.
+func (o ClusterKarpenterPtrOutput) Namespace() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ClusterKarpenter) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Namespace
+	}).(pulumi.StringPtrOutput)
+}
+
+// More permissions for the nodes' role. Defaults to none. They change in place.
+func (o ClusterKarpenterPtrOutput) NodeRole() RolePoliciesPtrOutput {
+	return o.ApplyT(func(v *ClusterKarpenter) *RolePolicies {
+		if v == nil {
+			return nil
+		}
+		return v.NodeRole
+	}).(RolePoliciesPtrOutput)
+}
+
+// A fixed name for the nodes' role. Defaults to a generated one. It cannot change while Karpenter is enabled.
+func (o ClusterKarpenterPtrOutput) NodeRoleName() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ClusterKarpenter) *string {
+		if v == nil {
+			return nil
+		}
+		return v.NodeRoleName
+	}).(pulumi.StringPtrOutput)
+}
+
+// The controller's service account. Defaults to `karpenter`.
+func (o ClusterKarpenterPtrOutput) ServiceAccount() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ClusterKarpenter) *string {
+		if v == nil {
+			return nil
+		}
+		return v.ServiceAccount
+	}).(pulumi.StringPtrOutput)
 }
 
 // The CloudWatch log group of a cluster's control plane.
@@ -1044,28 +1906,200 @@ func (o ClusterLogGroupPtrOutput) RetentionInDays() pulumi.IntPtrOutput {
 	}).(pulumi.IntPtrOutput)
 }
 
+// Kubernetes objects of a Cluster, applied server-side.
+type ClusterManifest struct {
+	// Add-ons that must be there first, such as for their CRDs. Defaults to none. It must be a plain value, not an output.
+	AfterAddons []string `pulumi:"afterAddons"`
+	// The objects. One that is dropped is deleted. Give either this or yaml.
+	Objects []map[string]interface{} `pulumi:"objects"`
+	// What becomes of the objects when the whole manifest is removed. Defaults to `delete`.
+	OnRemove *OnRemove `pulumi:"onRemove"`
+	// When the objects are applied. Defaults to `afterCompute`. It must be a plain value, not an output.
+	Phase *Phase `pulumi:"phase"`
+	// The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret.
+	Yaml *string `pulumi:"yaml"`
+}
+
+// ClusterManifestInput is an input type that accepts ClusterManifestArgs and ClusterManifestOutput values.
+// You can construct a concrete instance of `ClusterManifestInput` via:
+//
+//	ClusterManifestArgs{...}
+type ClusterManifestInput interface {
+	pulumi.Input
+
+	ToClusterManifestOutput() ClusterManifestOutput
+	ToClusterManifestOutputWithContext(context.Context) ClusterManifestOutput
+}
+
+// Kubernetes objects of a Cluster, applied server-side.
+type ClusterManifestArgs struct {
+	// Add-ons that must be there first, such as for their CRDs. Defaults to none. It must be a plain value, not an output.
+	AfterAddons []string `pulumi:"afterAddons"`
+	// The objects. One that is dropped is deleted. Give either this or yaml.
+	Objects pulumi.MapArrayInput `pulumi:"objects"`
+	// What becomes of the objects when the whole manifest is removed. Defaults to `delete`.
+	OnRemove OnRemovePtrInput `pulumi:"onRemove"`
+	// When the objects are applied. Defaults to `afterCompute`. It must be a plain value, not an output.
+	Phase *Phase `pulumi:"phase"`
+	// The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret.
+	Yaml pulumi.StringPtrInput `pulumi:"yaml"`
+}
+
+func (ClusterManifestArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ClusterManifest)(nil)).Elem()
+}
+
+func (i ClusterManifestArgs) ToClusterManifestOutput() ClusterManifestOutput {
+	return i.ToClusterManifestOutputWithContext(context.Background())
+}
+
+func (i ClusterManifestArgs) ToClusterManifestOutputWithContext(ctx context.Context) ClusterManifestOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterManifestOutput)
+}
+
+// ClusterManifestMapInput is an input type that accepts ClusterManifestMap and ClusterManifestMapOutput values.
+// You can construct a concrete instance of `ClusterManifestMapInput` via:
+//
+//	ClusterManifestMap{ "key": ClusterManifestArgs{...} }
+type ClusterManifestMapInput interface {
+	pulumi.Input
+
+	ToClusterManifestMapOutput() ClusterManifestMapOutput
+	ToClusterManifestMapOutputWithContext(context.Context) ClusterManifestMapOutput
+}
+
+type ClusterManifestMap map[string]ClusterManifestInput
+
+func (ClusterManifestMap) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]ClusterManifest)(nil)).Elem()
+}
+
+func (i ClusterManifestMap) ToClusterManifestMapOutput() ClusterManifestMapOutput {
+	return i.ToClusterManifestMapOutputWithContext(context.Background())
+}
+
+func (i ClusterManifestMap) ToClusterManifestMapOutputWithContext(ctx context.Context) ClusterManifestMapOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterManifestMapOutput)
+}
+
+// Kubernetes objects of a Cluster, applied server-side.
+type ClusterManifestOutput struct{ *pulumi.OutputState }
+
+func (ClusterManifestOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ClusterManifest)(nil)).Elem()
+}
+
+func (o ClusterManifestOutput) ToClusterManifestOutput() ClusterManifestOutput {
+	return o
+}
+
+func (o ClusterManifestOutput) ToClusterManifestOutputWithContext(ctx context.Context) ClusterManifestOutput {
+	return o
+}
+
+// Add-ons that must be there first, such as for their CRDs. Defaults to none. It must be a plain value, not an output.
+func (o ClusterManifestOutput) AfterAddons() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v ClusterManifest) []string { return v.AfterAddons }).(pulumi.StringArrayOutput)
+}
+
+// The objects. One that is dropped is deleted. Give either this or yaml.
+func (o ClusterManifestOutput) Objects() pulumi.MapArrayOutput {
+	return o.ApplyT(func(v ClusterManifest) []map[string]interface{} { return v.Objects }).(pulumi.MapArrayOutput)
+}
+
+// What becomes of the objects when the whole manifest is removed. Defaults to `delete`.
+func (o ClusterManifestOutput) OnRemove() OnRemovePtrOutput {
+	return o.ApplyT(func(v ClusterManifest) *OnRemove { return v.OnRemove }).(OnRemovePtrOutput)
+}
+
+// When the objects are applied. Defaults to `afterCompute`. It must be a plain value, not an output.
+func (o ClusterManifestOutput) Phase() PhasePtrOutput {
+	return o.ApplyT(func(v ClusterManifest) *Phase { return v.Phase }).(PhasePtrOutput)
+}
+
+// The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret.
+func (o ClusterManifestOutput) Yaml() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ClusterManifest) *string { return v.Yaml }).(pulumi.StringPtrOutput)
+}
+
+type ClusterManifestMapOutput struct{ *pulumi.OutputState }
+
+func (ClusterManifestMapOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]ClusterManifest)(nil)).Elem()
+}
+
+func (o ClusterManifestMapOutput) ToClusterManifestMapOutput() ClusterManifestMapOutput {
+	return o
+}
+
+func (o ClusterManifestMapOutput) ToClusterManifestMapOutputWithContext(ctx context.Context) ClusterManifestMapOutput {
+	return o
+}
+
+func (o ClusterManifestMapOutput) MapIndex(k pulumi.StringInput) ClusterManifestOutput {
+	return pulumi.All(o, k).ApplyT(func(vs []interface{}) ClusterManifest {
+		return vs[0].(map[string]ClusterManifest)[vs[1].(string)]
+	}).(ClusterManifestOutput)
+}
+
 // A managed node group. A replacement starts at the old group's size and is Ready before the old one drains.
 type ClusterNodeGroup struct {
+	// An image of your own, built on operatingSystem, for which the bootstrap is generated. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces the group.
+	AmiId *string `pulumi:"amiId"`
+	// The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
+	AmiType *AmiType `pulumi:"amiType"`
+	// A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
+	BottlerocketSettings map[string]interface{} `pulumi:"bottlerocketSettings"`
 	// How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
 	CapacityType *CapacityType `pulumi:"capacityType"`
+	// Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
+	Efa *bool `pulumi:"efa"`
+	// More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
+	ExtraVolumes []ExtraVolume `pulumi:"extraVolumes"`
+	// Set it to true to let a roll break disruption budgets. Defaults to false.
+	ForceUpdateVersion *bool `pulumi:"forceUpdateVersion"`
 	// Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
 	GatesReadiness *bool `pulumi:"gatesReadiness"`
-	// EC2 instance types of one architecture. Defaults to t3.medium. A change replaces the resource.
+	// How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
+	ImdsHopLimit *int `pulumi:"imdsHopLimit"`
+	// What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
+	InstanceStore *InstanceStore `pulumi:"instanceStore"`
+	// EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
 	InstanceTypes []string `pulumi:"instanceTypes"`
 	// Kubernetes labels for the nodes. They change in place.
 	Labels map[string]string `pulumi:"labels"`
+	// A launch template of your own, in place of the settings that make one. Defaults to none. Another template replaces the group; another version rolls it.
+	LaunchTemplate *LaunchTemplateReference `pulumi:"launchTemplate"`
+	// The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
+	MaxPods *int `pulumi:"maxPods"`
+	// Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
+	NodeRepairConfig *NodeRepairConfig `pulumi:"nodeRepairConfig"`
 	// A role of your own for the nodes. Defaults to one made for the group. A change replaces the resource.
 	NodeRoleArn *string `pulumi:"nodeRoleArn"`
+	// More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
+	NodeadmExtraOptions []UserDataPart `pulumi:"nodeadmExtraOptions"`
+	// The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
+	OperatingSystem *OperatingSystem `pulumi:"operatingSystem"`
+	// The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
+	ReleaseVersion *string `pulumi:"releaseVersion"`
 	// More permissions for the role that is made for the group. They change in place.
 	Role *RolePolicies `pulumi:"role"`
+	// The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
+	RootVolume *Volume `pulumi:"rootVolume"`
 	// The group's size. It changes in place.
 	ScalingConfig *ScalingConfig `pulumi:"scalingConfig"`
+	// Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
+	SecurityGroupIds []string `pulumi:"securityGroupIds"`
 	// Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
 	SubnetIds []string `pulumi:"subnetIds"`
 	// Tags for the group, and for its instances, volumes and interfaces. A change rolls the nodes.
 	Tags map[string]string `pulumi:"tags"`
 	// Kubernetes taints for the nodes. They change in place.
 	Taints []Taint `pulumi:"taints"`
+	// How many nodes a roll takes at once. Defaults to one. It changes in place.
+	UpdateConfig *UpdateConfig `pulumi:"updateConfig"`
+	// A Kubernetes version to hold the nodes at while the cluster moves one minor ahead. Defaults to the cluster's, which a new group always starts at. Raising it rolls the nodes.
+	Version *string `pulumi:"version"`
 }
 
 // ClusterNodeGroupInput is an input type that accepts ClusterNodeGroupArgs and ClusterNodeGroupOutput values.
@@ -1081,26 +2115,62 @@ type ClusterNodeGroupInput interface {
 
 // A managed node group. A replacement starts at the old group's size and is Ready before the old one drains.
 type ClusterNodeGroupArgs struct {
+	// An image of your own, built on operatingSystem, for which the bootstrap is generated. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces the group.
+	AmiId pulumi.StringPtrInput `pulumi:"amiId"`
+	// The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
+	AmiType AmiTypePtrInput `pulumi:"amiType"`
+	// A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
+	BottlerocketSettings pulumi.MapInput `pulumi:"bottlerocketSettings"`
 	// How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
 	CapacityType CapacityTypePtrInput `pulumi:"capacityType"`
+	// Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
+	Efa *bool `pulumi:"efa"`
+	// More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
+	ExtraVolumes ExtraVolumeArrayInput `pulumi:"extraVolumes"`
+	// Set it to true to let a roll break disruption budgets. Defaults to false.
+	ForceUpdateVersion pulumi.BoolPtrInput `pulumi:"forceUpdateVersion"`
 	// Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
 	GatesReadiness pulumi.BoolPtrInput `pulumi:"gatesReadiness"`
-	// EC2 instance types of one architecture. Defaults to t3.medium. A change replaces the resource.
+	// How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
+	ImdsHopLimit pulumi.IntPtrInput `pulumi:"imdsHopLimit"`
+	// What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
+	InstanceStore InstanceStorePtrInput `pulumi:"instanceStore"`
+	// EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
 	InstanceTypes pulumi.StringArrayInput `pulumi:"instanceTypes"`
 	// Kubernetes labels for the nodes. They change in place.
 	Labels pulumi.StringMapInput `pulumi:"labels"`
+	// A launch template of your own, in place of the settings that make one. Defaults to none. Another template replaces the group; another version rolls it.
+	LaunchTemplate *LaunchTemplateReferenceArgs `pulumi:"launchTemplate"`
+	// The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
+	MaxPods pulumi.IntPtrInput `pulumi:"maxPods"`
+	// Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
+	NodeRepairConfig NodeRepairConfigPtrInput `pulumi:"nodeRepairConfig"`
 	// A role of your own for the nodes. Defaults to one made for the group. A change replaces the resource.
 	NodeRoleArn pulumi.StringPtrInput `pulumi:"nodeRoleArn"`
+	// More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
+	NodeadmExtraOptions UserDataPartArrayInput `pulumi:"nodeadmExtraOptions"`
+	// The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
+	OperatingSystem OperatingSystemPtrInput `pulumi:"operatingSystem"`
+	// The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
+	ReleaseVersion pulumi.StringPtrInput `pulumi:"releaseVersion"`
 	// More permissions for the role that is made for the group. They change in place.
 	Role RolePoliciesPtrInput `pulumi:"role"`
+	// The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
+	RootVolume VolumePtrInput `pulumi:"rootVolume"`
 	// The group's size. It changes in place.
 	ScalingConfig ScalingConfigPtrInput `pulumi:"scalingConfig"`
+	// Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
+	SecurityGroupIds pulumi.StringArrayInput `pulumi:"securityGroupIds"`
 	// Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
 	SubnetIds pulumi.StringArrayInput `pulumi:"subnetIds"`
 	// Tags for the group, and for its instances, volumes and interfaces. A change rolls the nodes.
 	Tags pulumi.StringMapInput `pulumi:"tags"`
 	// Kubernetes taints for the nodes. They change in place.
 	Taints TaintArrayInput `pulumi:"taints"`
+	// How many nodes a roll takes at once. Defaults to one. It changes in place.
+	UpdateConfig UpdateConfigPtrInput `pulumi:"updateConfig"`
+	// A Kubernetes version to hold the nodes at while the cluster moves one minor ahead. Defaults to the cluster's, which a new group always starts at. Raising it rolls the nodes.
+	Version pulumi.StringPtrInput `pulumi:"version"`
 }
 
 func (ClusterNodeGroupArgs) ElementType() reflect.Type {
@@ -1155,9 +2225,39 @@ func (o ClusterNodeGroupOutput) ToClusterNodeGroupOutputWithContext(ctx context.
 	return o
 }
 
+// An image of your own, built on operatingSystem, for which the bootstrap is generated. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces the group.
+func (o ClusterNodeGroupOutput) AmiId() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ClusterNodeGroup) *string { return v.AmiId }).(pulumi.StringPtrOutput)
+}
+
+// The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
+func (o ClusterNodeGroupOutput) AmiType() AmiTypePtrOutput {
+	return o.ApplyT(func(v ClusterNodeGroup) *AmiType { return v.AmiType }).(AmiTypePtrOutput)
+}
+
+// A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
+func (o ClusterNodeGroupOutput) BottlerocketSettings() pulumi.MapOutput {
+	return o.ApplyT(func(v ClusterNodeGroup) map[string]interface{} { return v.BottlerocketSettings }).(pulumi.MapOutput)
+}
+
 // How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
 func (o ClusterNodeGroupOutput) CapacityType() CapacityTypePtrOutput {
 	return o.ApplyT(func(v ClusterNodeGroup) *CapacityType { return v.CapacityType }).(CapacityTypePtrOutput)
+}
+
+// Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
+func (o ClusterNodeGroupOutput) Efa() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v ClusterNodeGroup) *bool { return v.Efa }).(pulumi.BoolPtrOutput)
+}
+
+// More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
+func (o ClusterNodeGroupOutput) ExtraVolumes() ExtraVolumeArrayOutput {
+	return o.ApplyT(func(v ClusterNodeGroup) []ExtraVolume { return v.ExtraVolumes }).(ExtraVolumeArrayOutput)
+}
+
+// Set it to true to let a roll break disruption budgets. Defaults to false.
+func (o ClusterNodeGroupOutput) ForceUpdateVersion() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v ClusterNodeGroup) *bool { return v.ForceUpdateVersion }).(pulumi.BoolPtrOutput)
 }
 
 // Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
@@ -1165,7 +2265,17 @@ func (o ClusterNodeGroupOutput) GatesReadiness() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v ClusterNodeGroup) *bool { return v.GatesReadiness }).(pulumi.BoolPtrOutput)
 }
 
-// EC2 instance types of one architecture. Defaults to t3.medium. A change replaces the resource.
+// How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
+func (o ClusterNodeGroupOutput) ImdsHopLimit() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v ClusterNodeGroup) *int { return v.ImdsHopLimit }).(pulumi.IntPtrOutput)
+}
+
+// What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
+func (o ClusterNodeGroupOutput) InstanceStore() InstanceStorePtrOutput {
+	return o.ApplyT(func(v ClusterNodeGroup) *InstanceStore { return v.InstanceStore }).(InstanceStorePtrOutput)
+}
+
+// EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
 func (o ClusterNodeGroupOutput) InstanceTypes() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v ClusterNodeGroup) []string { return v.InstanceTypes }).(pulumi.StringArrayOutput)
 }
@@ -1175,9 +2285,39 @@ func (o ClusterNodeGroupOutput) Labels() pulumi.StringMapOutput {
 	return o.ApplyT(func(v ClusterNodeGroup) map[string]string { return v.Labels }).(pulumi.StringMapOutput)
 }
 
+// A launch template of your own, in place of the settings that make one. Defaults to none. Another template replaces the group; another version rolls it.
+func (o ClusterNodeGroupOutput) LaunchTemplate() LaunchTemplateReferencePtrOutput {
+	return o.ApplyT(func(v ClusterNodeGroup) *LaunchTemplateReference { return v.LaunchTemplate }).(LaunchTemplateReferencePtrOutput)
+}
+
+// The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
+func (o ClusterNodeGroupOutput) MaxPods() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v ClusterNodeGroup) *int { return v.MaxPods }).(pulumi.IntPtrOutput)
+}
+
+// Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
+func (o ClusterNodeGroupOutput) NodeRepairConfig() NodeRepairConfigPtrOutput {
+	return o.ApplyT(func(v ClusterNodeGroup) *NodeRepairConfig { return v.NodeRepairConfig }).(NodeRepairConfigPtrOutput)
+}
+
 // A role of your own for the nodes. Defaults to one made for the group. A change replaces the resource.
 func (o ClusterNodeGroupOutput) NodeRoleArn() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ClusterNodeGroup) *string { return v.NodeRoleArn }).(pulumi.StringPtrOutput)
+}
+
+// More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
+func (o ClusterNodeGroupOutput) NodeadmExtraOptions() UserDataPartArrayOutput {
+	return o.ApplyT(func(v ClusterNodeGroup) []UserDataPart { return v.NodeadmExtraOptions }).(UserDataPartArrayOutput)
+}
+
+// The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
+func (o ClusterNodeGroupOutput) OperatingSystem() OperatingSystemPtrOutput {
+	return o.ApplyT(func(v ClusterNodeGroup) *OperatingSystem { return v.OperatingSystem }).(OperatingSystemPtrOutput)
+}
+
+// The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
+func (o ClusterNodeGroupOutput) ReleaseVersion() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ClusterNodeGroup) *string { return v.ReleaseVersion }).(pulumi.StringPtrOutput)
 }
 
 // More permissions for the role that is made for the group. They change in place.
@@ -1185,9 +2325,19 @@ func (o ClusterNodeGroupOutput) Role() RolePoliciesPtrOutput {
 	return o.ApplyT(func(v ClusterNodeGroup) *RolePolicies { return v.Role }).(RolePoliciesPtrOutput)
 }
 
+// The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
+func (o ClusterNodeGroupOutput) RootVolume() VolumePtrOutput {
+	return o.ApplyT(func(v ClusterNodeGroup) *Volume { return v.RootVolume }).(VolumePtrOutput)
+}
+
 // The group's size. It changes in place.
 func (o ClusterNodeGroupOutput) ScalingConfig() ScalingConfigPtrOutput {
 	return o.ApplyT(func(v ClusterNodeGroup) *ScalingConfig { return v.ScalingConfig }).(ScalingConfigPtrOutput)
+}
+
+// Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
+func (o ClusterNodeGroupOutput) SecurityGroupIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v ClusterNodeGroup) []string { return v.SecurityGroupIds }).(pulumi.StringArrayOutput)
 }
 
 // Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
@@ -1203,6 +2353,16 @@ func (o ClusterNodeGroupOutput) Tags() pulumi.StringMapOutput {
 // Kubernetes taints for the nodes. They change in place.
 func (o ClusterNodeGroupOutput) Taints() TaintArrayOutput {
 	return o.ApplyT(func(v ClusterNodeGroup) []Taint { return v.Taints }).(TaintArrayOutput)
+}
+
+// How many nodes a roll takes at once. Defaults to one. It changes in place.
+func (o ClusterNodeGroupOutput) UpdateConfig() UpdateConfigPtrOutput {
+	return o.ApplyT(func(v ClusterNodeGroup) *UpdateConfig { return v.UpdateConfig }).(UpdateConfigPtrOutput)
+}
+
+// A Kubernetes version to hold the nodes at while the cluster moves one minor ahead. Defaults to the cluster's, which a new group always starts at. Raising it rolls the nodes.
+func (o ClusterNodeGroupOutput) Version() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ClusterNodeGroup) *string { return v.Version }).(pulumi.StringPtrOutput)
 }
 
 type ClusterNodeGroupMapOutput struct{ *pulumi.OutputState }
@@ -1401,6 +2561,187 @@ func (o ClusterReadinessPtrOutput) Timeouts() ReadinessTimeoutsPtrOutput {
 		}
 		return v.Timeouts
 	}).(ReadinessTimeoutsPtrOutput)
+}
+
+// A rule of a security group. It changes in place.
+type ClusterSecurityGroupRule struct {
+	// What the rule is for. The first rule for nodes, and the removal of the last, rolls them. Defaults to `controlPlane`. It must be a plain value, not an output.
+	AppliesTo *RuleTarget `pulumi:"appliesTo"`
+	// The IPv4 and IPv6 ranges at the other end. Defaults to none.
+	CidrBlocks []string `pulumi:"cidrBlocks"`
+	// A description. Defaults to none.
+	Description *string `pulumi:"description"`
+	// Which way the traffic goes. Defaults to `ingress`.
+	Direction *RuleDirection `pulumi:"direction"`
+	// The first port, or the ICMP type. Defaults to all.
+	FromPort *int `pulumi:"fromPort"`
+	// The prefix lists at the other end. Defaults to none.
+	PrefixListIds []string `pulumi:"prefixListIds"`
+	// tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+	Protocol *string `pulumi:"protocol"`
+	// The groups at the other end. Defaults to none.
+	SecurityGroupIds []string `pulumi:"securityGroupIds"`
+	// Whether this group itself is at the other end. Defaults to false.
+	Self *bool `pulumi:"self"`
+	// The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+	ToPort *int `pulumi:"toPort"`
+}
+
+// ClusterSecurityGroupRuleInput is an input type that accepts ClusterSecurityGroupRuleArgs and ClusterSecurityGroupRuleOutput values.
+// You can construct a concrete instance of `ClusterSecurityGroupRuleInput` via:
+//
+//	ClusterSecurityGroupRuleArgs{...}
+type ClusterSecurityGroupRuleInput interface {
+	pulumi.Input
+
+	ToClusterSecurityGroupRuleOutput() ClusterSecurityGroupRuleOutput
+	ToClusterSecurityGroupRuleOutputWithContext(context.Context) ClusterSecurityGroupRuleOutput
+}
+
+// A rule of a security group. It changes in place.
+type ClusterSecurityGroupRuleArgs struct {
+	// What the rule is for. The first rule for nodes, and the removal of the last, rolls them. Defaults to `controlPlane`. It must be a plain value, not an output.
+	AppliesTo *RuleTarget `pulumi:"appliesTo"`
+	// The IPv4 and IPv6 ranges at the other end. Defaults to none.
+	CidrBlocks pulumi.StringArrayInput `pulumi:"cidrBlocks"`
+	// A description. Defaults to none.
+	Description pulumi.StringPtrInput `pulumi:"description"`
+	// Which way the traffic goes. Defaults to `ingress`.
+	Direction RuleDirectionPtrInput `pulumi:"direction"`
+	// The first port, or the ICMP type. Defaults to all.
+	FromPort pulumi.IntPtrInput `pulumi:"fromPort"`
+	// The prefix lists at the other end. Defaults to none.
+	PrefixListIds pulumi.StringArrayInput `pulumi:"prefixListIds"`
+	// tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+	Protocol pulumi.StringPtrInput `pulumi:"protocol"`
+	// The groups at the other end. Defaults to none.
+	SecurityGroupIds pulumi.StringArrayInput `pulumi:"securityGroupIds"`
+	// Whether this group itself is at the other end. Defaults to false.
+	Self pulumi.BoolPtrInput `pulumi:"self"`
+	// The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+	ToPort pulumi.IntPtrInput `pulumi:"toPort"`
+}
+
+func (ClusterSecurityGroupRuleArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ClusterSecurityGroupRule)(nil)).Elem()
+}
+
+func (i ClusterSecurityGroupRuleArgs) ToClusterSecurityGroupRuleOutput() ClusterSecurityGroupRuleOutput {
+	return i.ToClusterSecurityGroupRuleOutputWithContext(context.Background())
+}
+
+func (i ClusterSecurityGroupRuleArgs) ToClusterSecurityGroupRuleOutputWithContext(ctx context.Context) ClusterSecurityGroupRuleOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterSecurityGroupRuleOutput)
+}
+
+// ClusterSecurityGroupRuleMapInput is an input type that accepts ClusterSecurityGroupRuleMap and ClusterSecurityGroupRuleMapOutput values.
+// You can construct a concrete instance of `ClusterSecurityGroupRuleMapInput` via:
+//
+//	ClusterSecurityGroupRuleMap{ "key": ClusterSecurityGroupRuleArgs{...} }
+type ClusterSecurityGroupRuleMapInput interface {
+	pulumi.Input
+
+	ToClusterSecurityGroupRuleMapOutput() ClusterSecurityGroupRuleMapOutput
+	ToClusterSecurityGroupRuleMapOutputWithContext(context.Context) ClusterSecurityGroupRuleMapOutput
+}
+
+type ClusterSecurityGroupRuleMap map[string]ClusterSecurityGroupRuleInput
+
+func (ClusterSecurityGroupRuleMap) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]ClusterSecurityGroupRule)(nil)).Elem()
+}
+
+func (i ClusterSecurityGroupRuleMap) ToClusterSecurityGroupRuleMapOutput() ClusterSecurityGroupRuleMapOutput {
+	return i.ToClusterSecurityGroupRuleMapOutputWithContext(context.Background())
+}
+
+func (i ClusterSecurityGroupRuleMap) ToClusterSecurityGroupRuleMapOutputWithContext(ctx context.Context) ClusterSecurityGroupRuleMapOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterSecurityGroupRuleMapOutput)
+}
+
+// A rule of a security group. It changes in place.
+type ClusterSecurityGroupRuleOutput struct{ *pulumi.OutputState }
+
+func (ClusterSecurityGroupRuleOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ClusterSecurityGroupRule)(nil)).Elem()
+}
+
+func (o ClusterSecurityGroupRuleOutput) ToClusterSecurityGroupRuleOutput() ClusterSecurityGroupRuleOutput {
+	return o
+}
+
+func (o ClusterSecurityGroupRuleOutput) ToClusterSecurityGroupRuleOutputWithContext(ctx context.Context) ClusterSecurityGroupRuleOutput {
+	return o
+}
+
+// What the rule is for. The first rule for nodes, and the removal of the last, rolls them. Defaults to `controlPlane`. It must be a plain value, not an output.
+func (o ClusterSecurityGroupRuleOutput) AppliesTo() RuleTargetPtrOutput {
+	return o.ApplyT(func(v ClusterSecurityGroupRule) *RuleTarget { return v.AppliesTo }).(RuleTargetPtrOutput)
+}
+
+// The IPv4 and IPv6 ranges at the other end. Defaults to none.
+func (o ClusterSecurityGroupRuleOutput) CidrBlocks() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v ClusterSecurityGroupRule) []string { return v.CidrBlocks }).(pulumi.StringArrayOutput)
+}
+
+// A description. Defaults to none.
+func (o ClusterSecurityGroupRuleOutput) Description() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ClusterSecurityGroupRule) *string { return v.Description }).(pulumi.StringPtrOutput)
+}
+
+// Which way the traffic goes. Defaults to `ingress`.
+func (o ClusterSecurityGroupRuleOutput) Direction() RuleDirectionPtrOutput {
+	return o.ApplyT(func(v ClusterSecurityGroupRule) *RuleDirection { return v.Direction }).(RuleDirectionPtrOutput)
+}
+
+// The first port, or the ICMP type. Defaults to all.
+func (o ClusterSecurityGroupRuleOutput) FromPort() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v ClusterSecurityGroupRule) *int { return v.FromPort }).(pulumi.IntPtrOutput)
+}
+
+// The prefix lists at the other end. Defaults to none.
+func (o ClusterSecurityGroupRuleOutput) PrefixListIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v ClusterSecurityGroupRule) []string { return v.PrefixListIds }).(pulumi.StringArrayOutput)
+}
+
+// tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+func (o ClusterSecurityGroupRuleOutput) Protocol() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ClusterSecurityGroupRule) *string { return v.Protocol }).(pulumi.StringPtrOutput)
+}
+
+// The groups at the other end. Defaults to none.
+func (o ClusterSecurityGroupRuleOutput) SecurityGroupIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v ClusterSecurityGroupRule) []string { return v.SecurityGroupIds }).(pulumi.StringArrayOutput)
+}
+
+// Whether this group itself is at the other end. Defaults to false.
+func (o ClusterSecurityGroupRuleOutput) Self() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v ClusterSecurityGroupRule) *bool { return v.Self }).(pulumi.BoolPtrOutput)
+}
+
+// The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+func (o ClusterSecurityGroupRuleOutput) ToPort() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v ClusterSecurityGroupRule) *int { return v.ToPort }).(pulumi.IntPtrOutput)
+}
+
+type ClusterSecurityGroupRuleMapOutput struct{ *pulumi.OutputState }
+
+func (ClusterSecurityGroupRuleMapOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]ClusterSecurityGroupRule)(nil)).Elem()
+}
+
+func (o ClusterSecurityGroupRuleMapOutput) ToClusterSecurityGroupRuleMapOutput() ClusterSecurityGroupRuleMapOutput {
+	return o
+}
+
+func (o ClusterSecurityGroupRuleMapOutput) ToClusterSecurityGroupRuleMapOutputWithContext(ctx context.Context) ClusterSecurityGroupRuleMapOutput {
+	return o
+}
+
+func (o ClusterSecurityGroupRuleMapOutput) MapIndex(k pulumi.StringInput) ClusterSecurityGroupRuleOutput {
+	return pulumi.All(o, k).ApplyT(func(vs []interface{}) ClusterSecurityGroupRule {
+		return vs[0].(map[string]ClusterSecurityGroupRule)[vs[1].(string)]
+	}).(ClusterSecurityGroupRuleOutput)
 }
 
 // What a destroy does with what a cluster's workloads made in AWS. A destroy reads the settings of the last `up`; the variables EKSREADY_TEARDOWN_* override them. A change replaces nothing.
@@ -1756,6 +3097,151 @@ func (o ComputeSummaryMapOutput) MapIndex(k pulumi.StringInput) ComputeSummaryOu
 	}).(ComputeSummaryOutput)
 }
 
+// An encrypted EBS volume that is deleted with its instance.
+type ExtraVolume struct {
+	// The device, such as /dev/xvdc.
+	DeviceName string `pulumi:"deviceName"`
+	// I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+	Iops *int `pulumi:"iops"`
+	// A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+	KmsKeyArn *string `pulumi:"kmsKeyArn"`
+	// The size in GiB. Defaults to 20.
+	Size *int `pulumi:"size"`
+	// MiB a second, for gp3. Defaults to 125.
+	Throughput *int `pulumi:"throughput"`
+	// The volume's type. Defaults to `gp3`.
+	Type *VolumeType `pulumi:"type"`
+}
+
+// ExtraVolumeInput is an input type that accepts ExtraVolumeArgs and ExtraVolumeOutput values.
+// You can construct a concrete instance of `ExtraVolumeInput` via:
+//
+//	ExtraVolumeArgs{...}
+type ExtraVolumeInput interface {
+	pulumi.Input
+
+	ToExtraVolumeOutput() ExtraVolumeOutput
+	ToExtraVolumeOutputWithContext(context.Context) ExtraVolumeOutput
+}
+
+// An encrypted EBS volume that is deleted with its instance.
+type ExtraVolumeArgs struct {
+	// The device, such as /dev/xvdc.
+	DeviceName pulumi.StringInput `pulumi:"deviceName"`
+	// I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+	Iops pulumi.IntPtrInput `pulumi:"iops"`
+	// A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+	KmsKeyArn pulumi.StringPtrInput `pulumi:"kmsKeyArn"`
+	// The size in GiB. Defaults to 20.
+	Size pulumi.IntPtrInput `pulumi:"size"`
+	// MiB a second, for gp3. Defaults to 125.
+	Throughput pulumi.IntPtrInput `pulumi:"throughput"`
+	// The volume's type. Defaults to `gp3`.
+	Type VolumeTypePtrInput `pulumi:"type"`
+}
+
+func (ExtraVolumeArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ExtraVolume)(nil)).Elem()
+}
+
+func (i ExtraVolumeArgs) ToExtraVolumeOutput() ExtraVolumeOutput {
+	return i.ToExtraVolumeOutputWithContext(context.Background())
+}
+
+func (i ExtraVolumeArgs) ToExtraVolumeOutputWithContext(ctx context.Context) ExtraVolumeOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ExtraVolumeOutput)
+}
+
+// ExtraVolumeArrayInput is an input type that accepts ExtraVolumeArray and ExtraVolumeArrayOutput values.
+// You can construct a concrete instance of `ExtraVolumeArrayInput` via:
+//
+//	ExtraVolumeArray{ ExtraVolumeArgs{...} }
+type ExtraVolumeArrayInput interface {
+	pulumi.Input
+
+	ToExtraVolumeArrayOutput() ExtraVolumeArrayOutput
+	ToExtraVolumeArrayOutputWithContext(context.Context) ExtraVolumeArrayOutput
+}
+
+type ExtraVolumeArray []ExtraVolumeInput
+
+func (ExtraVolumeArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]ExtraVolume)(nil)).Elem()
+}
+
+func (i ExtraVolumeArray) ToExtraVolumeArrayOutput() ExtraVolumeArrayOutput {
+	return i.ToExtraVolumeArrayOutputWithContext(context.Background())
+}
+
+func (i ExtraVolumeArray) ToExtraVolumeArrayOutputWithContext(ctx context.Context) ExtraVolumeArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ExtraVolumeArrayOutput)
+}
+
+// An encrypted EBS volume that is deleted with its instance.
+type ExtraVolumeOutput struct{ *pulumi.OutputState }
+
+func (ExtraVolumeOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ExtraVolume)(nil)).Elem()
+}
+
+func (o ExtraVolumeOutput) ToExtraVolumeOutput() ExtraVolumeOutput {
+	return o
+}
+
+func (o ExtraVolumeOutput) ToExtraVolumeOutputWithContext(ctx context.Context) ExtraVolumeOutput {
+	return o
+}
+
+// The device, such as /dev/xvdc.
+func (o ExtraVolumeOutput) DeviceName() pulumi.StringOutput {
+	return o.ApplyT(func(v ExtraVolume) string { return v.DeviceName }).(pulumi.StringOutput)
+}
+
+// I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+func (o ExtraVolumeOutput) Iops() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v ExtraVolume) *int { return v.Iops }).(pulumi.IntPtrOutput)
+}
+
+// A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+func (o ExtraVolumeOutput) KmsKeyArn() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ExtraVolume) *string { return v.KmsKeyArn }).(pulumi.StringPtrOutput)
+}
+
+// The size in GiB. Defaults to 20.
+func (o ExtraVolumeOutput) Size() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v ExtraVolume) *int { return v.Size }).(pulumi.IntPtrOutput)
+}
+
+// MiB a second, for gp3. Defaults to 125.
+func (o ExtraVolumeOutput) Throughput() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v ExtraVolume) *int { return v.Throughput }).(pulumi.IntPtrOutput)
+}
+
+// The volume's type. Defaults to `gp3`.
+func (o ExtraVolumeOutput) Type() VolumeTypePtrOutput {
+	return o.ApplyT(func(v ExtraVolume) *VolumeType { return v.Type }).(VolumeTypePtrOutput)
+}
+
+type ExtraVolumeArrayOutput struct{ *pulumi.OutputState }
+
+func (ExtraVolumeArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]ExtraVolume)(nil)).Elem()
+}
+
+func (o ExtraVolumeArrayOutput) ToExtraVolumeArrayOutput() ExtraVolumeArrayOutput {
+	return o
+}
+
+func (o ExtraVolumeArrayOutput) ToExtraVolumeArrayOutputWithContext(ctx context.Context) ExtraVolumeArrayOutput {
+	return o
+}
+
+func (o ExtraVolumeArrayOutput) Index(i pulumi.IntInput) ExtraVolumeOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) ExtraVolume {
+		return vs[0].([]ExtraVolume)[vs[1].(int)]
+	}).(ExtraVolumeOutput)
+}
+
 // Picks the pods that a Fargate profile runs.
 type FargateSelector struct {
 	// Labels that the pods must all have. Defaults to none.
@@ -1863,6 +3349,597 @@ func (o FargateSelectorArrayOutput) Index(i pulumi.IntInput) FargateSelectorOutp
 	return pulumi.All(o, i).ApplyT(func(vs []interface{}) FargateSelector {
 		return vs[0].([]FargateSelector)[vs[1].(int)]
 	}).(FargateSelectorOutput)
+}
+
+// Settings for every IAM role that a component makes.
+type IamSettings struct {
+	// The role's path. Defaults to `/`. A change replaces the resource.
+	Path *string `pulumi:"path"`
+	// A policy that bounds the role's permissions. Defaults to none. It changes in place.
+	PermissionsBoundary *string `pulumi:"permissionsBoundary"`
+}
+
+// IamSettingsInput is an input type that accepts IamSettingsArgs and IamSettingsOutput values.
+// You can construct a concrete instance of `IamSettingsInput` via:
+//
+//	IamSettingsArgs{...}
+type IamSettingsInput interface {
+	pulumi.Input
+
+	ToIamSettingsOutput() IamSettingsOutput
+	ToIamSettingsOutputWithContext(context.Context) IamSettingsOutput
+}
+
+// Settings for every IAM role that a component makes.
+type IamSettingsArgs struct {
+	// The role's path. Defaults to `/`. A change replaces the resource.
+	Path pulumi.StringPtrInput `pulumi:"path"`
+	// A policy that bounds the role's permissions. Defaults to none. It changes in place.
+	PermissionsBoundary pulumi.StringPtrInput `pulumi:"permissionsBoundary"`
+}
+
+func (IamSettingsArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*IamSettings)(nil)).Elem()
+}
+
+func (i IamSettingsArgs) ToIamSettingsOutput() IamSettingsOutput {
+	return i.ToIamSettingsOutputWithContext(context.Background())
+}
+
+func (i IamSettingsArgs) ToIamSettingsOutputWithContext(ctx context.Context) IamSettingsOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(IamSettingsOutput)
+}
+
+func (i IamSettingsArgs) ToIamSettingsPtrOutput() IamSettingsPtrOutput {
+	return i.ToIamSettingsPtrOutputWithContext(context.Background())
+}
+
+func (i IamSettingsArgs) ToIamSettingsPtrOutputWithContext(ctx context.Context) IamSettingsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(IamSettingsOutput).ToIamSettingsPtrOutputWithContext(ctx)
+}
+
+// IamSettingsPtrInput is an input type that accepts IamSettingsArgs, IamSettingsPtr and IamSettingsPtrOutput values.
+// You can construct a concrete instance of `IamSettingsPtrInput` via:
+//
+//	        IamSettingsArgs{...}
+//
+//	or:
+//
+//	        nil
+type IamSettingsPtrInput interface {
+	pulumi.Input
+
+	ToIamSettingsPtrOutput() IamSettingsPtrOutput
+	ToIamSettingsPtrOutputWithContext(context.Context) IamSettingsPtrOutput
+}
+
+type iamSettingsPtrType IamSettingsArgs
+
+func IamSettingsPtr(v *IamSettingsArgs) IamSettingsPtrInput {
+	return (*iamSettingsPtrType)(v)
+}
+
+func (*iamSettingsPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**IamSettings)(nil)).Elem()
+}
+
+func (i *iamSettingsPtrType) ToIamSettingsPtrOutput() IamSettingsPtrOutput {
+	return i.ToIamSettingsPtrOutputWithContext(context.Background())
+}
+
+func (i *iamSettingsPtrType) ToIamSettingsPtrOutputWithContext(ctx context.Context) IamSettingsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(IamSettingsPtrOutput)
+}
+
+// Settings for every IAM role that a component makes.
+type IamSettingsOutput struct{ *pulumi.OutputState }
+
+func (IamSettingsOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*IamSettings)(nil)).Elem()
+}
+
+func (o IamSettingsOutput) ToIamSettingsOutput() IamSettingsOutput {
+	return o
+}
+
+func (o IamSettingsOutput) ToIamSettingsOutputWithContext(ctx context.Context) IamSettingsOutput {
+	return o
+}
+
+func (o IamSettingsOutput) ToIamSettingsPtrOutput() IamSettingsPtrOutput {
+	return o.ToIamSettingsPtrOutputWithContext(context.Background())
+}
+
+func (o IamSettingsOutput) ToIamSettingsPtrOutputWithContext(ctx context.Context) IamSettingsPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v IamSettings) *IamSettings {
+		return &v
+	}).(IamSettingsPtrOutput)
+}
+
+// The role's path. Defaults to `/`. A change replaces the resource.
+func (o IamSettingsOutput) Path() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v IamSettings) *string { return v.Path }).(pulumi.StringPtrOutput)
+}
+
+// A policy that bounds the role's permissions. Defaults to none. It changes in place.
+func (o IamSettingsOutput) PermissionsBoundary() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v IamSettings) *string { return v.PermissionsBoundary }).(pulumi.StringPtrOutput)
+}
+
+type IamSettingsPtrOutput struct{ *pulumi.OutputState }
+
+func (IamSettingsPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**IamSettings)(nil)).Elem()
+}
+
+func (o IamSettingsPtrOutput) ToIamSettingsPtrOutput() IamSettingsPtrOutput {
+	return o
+}
+
+func (o IamSettingsPtrOutput) ToIamSettingsPtrOutputWithContext(ctx context.Context) IamSettingsPtrOutput {
+	return o
+}
+
+func (o IamSettingsPtrOutput) Elem() IamSettingsOutput {
+	return o.ApplyT(func(v *IamSettings) IamSettings {
+		if v != nil {
+			return *v
+		}
+		var ret IamSettings
+		return ret
+	}).(IamSettingsOutput)
+}
+
+// The role's path. Defaults to `/`. A change replaces the resource.
+func (o IamSettingsPtrOutput) Path() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *IamSettings) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Path
+	}).(pulumi.StringPtrOutput)
+}
+
+// A policy that bounds the role's permissions. Defaults to none. It changes in place.
+func (o IamSettingsPtrOutput) PermissionsBoundary() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *IamSettings) *string {
+		if v == nil {
+			return nil
+		}
+		return v.PermissionsBoundary
+	}).(pulumi.StringPtrOutput)
+}
+
+// What Karpenter's chart and node classes need.
+type KarpenterSummary struct {
+	// The controller's role.
+	ControllerRoleArn string `pulumi:"controllerRoleArn"`
+	// The tags that select the cluster's security group, for an EC2NodeClass.
+	DiscoveryTags map[string]string `pulumi:"discoveryTags"`
+	// Values for the chart.
+	HelmValues map[string]interface{} `pulumi:"helmValues"`
+	// The namespace to install the chart in.
+	Namespace string `pulumi:"namespace"`
+	// The ARN of the nodes' role.
+	NodeRoleArn string `pulumi:"nodeRoleArn"`
+	// The nodes' role, for an EC2NodeClass.
+	NodeRoleName string `pulumi:"nodeRoleName"`
+	// The interruption queue.
+	QueueName string `pulumi:"queueName"`
+	// The controller's service account.
+	ServiceAccount string `pulumi:"serviceAccount"`
+}
+
+// KarpenterSummaryInput is an input type that accepts KarpenterSummaryArgs and KarpenterSummaryOutput values.
+// You can construct a concrete instance of `KarpenterSummaryInput` via:
+//
+//	KarpenterSummaryArgs{...}
+type KarpenterSummaryInput interface {
+	pulumi.Input
+
+	ToKarpenterSummaryOutput() KarpenterSummaryOutput
+	ToKarpenterSummaryOutputWithContext(context.Context) KarpenterSummaryOutput
+}
+
+// What Karpenter's chart and node classes need.
+type KarpenterSummaryArgs struct {
+	// The controller's role.
+	ControllerRoleArn pulumi.StringInput `pulumi:"controllerRoleArn"`
+	// The tags that select the cluster's security group, for an EC2NodeClass.
+	DiscoveryTags pulumi.StringMapInput `pulumi:"discoveryTags"`
+	// Values for the chart.
+	HelmValues pulumi.MapInput `pulumi:"helmValues"`
+	// The namespace to install the chart in.
+	Namespace pulumi.StringInput `pulumi:"namespace"`
+	// The ARN of the nodes' role.
+	NodeRoleArn pulumi.StringInput `pulumi:"nodeRoleArn"`
+	// The nodes' role, for an EC2NodeClass.
+	NodeRoleName pulumi.StringInput `pulumi:"nodeRoleName"`
+	// The interruption queue.
+	QueueName pulumi.StringInput `pulumi:"queueName"`
+	// The controller's service account.
+	ServiceAccount pulumi.StringInput `pulumi:"serviceAccount"`
+}
+
+func (KarpenterSummaryArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*KarpenterSummary)(nil)).Elem()
+}
+
+func (i KarpenterSummaryArgs) ToKarpenterSummaryOutput() KarpenterSummaryOutput {
+	return i.ToKarpenterSummaryOutputWithContext(context.Background())
+}
+
+func (i KarpenterSummaryArgs) ToKarpenterSummaryOutputWithContext(ctx context.Context) KarpenterSummaryOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(KarpenterSummaryOutput)
+}
+
+func (i KarpenterSummaryArgs) ToKarpenterSummaryPtrOutput() KarpenterSummaryPtrOutput {
+	return i.ToKarpenterSummaryPtrOutputWithContext(context.Background())
+}
+
+func (i KarpenterSummaryArgs) ToKarpenterSummaryPtrOutputWithContext(ctx context.Context) KarpenterSummaryPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(KarpenterSummaryOutput).ToKarpenterSummaryPtrOutputWithContext(ctx)
+}
+
+// KarpenterSummaryPtrInput is an input type that accepts KarpenterSummaryArgs, KarpenterSummaryPtr and KarpenterSummaryPtrOutput values.
+// You can construct a concrete instance of `KarpenterSummaryPtrInput` via:
+//
+//	        KarpenterSummaryArgs{...}
+//
+//	or:
+//
+//	        nil
+type KarpenterSummaryPtrInput interface {
+	pulumi.Input
+
+	ToKarpenterSummaryPtrOutput() KarpenterSummaryPtrOutput
+	ToKarpenterSummaryPtrOutputWithContext(context.Context) KarpenterSummaryPtrOutput
+}
+
+type karpenterSummaryPtrType KarpenterSummaryArgs
+
+func KarpenterSummaryPtr(v *KarpenterSummaryArgs) KarpenterSummaryPtrInput {
+	return (*karpenterSummaryPtrType)(v)
+}
+
+func (*karpenterSummaryPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**KarpenterSummary)(nil)).Elem()
+}
+
+func (i *karpenterSummaryPtrType) ToKarpenterSummaryPtrOutput() KarpenterSummaryPtrOutput {
+	return i.ToKarpenterSummaryPtrOutputWithContext(context.Background())
+}
+
+func (i *karpenterSummaryPtrType) ToKarpenterSummaryPtrOutputWithContext(ctx context.Context) KarpenterSummaryPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(KarpenterSummaryPtrOutput)
+}
+
+// What Karpenter's chart and node classes need.
+type KarpenterSummaryOutput struct{ *pulumi.OutputState }
+
+func (KarpenterSummaryOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*KarpenterSummary)(nil)).Elem()
+}
+
+func (o KarpenterSummaryOutput) ToKarpenterSummaryOutput() KarpenterSummaryOutput {
+	return o
+}
+
+func (o KarpenterSummaryOutput) ToKarpenterSummaryOutputWithContext(ctx context.Context) KarpenterSummaryOutput {
+	return o
+}
+
+func (o KarpenterSummaryOutput) ToKarpenterSummaryPtrOutput() KarpenterSummaryPtrOutput {
+	return o.ToKarpenterSummaryPtrOutputWithContext(context.Background())
+}
+
+func (o KarpenterSummaryOutput) ToKarpenterSummaryPtrOutputWithContext(ctx context.Context) KarpenterSummaryPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v KarpenterSummary) *KarpenterSummary {
+		return &v
+	}).(KarpenterSummaryPtrOutput)
+}
+
+// The controller's role.
+func (o KarpenterSummaryOutput) ControllerRoleArn() pulumi.StringOutput {
+	return o.ApplyT(func(v KarpenterSummary) string { return v.ControllerRoleArn }).(pulumi.StringOutput)
+}
+
+// The tags that select the cluster's security group, for an EC2NodeClass.
+func (o KarpenterSummaryOutput) DiscoveryTags() pulumi.StringMapOutput {
+	return o.ApplyT(func(v KarpenterSummary) map[string]string { return v.DiscoveryTags }).(pulumi.StringMapOutput)
+}
+
+// Values for the chart.
+func (o KarpenterSummaryOutput) HelmValues() pulumi.MapOutput {
+	return o.ApplyT(func(v KarpenterSummary) map[string]interface{} { return v.HelmValues }).(pulumi.MapOutput)
+}
+
+// The namespace to install the chart in.
+func (o KarpenterSummaryOutput) Namespace() pulumi.StringOutput {
+	return o.ApplyT(func(v KarpenterSummary) string { return v.Namespace }).(pulumi.StringOutput)
+}
+
+// The ARN of the nodes' role.
+func (o KarpenterSummaryOutput) NodeRoleArn() pulumi.StringOutput {
+	return o.ApplyT(func(v KarpenterSummary) string { return v.NodeRoleArn }).(pulumi.StringOutput)
+}
+
+// The nodes' role, for an EC2NodeClass.
+func (o KarpenterSummaryOutput) NodeRoleName() pulumi.StringOutput {
+	return o.ApplyT(func(v KarpenterSummary) string { return v.NodeRoleName }).(pulumi.StringOutput)
+}
+
+// The interruption queue.
+func (o KarpenterSummaryOutput) QueueName() pulumi.StringOutput {
+	return o.ApplyT(func(v KarpenterSummary) string { return v.QueueName }).(pulumi.StringOutput)
+}
+
+// The controller's service account.
+func (o KarpenterSummaryOutput) ServiceAccount() pulumi.StringOutput {
+	return o.ApplyT(func(v KarpenterSummary) string { return v.ServiceAccount }).(pulumi.StringOutput)
+}
+
+type KarpenterSummaryPtrOutput struct{ *pulumi.OutputState }
+
+func (KarpenterSummaryPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**KarpenterSummary)(nil)).Elem()
+}
+
+func (o KarpenterSummaryPtrOutput) ToKarpenterSummaryPtrOutput() KarpenterSummaryPtrOutput {
+	return o
+}
+
+func (o KarpenterSummaryPtrOutput) ToKarpenterSummaryPtrOutputWithContext(ctx context.Context) KarpenterSummaryPtrOutput {
+	return o
+}
+
+func (o KarpenterSummaryPtrOutput) Elem() KarpenterSummaryOutput {
+	return o.ApplyT(func(v *KarpenterSummary) KarpenterSummary {
+		if v != nil {
+			return *v
+		}
+		var ret KarpenterSummary
+		return ret
+	}).(KarpenterSummaryOutput)
+}
+
+// The controller's role.
+func (o KarpenterSummaryPtrOutput) ControllerRoleArn() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *KarpenterSummary) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.ControllerRoleArn
+	}).(pulumi.StringPtrOutput)
+}
+
+// The tags that select the cluster's security group, for an EC2NodeClass.
+func (o KarpenterSummaryPtrOutput) DiscoveryTags() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *KarpenterSummary) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.DiscoveryTags
+	}).(pulumi.StringMapOutput)
+}
+
+// Values for the chart.
+func (o KarpenterSummaryPtrOutput) HelmValues() pulumi.MapOutput {
+	return o.ApplyT(func(v *KarpenterSummary) map[string]interface{} {
+		if v == nil {
+			return nil
+		}
+		return v.HelmValues
+	}).(pulumi.MapOutput)
+}
+
+// The namespace to install the chart in.
+func (o KarpenterSummaryPtrOutput) Namespace() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *KarpenterSummary) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Namespace
+	}).(pulumi.StringPtrOutput)
+}
+
+// The ARN of the nodes' role.
+func (o KarpenterSummaryPtrOutput) NodeRoleArn() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *KarpenterSummary) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.NodeRoleArn
+	}).(pulumi.StringPtrOutput)
+}
+
+// The nodes' role, for an EC2NodeClass.
+func (o KarpenterSummaryPtrOutput) NodeRoleName() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *KarpenterSummary) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.NodeRoleName
+	}).(pulumi.StringPtrOutput)
+}
+
+// The interruption queue.
+func (o KarpenterSummaryPtrOutput) QueueName() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *KarpenterSummary) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.QueueName
+	}).(pulumi.StringPtrOutput)
+}
+
+// The controller's service account.
+func (o KarpenterSummaryPtrOutput) ServiceAccount() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *KarpenterSummary) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.ServiceAccount
+	}).(pulumi.StringPtrOutput)
+}
+
+// A version of a launch template of your own.
+type LaunchTemplateReference struct {
+	// The template's id.
+	Id string `pulumi:"id"`
+	// The version's number. Defaults to the template's default version at creation.
+	Version *string `pulumi:"version"`
+}
+
+// LaunchTemplateReferenceInput is an input type that accepts LaunchTemplateReferenceArgs and LaunchTemplateReferenceOutput values.
+// You can construct a concrete instance of `LaunchTemplateReferenceInput` via:
+//
+//	LaunchTemplateReferenceArgs{...}
+type LaunchTemplateReferenceInput interface {
+	pulumi.Input
+
+	ToLaunchTemplateReferenceOutput() LaunchTemplateReferenceOutput
+	ToLaunchTemplateReferenceOutputWithContext(context.Context) LaunchTemplateReferenceOutput
+}
+
+// A version of a launch template of your own.
+type LaunchTemplateReferenceArgs struct {
+	// The template's id.
+	Id pulumi.StringInput `pulumi:"id"`
+	// The version's number. Defaults to the template's default version at creation.
+	Version pulumi.StringPtrInput `pulumi:"version"`
+}
+
+func (LaunchTemplateReferenceArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*LaunchTemplateReference)(nil)).Elem()
+}
+
+func (i LaunchTemplateReferenceArgs) ToLaunchTemplateReferenceOutput() LaunchTemplateReferenceOutput {
+	return i.ToLaunchTemplateReferenceOutputWithContext(context.Background())
+}
+
+func (i LaunchTemplateReferenceArgs) ToLaunchTemplateReferenceOutputWithContext(ctx context.Context) LaunchTemplateReferenceOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(LaunchTemplateReferenceOutput)
+}
+
+func (i LaunchTemplateReferenceArgs) ToLaunchTemplateReferencePtrOutput() LaunchTemplateReferencePtrOutput {
+	return i.ToLaunchTemplateReferencePtrOutputWithContext(context.Background())
+}
+
+func (i LaunchTemplateReferenceArgs) ToLaunchTemplateReferencePtrOutputWithContext(ctx context.Context) LaunchTemplateReferencePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(LaunchTemplateReferenceOutput).ToLaunchTemplateReferencePtrOutputWithContext(ctx)
+}
+
+// LaunchTemplateReferencePtrInput is an input type that accepts LaunchTemplateReferenceArgs, LaunchTemplateReferencePtr and LaunchTemplateReferencePtrOutput values.
+// You can construct a concrete instance of `LaunchTemplateReferencePtrInput` via:
+//
+//	        LaunchTemplateReferenceArgs{...}
+//
+//	or:
+//
+//	        nil
+type LaunchTemplateReferencePtrInput interface {
+	pulumi.Input
+
+	ToLaunchTemplateReferencePtrOutput() LaunchTemplateReferencePtrOutput
+	ToLaunchTemplateReferencePtrOutputWithContext(context.Context) LaunchTemplateReferencePtrOutput
+}
+
+type launchTemplateReferencePtrType LaunchTemplateReferenceArgs
+
+func LaunchTemplateReferencePtr(v *LaunchTemplateReferenceArgs) LaunchTemplateReferencePtrInput {
+	return (*launchTemplateReferencePtrType)(v)
+}
+
+func (*launchTemplateReferencePtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**LaunchTemplateReference)(nil)).Elem()
+}
+
+func (i *launchTemplateReferencePtrType) ToLaunchTemplateReferencePtrOutput() LaunchTemplateReferencePtrOutput {
+	return i.ToLaunchTemplateReferencePtrOutputWithContext(context.Background())
+}
+
+func (i *launchTemplateReferencePtrType) ToLaunchTemplateReferencePtrOutputWithContext(ctx context.Context) LaunchTemplateReferencePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(LaunchTemplateReferencePtrOutput)
+}
+
+// A version of a launch template of your own.
+type LaunchTemplateReferenceOutput struct{ *pulumi.OutputState }
+
+func (LaunchTemplateReferenceOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*LaunchTemplateReference)(nil)).Elem()
+}
+
+func (o LaunchTemplateReferenceOutput) ToLaunchTemplateReferenceOutput() LaunchTemplateReferenceOutput {
+	return o
+}
+
+func (o LaunchTemplateReferenceOutput) ToLaunchTemplateReferenceOutputWithContext(ctx context.Context) LaunchTemplateReferenceOutput {
+	return o
+}
+
+func (o LaunchTemplateReferenceOutput) ToLaunchTemplateReferencePtrOutput() LaunchTemplateReferencePtrOutput {
+	return o.ToLaunchTemplateReferencePtrOutputWithContext(context.Background())
+}
+
+func (o LaunchTemplateReferenceOutput) ToLaunchTemplateReferencePtrOutputWithContext(ctx context.Context) LaunchTemplateReferencePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v LaunchTemplateReference) *LaunchTemplateReference {
+		return &v
+	}).(LaunchTemplateReferencePtrOutput)
+}
+
+// The template's id.
+func (o LaunchTemplateReferenceOutput) Id() pulumi.StringOutput {
+	return o.ApplyT(func(v LaunchTemplateReference) string { return v.Id }).(pulumi.StringOutput)
+}
+
+// The version's number. Defaults to the template's default version at creation.
+func (o LaunchTemplateReferenceOutput) Version() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v LaunchTemplateReference) *string { return v.Version }).(pulumi.StringPtrOutput)
+}
+
+type LaunchTemplateReferencePtrOutput struct{ *pulumi.OutputState }
+
+func (LaunchTemplateReferencePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**LaunchTemplateReference)(nil)).Elem()
+}
+
+func (o LaunchTemplateReferencePtrOutput) ToLaunchTemplateReferencePtrOutput() LaunchTemplateReferencePtrOutput {
+	return o
+}
+
+func (o LaunchTemplateReferencePtrOutput) ToLaunchTemplateReferencePtrOutputWithContext(ctx context.Context) LaunchTemplateReferencePtrOutput {
+	return o
+}
+
+func (o LaunchTemplateReferencePtrOutput) Elem() LaunchTemplateReferenceOutput {
+	return o.ApplyT(func(v *LaunchTemplateReference) LaunchTemplateReference {
+		if v != nil {
+			return *v
+		}
+		var ret LaunchTemplateReference
+		return ret
+	}).(LaunchTemplateReferenceOutput)
+}
+
+// The template's id.
+func (o LaunchTemplateReferencePtrOutput) Id() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *LaunchTemplateReference) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Id
+	}).(pulumi.StringPtrOutput)
+}
+
+// The version's number. Defaults to the template's default version at creation.
+func (o LaunchTemplateReferencePtrOutput) Version() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *LaunchTemplateReference) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Version
+	}).(pulumi.StringPtrOutput)
 }
 
 // Something in AWS that carries a cluster's mark.
@@ -1990,6 +4067,273 @@ func (o LeftoverArrayOutput) Index(i pulumi.IntInput) LeftoverOutput {
 	return pulumi.All(o, i).ApplyT(func(vs []interface{}) Leftover {
 		return vs[0].([]Leftover)[vs[1].(int)]
 	}).(LeftoverOutput)
+}
+
+// EKS's repair of unhealthy nodes.
+type NodeRepairConfig struct {
+	// Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults.
+	Enabled bool `pulumi:"enabled"`
+}
+
+// NodeRepairConfigInput is an input type that accepts NodeRepairConfigArgs and NodeRepairConfigOutput values.
+// You can construct a concrete instance of `NodeRepairConfigInput` via:
+//
+//	NodeRepairConfigArgs{...}
+type NodeRepairConfigInput interface {
+	pulumi.Input
+
+	ToNodeRepairConfigOutput() NodeRepairConfigOutput
+	ToNodeRepairConfigOutputWithContext(context.Context) NodeRepairConfigOutput
+}
+
+// EKS's repair of unhealthy nodes.
+type NodeRepairConfigArgs struct {
+	// Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults.
+	Enabled pulumi.BoolInput `pulumi:"enabled"`
+}
+
+func (NodeRepairConfigArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeRepairConfig)(nil)).Elem()
+}
+
+func (i NodeRepairConfigArgs) ToNodeRepairConfigOutput() NodeRepairConfigOutput {
+	return i.ToNodeRepairConfigOutputWithContext(context.Background())
+}
+
+func (i NodeRepairConfigArgs) ToNodeRepairConfigOutputWithContext(ctx context.Context) NodeRepairConfigOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeRepairConfigOutput)
+}
+
+func (i NodeRepairConfigArgs) ToNodeRepairConfigPtrOutput() NodeRepairConfigPtrOutput {
+	return i.ToNodeRepairConfigPtrOutputWithContext(context.Background())
+}
+
+func (i NodeRepairConfigArgs) ToNodeRepairConfigPtrOutputWithContext(ctx context.Context) NodeRepairConfigPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeRepairConfigOutput).ToNodeRepairConfigPtrOutputWithContext(ctx)
+}
+
+// NodeRepairConfigPtrInput is an input type that accepts NodeRepairConfigArgs, NodeRepairConfigPtr and NodeRepairConfigPtrOutput values.
+// You can construct a concrete instance of `NodeRepairConfigPtrInput` via:
+//
+//	        NodeRepairConfigArgs{...}
+//
+//	or:
+//
+//	        nil
+type NodeRepairConfigPtrInput interface {
+	pulumi.Input
+
+	ToNodeRepairConfigPtrOutput() NodeRepairConfigPtrOutput
+	ToNodeRepairConfigPtrOutputWithContext(context.Context) NodeRepairConfigPtrOutput
+}
+
+type nodeRepairConfigPtrType NodeRepairConfigArgs
+
+func NodeRepairConfigPtr(v *NodeRepairConfigArgs) NodeRepairConfigPtrInput {
+	return (*nodeRepairConfigPtrType)(v)
+}
+
+func (*nodeRepairConfigPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**NodeRepairConfig)(nil)).Elem()
+}
+
+func (i *nodeRepairConfigPtrType) ToNodeRepairConfigPtrOutput() NodeRepairConfigPtrOutput {
+	return i.ToNodeRepairConfigPtrOutputWithContext(context.Background())
+}
+
+func (i *nodeRepairConfigPtrType) ToNodeRepairConfigPtrOutputWithContext(ctx context.Context) NodeRepairConfigPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeRepairConfigPtrOutput)
+}
+
+// EKS's repair of unhealthy nodes.
+type NodeRepairConfigOutput struct{ *pulumi.OutputState }
+
+func (NodeRepairConfigOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeRepairConfig)(nil)).Elem()
+}
+
+func (o NodeRepairConfigOutput) ToNodeRepairConfigOutput() NodeRepairConfigOutput {
+	return o
+}
+
+func (o NodeRepairConfigOutput) ToNodeRepairConfigOutputWithContext(ctx context.Context) NodeRepairConfigOutput {
+	return o
+}
+
+func (o NodeRepairConfigOutput) ToNodeRepairConfigPtrOutput() NodeRepairConfigPtrOutput {
+	return o.ToNodeRepairConfigPtrOutputWithContext(context.Background())
+}
+
+func (o NodeRepairConfigOutput) ToNodeRepairConfigPtrOutputWithContext(ctx context.Context) NodeRepairConfigPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v NodeRepairConfig) *NodeRepairConfig {
+		return &v
+	}).(NodeRepairConfigPtrOutput)
+}
+
+// Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults.
+func (o NodeRepairConfigOutput) Enabled() pulumi.BoolOutput {
+	return o.ApplyT(func(v NodeRepairConfig) bool { return v.Enabled }).(pulumi.BoolOutput)
+}
+
+type NodeRepairConfigPtrOutput struct{ *pulumi.OutputState }
+
+func (NodeRepairConfigPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**NodeRepairConfig)(nil)).Elem()
+}
+
+func (o NodeRepairConfigPtrOutput) ToNodeRepairConfigPtrOutput() NodeRepairConfigPtrOutput {
+	return o
+}
+
+func (o NodeRepairConfigPtrOutput) ToNodeRepairConfigPtrOutputWithContext(ctx context.Context) NodeRepairConfigPtrOutput {
+	return o
+}
+
+func (o NodeRepairConfigPtrOutput) Elem() NodeRepairConfigOutput {
+	return o.ApplyT(func(v *NodeRepairConfig) NodeRepairConfig {
+		if v != nil {
+			return *v
+		}
+		var ret NodeRepairConfig
+		return ret
+	}).(NodeRepairConfigOutput)
+}
+
+// Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults.
+func (o NodeRepairConfigPtrOutput) Enabled() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *NodeRepairConfig) *bool {
+		if v == nil {
+			return nil
+		}
+		return &v.Enabled
+	}).(pulumi.BoolPtrOutput)
+}
+
+// A Kubernetes object.
+type ObjectReference struct {
+	// The object's API version.
+	ApiVersion string `pulumi:"apiVersion"`
+	// The object's kind.
+	Kind string `pulumi:"kind"`
+	// The object's name.
+	Name string `pulumi:"name"`
+	// The object's namespace, if it names one.
+	Namespace *string `pulumi:"namespace"`
+}
+
+// ObjectReferenceInput is an input type that accepts ObjectReferenceArgs and ObjectReferenceOutput values.
+// You can construct a concrete instance of `ObjectReferenceInput` via:
+//
+//	ObjectReferenceArgs{...}
+type ObjectReferenceInput interface {
+	pulumi.Input
+
+	ToObjectReferenceOutput() ObjectReferenceOutput
+	ToObjectReferenceOutputWithContext(context.Context) ObjectReferenceOutput
+}
+
+// A Kubernetes object.
+type ObjectReferenceArgs struct {
+	// The object's API version.
+	ApiVersion pulumi.StringInput `pulumi:"apiVersion"`
+	// The object's kind.
+	Kind pulumi.StringInput `pulumi:"kind"`
+	// The object's name.
+	Name pulumi.StringInput `pulumi:"name"`
+	// The object's namespace, if it names one.
+	Namespace pulumi.StringPtrInput `pulumi:"namespace"`
+}
+
+func (ObjectReferenceArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ObjectReference)(nil)).Elem()
+}
+
+func (i ObjectReferenceArgs) ToObjectReferenceOutput() ObjectReferenceOutput {
+	return i.ToObjectReferenceOutputWithContext(context.Background())
+}
+
+func (i ObjectReferenceArgs) ToObjectReferenceOutputWithContext(ctx context.Context) ObjectReferenceOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ObjectReferenceOutput)
+}
+
+// ObjectReferenceArrayInput is an input type that accepts ObjectReferenceArray and ObjectReferenceArrayOutput values.
+// You can construct a concrete instance of `ObjectReferenceArrayInput` via:
+//
+//	ObjectReferenceArray{ ObjectReferenceArgs{...} }
+type ObjectReferenceArrayInput interface {
+	pulumi.Input
+
+	ToObjectReferenceArrayOutput() ObjectReferenceArrayOutput
+	ToObjectReferenceArrayOutputWithContext(context.Context) ObjectReferenceArrayOutput
+}
+
+type ObjectReferenceArray []ObjectReferenceInput
+
+func (ObjectReferenceArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]ObjectReference)(nil)).Elem()
+}
+
+func (i ObjectReferenceArray) ToObjectReferenceArrayOutput() ObjectReferenceArrayOutput {
+	return i.ToObjectReferenceArrayOutputWithContext(context.Background())
+}
+
+func (i ObjectReferenceArray) ToObjectReferenceArrayOutputWithContext(ctx context.Context) ObjectReferenceArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ObjectReferenceArrayOutput)
+}
+
+// A Kubernetes object.
+type ObjectReferenceOutput struct{ *pulumi.OutputState }
+
+func (ObjectReferenceOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ObjectReference)(nil)).Elem()
+}
+
+func (o ObjectReferenceOutput) ToObjectReferenceOutput() ObjectReferenceOutput {
+	return o
+}
+
+func (o ObjectReferenceOutput) ToObjectReferenceOutputWithContext(ctx context.Context) ObjectReferenceOutput {
+	return o
+}
+
+// The object's API version.
+func (o ObjectReferenceOutput) ApiVersion() pulumi.StringOutput {
+	return o.ApplyT(func(v ObjectReference) string { return v.ApiVersion }).(pulumi.StringOutput)
+}
+
+// The object's kind.
+func (o ObjectReferenceOutput) Kind() pulumi.StringOutput {
+	return o.ApplyT(func(v ObjectReference) string { return v.Kind }).(pulumi.StringOutput)
+}
+
+// The object's name.
+func (o ObjectReferenceOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v ObjectReference) string { return v.Name }).(pulumi.StringOutput)
+}
+
+// The object's namespace, if it names one.
+func (o ObjectReferenceOutput) Namespace() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ObjectReference) *string { return v.Namespace }).(pulumi.StringPtrOutput)
+}
+
+type ObjectReferenceArrayOutput struct{ *pulumi.OutputState }
+
+func (ObjectReferenceArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]ObjectReference)(nil)).Elem()
+}
+
+func (o ObjectReferenceArrayOutput) ToObjectReferenceArrayOutput() ObjectReferenceArrayOutput {
+	return o
+}
+
+func (o ObjectReferenceArrayOutput) ToObjectReferenceArrayOutputWithContext(ctx context.Context) ObjectReferenceArrayOutput {
+	return o
+}
+
+func (o ObjectReferenceArrayOutput) Index(i pulumi.IntInput) ObjectReferenceOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) ObjectReference {
+		return vs[0].([]ObjectReference)[vs[1].(int)]
+	}).(ObjectReferenceOutput)
 }
 
 // How long to wait for each stage, such as "90s" or "15m".
@@ -2526,6 +4870,178 @@ func (o ScalingConfigPtrOutput) MinSize() pulumi.IntPtrOutput {
 	}).(pulumi.IntPtrOutput)
 }
 
+// A rule of a security group. It changes in place.
+type SecurityGroupRule struct {
+	// The IPv4 and IPv6 ranges at the other end. Defaults to none.
+	CidrBlocks []string `pulumi:"cidrBlocks"`
+	// A description. Defaults to none.
+	Description *string `pulumi:"description"`
+	// Which way the traffic goes. Defaults to `ingress`.
+	Direction *RuleDirection `pulumi:"direction"`
+	// The first port, or the ICMP type. Defaults to all.
+	FromPort *int `pulumi:"fromPort"`
+	// The prefix lists at the other end. Defaults to none.
+	PrefixListIds []string `pulumi:"prefixListIds"`
+	// tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+	Protocol *string `pulumi:"protocol"`
+	// The groups at the other end. Defaults to none.
+	SecurityGroupIds []string `pulumi:"securityGroupIds"`
+	// Whether this group itself is at the other end. Defaults to false.
+	Self *bool `pulumi:"self"`
+	// The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+	ToPort *int `pulumi:"toPort"`
+}
+
+// SecurityGroupRuleInput is an input type that accepts SecurityGroupRuleArgs and SecurityGroupRuleOutput values.
+// You can construct a concrete instance of `SecurityGroupRuleInput` via:
+//
+//	SecurityGroupRuleArgs{...}
+type SecurityGroupRuleInput interface {
+	pulumi.Input
+
+	ToSecurityGroupRuleOutput() SecurityGroupRuleOutput
+	ToSecurityGroupRuleOutputWithContext(context.Context) SecurityGroupRuleOutput
+}
+
+// A rule of a security group. It changes in place.
+type SecurityGroupRuleArgs struct {
+	// The IPv4 and IPv6 ranges at the other end. Defaults to none.
+	CidrBlocks pulumi.StringArrayInput `pulumi:"cidrBlocks"`
+	// A description. Defaults to none.
+	Description pulumi.StringPtrInput `pulumi:"description"`
+	// Which way the traffic goes. Defaults to `ingress`.
+	Direction RuleDirectionPtrInput `pulumi:"direction"`
+	// The first port, or the ICMP type. Defaults to all.
+	FromPort pulumi.IntPtrInput `pulumi:"fromPort"`
+	// The prefix lists at the other end. Defaults to none.
+	PrefixListIds pulumi.StringArrayInput `pulumi:"prefixListIds"`
+	// tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+	Protocol pulumi.StringPtrInput `pulumi:"protocol"`
+	// The groups at the other end. Defaults to none.
+	SecurityGroupIds pulumi.StringArrayInput `pulumi:"securityGroupIds"`
+	// Whether this group itself is at the other end. Defaults to false.
+	Self pulumi.BoolPtrInput `pulumi:"self"`
+	// The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+	ToPort pulumi.IntPtrInput `pulumi:"toPort"`
+}
+
+func (SecurityGroupRuleArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*SecurityGroupRule)(nil)).Elem()
+}
+
+func (i SecurityGroupRuleArgs) ToSecurityGroupRuleOutput() SecurityGroupRuleOutput {
+	return i.ToSecurityGroupRuleOutputWithContext(context.Background())
+}
+
+func (i SecurityGroupRuleArgs) ToSecurityGroupRuleOutputWithContext(ctx context.Context) SecurityGroupRuleOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(SecurityGroupRuleOutput)
+}
+
+// SecurityGroupRuleMapInput is an input type that accepts SecurityGroupRuleMap and SecurityGroupRuleMapOutput values.
+// You can construct a concrete instance of `SecurityGroupRuleMapInput` via:
+//
+//	SecurityGroupRuleMap{ "key": SecurityGroupRuleArgs{...} }
+type SecurityGroupRuleMapInput interface {
+	pulumi.Input
+
+	ToSecurityGroupRuleMapOutput() SecurityGroupRuleMapOutput
+	ToSecurityGroupRuleMapOutputWithContext(context.Context) SecurityGroupRuleMapOutput
+}
+
+type SecurityGroupRuleMap map[string]SecurityGroupRuleInput
+
+func (SecurityGroupRuleMap) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]SecurityGroupRule)(nil)).Elem()
+}
+
+func (i SecurityGroupRuleMap) ToSecurityGroupRuleMapOutput() SecurityGroupRuleMapOutput {
+	return i.ToSecurityGroupRuleMapOutputWithContext(context.Background())
+}
+
+func (i SecurityGroupRuleMap) ToSecurityGroupRuleMapOutputWithContext(ctx context.Context) SecurityGroupRuleMapOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(SecurityGroupRuleMapOutput)
+}
+
+// A rule of a security group. It changes in place.
+type SecurityGroupRuleOutput struct{ *pulumi.OutputState }
+
+func (SecurityGroupRuleOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*SecurityGroupRule)(nil)).Elem()
+}
+
+func (o SecurityGroupRuleOutput) ToSecurityGroupRuleOutput() SecurityGroupRuleOutput {
+	return o
+}
+
+func (o SecurityGroupRuleOutput) ToSecurityGroupRuleOutputWithContext(ctx context.Context) SecurityGroupRuleOutput {
+	return o
+}
+
+// The IPv4 and IPv6 ranges at the other end. Defaults to none.
+func (o SecurityGroupRuleOutput) CidrBlocks() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v SecurityGroupRule) []string { return v.CidrBlocks }).(pulumi.StringArrayOutput)
+}
+
+// A description. Defaults to none.
+func (o SecurityGroupRuleOutput) Description() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v SecurityGroupRule) *string { return v.Description }).(pulumi.StringPtrOutput)
+}
+
+// Which way the traffic goes. Defaults to `ingress`.
+func (o SecurityGroupRuleOutput) Direction() RuleDirectionPtrOutput {
+	return o.ApplyT(func(v SecurityGroupRule) *RuleDirection { return v.Direction }).(RuleDirectionPtrOutput)
+}
+
+// The first port, or the ICMP type. Defaults to all.
+func (o SecurityGroupRuleOutput) FromPort() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v SecurityGroupRule) *int { return v.FromPort }).(pulumi.IntPtrOutput)
+}
+
+// The prefix lists at the other end. Defaults to none.
+func (o SecurityGroupRuleOutput) PrefixListIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v SecurityGroupRule) []string { return v.PrefixListIds }).(pulumi.StringArrayOutput)
+}
+
+// tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+func (o SecurityGroupRuleOutput) Protocol() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v SecurityGroupRule) *string { return v.Protocol }).(pulumi.StringPtrOutput)
+}
+
+// The groups at the other end. Defaults to none.
+func (o SecurityGroupRuleOutput) SecurityGroupIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v SecurityGroupRule) []string { return v.SecurityGroupIds }).(pulumi.StringArrayOutput)
+}
+
+// Whether this group itself is at the other end. Defaults to false.
+func (o SecurityGroupRuleOutput) Self() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v SecurityGroupRule) *bool { return v.Self }).(pulumi.BoolPtrOutput)
+}
+
+// The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+func (o SecurityGroupRuleOutput) ToPort() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v SecurityGroupRule) *int { return v.ToPort }).(pulumi.IntPtrOutput)
+}
+
+type SecurityGroupRuleMapOutput struct{ *pulumi.OutputState }
+
+func (SecurityGroupRuleMapOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]SecurityGroupRule)(nil)).Elem()
+}
+
+func (o SecurityGroupRuleMapOutput) ToSecurityGroupRuleMapOutput() SecurityGroupRuleMapOutput {
+	return o
+}
+
+func (o SecurityGroupRuleMapOutput) ToSecurityGroupRuleMapOutputWithContext(ctx context.Context) SecurityGroupRuleMapOutput {
+	return o
+}
+
+func (o SecurityGroupRuleMapOutput) MapIndex(k pulumi.StringInput) SecurityGroupRuleOutput {
+	return pulumi.All(o, k).ApplyT(func(vs []interface{}) SecurityGroupRule {
+		return vs[0].(map[string]SecurityGroupRule)[vs[1].(string)]
+	}).(SecurityGroupRuleOutput)
+}
+
 // A Kubernetes taint on a group's nodes.
 type Taint struct {
 	// What the taint does to pods that do not tolerate it.
@@ -2644,75 +5160,790 @@ func (o TaintArrayOutput) Index(i pulumi.IntInput) TaintOutput {
 	}).(TaintOutput)
 }
 
+// How a roll replaces a group's nodes.
+type UpdateConfig struct {
+	// How many nodes at once. Defaults to 1, unless a percentage is given.
+	MaxUnavailable *int `pulumi:"maxUnavailable"`
+	// What share of the nodes at once. Defaults to none.
+	MaxUnavailablePercentage *int `pulumi:"maxUnavailablePercentage"`
+	// Whether new nodes start before old ones go. Defaults to `DEFAULT`.
+	UpdateStrategy *UpdateStrategy `pulumi:"updateStrategy"`
+}
+
+// UpdateConfigInput is an input type that accepts UpdateConfigArgs and UpdateConfigOutput values.
+// You can construct a concrete instance of `UpdateConfigInput` via:
+//
+//	UpdateConfigArgs{...}
+type UpdateConfigInput interface {
+	pulumi.Input
+
+	ToUpdateConfigOutput() UpdateConfigOutput
+	ToUpdateConfigOutputWithContext(context.Context) UpdateConfigOutput
+}
+
+// How a roll replaces a group's nodes.
+type UpdateConfigArgs struct {
+	// How many nodes at once. Defaults to 1, unless a percentage is given.
+	MaxUnavailable pulumi.IntPtrInput `pulumi:"maxUnavailable"`
+	// What share of the nodes at once. Defaults to none.
+	MaxUnavailablePercentage pulumi.IntPtrInput `pulumi:"maxUnavailablePercentage"`
+	// Whether new nodes start before old ones go. Defaults to `DEFAULT`.
+	UpdateStrategy UpdateStrategyPtrInput `pulumi:"updateStrategy"`
+}
+
+func (UpdateConfigArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*UpdateConfig)(nil)).Elem()
+}
+
+func (i UpdateConfigArgs) ToUpdateConfigOutput() UpdateConfigOutput {
+	return i.ToUpdateConfigOutputWithContext(context.Background())
+}
+
+func (i UpdateConfigArgs) ToUpdateConfigOutputWithContext(ctx context.Context) UpdateConfigOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(UpdateConfigOutput)
+}
+
+func (i UpdateConfigArgs) ToUpdateConfigPtrOutput() UpdateConfigPtrOutput {
+	return i.ToUpdateConfigPtrOutputWithContext(context.Background())
+}
+
+func (i UpdateConfigArgs) ToUpdateConfigPtrOutputWithContext(ctx context.Context) UpdateConfigPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(UpdateConfigOutput).ToUpdateConfigPtrOutputWithContext(ctx)
+}
+
+// UpdateConfigPtrInput is an input type that accepts UpdateConfigArgs, UpdateConfigPtr and UpdateConfigPtrOutput values.
+// You can construct a concrete instance of `UpdateConfigPtrInput` via:
+//
+//	        UpdateConfigArgs{...}
+//
+//	or:
+//
+//	        nil
+type UpdateConfigPtrInput interface {
+	pulumi.Input
+
+	ToUpdateConfigPtrOutput() UpdateConfigPtrOutput
+	ToUpdateConfigPtrOutputWithContext(context.Context) UpdateConfigPtrOutput
+}
+
+type updateConfigPtrType UpdateConfigArgs
+
+func UpdateConfigPtr(v *UpdateConfigArgs) UpdateConfigPtrInput {
+	return (*updateConfigPtrType)(v)
+}
+
+func (*updateConfigPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**UpdateConfig)(nil)).Elem()
+}
+
+func (i *updateConfigPtrType) ToUpdateConfigPtrOutput() UpdateConfigPtrOutput {
+	return i.ToUpdateConfigPtrOutputWithContext(context.Background())
+}
+
+func (i *updateConfigPtrType) ToUpdateConfigPtrOutputWithContext(ctx context.Context) UpdateConfigPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(UpdateConfigPtrOutput)
+}
+
+// How a roll replaces a group's nodes.
+type UpdateConfigOutput struct{ *pulumi.OutputState }
+
+func (UpdateConfigOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*UpdateConfig)(nil)).Elem()
+}
+
+func (o UpdateConfigOutput) ToUpdateConfigOutput() UpdateConfigOutput {
+	return o
+}
+
+func (o UpdateConfigOutput) ToUpdateConfigOutputWithContext(ctx context.Context) UpdateConfigOutput {
+	return o
+}
+
+func (o UpdateConfigOutput) ToUpdateConfigPtrOutput() UpdateConfigPtrOutput {
+	return o.ToUpdateConfigPtrOutputWithContext(context.Background())
+}
+
+func (o UpdateConfigOutput) ToUpdateConfigPtrOutputWithContext(ctx context.Context) UpdateConfigPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v UpdateConfig) *UpdateConfig {
+		return &v
+	}).(UpdateConfigPtrOutput)
+}
+
+// How many nodes at once. Defaults to 1, unless a percentage is given.
+func (o UpdateConfigOutput) MaxUnavailable() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v UpdateConfig) *int { return v.MaxUnavailable }).(pulumi.IntPtrOutput)
+}
+
+// What share of the nodes at once. Defaults to none.
+func (o UpdateConfigOutput) MaxUnavailablePercentage() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v UpdateConfig) *int { return v.MaxUnavailablePercentage }).(pulumi.IntPtrOutput)
+}
+
+// Whether new nodes start before old ones go. Defaults to `DEFAULT`.
+func (o UpdateConfigOutput) UpdateStrategy() UpdateStrategyPtrOutput {
+	return o.ApplyT(func(v UpdateConfig) *UpdateStrategy { return v.UpdateStrategy }).(UpdateStrategyPtrOutput)
+}
+
+type UpdateConfigPtrOutput struct{ *pulumi.OutputState }
+
+func (UpdateConfigPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**UpdateConfig)(nil)).Elem()
+}
+
+func (o UpdateConfigPtrOutput) ToUpdateConfigPtrOutput() UpdateConfigPtrOutput {
+	return o
+}
+
+func (o UpdateConfigPtrOutput) ToUpdateConfigPtrOutputWithContext(ctx context.Context) UpdateConfigPtrOutput {
+	return o
+}
+
+func (o UpdateConfigPtrOutput) Elem() UpdateConfigOutput {
+	return o.ApplyT(func(v *UpdateConfig) UpdateConfig {
+		if v != nil {
+			return *v
+		}
+		var ret UpdateConfig
+		return ret
+	}).(UpdateConfigOutput)
+}
+
+// How many nodes at once. Defaults to 1, unless a percentage is given.
+func (o UpdateConfigPtrOutput) MaxUnavailable() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *UpdateConfig) *int {
+		if v == nil {
+			return nil
+		}
+		return v.MaxUnavailable
+	}).(pulumi.IntPtrOutput)
+}
+
+// What share of the nodes at once. Defaults to none.
+func (o UpdateConfigPtrOutput) MaxUnavailablePercentage() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *UpdateConfig) *int {
+		if v == nil {
+			return nil
+		}
+		return v.MaxUnavailablePercentage
+	}).(pulumi.IntPtrOutput)
+}
+
+// Whether new nodes start before old ones go. Defaults to `DEFAULT`.
+func (o UpdateConfigPtrOutput) UpdateStrategy() UpdateStrategyPtrOutput {
+	return o.ApplyT(func(v *UpdateConfig) *UpdateStrategy {
+		if v == nil {
+			return nil
+		}
+		return v.UpdateStrategy
+	}).(UpdateStrategyPtrOutput)
+}
+
+// What happens when a version's standard support ends.
+type UpgradePolicy struct {
+	// The kind of support.
+	SupportType SupportType `pulumi:"supportType"`
+}
+
+// UpgradePolicyInput is an input type that accepts UpgradePolicyArgs and UpgradePolicyOutput values.
+// You can construct a concrete instance of `UpgradePolicyInput` via:
+//
+//	UpgradePolicyArgs{...}
+type UpgradePolicyInput interface {
+	pulumi.Input
+
+	ToUpgradePolicyOutput() UpgradePolicyOutput
+	ToUpgradePolicyOutputWithContext(context.Context) UpgradePolicyOutput
+}
+
+// What happens when a version's standard support ends.
+type UpgradePolicyArgs struct {
+	// The kind of support.
+	SupportType SupportTypeInput `pulumi:"supportType"`
+}
+
+func (UpgradePolicyArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*UpgradePolicy)(nil)).Elem()
+}
+
+func (i UpgradePolicyArgs) ToUpgradePolicyOutput() UpgradePolicyOutput {
+	return i.ToUpgradePolicyOutputWithContext(context.Background())
+}
+
+func (i UpgradePolicyArgs) ToUpgradePolicyOutputWithContext(ctx context.Context) UpgradePolicyOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(UpgradePolicyOutput)
+}
+
+func (i UpgradePolicyArgs) ToUpgradePolicyPtrOutput() UpgradePolicyPtrOutput {
+	return i.ToUpgradePolicyPtrOutputWithContext(context.Background())
+}
+
+func (i UpgradePolicyArgs) ToUpgradePolicyPtrOutputWithContext(ctx context.Context) UpgradePolicyPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(UpgradePolicyOutput).ToUpgradePolicyPtrOutputWithContext(ctx)
+}
+
+// UpgradePolicyPtrInput is an input type that accepts UpgradePolicyArgs, UpgradePolicyPtr and UpgradePolicyPtrOutput values.
+// You can construct a concrete instance of `UpgradePolicyPtrInput` via:
+//
+//	        UpgradePolicyArgs{...}
+//
+//	or:
+//
+//	        nil
+type UpgradePolicyPtrInput interface {
+	pulumi.Input
+
+	ToUpgradePolicyPtrOutput() UpgradePolicyPtrOutput
+	ToUpgradePolicyPtrOutputWithContext(context.Context) UpgradePolicyPtrOutput
+}
+
+type upgradePolicyPtrType UpgradePolicyArgs
+
+func UpgradePolicyPtr(v *UpgradePolicyArgs) UpgradePolicyPtrInput {
+	return (*upgradePolicyPtrType)(v)
+}
+
+func (*upgradePolicyPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**UpgradePolicy)(nil)).Elem()
+}
+
+func (i *upgradePolicyPtrType) ToUpgradePolicyPtrOutput() UpgradePolicyPtrOutput {
+	return i.ToUpgradePolicyPtrOutputWithContext(context.Background())
+}
+
+func (i *upgradePolicyPtrType) ToUpgradePolicyPtrOutputWithContext(ctx context.Context) UpgradePolicyPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(UpgradePolicyPtrOutput)
+}
+
+// What happens when a version's standard support ends.
+type UpgradePolicyOutput struct{ *pulumi.OutputState }
+
+func (UpgradePolicyOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*UpgradePolicy)(nil)).Elem()
+}
+
+func (o UpgradePolicyOutput) ToUpgradePolicyOutput() UpgradePolicyOutput {
+	return o
+}
+
+func (o UpgradePolicyOutput) ToUpgradePolicyOutputWithContext(ctx context.Context) UpgradePolicyOutput {
+	return o
+}
+
+func (o UpgradePolicyOutput) ToUpgradePolicyPtrOutput() UpgradePolicyPtrOutput {
+	return o.ToUpgradePolicyPtrOutputWithContext(context.Background())
+}
+
+func (o UpgradePolicyOutput) ToUpgradePolicyPtrOutputWithContext(ctx context.Context) UpgradePolicyPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v UpgradePolicy) *UpgradePolicy {
+		return &v
+	}).(UpgradePolicyPtrOutput)
+}
+
+// The kind of support.
+func (o UpgradePolicyOutput) SupportType() SupportTypeOutput {
+	return o.ApplyT(func(v UpgradePolicy) SupportType { return v.SupportType }).(SupportTypeOutput)
+}
+
+type UpgradePolicyPtrOutput struct{ *pulumi.OutputState }
+
+func (UpgradePolicyPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**UpgradePolicy)(nil)).Elem()
+}
+
+func (o UpgradePolicyPtrOutput) ToUpgradePolicyPtrOutput() UpgradePolicyPtrOutput {
+	return o
+}
+
+func (o UpgradePolicyPtrOutput) ToUpgradePolicyPtrOutputWithContext(ctx context.Context) UpgradePolicyPtrOutput {
+	return o
+}
+
+func (o UpgradePolicyPtrOutput) Elem() UpgradePolicyOutput {
+	return o.ApplyT(func(v *UpgradePolicy) UpgradePolicy {
+		if v != nil {
+			return *v
+		}
+		var ret UpgradePolicy
+		return ret
+	}).(UpgradePolicyOutput)
+}
+
+// The kind of support.
+func (o UpgradePolicyPtrOutput) SupportType() SupportTypePtrOutput {
+	return o.ApplyT(func(v *UpgradePolicy) *SupportType {
+		if v == nil {
+			return nil
+		}
+		return &v.SupportType
+	}).(SupportTypePtrOutput)
+}
+
+// A part of an AL2023 node's user data.
+type UserDataPart struct {
+	// The part's text.
+	Content string `pulumi:"content"`
+	// application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script.
+	ContentType string `pulumi:"contentType"`
+}
+
+// UserDataPartInput is an input type that accepts UserDataPartArgs and UserDataPartOutput values.
+// You can construct a concrete instance of `UserDataPartInput` via:
+//
+//	UserDataPartArgs{...}
+type UserDataPartInput interface {
+	pulumi.Input
+
+	ToUserDataPartOutput() UserDataPartOutput
+	ToUserDataPartOutputWithContext(context.Context) UserDataPartOutput
+}
+
+// A part of an AL2023 node's user data.
+type UserDataPartArgs struct {
+	// The part's text.
+	Content pulumi.StringInput `pulumi:"content"`
+	// application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script.
+	ContentType pulumi.StringInput `pulumi:"contentType"`
+}
+
+func (UserDataPartArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*UserDataPart)(nil)).Elem()
+}
+
+func (i UserDataPartArgs) ToUserDataPartOutput() UserDataPartOutput {
+	return i.ToUserDataPartOutputWithContext(context.Background())
+}
+
+func (i UserDataPartArgs) ToUserDataPartOutputWithContext(ctx context.Context) UserDataPartOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(UserDataPartOutput)
+}
+
+// UserDataPartArrayInput is an input type that accepts UserDataPartArray and UserDataPartArrayOutput values.
+// You can construct a concrete instance of `UserDataPartArrayInput` via:
+//
+//	UserDataPartArray{ UserDataPartArgs{...} }
+type UserDataPartArrayInput interface {
+	pulumi.Input
+
+	ToUserDataPartArrayOutput() UserDataPartArrayOutput
+	ToUserDataPartArrayOutputWithContext(context.Context) UserDataPartArrayOutput
+}
+
+type UserDataPartArray []UserDataPartInput
+
+func (UserDataPartArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]UserDataPart)(nil)).Elem()
+}
+
+func (i UserDataPartArray) ToUserDataPartArrayOutput() UserDataPartArrayOutput {
+	return i.ToUserDataPartArrayOutputWithContext(context.Background())
+}
+
+func (i UserDataPartArray) ToUserDataPartArrayOutputWithContext(ctx context.Context) UserDataPartArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(UserDataPartArrayOutput)
+}
+
+// A part of an AL2023 node's user data.
+type UserDataPartOutput struct{ *pulumi.OutputState }
+
+func (UserDataPartOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*UserDataPart)(nil)).Elem()
+}
+
+func (o UserDataPartOutput) ToUserDataPartOutput() UserDataPartOutput {
+	return o
+}
+
+func (o UserDataPartOutput) ToUserDataPartOutputWithContext(ctx context.Context) UserDataPartOutput {
+	return o
+}
+
+// The part's text.
+func (o UserDataPartOutput) Content() pulumi.StringOutput {
+	return o.ApplyT(func(v UserDataPart) string { return v.Content }).(pulumi.StringOutput)
+}
+
+// application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script.
+func (o UserDataPartOutput) ContentType() pulumi.StringOutput {
+	return o.ApplyT(func(v UserDataPart) string { return v.ContentType }).(pulumi.StringOutput)
+}
+
+type UserDataPartArrayOutput struct{ *pulumi.OutputState }
+
+func (UserDataPartArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]UserDataPart)(nil)).Elem()
+}
+
+func (o UserDataPartArrayOutput) ToUserDataPartArrayOutput() UserDataPartArrayOutput {
+	return o
+}
+
+func (o UserDataPartArrayOutput) ToUserDataPartArrayOutputWithContext(ctx context.Context) UserDataPartArrayOutput {
+	return o
+}
+
+func (o UserDataPartArrayOutput) Index(i pulumi.IntInput) UserDataPartOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) UserDataPart {
+		return vs[0].([]UserDataPart)[vs[1].(int)]
+	}).(UserDataPartOutput)
+}
+
+// An encrypted EBS volume that is deleted with its instance.
+type Volume struct {
+	// I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+	Iops *int `pulumi:"iops"`
+	// A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+	KmsKeyArn *string `pulumi:"kmsKeyArn"`
+	// The size in GiB. Defaults to 20.
+	Size *int `pulumi:"size"`
+	// MiB a second, for gp3. Defaults to 125.
+	Throughput *int `pulumi:"throughput"`
+	// The volume's type. Defaults to `gp3`.
+	Type *VolumeType `pulumi:"type"`
+}
+
+// VolumeInput is an input type that accepts VolumeArgs and VolumeOutput values.
+// You can construct a concrete instance of `VolumeInput` via:
+//
+//	VolumeArgs{...}
+type VolumeInput interface {
+	pulumi.Input
+
+	ToVolumeOutput() VolumeOutput
+	ToVolumeOutputWithContext(context.Context) VolumeOutput
+}
+
+// An encrypted EBS volume that is deleted with its instance.
+type VolumeArgs struct {
+	// I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+	Iops pulumi.IntPtrInput `pulumi:"iops"`
+	// A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+	KmsKeyArn pulumi.StringPtrInput `pulumi:"kmsKeyArn"`
+	// The size in GiB. Defaults to 20.
+	Size pulumi.IntPtrInput `pulumi:"size"`
+	// MiB a second, for gp3. Defaults to 125.
+	Throughput pulumi.IntPtrInput `pulumi:"throughput"`
+	// The volume's type. Defaults to `gp3`.
+	Type VolumeTypePtrInput `pulumi:"type"`
+}
+
+func (VolumeArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*Volume)(nil)).Elem()
+}
+
+func (i VolumeArgs) ToVolumeOutput() VolumeOutput {
+	return i.ToVolumeOutputWithContext(context.Background())
+}
+
+func (i VolumeArgs) ToVolumeOutputWithContext(ctx context.Context) VolumeOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(VolumeOutput)
+}
+
+func (i VolumeArgs) ToVolumePtrOutput() VolumePtrOutput {
+	return i.ToVolumePtrOutputWithContext(context.Background())
+}
+
+func (i VolumeArgs) ToVolumePtrOutputWithContext(ctx context.Context) VolumePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(VolumeOutput).ToVolumePtrOutputWithContext(ctx)
+}
+
+// VolumePtrInput is an input type that accepts VolumeArgs, VolumePtr and VolumePtrOutput values.
+// You can construct a concrete instance of `VolumePtrInput` via:
+//
+//	        VolumeArgs{...}
+//
+//	or:
+//
+//	        nil
+type VolumePtrInput interface {
+	pulumi.Input
+
+	ToVolumePtrOutput() VolumePtrOutput
+	ToVolumePtrOutputWithContext(context.Context) VolumePtrOutput
+}
+
+type volumePtrType VolumeArgs
+
+func VolumePtr(v *VolumeArgs) VolumePtrInput {
+	return (*volumePtrType)(v)
+}
+
+func (*volumePtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**Volume)(nil)).Elem()
+}
+
+func (i *volumePtrType) ToVolumePtrOutput() VolumePtrOutput {
+	return i.ToVolumePtrOutputWithContext(context.Background())
+}
+
+func (i *volumePtrType) ToVolumePtrOutputWithContext(ctx context.Context) VolumePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(VolumePtrOutput)
+}
+
+// An encrypted EBS volume that is deleted with its instance.
+type VolumeOutput struct{ *pulumi.OutputState }
+
+func (VolumeOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Volume)(nil)).Elem()
+}
+
+func (o VolumeOutput) ToVolumeOutput() VolumeOutput {
+	return o
+}
+
+func (o VolumeOutput) ToVolumeOutputWithContext(ctx context.Context) VolumeOutput {
+	return o
+}
+
+func (o VolumeOutput) ToVolumePtrOutput() VolumePtrOutput {
+	return o.ToVolumePtrOutputWithContext(context.Background())
+}
+
+func (o VolumeOutput) ToVolumePtrOutputWithContext(ctx context.Context) VolumePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v Volume) *Volume {
+		return &v
+	}).(VolumePtrOutput)
+}
+
+// I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+func (o VolumeOutput) Iops() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v Volume) *int { return v.Iops }).(pulumi.IntPtrOutput)
+}
+
+// A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+func (o VolumeOutput) KmsKeyArn() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Volume) *string { return v.KmsKeyArn }).(pulumi.StringPtrOutput)
+}
+
+// The size in GiB. Defaults to 20.
+func (o VolumeOutput) Size() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v Volume) *int { return v.Size }).(pulumi.IntPtrOutput)
+}
+
+// MiB a second, for gp3. Defaults to 125.
+func (o VolumeOutput) Throughput() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v Volume) *int { return v.Throughput }).(pulumi.IntPtrOutput)
+}
+
+// The volume's type. Defaults to `gp3`.
+func (o VolumeOutput) Type() VolumeTypePtrOutput {
+	return o.ApplyT(func(v Volume) *VolumeType { return v.Type }).(VolumeTypePtrOutput)
+}
+
+type VolumePtrOutput struct{ *pulumi.OutputState }
+
+func (VolumePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**Volume)(nil)).Elem()
+}
+
+func (o VolumePtrOutput) ToVolumePtrOutput() VolumePtrOutput {
+	return o
+}
+
+func (o VolumePtrOutput) ToVolumePtrOutputWithContext(ctx context.Context) VolumePtrOutput {
+	return o
+}
+
+func (o VolumePtrOutput) Elem() VolumeOutput {
+	return o.ApplyT(func(v *Volume) Volume {
+		if v != nil {
+			return *v
+		}
+		var ret Volume
+		return ret
+	}).(VolumeOutput)
+}
+
+// I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+func (o VolumePtrOutput) Iops() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *Volume) *int {
+		if v == nil {
+			return nil
+		}
+		return v.Iops
+	}).(pulumi.IntPtrOutput)
+}
+
+// A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+func (o VolumePtrOutput) KmsKeyArn() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Volume) *string {
+		if v == nil {
+			return nil
+		}
+		return v.KmsKeyArn
+	}).(pulumi.StringPtrOutput)
+}
+
+// The size in GiB. Defaults to 20.
+func (o VolumePtrOutput) Size() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *Volume) *int {
+		if v == nil {
+			return nil
+		}
+		return v.Size
+	}).(pulumi.IntPtrOutput)
+}
+
+// MiB a second, for gp3. Defaults to 125.
+func (o VolumePtrOutput) Throughput() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *Volume) *int {
+		if v == nil {
+			return nil
+		}
+		return v.Throughput
+	}).(pulumi.IntPtrOutput)
+}
+
+// The volume's type. Defaults to `gp3`.
+func (o VolumePtrOutput) Type() VolumeTypePtrOutput {
+	return o.ApplyT(func(v *Volume) *VolumeType {
+		if v == nil {
+			return nil
+		}
+		return v.Type
+	}).(VolumeTypePtrOutput)
+}
+
 func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*AccessPolicyInput)(nil)).Elem(), AccessPolicyArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*AccessPolicyMapInput)(nil)).Elem(), AccessPolicyMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*AccessScopeInput)(nil)).Elem(), AccessScopeArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*AddonIdentityInput)(nil)).Elem(), AddonIdentityArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*AddonIdentityPtrInput)(nil)).Elem(), AddonIdentityArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*AddonServiceAccountInput)(nil)).Elem(), AddonServiceAccountArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*AddonServiceAccountMapInput)(nil)).Elem(), AddonServiceAccountMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*AddonSummaryInput)(nil)).Elem(), AddonSummaryArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*AddonSummaryMapInput)(nil)).Elem(), AddonSummaryMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*AssumeRoleInput)(nil)).Elem(), AssumeRoleArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*AssumeRolePtrInput)(nil)).Elem(), AssumeRoleArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*AutoModeInput)(nil)).Elem(), AutoModeArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*AutoModePtrInput)(nil)).Elem(), AutoModeArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClusterAccessEntryInput)(nil)).Elem(), ClusterAccessEntryArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClusterAccessEntryMapInput)(nil)).Elem(), ClusterAccessEntryMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ClusterAddonInput)(nil)).Elem(), ClusterAddonArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ClusterAddonMapInput)(nil)).Elem(), ClusterAddonMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ClusterAdoptionInput)(nil)).Elem(), ClusterAdoptionArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ClusterAdoptionPtrInput)(nil)).Elem(), ClusterAdoptionArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ClusterFargateProfileInput)(nil)).Elem(), ClusterFargateProfileArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ClusterFargateProfileMapInput)(nil)).Elem(), ClusterFargateProfileMap{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClusterKarpenterInput)(nil)).Elem(), ClusterKarpenterArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClusterKarpenterPtrInput)(nil)).Elem(), ClusterKarpenterArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ClusterLogGroupInput)(nil)).Elem(), ClusterLogGroupArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ClusterLogGroupPtrInput)(nil)).Elem(), ClusterLogGroupArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClusterManifestInput)(nil)).Elem(), ClusterManifestArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClusterManifestMapInput)(nil)).Elem(), ClusterManifestMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ClusterNodeGroupInput)(nil)).Elem(), ClusterNodeGroupArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ClusterNodeGroupMapInput)(nil)).Elem(), ClusterNodeGroupMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ClusterReadinessInput)(nil)).Elem(), ClusterReadinessArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ClusterReadinessPtrInput)(nil)).Elem(), ClusterReadinessArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClusterSecurityGroupRuleInput)(nil)).Elem(), ClusterSecurityGroupRuleArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClusterSecurityGroupRuleMapInput)(nil)).Elem(), ClusterSecurityGroupRuleMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ClusterTeardownInput)(nil)).Elem(), ClusterTeardownArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ClusterTeardownPtrInput)(nil)).Elem(), ClusterTeardownArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ComputeSummaryInput)(nil)).Elem(), ComputeSummaryArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ComputeSummaryMapInput)(nil)).Elem(), ComputeSummaryMap{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ExtraVolumeInput)(nil)).Elem(), ExtraVolumeArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ExtraVolumeArrayInput)(nil)).Elem(), ExtraVolumeArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*FargateSelectorInput)(nil)).Elem(), FargateSelectorArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*FargateSelectorArrayInput)(nil)).Elem(), FargateSelectorArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*IamSettingsInput)(nil)).Elem(), IamSettingsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*IamSettingsPtrInput)(nil)).Elem(), IamSettingsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*KarpenterSummaryInput)(nil)).Elem(), KarpenterSummaryArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*KarpenterSummaryPtrInput)(nil)).Elem(), KarpenterSummaryArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*LaunchTemplateReferenceInput)(nil)).Elem(), LaunchTemplateReferenceArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*LaunchTemplateReferencePtrInput)(nil)).Elem(), LaunchTemplateReferenceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*LeftoverInput)(nil)).Elem(), LeftoverArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*LeftoverArrayInput)(nil)).Elem(), LeftoverArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NodeRepairConfigInput)(nil)).Elem(), NodeRepairConfigArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NodeRepairConfigPtrInput)(nil)).Elem(), NodeRepairConfigArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ObjectReferenceInput)(nil)).Elem(), ObjectReferenceArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ObjectReferenceArrayInput)(nil)).Elem(), ObjectReferenceArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ReadinessTimeoutsInput)(nil)).Elem(), ReadinessTimeoutsArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ReadinessTimeoutsPtrInput)(nil)).Elem(), ReadinessTimeoutsArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*RolePoliciesInput)(nil)).Elem(), RolePoliciesArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*RolePoliciesPtrInput)(nil)).Elem(), RolePoliciesArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ScalingConfigInput)(nil)).Elem(), ScalingConfigArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ScalingConfigPtrInput)(nil)).Elem(), ScalingConfigArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*SecurityGroupRuleInput)(nil)).Elem(), SecurityGroupRuleArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*SecurityGroupRuleMapInput)(nil)).Elem(), SecurityGroupRuleMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*TaintInput)(nil)).Elem(), TaintArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*TaintArrayInput)(nil)).Elem(), TaintArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*UpdateConfigInput)(nil)).Elem(), UpdateConfigArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*UpdateConfigPtrInput)(nil)).Elem(), UpdateConfigArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*UpgradePolicyInput)(nil)).Elem(), UpgradePolicyArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*UpgradePolicyPtrInput)(nil)).Elem(), UpgradePolicyArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*UserDataPartInput)(nil)).Elem(), UserDataPartArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*UserDataPartArrayInput)(nil)).Elem(), UserDataPartArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*VolumeInput)(nil)).Elem(), VolumeArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*VolumePtrInput)(nil)).Elem(), VolumeArgs{})
 	pulumi.RegisterOutputType(AccessPolicyOutput{})
 	pulumi.RegisterOutputType(AccessPolicyMapOutput{})
 	pulumi.RegisterOutputType(AccessScopeOutput{})
+	pulumi.RegisterOutputType(AddonIdentityOutput{})
+	pulumi.RegisterOutputType(AddonIdentityPtrOutput{})
+	pulumi.RegisterOutputType(AddonServiceAccountOutput{})
+	pulumi.RegisterOutputType(AddonServiceAccountMapOutput{})
 	pulumi.RegisterOutputType(AddonSummaryOutput{})
 	pulumi.RegisterOutputType(AddonSummaryMapOutput{})
 	pulumi.RegisterOutputType(AssumeRoleOutput{})
 	pulumi.RegisterOutputType(AssumeRolePtrOutput{})
+	pulumi.RegisterOutputType(AutoModeOutput{})
+	pulumi.RegisterOutputType(AutoModePtrOutput{})
+	pulumi.RegisterOutputType(ClusterAccessEntryOutput{})
+	pulumi.RegisterOutputType(ClusterAccessEntryMapOutput{})
 	pulumi.RegisterOutputType(ClusterAddonOutput{})
 	pulumi.RegisterOutputType(ClusterAddonMapOutput{})
 	pulumi.RegisterOutputType(ClusterAdoptionOutput{})
 	pulumi.RegisterOutputType(ClusterAdoptionPtrOutput{})
 	pulumi.RegisterOutputType(ClusterFargateProfileOutput{})
 	pulumi.RegisterOutputType(ClusterFargateProfileMapOutput{})
+	pulumi.RegisterOutputType(ClusterKarpenterOutput{})
+	pulumi.RegisterOutputType(ClusterKarpenterPtrOutput{})
 	pulumi.RegisterOutputType(ClusterLogGroupOutput{})
 	pulumi.RegisterOutputType(ClusterLogGroupPtrOutput{})
+	pulumi.RegisterOutputType(ClusterManifestOutput{})
+	pulumi.RegisterOutputType(ClusterManifestMapOutput{})
 	pulumi.RegisterOutputType(ClusterNodeGroupOutput{})
 	pulumi.RegisterOutputType(ClusterNodeGroupMapOutput{})
 	pulumi.RegisterOutputType(ClusterReadinessOutput{})
 	pulumi.RegisterOutputType(ClusterReadinessPtrOutput{})
+	pulumi.RegisterOutputType(ClusterSecurityGroupRuleOutput{})
+	pulumi.RegisterOutputType(ClusterSecurityGroupRuleMapOutput{})
 	pulumi.RegisterOutputType(ClusterTeardownOutput{})
 	pulumi.RegisterOutputType(ClusterTeardownPtrOutput{})
 	pulumi.RegisterOutputType(ComputeSummaryOutput{})
 	pulumi.RegisterOutputType(ComputeSummaryMapOutput{})
+	pulumi.RegisterOutputType(ExtraVolumeOutput{})
+	pulumi.RegisterOutputType(ExtraVolumeArrayOutput{})
 	pulumi.RegisterOutputType(FargateSelectorOutput{})
 	pulumi.RegisterOutputType(FargateSelectorArrayOutput{})
+	pulumi.RegisterOutputType(IamSettingsOutput{})
+	pulumi.RegisterOutputType(IamSettingsPtrOutput{})
+	pulumi.RegisterOutputType(KarpenterSummaryOutput{})
+	pulumi.RegisterOutputType(KarpenterSummaryPtrOutput{})
+	pulumi.RegisterOutputType(LaunchTemplateReferenceOutput{})
+	pulumi.RegisterOutputType(LaunchTemplateReferencePtrOutput{})
 	pulumi.RegisterOutputType(LeftoverOutput{})
 	pulumi.RegisterOutputType(LeftoverArrayOutput{})
+	pulumi.RegisterOutputType(NodeRepairConfigOutput{})
+	pulumi.RegisterOutputType(NodeRepairConfigPtrOutput{})
+	pulumi.RegisterOutputType(ObjectReferenceOutput{})
+	pulumi.RegisterOutputType(ObjectReferenceArrayOutput{})
 	pulumi.RegisterOutputType(ReadinessTimeoutsOutput{})
 	pulumi.RegisterOutputType(ReadinessTimeoutsPtrOutput{})
 	pulumi.RegisterOutputType(RolePoliciesOutput{})
 	pulumi.RegisterOutputType(RolePoliciesPtrOutput{})
 	pulumi.RegisterOutputType(ScalingConfigOutput{})
 	pulumi.RegisterOutputType(ScalingConfigPtrOutput{})
+	pulumi.RegisterOutputType(SecurityGroupRuleOutput{})
+	pulumi.RegisterOutputType(SecurityGroupRuleMapOutput{})
 	pulumi.RegisterOutputType(TaintOutput{})
 	pulumi.RegisterOutputType(TaintArrayOutput{})
+	pulumi.RegisterOutputType(UpdateConfigOutput{})
+	pulumi.RegisterOutputType(UpdateConfigPtrOutput{})
+	pulumi.RegisterOutputType(UpgradePolicyOutput{})
+	pulumi.RegisterOutputType(UpgradePolicyPtrOutput{})
+	pulumi.RegisterOutputType(UserDataPartOutput{})
+	pulumi.RegisterOutputType(UserDataPartArrayOutput{})
+	pulumi.RegisterOutputType(VolumeOutput{})
+	pulumi.RegisterOutputType(VolumePtrOutput{})
 }

@@ -30,6 +30,10 @@ type Role struct {
 	Name pulumi.StringOutput `pulumi:"name"`
 	// The start of the generated name, unique in the account and region. Defaults to the resource's name.
 	NamePrefix pulumi.StringPtrOutput `pulumi:"namePrefix"`
+	// The role's path.
+	Path pulumi.StringPtrOutput `pulumi:"path"`
+	// A policy that bounds the role's permissions. Defaults to none. It changes in place.
+	PermissionsBoundary pulumi.StringPtrOutput `pulumi:"permissionsBoundary"`
 	// Managed policies to attach. They change in place.
 	PolicyArns pulumi.StringArrayOutput `pulumi:"policyArns"`
 	// The AWS region that holds the resource. Settings for another region are refused.
@@ -99,6 +103,10 @@ type roleArgs struct {
 	Name *string `pulumi:"name"`
 	// The start of the generated name, unique in the account and region. Defaults to the resource's name. It is read at creation only: a later change does nothing.
 	NamePrefix *string `pulumi:"namePrefix"`
+	// The role's path. Defaults to `/`. A change replaces the resource.
+	Path *string `pulumi:"path"`
+	// A policy that bounds the role's permissions. Defaults to none. It changes in place.
+	PermissionsBoundary *string `pulumi:"permissionsBoundary"`
 	// Managed policies to attach. They change in place.
 	PolicyArns []string `pulumi:"policyArns"`
 	// Tags for the role. They change in place.
@@ -115,6 +123,10 @@ type RoleArgs struct {
 	Name pulumi.StringPtrInput
 	// The start of the generated name, unique in the account and region. Defaults to the resource's name. It is read at creation only: a later change does nothing.
 	NamePrefix pulumi.StringPtrInput
+	// The role's path. Defaults to `/`. A change replaces the resource.
+	Path pulumi.StringPtrInput
+	// A policy that bounds the role's permissions. Defaults to none. It changes in place.
+	PermissionsBoundary pulumi.StringPtrInput
 	// Managed policies to attach. They change in place.
 	PolicyArns pulumi.StringArrayInput
 	// Tags for the role. They change in place.
@@ -241,6 +253,16 @@ func (o RoleOutput) Name() pulumi.StringOutput {
 // The start of the generated name, unique in the account and region. Defaults to the resource's name.
 func (o RoleOutput) NamePrefix() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Role) pulumi.StringPtrOutput { return v.NamePrefix }).(pulumi.StringPtrOutput)
+}
+
+// The role's path.
+func (o RoleOutput) Path() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Role) pulumi.StringPtrOutput { return v.Path }).(pulumi.StringPtrOutput)
+}
+
+// A policy that bounds the role's permissions. Defaults to none. It changes in place.
+func (o RoleOutput) PermissionsBoundary() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Role) pulumi.StringPtrOutput { return v.PermissionsBoundary }).(pulumi.StringPtrOutput)
 }
 
 // Managed policies to attach. They change in place.

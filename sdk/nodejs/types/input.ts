@@ -35,6 +35,42 @@ export interface AccessScopeArgs {
 }
 
 /**
+ * How an add-on's pods get AWS permissions. A change restarts them.
+ */
+export interface AddonIdentityArgs {
+    /**
+     * The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another.
+     */
+    namespace?: pulumi.Input<string | undefined>;
+    /**
+     * Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows.
+     */
+    serviceAccounts?: {[key: string]: inputs.AddonServiceAccountArgs};
+    /**
+     * How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. It must be a plain value, not an output.
+     */
+    type?: enums.AddonIdentityType;
+}
+
+/**
+ * The permissions of an add-on's service account.
+ */
+export interface AddonServiceAccountArgs {
+    /**
+     * Policy documents in JSON, by name. They change in place.
+     */
+    inlinePolicies?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * Managed policies to attach. They change in place.
+     */
+    policyArns?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones.
+     */
+    roleArn?: pulumi.Input<string | undefined>;
+}
+
+/**
  * A role for the provider to assume.
  */
 export interface AssumeRoleArgs {
@@ -53,6 +89,54 @@ export interface AssumeRoleArgs {
 }
 
 /**
+ * EKS Auto Mode, in which AWS runs the nodes, load balancers and block storage.
+ */
+export interface AutoModeArgs {
+    /**
+     * Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It must be a plain value, not an output.
+     */
+    enabled: boolean;
+    /**
+     * The built-in node pools. Give an empty list to bring only your own. They change in place. Defaults to `["general-purpose", "system"]`.
+     */
+    nodePools?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * The role of Auto Mode's nodes. A Cluster makes one by default. EKS does not let it change.
+     */
+    nodeRoleArn?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * Lets an IAM principal into a cluster.
+ */
+export interface ClusterAccessEntryArgs {
+    /**
+     * EKS access policies, by keys of your choice. Defaults to none. They change in place.
+     */
+    accessPolicies?: pulumi.Input<{[key: string]: pulumi.Input<inputs.AccessPolicyArgs>} | undefined>;
+    /**
+     * Kubernetes groups for the principal. Defaults to none. They change in place.
+     */
+    kubernetesGroups?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * The IAM user or role. A role of this account may be given without its path, as SSO roles often are. A change replaces the resource.
+     */
+    principalArn: pulumi.Input<string>;
+    /**
+     * Tags for the entry. They change in place.
+     */
+    tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * What kind of principal it is. Defaults to `STANDARD`. A change replaces the resource.
+     */
+    type?: pulumi.Input<enums.AccessEntryType | undefined>;
+    /**
+     * The principal's name in Kubernetes. Defaults to one that EKS derives. It changes in place.
+     */
+    username?: pulumi.Input<string | undefined>;
+}
+
+/**
  * An EKS add-on of a Cluster.
  */
 export interface ClusterAddonArgs {
@@ -68,6 +152,10 @@ export interface ClusterAddonArgs {
      * Set it to false to leave out a default add-on. Defaults to `true`. It must be a plain value, not an output.
      */
     enabled?: boolean;
+    /**
+     * How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch.
+     */
+    identity?: inputs.AddonIdentityArgs;
     /**
      * What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
      */
@@ -97,6 +185,10 @@ export interface ClusterFargateProfileArgs {
      */
     podExecutionRoleArn?: pulumi.Input<string | undefined>;
     /**
+     * More permissions, such as for logging, which give the profile a role to itself. Defaults to none. Adding or removing this replaces the profile.
+     */
+    role?: pulumi.Input<inputs.RolePoliciesArgs | undefined>;
+    /**
      * Which pods run on Fargate. A change replaces the resource.
      */
     selectors: pulumi.Input<pulumi.Input<inputs.FargateSelectorArgs>[]>;
@@ -108,6 +200,32 @@ export interface ClusterFargateProfileArgs {
      * Tags for the profile. They change in place.
      */
     tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+}
+
+/**
+ * What Karpenter needs in AWS: two roles, an access entry, an interruption queue and a discovery tag. You install its chart.
+ */
+export interface ClusterKarpenterArgs {
+    /**
+     * Whether to make it. Remove Karpenter's nodes before switching it off. It must be a plain value, not an output.
+     */
+    enabled: boolean;
+    /**
+     * The controller's namespace. Defaults to `kube-system`.
+     */
+    namespace?: pulumi.Input<string | undefined>;
+    /**
+     * More permissions for the nodes' role. Defaults to none. They change in place.
+     */
+    nodeRole?: pulumi.Input<inputs.RolePoliciesArgs | undefined>;
+    /**
+     * A fixed name for the nodes' role. Defaults to a generated one. It cannot change while Karpenter is enabled.
+     */
+    nodeRoleName?: pulumi.Input<string | undefined>;
+    /**
+     * The controller's service account. Defaults to `karpenter`.
+     */
+    serviceAccount?: pulumi.Input<string | undefined>;
 }
 
 /**
@@ -125,19 +243,77 @@ export interface ClusterLogGroupArgs {
 }
 
 /**
+ * Kubernetes objects of a Cluster, applied server-side.
+ */
+export interface ClusterManifestArgs {
+    /**
+     * Add-ons that must be there first, such as for their CRDs. Defaults to none. It must be a plain value, not an output.
+     */
+    afterAddons?: string[];
+    /**
+     * The objects. One that is dropped is deleted. Give either this or yaml.
+     */
+    objects?: pulumi.Input<pulumi.Input<{[key: string]: any}>[] | undefined>;
+    /**
+     * What becomes of the objects when the whole manifest is removed. Defaults to `delete`.
+     */
+    onRemove?: pulumi.Input<enums.OnRemove | undefined>;
+    /**
+     * When the objects are applied. Defaults to `afterCompute`. It must be a plain value, not an output.
+     */
+    phase?: enums.Phase;
+    /**
+     * The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret.
+     */
+    yaml?: pulumi.Input<string | undefined>;
+}
+
+/**
  * A managed node group. A replacement starts at the old group's size and is Ready before the old one drains.
  */
 export interface ClusterNodeGroupArgs {
+    /**
+     * An image of your own, built on operatingSystem, for which the bootstrap is generated. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces the group.
+     */
+    amiId?: pulumi.Input<string | undefined>;
+    /**
+     * The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
+     */
+    amiType?: pulumi.Input<enums.AmiType | undefined>;
+    /**
+     * A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
+     */
+    bottlerocketSettings?: pulumi.Input<{[key: string]: any} | undefined>;
     /**
      * How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
      */
     capacityType?: pulumi.Input<enums.CapacityType | undefined>;
     /**
+     * Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
+     */
+    efa?: boolean;
+    /**
+     * More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
+     */
+    extraVolumes?: pulumi.Input<pulumi.Input<inputs.ExtraVolumeArgs>[] | undefined>;
+    /**
+     * Set it to true to let a roll break disruption budgets. Defaults to false.
+     */
+    forceUpdateVersion?: pulumi.Input<boolean | undefined>;
+    /**
      * Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
      */
     gatesReadiness?: pulumi.Input<boolean | undefined>;
     /**
-     * EC2 instance types of one architecture. Defaults to t3.medium. A change replaces the resource.
+     * How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
+     */
+    imdsHopLimit?: pulumi.Input<number | undefined>;
+    /**
+     * What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
+     */
+    instanceStore?: pulumi.Input<enums.InstanceStore | undefined>;
+    /**
+     * EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
      */
     instanceTypes?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
@@ -145,17 +321,49 @@ export interface ClusterNodeGroupArgs {
      */
     labels?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
+     * A launch template of your own, in place of the settings that make one. Defaults to none. Another template replaces the group; another version rolls it.
+     */
+    launchTemplate?: inputs.LaunchTemplateReferenceArgs;
+    /**
+     * The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
+     */
+    maxPods?: pulumi.Input<number | undefined>;
+    /**
+     * Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
+     */
+    nodeRepairConfig?: pulumi.Input<inputs.NodeRepairConfigArgs | undefined>;
+    /**
      * A role of your own for the nodes. Defaults to one made for the group. A change replaces the resource.
      */
     nodeRoleArn?: pulumi.Input<string | undefined>;
+    /**
+     * More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
+     */
+    nodeadmExtraOptions?: pulumi.Input<pulumi.Input<inputs.UserDataPartArgs>[] | undefined>;
+    /**
+     * The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
+     */
+    operatingSystem?: pulumi.Input<enums.OperatingSystem | undefined>;
+    /**
+     * The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
+     */
+    releaseVersion?: pulumi.Input<string | undefined>;
     /**
      * More permissions for the role that is made for the group. They change in place.
      */
     role?: pulumi.Input<inputs.RolePoliciesArgs | undefined>;
     /**
+     * The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
+     */
+    rootVolume?: pulumi.Input<inputs.VolumeArgs | undefined>;
+    /**
      * The group's size. It changes in place.
      */
     scalingConfig?: pulumi.Input<inputs.ScalingConfigArgs | undefined>;
+    /**
+     * Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
+     */
+    securityGroupIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
      * Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
      */
@@ -168,6 +376,14 @@ export interface ClusterNodeGroupArgs {
      * Kubernetes taints for the nodes. They change in place.
      */
     taints?: pulumi.Input<pulumi.Input<inputs.TaintArgs>[] | undefined>;
+    /**
+     * How many nodes a roll takes at once. Defaults to one. It changes in place.
+     */
+    updateConfig?: pulumi.Input<inputs.UpdateConfigArgs | undefined>;
+    /**
+     * A Kubernetes version to hold the nodes at while the cluster moves one minor ahead. Defaults to the cluster's, which a new group always starts at. Raising it rolls the nodes.
+     */
+    version?: pulumi.Input<string | undefined>;
 }
 
 /**
@@ -186,6 +402,52 @@ export interface ClusterReadinessArgs {
      * How long to wait for each stage.
      */
     timeouts?: pulumi.Input<inputs.ReadinessTimeoutsArgs | undefined>;
+}
+
+/**
+ * A rule of a security group. It changes in place.
+ */
+export interface ClusterSecurityGroupRuleArgs {
+    /**
+     * What the rule is for. The first rule for nodes, and the removal of the last, rolls them. Defaults to `controlPlane`. It must be a plain value, not an output.
+     */
+    appliesTo?: enums.RuleTarget;
+    /**
+     * The IPv4 and IPv6 ranges at the other end. Defaults to none.
+     */
+    cidrBlocks?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * A description. Defaults to none.
+     */
+    description?: pulumi.Input<string | undefined>;
+    /**
+     * Which way the traffic goes. Defaults to `ingress`.
+     */
+    direction?: pulumi.Input<enums.RuleDirection | undefined>;
+    /**
+     * The first port, or the ICMP type. Defaults to all.
+     */
+    fromPort?: pulumi.Input<number | undefined>;
+    /**
+     * The prefix lists at the other end. Defaults to none.
+     */
+    prefixListIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+     */
+    protocol?: pulumi.Input<string | undefined>;
+    /**
+     * The groups at the other end. Defaults to none.
+     */
+    securityGroupIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * Whether this group itself is at the other end. Defaults to false.
+     */
+    self?: pulumi.Input<boolean | undefined>;
+    /**
+     * The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+     */
+    toPort?: pulumi.Input<number | undefined>;
 }
 
 /**
@@ -219,6 +481,36 @@ export interface ClusterTeardownArgs {
 }
 
 /**
+ * An encrypted EBS volume that is deleted with its instance.
+ */
+export interface ExtraVolumeArgs {
+    /**
+     * The device, such as /dev/xvdc.
+     */
+    deviceName: pulumi.Input<string>;
+    /**
+     * I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+     */
+    iops?: pulumi.Input<number | undefined>;
+    /**
+     * A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+     */
+    kmsKeyArn?: pulumi.Input<string | undefined>;
+    /**
+     * The size in GiB. Defaults to 20.
+     */
+    size?: pulumi.Input<number | undefined>;
+    /**
+     * MiB a second, for gp3. Defaults to 125.
+     */
+    throughput?: pulumi.Input<number | undefined>;
+    /**
+     * The volume's type. Defaults to `gp3`.
+     */
+    type?: pulumi.Input<enums.VolumeType | undefined>;
+}
+
+/**
  * Picks the pods that a Fargate profile runs.
  */
 export interface FargateSelectorArgs {
@@ -230,6 +522,44 @@ export interface FargateSelectorArgs {
      * The pods' namespace. * and ? are wildcards.
      */
     namespace: pulumi.Input<string>;
+}
+
+/**
+ * Settings for every IAM role that a component makes.
+ */
+export interface IamSettingsArgs {
+    /**
+     * The role's path. Defaults to `/`. A change replaces the resource.
+     */
+    path?: pulumi.Input<string | undefined>;
+    /**
+     * A policy that bounds the role's permissions. Defaults to none. It changes in place.
+     */
+    permissionsBoundary?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * A version of a launch template of your own.
+ */
+export interface LaunchTemplateReferenceArgs {
+    /**
+     * The template's id.
+     */
+    id: pulumi.Input<string>;
+    /**
+     * The version's number. Defaults to the template's default version at creation.
+     */
+    version?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * EKS's repair of unhealthy nodes.
+ */
+export interface NodeRepairConfigArgs {
+    /**
+     * Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults.
+     */
+    enabled: pulumi.Input<boolean>;
 }
 
 /**
@@ -287,6 +617,48 @@ export interface ScalingConfigArgs {
 }
 
 /**
+ * A rule of a security group. It changes in place.
+ */
+export interface SecurityGroupRuleArgs {
+    /**
+     * The IPv4 and IPv6 ranges at the other end. Defaults to none.
+     */
+    cidrBlocks?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * A description. Defaults to none.
+     */
+    description?: pulumi.Input<string | undefined>;
+    /**
+     * Which way the traffic goes. Defaults to `ingress`.
+     */
+    direction?: pulumi.Input<enums.RuleDirection | undefined>;
+    /**
+     * The first port, or the ICMP type. Defaults to all.
+     */
+    fromPort?: pulumi.Input<number | undefined>;
+    /**
+     * The prefix lists at the other end. Defaults to none.
+     */
+    prefixListIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+     */
+    protocol?: pulumi.Input<string | undefined>;
+    /**
+     * The groups at the other end. Defaults to none.
+     */
+    securityGroupIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * Whether this group itself is at the other end. Defaults to false.
+     */
+    self?: pulumi.Input<boolean | undefined>;
+    /**
+     * The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+     */
+    toPort?: pulumi.Input<number | undefined>;
+}
+
+/**
  * A Kubernetes taint on a group's nodes.
  */
 export interface TaintArgs {
@@ -302,4 +674,72 @@ export interface TaintArgs {
      * The taint's value. Defaults to none.
      */
     value?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * How a roll replaces a group's nodes.
+ */
+export interface UpdateConfigArgs {
+    /**
+     * How many nodes at once. Defaults to 1, unless a percentage is given.
+     */
+    maxUnavailable?: pulumi.Input<number | undefined>;
+    /**
+     * What share of the nodes at once. Defaults to none.
+     */
+    maxUnavailablePercentage?: pulumi.Input<number | undefined>;
+    /**
+     * Whether new nodes start before old ones go. Defaults to `DEFAULT`.
+     */
+    updateStrategy?: pulumi.Input<enums.UpdateStrategy | undefined>;
+}
+
+/**
+ * What happens when a version's standard support ends.
+ */
+export interface UpgradePolicyArgs {
+    /**
+     * The kind of support.
+     */
+    supportType: pulumi.Input<enums.SupportType>;
+}
+
+/**
+ * A part of an AL2023 node's user data.
+ */
+export interface UserDataPartArgs {
+    /**
+     * The part's text.
+     */
+    content: pulumi.Input<string>;
+    /**
+     * application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script.
+     */
+    contentType: pulumi.Input<string>;
+}
+
+/**
+ * An encrypted EBS volume that is deleted with its instance.
+ */
+export interface VolumeArgs {
+    /**
+     * I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+     */
+    iops?: pulumi.Input<number | undefined>;
+    /**
+     * A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+     */
+    kmsKeyArn?: pulumi.Input<string | undefined>;
+    /**
+     * The size in GiB. Defaults to 20.
+     */
+    size?: pulumi.Input<number | undefined>;
+    /**
+     * MiB a second, for gp3. Defaults to 125.
+     */
+    throughput?: pulumi.Input<number | undefined>;
+    /**
+     * The volume's type. Defaults to `gp3`.
+     */
+    type?: pulumi.Input<enums.VolumeType | undefined>;
 }

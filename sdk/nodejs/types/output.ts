@@ -35,6 +35,42 @@ export interface AccessScope {
 }
 
 /**
+ * How an add-on's pods get AWS permissions. A change restarts them.
+ */
+export interface AddonIdentity {
+    /**
+     * The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another.
+     */
+    namespace?: string;
+    /**
+     * Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows.
+     */
+    serviceAccounts?: {[key: string]: outputs.AddonServiceAccount};
+    /**
+     * How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. It must be a plain value, not an output.
+     */
+    type?: enums.AddonIdentityType;
+}
+
+/**
+ * The permissions of an add-on's service account.
+ */
+export interface AddonServiceAccount {
+    /**
+     * Policy documents in JSON, by name. They change in place.
+     */
+    inlinePolicies?: {[key: string]: string};
+    /**
+     * Managed policies to attach. They change in place.
+     */
+    policyArns?: string[];
+    /**
+     * A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones.
+     */
+    roleArn?: string;
+}
+
+/**
  * A cluster's add-on.
  */
 export interface AddonSummary {
@@ -46,6 +82,10 @@ export interface AddonSummary {
      * The add-on's name.
      */
     name: string;
+    /**
+     * The roles of its service accounts, by name.
+     */
+    roleArns: {[key: string]: string};
     /**
      * The version that is installed.
      */
@@ -71,6 +111,54 @@ export interface AssumeRole {
 }
 
 /**
+ * EKS Auto Mode, in which AWS runs the nodes, load balancers and block storage.
+ */
+export interface AutoMode {
+    /**
+     * Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It must be a plain value, not an output.
+     */
+    enabled: boolean;
+    /**
+     * The built-in node pools. Give an empty list to bring only your own. They change in place. Defaults to `["general-purpose", "system"]`.
+     */
+    nodePools?: string[];
+    /**
+     * The role of Auto Mode's nodes. A Cluster makes one by default. EKS does not let it change.
+     */
+    nodeRoleArn?: string;
+}
+
+/**
+ * Lets an IAM principal into a cluster.
+ */
+export interface ClusterAccessEntry {
+    /**
+     * EKS access policies, by keys of your choice. Defaults to none. They change in place.
+     */
+    accessPolicies?: {[key: string]: outputs.AccessPolicy};
+    /**
+     * Kubernetes groups for the principal. Defaults to none. They change in place.
+     */
+    kubernetesGroups?: string[];
+    /**
+     * The IAM user or role. A role of this account may be given without its path, as SSO roles often are. A change replaces the resource.
+     */
+    principalArn: string;
+    /**
+     * Tags for the entry. They change in place.
+     */
+    tags?: {[key: string]: string};
+    /**
+     * What kind of principal it is. Defaults to `STANDARD`. A change replaces the resource.
+     */
+    type?: enums.AccessEntryType;
+    /**
+     * The principal's name in Kubernetes. Defaults to one that EKS derives. It changes in place.
+     */
+    username?: string;
+}
+
+/**
  * An EKS add-on of a Cluster.
  */
 export interface ClusterAddon {
@@ -86,6 +174,10 @@ export interface ClusterAddon {
      * Set it to false to leave out a default add-on. Defaults to `true`. It must be a plain value, not an output.
      */
     enabled?: boolean;
+    /**
+     * How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch.
+     */
+    identity?: outputs.AddonIdentity;
     /**
      * What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
      */
@@ -115,6 +207,10 @@ export interface ClusterFargateProfile {
      */
     podExecutionRoleArn?: string;
     /**
+     * More permissions, such as for logging, which give the profile a role to itself. Defaults to none. Adding or removing this replaces the profile.
+     */
+    role?: outputs.RolePolicies;
+    /**
      * Which pods run on Fargate. A change replaces the resource.
      */
     selectors: outputs.FargateSelector[];
@@ -126,6 +222,32 @@ export interface ClusterFargateProfile {
      * Tags for the profile. They change in place.
      */
     tags?: {[key: string]: string};
+}
+
+/**
+ * What Karpenter needs in AWS: two roles, an access entry, an interruption queue and a discovery tag. You install its chart.
+ */
+export interface ClusterKarpenter {
+    /**
+     * Whether to make it. Remove Karpenter's nodes before switching it off. It must be a plain value, not an output.
+     */
+    enabled: boolean;
+    /**
+     * The controller's namespace. Defaults to `kube-system`.
+     */
+    namespace?: string;
+    /**
+     * More permissions for the nodes' role. Defaults to none. They change in place.
+     */
+    nodeRole?: outputs.RolePolicies;
+    /**
+     * A fixed name for the nodes' role. Defaults to a generated one. It cannot change while Karpenter is enabled.
+     */
+    nodeRoleName?: string;
+    /**
+     * The controller's service account. Defaults to `karpenter`.
+     */
+    serviceAccount?: string;
 }
 
 /**
@@ -143,19 +265,77 @@ export interface ClusterLogGroup {
 }
 
 /**
+ * Kubernetes objects of a Cluster, applied server-side.
+ */
+export interface ClusterManifest {
+    /**
+     * Add-ons that must be there first, such as for their CRDs. Defaults to none. It must be a plain value, not an output.
+     */
+    afterAddons?: string[];
+    /**
+     * The objects. One that is dropped is deleted. Give either this or yaml.
+     */
+    objects?: {[key: string]: any}[];
+    /**
+     * What becomes of the objects when the whole manifest is removed. Defaults to `delete`.
+     */
+    onRemove?: enums.OnRemove;
+    /**
+     * When the objects are applied. Defaults to `afterCompute`. It must be a plain value, not an output.
+     */
+    phase?: enums.Phase;
+    /**
+     * The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret.
+     */
+    yaml?: string;
+}
+
+/**
  * A managed node group. A replacement starts at the old group's size and is Ready before the old one drains.
  */
 export interface ClusterNodeGroup {
+    /**
+     * An image of your own, built on operatingSystem, for which the bootstrap is generated. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces the group.
+     */
+    amiId?: string;
+    /**
+     * The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
+     */
+    amiType?: enums.AmiType;
+    /**
+     * A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
+     */
+    bottlerocketSettings?: {[key: string]: any};
     /**
      * How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
      */
     capacityType?: enums.CapacityType;
     /**
+     * Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
+     */
+    efa?: boolean;
+    /**
+     * More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
+     */
+    extraVolumes?: outputs.ExtraVolume[];
+    /**
+     * Set it to true to let a roll break disruption budgets. Defaults to false.
+     */
+    forceUpdateVersion?: boolean;
+    /**
      * Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
      */
     gatesReadiness?: boolean;
     /**
-     * EC2 instance types of one architecture. Defaults to t3.medium. A change replaces the resource.
+     * How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
+     */
+    imdsHopLimit?: number;
+    /**
+     * What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
+     */
+    instanceStore?: enums.InstanceStore;
+    /**
+     * EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
      */
     instanceTypes?: string[];
     /**
@@ -163,17 +343,49 @@ export interface ClusterNodeGroup {
      */
     labels?: {[key: string]: string};
     /**
+     * A launch template of your own, in place of the settings that make one. Defaults to none. Another template replaces the group; another version rolls it.
+     */
+    launchTemplate?: outputs.LaunchTemplateReference;
+    /**
+     * The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
+     */
+    maxPods?: number;
+    /**
+     * Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
+     */
+    nodeRepairConfig?: outputs.NodeRepairConfig;
+    /**
      * A role of your own for the nodes. Defaults to one made for the group. A change replaces the resource.
      */
     nodeRoleArn?: string;
+    /**
+     * More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
+     */
+    nodeadmExtraOptions?: outputs.UserDataPart[];
+    /**
+     * The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
+     */
+    operatingSystem?: enums.OperatingSystem;
+    /**
+     * The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
+     */
+    releaseVersion?: string;
     /**
      * More permissions for the role that is made for the group. They change in place.
      */
     role?: outputs.RolePolicies;
     /**
+     * The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
+     */
+    rootVolume?: outputs.Volume;
+    /**
      * The group's size. It changes in place.
      */
     scalingConfig?: outputs.ScalingConfig;
+    /**
+     * Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
+     */
+    securityGroupIds?: string[];
     /**
      * Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
      */
@@ -186,6 +398,14 @@ export interface ClusterNodeGroup {
      * Kubernetes taints for the nodes. They change in place.
      */
     taints?: outputs.Taint[];
+    /**
+     * How many nodes a roll takes at once. Defaults to one. It changes in place.
+     */
+    updateConfig?: outputs.UpdateConfig;
+    /**
+     * A Kubernetes version to hold the nodes at while the cluster moves one minor ahead. Defaults to the cluster's, which a new group always starts at. Raising it rolls the nodes.
+     */
+    version?: string;
 }
 
 /**
@@ -204,6 +424,52 @@ export interface ClusterReadiness {
      * How long to wait for each stage.
      */
     timeouts?: outputs.ReadinessTimeouts;
+}
+
+/**
+ * A rule of a security group. It changes in place.
+ */
+export interface ClusterSecurityGroupRule {
+    /**
+     * What the rule is for. The first rule for nodes, and the removal of the last, rolls them. Defaults to `controlPlane`. It must be a plain value, not an output.
+     */
+    appliesTo?: enums.RuleTarget;
+    /**
+     * The IPv4 and IPv6 ranges at the other end. Defaults to none.
+     */
+    cidrBlocks?: string[];
+    /**
+     * A description. Defaults to none.
+     */
+    description?: string;
+    /**
+     * Which way the traffic goes. Defaults to `ingress`.
+     */
+    direction?: enums.RuleDirection;
+    /**
+     * The first port, or the ICMP type. Defaults to all.
+     */
+    fromPort?: number;
+    /**
+     * The prefix lists at the other end. Defaults to none.
+     */
+    prefixListIds?: string[];
+    /**
+     * tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+     */
+    protocol?: string;
+    /**
+     * The groups at the other end. Defaults to none.
+     */
+    securityGroupIds?: string[];
+    /**
+     * Whether this group itself is at the other end. Defaults to false.
+     */
+    self?: boolean;
+    /**
+     * The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+     */
+    toPort?: number;
 }
 
 /**
@@ -255,6 +521,36 @@ export interface ComputeSummary {
 }
 
 /**
+ * An encrypted EBS volume that is deleted with its instance.
+ */
+export interface ExtraVolume {
+    /**
+     * The device, such as /dev/xvdc.
+     */
+    deviceName: string;
+    /**
+     * I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+     */
+    iops?: number;
+    /**
+     * A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+     */
+    kmsKeyArn?: string;
+    /**
+     * The size in GiB. Defaults to 20.
+     */
+    size?: number;
+    /**
+     * MiB a second, for gp3. Defaults to 125.
+     */
+    throughput?: number;
+    /**
+     * The volume's type. Defaults to `gp3`.
+     */
+    type?: enums.VolumeType;
+}
+
+/**
  * Picks the pods that a Fargate profile runs.
  */
 export interface FargateSelector {
@@ -266,6 +562,72 @@ export interface FargateSelector {
      * The pods' namespace. * and ? are wildcards.
      */
     namespace: string;
+}
+
+/**
+ * Settings for every IAM role that a component makes.
+ */
+export interface IamSettings {
+    /**
+     * The role's path. Defaults to `/`. A change replaces the resource.
+     */
+    path?: string;
+    /**
+     * A policy that bounds the role's permissions. Defaults to none. It changes in place.
+     */
+    permissionsBoundary?: string;
+}
+
+/**
+ * What Karpenter's chart and node classes need.
+ */
+export interface KarpenterSummary {
+    /**
+     * The controller's role.
+     */
+    controllerRoleArn: string;
+    /**
+     * The tags that select the cluster's security group, for an EC2NodeClass.
+     */
+    discoveryTags: {[key: string]: string};
+    /**
+     * Values for the chart.
+     */
+    helmValues: {[key: string]: any};
+    /**
+     * The namespace to install the chart in.
+     */
+    namespace: string;
+    /**
+     * The ARN of the nodes' role.
+     */
+    nodeRoleArn: string;
+    /**
+     * The nodes' role, for an EC2NodeClass.
+     */
+    nodeRoleName: string;
+    /**
+     * The interruption queue.
+     */
+    queueName: string;
+    /**
+     * The controller's service account.
+     */
+    serviceAccount: string;
+}
+
+/**
+ * A version of a launch template of your own.
+ */
+export interface LaunchTemplateReference {
+    /**
+     * The template's id.
+     */
+    id: string;
+    /**
+     * The version's number. Defaults to the template's default version at creation.
+     */
+    version?: string;
 }
 
 /**
@@ -288,6 +650,38 @@ export interface Leftover {
      * What it is, such as load balancer or network interface.
      */
     type: string;
+}
+
+/**
+ * EKS's repair of unhealthy nodes.
+ */
+export interface NodeRepairConfig {
+    /**
+     * Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults.
+     */
+    enabled: boolean;
+}
+
+/**
+ * A Kubernetes object.
+ */
+export interface ObjectReference {
+    /**
+     * The object's API version.
+     */
+    apiVersion: string;
+    /**
+     * The object's kind.
+     */
+    kind: string;
+    /**
+     * The object's name.
+     */
+    name: string;
+    /**
+     * The object's namespace, if it names one.
+     */
+    namespace?: string;
 }
 
 /**
@@ -345,6 +739,48 @@ export interface ScalingConfig {
 }
 
 /**
+ * A rule of a security group. It changes in place.
+ */
+export interface SecurityGroupRule {
+    /**
+     * The IPv4 and IPv6 ranges at the other end. Defaults to none.
+     */
+    cidrBlocks?: string[];
+    /**
+     * A description. Defaults to none.
+     */
+    description?: string;
+    /**
+     * Which way the traffic goes. Defaults to `ingress`.
+     */
+    direction?: enums.RuleDirection;
+    /**
+     * The first port, or the ICMP type. Defaults to all.
+     */
+    fromPort?: number;
+    /**
+     * The prefix lists at the other end. Defaults to none.
+     */
+    prefixListIds?: string[];
+    /**
+     * tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+     */
+    protocol?: string;
+    /**
+     * The groups at the other end. Defaults to none.
+     */
+    securityGroupIds?: string[];
+    /**
+     * Whether this group itself is at the other end. Defaults to false.
+     */
+    self?: boolean;
+    /**
+     * The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+     */
+    toPort?: number;
+}
+
+/**
  * A Kubernetes taint on a group's nodes.
  */
 export interface Taint {
@@ -360,5 +796,73 @@ export interface Taint {
      * The taint's value. Defaults to none.
      */
     value?: string;
+}
+
+/**
+ * How a roll replaces a group's nodes.
+ */
+export interface UpdateConfig {
+    /**
+     * How many nodes at once. Defaults to 1, unless a percentage is given.
+     */
+    maxUnavailable?: number;
+    /**
+     * What share of the nodes at once. Defaults to none.
+     */
+    maxUnavailablePercentage?: number;
+    /**
+     * Whether new nodes start before old ones go. Defaults to `DEFAULT`.
+     */
+    updateStrategy?: enums.UpdateStrategy;
+}
+
+/**
+ * What happens when a version's standard support ends.
+ */
+export interface UpgradePolicy {
+    /**
+     * The kind of support.
+     */
+    supportType: enums.SupportType;
+}
+
+/**
+ * A part of an AL2023 node's user data.
+ */
+export interface UserDataPart {
+    /**
+     * The part's text.
+     */
+    content: string;
+    /**
+     * application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script.
+     */
+    contentType: string;
+}
+
+/**
+ * An encrypted EBS volume that is deleted with its instance.
+ */
+export interface Volume {
+    /**
+     * I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+     */
+    iops?: number;
+    /**
+     * A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+     */
+    kmsKeyArn?: string;
+    /**
+     * The size in GiB. Defaults to 20.
+     */
+    size?: number;
+    /**
+     * MiB a second, for gp3. Defaults to 125.
+     */
+    throughput?: number;
+    /**
+     * The volume's type. Defaults to `gp3`.
+     */
+    type?: enums.VolumeType;
 }
 

@@ -15,14 +15,21 @@ from .control_plane import *
 from .fargate_profile import *
 from .get_kubeconfig import *
 from .get_leftovers import *
+from .interruption_queue import *
 from .launch_template import *
 from .log_group import *
 from .managed_node_group import *
+from .manifest import *
 from .namespace import *
 from .node_group import *
+from .oidc_provider import *
+from .placement_group import *
+from .pod_identity_association import *
 from .preflight import *
 from .provider import *
 from .role import *
+from .security_group import *
+from .service_account_role import *
 from .sweep import *
 from .teardown_guard import *
 from .workload_drain import *
@@ -50,13 +57,20 @@ _utilities.register(
    "eksready:index:Cluster": "Cluster",
    "eksready:index:ControlPlane": "ControlPlane",
    "eksready:index:FargateProfile": "FargateProfile",
+   "eksready:index:InterruptionQueue": "InterruptionQueue",
    "eksready:index:LaunchTemplate": "LaunchTemplate",
    "eksready:index:LogGroup": "LogGroup",
    "eksready:index:ManagedNodeGroup": "ManagedNodeGroup",
+   "eksready:index:Manifest": "Manifest",
    "eksready:index:Namespace": "Namespace",
    "eksready:index:NodeGroup": "NodeGroup",
+   "eksready:index:OidcProvider": "OidcProvider",
+   "eksready:index:PlacementGroup": "PlacementGroup",
+   "eksready:index:PodIdentityAssociation": "PodIdentityAssociation",
    "eksready:index:Preflight": "Preflight",
    "eksready:index:Role": "Role",
+   "eksready:index:SecurityGroup": "SecurityGroup",
+   "eksready:index:ServiceAccountRole": "ServiceAccountRole",
    "eksready:index:Sweep": "Sweep",
    "eksready:index:TeardownGuard": "TeardownGuard",
    "eksready:index:WorkloadDrain": "WorkloadDrain"

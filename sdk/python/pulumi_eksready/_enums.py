@@ -9,20 +9,32 @@ from enum import Enum
 __all__ = [
     'AccessEntryType',
     'AccessScopeType',
+    'AddonIdentityType',
+    'AmiType',
     'AuthenticationMode',
     'BarrierStage',
+    'CNI',
     'CapacityType',
     'Evidence',
+    'IPFamily',
+    'InstanceStore',
     'LogType',
     'OnRemove',
     'OnStuck',
     'OnUpdate',
+    'OperatingSystem',
     'Phase',
+    'RuleDirection',
+    'RuleTarget',
+    'SupportType',
     'TaintEffect',
     'TeardownInstances',
     'TeardownLoadBalancers',
     'TeardownLogGroup',
     'TeardownVolumes',
+    'UpdateStrategy',
+    'VolumeType',
+    'WorkloadIdentityType',
     'WorkloadKind',
 ]
 
@@ -49,6 +61,46 @@ class AccessScopeType(_builtins.str, Enum):
     NAMESPACE = "namespace"
 
 
+@pulumi.type_token("eksready:index:AddonIdentityType")
+class AddonIdentityType(_builtins.str, Enum):
+    """
+    EKS Pod Identity, IAM roles for service accounts, or the nodes' role, which then gets AWS's recommended policy.
+    """
+    POD_IDENTITY = "podIdentity"
+    IRSA = "irsa"
+    NODE_ROLE = "nodeRole"
+
+
+@pulumi.type_token("eksready:index:AmiType")
+class AmiType(_builtins.str, Enum):
+    """
+    One of EKS's node images.
+    """
+    AL2_X8664 = "AL2_x86_64"
+    AL2_X8664_GPU = "AL2_x86_64_GPU"
+    AL2_ARM64 = "AL2_ARM_64"
+    CUSTOM = "CUSTOM"
+    BOTTLEROCKET_ARM64 = "BOTTLEROCKET_ARM_64"
+    BOTTLEROCKET_X8664 = "BOTTLEROCKET_x86_64"
+    BOTTLEROCKET_ARM64_FIPS = "BOTTLEROCKET_ARM_64_FIPS"
+    BOTTLEROCKET_X8664_FIPS = "BOTTLEROCKET_x86_64_FIPS"
+    BOTTLEROCKET_ARM64_NVIDIA = "BOTTLEROCKET_ARM_64_NVIDIA"
+    BOTTLEROCKET_X8664_NVIDIA = "BOTTLEROCKET_x86_64_NVIDIA"
+    BOTTLEROCKET_ARM64_NVIDIA_FIPS = "BOTTLEROCKET_ARM_64_NVIDIA_FIPS"
+    BOTTLEROCKET_X8664_NVIDIA_FIPS = "BOTTLEROCKET_x86_64_NVIDIA_FIPS"
+    WINDOWS_CORE2019_X8664 = "WINDOWS_CORE_2019_x86_64"
+    WINDOWS_FULL2019_X8664 = "WINDOWS_FULL_2019_x86_64"
+    WINDOWS_CORE2022_X8664 = "WINDOWS_CORE_2022_x86_64"
+    WINDOWS_FULL2022_X8664 = "WINDOWS_FULL_2022_x86_64"
+    WINDOWS_CORE2025_X8664 = "WINDOWS_CORE_2025_x86_64"
+    WINDOWS_FULL2025_X8664 = "WINDOWS_FULL_2025_x86_64"
+    AL2023_X8664_STANDARD = "AL2023_x86_64_STANDARD"
+    AL2023_ARM64_STANDARD = "AL2023_ARM_64_STANDARD"
+    AL2023_X8664_NEURON = "AL2023_x86_64_NEURON"
+    AL2023_X8664_NVIDIA = "AL2023_x86_64_NVIDIA"
+    AL2023_ARM64_NVIDIA = "AL2023_ARM_64_NVIDIA"
+
+
 @pulumi.type_token("eksready:index:AuthenticationMode")
 class AuthenticationMode(_builtins.str, Enum):
     """
@@ -70,6 +122,15 @@ class BarrierStage(_builtins.str, Enum):
     READY = "ready"
 
 
+@pulumi.type_token("eksready:index:CNI")
+class CNI(_builtins.str, Enum):
+    """
+    With `none`, install a CNI yourself: in an early manifest, or between the Cluster and a NodeGroup.
+    """
+    VPC_CNI = "vpc-cni"
+    NONE = "none"
+
+
 @pulumi.type_token("eksready:index:CapacityType")
 class CapacityType(_builtins.str, Enum):
     """
@@ -88,6 +149,25 @@ class Evidence(_builtins.str, Enum):
     AUTO = "auto"
     KUBERNETES = "kubernetes"
     AWS = "aws"
+
+
+@pulumi.type_token("eksready:index:IPFamily")
+class IPFamily(_builtins.str, Enum):
+    """
+    The address family of pods and Services.
+    """
+    IPV4 = "ipv4"
+    IPV6 = "ipv6"
+
+
+@pulumi.type_token("eksready:index:InstanceStore")
+class InstanceStore(_builtins.str, Enum):
+    """
+    A RAID of the local disks holds images, pods and their logs; `Mount` only mounts each disk. Bottlerocket has RAID0 alone.
+    """
+    RAID0 = "RAID0"
+    RAID10 = "RAID10"
+    MOUNT = "Mount"
 
 
 @pulumi.type_token("eksready:index:LogType")
@@ -129,6 +209,16 @@ class OnUpdate(_builtins.str, Enum):
     WARN = "warn"
 
 
+@pulumi.type_token("eksready:index:OperatingSystem")
+class OperatingSystem(_builtins.str, Enum):
+    """
+    The operating system of nodes. Windows is Server 2022 Core.
+    """
+    AL2023 = "AL2023"
+    BOTTLEROCKET = "Bottlerocket"
+    WINDOWS = "Windows"
+
+
 @pulumi.type_token("eksready:index:Phase")
 class Phase(_builtins.str, Enum):
     """
@@ -136,6 +226,33 @@ class Phase(_builtins.str, Enum):
     """
     BEFORE_COMPUTE = "beforeCompute"
     AFTER_COMPUTE = "afterCompute"
+
+
+@pulumi.type_token("eksready:index:RuleDirection")
+class RuleDirection(_builtins.str, Enum):
+    """
+    Which way a rule's traffic goes.
+    """
+    INGRESS = "ingress"
+    EGRESS = "egress"
+
+
+@pulumi.type_token("eksready:index:RuleTarget")
+class RuleTarget(_builtins.str, Enum):
+    """
+    The control plane's private endpoint, or the nodes of the Cluster's groups.
+    """
+    CONTROL_PLANE = "controlPlane"
+    NODES = "nodes"
+
+
+@pulumi.type_token("eksready:index:SupportType")
+class SupportType(_builtins.str, Enum):
+    """
+    EXTENDED keeps the version for 12 more months, at a charge. With STANDARD, AWS upgrades the cluster.
+    """
+    EXTENDED = "EXTENDED"
+    STANDARD = "STANDARD"
 
 
 @pulumi.type_token("eksready:index:TaintEffect")
@@ -184,6 +301,37 @@ class TeardownVolumes(_builtins.str, Enum):
     """
     KEEP = "keep"
     DELETE = "delete"
+
+
+@pulumi.type_token("eksready:index:UpdateStrategy")
+class UpdateStrategy(_builtins.str, Enum):
+    """
+    DEFAULT launches new nodes first. MINIMAL ends old ones first, for scarce instance types.
+    """
+    DEFAULT = "DEFAULT"
+    MINIMAL = "MINIMAL"
+
+
+@pulumi.type_token("eksready:index:VolumeType")
+class VolumeType(_builtins.str, Enum):
+    """
+    The type of an EBS volume.
+    """
+    GP3 = "gp3"
+    GP2 = "gp2"
+    IO1 = "io1"
+    IO2 = "io2"
+    ST1 = "st1"
+    SC1 = "sc1"
+
+
+@pulumi.type_token("eksready:index:WorkloadIdentityType")
+class WorkloadIdentityType(_builtins.str, Enum):
+    """
+    EKS Pod Identity, or IAM roles for service accounts, which alone works on Fargate and needs an OIDC provider.
+    """
+    POD_IDENTITY = "podIdentity"
+    IRSA = "irsa"
 
 
 @pulumi.type_token("eksready:index:WorkloadKind")

@@ -20,32 +20,64 @@ __all__ = [
     'AccessPolicyArgsDict',
     'AccessScopeArgs',
     'AccessScopeArgsDict',
+    'AddonIdentityArgs',
+    'AddonIdentityArgsDict',
+    'AddonServiceAccountArgs',
+    'AddonServiceAccountArgsDict',
     'AssumeRoleArgs',
     'AssumeRoleArgsDict',
+    'AutoModeArgs',
+    'AutoModeArgsDict',
+    'ClusterAccessEntryArgs',
+    'ClusterAccessEntryArgsDict',
     'ClusterAddonArgs',
     'ClusterAddonArgsDict',
     'ClusterAdoptionArgs',
     'ClusterAdoptionArgsDict',
     'ClusterFargateProfileArgs',
     'ClusterFargateProfileArgsDict',
+    'ClusterKarpenterArgs',
+    'ClusterKarpenterArgsDict',
     'ClusterLogGroupArgs',
     'ClusterLogGroupArgsDict',
+    'ClusterManifestArgs',
+    'ClusterManifestArgsDict',
     'ClusterNodeGroupArgs',
     'ClusterNodeGroupArgsDict',
     'ClusterReadinessArgs',
     'ClusterReadinessArgsDict',
+    'ClusterSecurityGroupRuleArgs',
+    'ClusterSecurityGroupRuleArgsDict',
     'ClusterTeardownArgs',
     'ClusterTeardownArgsDict',
+    'ExtraVolumeArgs',
+    'ExtraVolumeArgsDict',
     'FargateSelectorArgs',
     'FargateSelectorArgsDict',
+    'IamSettingsArgs',
+    'IamSettingsArgsDict',
+    'LaunchTemplateReferenceArgs',
+    'LaunchTemplateReferenceArgsDict',
+    'NodeRepairConfigArgs',
+    'NodeRepairConfigArgsDict',
     'ReadinessTimeoutsArgs',
     'ReadinessTimeoutsArgsDict',
     'RolePoliciesArgs',
     'RolePoliciesArgsDict',
     'ScalingConfigArgs',
     'ScalingConfigArgsDict',
+    'SecurityGroupRuleArgs',
+    'SecurityGroupRuleArgsDict',
     'TaintArgs',
     'TaintArgsDict',
+    'UpdateConfigArgs',
+    'UpdateConfigArgsDict',
+    'UpgradePolicyArgs',
+    'UpgradePolicyArgsDict',
+    'UserDataPartArgs',
+    'UserDataPartArgsDict',
+    'VolumeArgs',
+    'VolumeArgsDict',
 ]
 
 class AccessPolicyArgsDict(TypedDict):
@@ -153,6 +185,154 @@ class AccessScopeArgs:
         pulumi.set(self, "namespaces", value)
 
 
+class AddonIdentityArgsDict(TypedDict):
+    """
+    How an add-on's pods get AWS permissions. A change restarts them.
+    """
+    namespace: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another.
+    """
+    service_accounts: NotRequired[Mapping[str, 'AddonServiceAccountArgsDict']]
+    """
+    Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows.
+    """
+    type: NotRequired['AddonIdentityType']
+    """
+    How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. It must be a plain value, not an output.
+    """
+
+@pulumi.input_type
+class AddonIdentityArgs:
+    def __init__(__self__, *,
+                 namespace: pulumi.Input[Optional[_builtins.str]] = None,
+                 service_accounts: Optional[Mapping[str, 'AddonServiceAccountArgs']] = None,
+                 type: Optional['AddonIdentityType'] = None):
+        """
+        How an add-on's pods get AWS permissions. A change restarts them.
+
+        :param pulumi.Input[_builtins.str] namespace: The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another.
+        :param Mapping[str, 'AddonServiceAccountArgs'] service_accounts: Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows.
+        :param 'AddonIdentityType' type: How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. It must be a plain value, not an output.
+        """
+        if namespace is not None:
+            pulumi.set(__self__, "namespace", namespace)
+        if service_accounts is not None:
+            pulumi.set(__self__, "service_accounts", service_accounts)
+        if type is not None:
+            pulumi.set(__self__, "type", type)
+
+    @_builtins.property
+    @pulumi.getter
+    def namespace(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another.
+        """
+        return pulumi.get(self, "namespace")
+
+    @namespace.setter
+    def namespace(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "namespace", value)
+
+    @_builtins.property
+    @pulumi.getter(name="serviceAccounts")
+    def service_accounts(self) -> Optional[Mapping[str, 'AddonServiceAccountArgs']]:
+        """
+        Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows.
+        """
+        return pulumi.get(self, "service_accounts")
+
+    @service_accounts.setter
+    def service_accounts(self, value: Optional[Mapping[str, 'AddonServiceAccountArgs']]):
+        pulumi.set(self, "service_accounts", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def type(self) -> Optional['AddonIdentityType']:
+        """
+        How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. It must be a plain value, not an output.
+        """
+        return pulumi.get(self, "type")
+
+    @type.setter
+    def type(self, value: Optional['AddonIdentityType']):
+        pulumi.set(self, "type", value)
+
+
+class AddonServiceAccountArgsDict(TypedDict):
+    """
+    The permissions of an add-on's service account.
+    """
+    inline_policies: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
+    """
+    Policy documents in JSON, by name. They change in place.
+    """
+    policy_arns: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Managed policies to attach. They change in place.
+    """
+    role_arn: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones.
+    """
+
+@pulumi.input_type
+class AddonServiceAccountArgs:
+    def __init__(__self__, *,
+                 inline_policies: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 policy_arns: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 role_arn: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        The permissions of an add-on's service account.
+
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] inline_policies: Policy documents in JSON, by name. They change in place.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] policy_arns: Managed policies to attach. They change in place.
+        :param pulumi.Input[_builtins.str] role_arn: A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones.
+        """
+        if inline_policies is not None:
+            pulumi.set(__self__, "inline_policies", inline_policies)
+        if policy_arns is not None:
+            pulumi.set(__self__, "policy_arns", policy_arns)
+        if role_arn is not None:
+            pulumi.set(__self__, "role_arn", role_arn)
+
+    @_builtins.property
+    @pulumi.getter(name="inlinePolicies")
+    def inline_policies(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
+        """
+        Policy documents in JSON, by name. They change in place.
+        """
+        return pulumi.get(self, "inline_policies")
+
+    @inline_policies.setter
+    def inline_policies(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "inline_policies", value)
+
+    @_builtins.property
+    @pulumi.getter(name="policyArns")
+    def policy_arns(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Managed policies to attach. They change in place.
+        """
+        return pulumi.get(self, "policy_arns")
+
+    @policy_arns.setter
+    def policy_arns(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "policy_arns", value)
+
+    @_builtins.property
+    @pulumi.getter(name="roleArn")
+    def role_arn(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones.
+        """
+        return pulumi.get(self, "role_arn")
+
+    @role_arn.setter
+    def role_arn(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "role_arn", value)
+
+
 class AssumeRoleArgsDict(TypedDict):
     """
     A role for the provider to assume.
@@ -226,6 +406,212 @@ class AssumeRoleArgs:
         pulumi.set(self, "session_name", value)
 
 
+class AutoModeArgsDict(TypedDict):
+    """
+    EKS Auto Mode, in which AWS runs the nodes, load balancers and block storage.
+    """
+    enabled: _builtins.bool
+    """
+    Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It must be a plain value, not an output.
+    """
+    node_pools: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    The built-in node pools. Give an empty list to bring only your own. They change in place. Defaults to `["general-purpose", "system"]`.
+    """
+    node_role_arn: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The role of Auto Mode's nodes. A Cluster makes one by default. EKS does not let it change.
+    """
+
+@pulumi.input_type
+class AutoModeArgs:
+    def __init__(__self__, *,
+                 enabled: _builtins.bool,
+                 node_pools: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 node_role_arn: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        EKS Auto Mode, in which AWS runs the nodes, load balancers and block storage.
+
+        :param _builtins.bool enabled: Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It must be a plain value, not an output.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] node_pools: The built-in node pools. Give an empty list to bring only your own. They change in place. Defaults to `["general-purpose", "system"]`.
+        :param pulumi.Input[_builtins.str] node_role_arn: The role of Auto Mode's nodes. A Cluster makes one by default. EKS does not let it change.
+        """
+        pulumi.set(__self__, "enabled", enabled)
+        if node_pools is not None:
+            pulumi.set(__self__, "node_pools", node_pools)
+        if node_role_arn is not None:
+            pulumi.set(__self__, "node_role_arn", node_role_arn)
+
+    @_builtins.property
+    @pulumi.getter
+    def enabled(self) -> _builtins.bool:
+        """
+        Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It must be a plain value, not an output.
+        """
+        return pulumi.get(self, "enabled")
+
+    @enabled.setter
+    def enabled(self, value: _builtins.bool):
+        pulumi.set(self, "enabled", value)
+
+    @_builtins.property
+    @pulumi.getter(name="nodePools")
+    def node_pools(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        The built-in node pools. Give an empty list to bring only your own. They change in place. Defaults to `["general-purpose", "system"]`.
+        """
+        return pulumi.get(self, "node_pools")
+
+    @node_pools.setter
+    def node_pools(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "node_pools", value)
+
+    @_builtins.property
+    @pulumi.getter(name="nodeRoleArn")
+    def node_role_arn(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The role of Auto Mode's nodes. A Cluster makes one by default. EKS does not let it change.
+        """
+        return pulumi.get(self, "node_role_arn")
+
+    @node_role_arn.setter
+    def node_role_arn(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "node_role_arn", value)
+
+
+class ClusterAccessEntryArgsDict(TypedDict):
+    """
+    Lets an IAM principal into a cluster.
+    """
+    principal_arn: pulumi.Input[_builtins.str]
+    """
+    The IAM user or role. A role of this account may be given without its path, as SSO roles often are. A change replaces the resource.
+    """
+    access_policies: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input['AccessPolicyArgsDict']]]]]
+    """
+    EKS access policies, by keys of your choice. Defaults to none. They change in place.
+    """
+    kubernetes_groups: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Kubernetes groups for the principal. Defaults to none. They change in place.
+    """
+    tags: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
+    """
+    Tags for the entry. They change in place.
+    """
+    type: NotRequired[pulumi.Input[Optional['AccessEntryType']]]
+    """
+    What kind of principal it is. Defaults to `STANDARD`. A change replaces the resource.
+    """
+    username: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The principal's name in Kubernetes. Defaults to one that EKS derives. It changes in place.
+    """
+
+@pulumi.input_type
+class ClusterAccessEntryArgs:
+    def __init__(__self__, *,
+                 principal_arn: pulumi.Input[_builtins.str],
+                 access_policies: pulumi.Input[Optional[Mapping[str, pulumi.Input['AccessPolicyArgs']]]] = None,
+                 kubernetes_groups: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 type: pulumi.Input[Optional['AccessEntryType']] = None,
+                 username: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        Lets an IAM principal into a cluster.
+
+        :param pulumi.Input[_builtins.str] principal_arn: The IAM user or role. A role of this account may be given without its path, as SSO roles often are. A change replaces the resource.
+        :param pulumi.Input[Mapping[str, pulumi.Input['AccessPolicyArgs']]] access_policies: EKS access policies, by keys of your choice. Defaults to none. They change in place.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] kubernetes_groups: Kubernetes groups for the principal. Defaults to none. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the entry. They change in place.
+        :param pulumi.Input['AccessEntryType'] type: What kind of principal it is. Defaults to `STANDARD`. A change replaces the resource.
+        :param pulumi.Input[_builtins.str] username: The principal's name in Kubernetes. Defaults to one that EKS derives. It changes in place.
+        """
+        pulumi.set(__self__, "principal_arn", principal_arn)
+        if access_policies is not None:
+            pulumi.set(__self__, "access_policies", access_policies)
+        if kubernetes_groups is not None:
+            pulumi.set(__self__, "kubernetes_groups", kubernetes_groups)
+        if tags is not None:
+            pulumi.set(__self__, "tags", tags)
+        if type is not None:
+            pulumi.set(__self__, "type", type)
+        if username is not None:
+            pulumi.set(__self__, "username", username)
+
+    @_builtins.property
+    @pulumi.getter(name="principalArn")
+    def principal_arn(self) -> pulumi.Input[_builtins.str]:
+        """
+        The IAM user or role. A role of this account may be given without its path, as SSO roles often are. A change replaces the resource.
+        """
+        return pulumi.get(self, "principal_arn")
+
+    @principal_arn.setter
+    def principal_arn(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "principal_arn", value)
+
+    @_builtins.property
+    @pulumi.getter(name="accessPolicies")
+    def access_policies(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input['AccessPolicyArgs']]]]:
+        """
+        EKS access policies, by keys of your choice. Defaults to none. They change in place.
+        """
+        return pulumi.get(self, "access_policies")
+
+    @access_policies.setter
+    def access_policies(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input['AccessPolicyArgs']]]]):
+        pulumi.set(self, "access_policies", value)
+
+    @_builtins.property
+    @pulumi.getter(name="kubernetesGroups")
+    def kubernetes_groups(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Kubernetes groups for the principal. Defaults to none. They change in place.
+        """
+        return pulumi.get(self, "kubernetes_groups")
+
+    @kubernetes_groups.setter
+    def kubernetes_groups(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "kubernetes_groups", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
+        """
+        Tags for the entry. They change in place.
+        """
+        return pulumi.get(self, "tags")
+
+    @tags.setter
+    def tags(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "tags", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def type(self) -> pulumi.Input[Optional['AccessEntryType']]:
+        """
+        What kind of principal it is. Defaults to `STANDARD`. A change replaces the resource.
+        """
+        return pulumi.get(self, "type")
+
+    @type.setter
+    def type(self, value: pulumi.Input[Optional['AccessEntryType']]):
+        pulumi.set(self, "type", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def username(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The principal's name in Kubernetes. Defaults to one that EKS derives. It changes in place.
+        """
+        return pulumi.get(self, "username")
+
+    @username.setter
+    def username(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "username", value)
+
+
 class ClusterAddonArgsDict(TypedDict):
     """
     An EKS add-on of a Cluster.
@@ -242,6 +628,10 @@ class ClusterAddonArgsDict(TypedDict):
     """
     Set it to false to leave out a default add-on. Defaults to `true`. It must be a plain value, not an output.
     """
+    identity: NotRequired['AddonIdentityArgsDict']
+    """
+    How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch.
+    """
     on_remove: NotRequired[pulumi.Input[Optional['OnRemove']]]
     """
     What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
@@ -257,6 +647,7 @@ class ClusterAddonArgs:
                  addon_version: pulumi.Input[Optional[_builtins.str]] = None,
                  configuration_values: pulumi.Input[Optional[Mapping[str, Any]]] = None,
                  enabled: Optional[_builtins.bool] = None,
+                 identity: Optional['AddonIdentityArgs'] = None,
                  on_remove: pulumi.Input[Optional['OnRemove']] = None,
                  phase: Optional['Phase'] = None):
         """
@@ -265,6 +656,7 @@ class ClusterAddonArgs:
         :param pulumi.Input[_builtins.str] addon_version: The add-on's version, such as v1.19.0-eksbuild.1. Defaults to AWS's default, and then moves only with the Kubernetes version. A change restarts the add-on's pods.
         :param pulumi.Input[Mapping[str, Any]] configuration_values: The add-on's settings, as an object that fits AWS's schema for it. Defaults to none. A change restarts the add-on's pods; nodes keep the CNI settings that they started with.
         :param _builtins.bool enabled: Set it to false to leave out a default add-on. Defaults to `true`. It must be a plain value, not an output.
+        :param 'AddonIdentityArgs' identity: How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch.
         :param pulumi.Input['OnRemove'] on_remove: What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
         :param 'Phase' phase: When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. It must be a plain value, not an output.
         """
@@ -274,6 +666,8 @@ class ClusterAddonArgs:
             pulumi.set(__self__, "configuration_values", configuration_values)
         if enabled is not None:
             pulumi.set(__self__, "enabled", enabled)
+        if identity is not None:
+            pulumi.set(__self__, "identity", identity)
         if on_remove is not None:
             pulumi.set(__self__, "on_remove", on_remove)
         if phase is not None:
@@ -314,6 +708,18 @@ class ClusterAddonArgs:
     @enabled.setter
     def enabled(self, value: Optional[_builtins.bool]):
         pulumi.set(self, "enabled", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def identity(self) -> Optional['AddonIdentityArgs']:
+        """
+        How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch.
+        """
+        return pulumi.get(self, "identity")
+
+    @identity.setter
+    def identity(self, value: Optional['AddonIdentityArgs']):
+        pulumi.set(self, "identity", value)
 
     @_builtins.property
     @pulumi.getter(name="onRemove")
@@ -385,6 +791,10 @@ class ClusterFargateProfileArgsDict(TypedDict):
     """
     A pod execution role of your own. Defaults to one that the cluster's profiles share. A change replaces the resource.
     """
+    role: NotRequired[pulumi.Input[Optional['RolePoliciesArgsDict']]]
+    """
+    More permissions, such as for logging, which give the profile a role to itself. Defaults to none. Adding or removing this replaces the profile.
+    """
     subnet_ids: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
     Private subnets for the pods. Defaults to the cluster's private subnets at creation. A change replaces the resource.
@@ -399,6 +809,7 @@ class ClusterFargateProfileArgs:
     def __init__(__self__, *,
                  selectors: pulumi.Input[Sequence[pulumi.Input['FargateSelectorArgs']]],
                  pod_execution_role_arn: pulumi.Input[Optional[_builtins.str]] = None,
+                 role: pulumi.Input[Optional['RolePoliciesArgs']] = None,
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None):
         """
@@ -406,12 +817,15 @@ class ClusterFargateProfileArgs:
 
         :param pulumi.Input[Sequence[pulumi.Input['FargateSelectorArgs']]] selectors: Which pods run on Fargate. A change replaces the resource.
         :param pulumi.Input[_builtins.str] pod_execution_role_arn: A pod execution role of your own. Defaults to one that the cluster's profiles share. A change replaces the resource.
+        :param pulumi.Input['RolePoliciesArgs'] role: More permissions, such as for logging, which give the profile a role to itself. Defaults to none. Adding or removing this replaces the profile.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Private subnets for the pods. Defaults to the cluster's private subnets at creation. A change replaces the resource.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the profile. They change in place.
         """
         pulumi.set(__self__, "selectors", selectors)
         if pod_execution_role_arn is not None:
             pulumi.set(__self__, "pod_execution_role_arn", pod_execution_role_arn)
+        if role is not None:
+            pulumi.set(__self__, "role", role)
         if subnet_ids is not None:
             pulumi.set(__self__, "subnet_ids", subnet_ids)
         if tags is not None:
@@ -442,6 +856,18 @@ class ClusterFargateProfileArgs:
         pulumi.set(self, "pod_execution_role_arn", value)
 
     @_builtins.property
+    @pulumi.getter
+    def role(self) -> pulumi.Input[Optional['RolePoliciesArgs']]:
+        """
+        More permissions, such as for logging, which give the profile a role to itself. Defaults to none. Adding or removing this replaces the profile.
+        """
+        return pulumi.get(self, "role")
+
+    @role.setter
+    def role(self, value: pulumi.Input[Optional['RolePoliciesArgs']]):
+        pulumi.set(self, "role", value)
+
+    @_builtins.property
     @pulumi.getter(name="subnetIds")
     def subnet_ids(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
@@ -464,6 +890,119 @@ class ClusterFargateProfileArgs:
     @tags.setter
     def tags(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
         pulumi.set(self, "tags", value)
+
+
+class ClusterKarpenterArgsDict(TypedDict):
+    """
+    What Karpenter needs in AWS: two roles, an access entry, an interruption queue and a discovery tag. You install its chart.
+    """
+    enabled: _builtins.bool
+    """
+    Whether to make it. Remove Karpenter's nodes before switching it off. It must be a plain value, not an output.
+    """
+    namespace: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The controller's namespace. Defaults to `kube-system`.
+    """
+    node_role: NotRequired[pulumi.Input[Optional['RolePoliciesArgsDict']]]
+    """
+    More permissions for the nodes' role. Defaults to none. They change in place.
+    """
+    node_role_name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A fixed name for the nodes' role. Defaults to a generated one. It cannot change while Karpenter is enabled.
+    """
+    service_account: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The controller's service account. Defaults to `karpenter`.
+    """
+
+@pulumi.input_type
+class ClusterKarpenterArgs:
+    def __init__(__self__, *,
+                 enabled: _builtins.bool,
+                 namespace: pulumi.Input[Optional[_builtins.str]] = None,
+                 node_role: pulumi.Input[Optional['RolePoliciesArgs']] = None,
+                 node_role_name: pulumi.Input[Optional[_builtins.str]] = None,
+                 service_account: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        What Karpenter needs in AWS: two roles, an access entry, an interruption queue and a discovery tag. You install its chart.
+
+        :param _builtins.bool enabled: Whether to make it. Remove Karpenter's nodes before switching it off. It must be a plain value, not an output.
+        :param pulumi.Input[_builtins.str] namespace: The controller's namespace. Defaults to `kube-system`.
+        :param pulumi.Input['RolePoliciesArgs'] node_role: More permissions for the nodes' role. Defaults to none. They change in place.
+        :param pulumi.Input[_builtins.str] node_role_name: A fixed name for the nodes' role. Defaults to a generated one. It cannot change while Karpenter is enabled.
+        :param pulumi.Input[_builtins.str] service_account: The controller's service account. Defaults to `karpenter`.
+        """
+        pulumi.set(__self__, "enabled", enabled)
+        if namespace is not None:
+            pulumi.set(__self__, "namespace", namespace)
+        if node_role is not None:
+            pulumi.set(__self__, "node_role", node_role)
+        if node_role_name is not None:
+            pulumi.set(__self__, "node_role_name", node_role_name)
+        if service_account is not None:
+            pulumi.set(__self__, "service_account", service_account)
+
+    @_builtins.property
+    @pulumi.getter
+    def enabled(self) -> _builtins.bool:
+        """
+        Whether to make it. Remove Karpenter's nodes before switching it off. It must be a plain value, not an output.
+        """
+        return pulumi.get(self, "enabled")
+
+    @enabled.setter
+    def enabled(self, value: _builtins.bool):
+        pulumi.set(self, "enabled", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def namespace(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The controller's namespace. Defaults to `kube-system`.
+        """
+        return pulumi.get(self, "namespace")
+
+    @namespace.setter
+    def namespace(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "namespace", value)
+
+    @_builtins.property
+    @pulumi.getter(name="nodeRole")
+    def node_role(self) -> pulumi.Input[Optional['RolePoliciesArgs']]:
+        """
+        More permissions for the nodes' role. Defaults to none. They change in place.
+        """
+        return pulumi.get(self, "node_role")
+
+    @node_role.setter
+    def node_role(self, value: pulumi.Input[Optional['RolePoliciesArgs']]):
+        pulumi.set(self, "node_role", value)
+
+    @_builtins.property
+    @pulumi.getter(name="nodeRoleName")
+    def node_role_name(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A fixed name for the nodes' role. Defaults to a generated one. It cannot change while Karpenter is enabled.
+        """
+        return pulumi.get(self, "node_role_name")
+
+    @node_role_name.setter
+    def node_role_name(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "node_role_name", value)
+
+    @_builtins.property
+    @pulumi.getter(name="serviceAccount")
+    def service_account(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The controller's service account. Defaults to `karpenter`.
+        """
+        return pulumi.get(self, "service_account")
+
+    @service_account.setter
+    def service_account(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "service_account", value)
 
 
 class ClusterLogGroupArgsDict(TypedDict):
@@ -520,37 +1059,215 @@ class ClusterLogGroupArgs:
         pulumi.set(self, "retention_in_days", value)
 
 
+class ClusterManifestArgsDict(TypedDict):
+    """
+    Kubernetes objects of a Cluster, applied server-side.
+    """
+    after_addons: NotRequired[Sequence[_builtins.str]]
+    """
+    Add-ons that must be there first, such as for their CRDs. Defaults to none. It must be a plain value, not an output.
+    """
+    objects: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[Mapping[str, Any]]]]]]
+    """
+    The objects. One that is dropped is deleted. Give either this or yaml.
+    """
+    on_remove: NotRequired[pulumi.Input[Optional['OnRemove']]]
+    """
+    What becomes of the objects when the whole manifest is removed. Defaults to `delete`.
+    """
+    phase: NotRequired['Phase']
+    """
+    When the objects are applied. Defaults to `afterCompute`. It must be a plain value, not an output.
+    """
+    yaml: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret.
+    """
+
+@pulumi.input_type
+class ClusterManifestArgs:
+    def __init__(__self__, *,
+                 after_addons: Optional[Sequence[_builtins.str]] = None,
+                 objects: pulumi.Input[Optional[Sequence[pulumi.Input[Mapping[str, Any]]]]] = None,
+                 on_remove: pulumi.Input[Optional['OnRemove']] = None,
+                 phase: Optional['Phase'] = None,
+                 yaml: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        Kubernetes objects of a Cluster, applied server-side.
+
+        :param Sequence[_builtins.str] after_addons: Add-ons that must be there first, such as for their CRDs. Defaults to none. It must be a plain value, not an output.
+        :param pulumi.Input[Sequence[pulumi.Input[Mapping[str, Any]]]] objects: The objects. One that is dropped is deleted. Give either this or yaml.
+        :param pulumi.Input['OnRemove'] on_remove: What becomes of the objects when the whole manifest is removed. Defaults to `delete`.
+        :param 'Phase' phase: When the objects are applied. Defaults to `afterCompute`. It must be a plain value, not an output.
+        :param pulumi.Input[_builtins.str] yaml: The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret.
+        """
+        if after_addons is not None:
+            pulumi.set(__self__, "after_addons", after_addons)
+        if objects is not None:
+            pulumi.set(__self__, "objects", objects)
+        if on_remove is not None:
+            pulumi.set(__self__, "on_remove", on_remove)
+        if phase is not None:
+            pulumi.set(__self__, "phase", phase)
+        if yaml is not None:
+            pulumi.set(__self__, "yaml", yaml)
+
+    @_builtins.property
+    @pulumi.getter(name="afterAddons")
+    def after_addons(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        Add-ons that must be there first, such as for their CRDs. Defaults to none. It must be a plain value, not an output.
+        """
+        return pulumi.get(self, "after_addons")
+
+    @after_addons.setter
+    def after_addons(self, value: Optional[Sequence[_builtins.str]]):
+        pulumi.set(self, "after_addons", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def objects(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[Mapping[str, Any]]]]]:
+        """
+        The objects. One that is dropped is deleted. Give either this or yaml.
+        """
+        return pulumi.get(self, "objects")
+
+    @objects.setter
+    def objects(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[Mapping[str, Any]]]]]):
+        pulumi.set(self, "objects", value)
+
+    @_builtins.property
+    @pulumi.getter(name="onRemove")
+    def on_remove(self) -> pulumi.Input[Optional['OnRemove']]:
+        """
+        What becomes of the objects when the whole manifest is removed. Defaults to `delete`.
+        """
+        return pulumi.get(self, "on_remove")
+
+    @on_remove.setter
+    def on_remove(self, value: pulumi.Input[Optional['OnRemove']]):
+        pulumi.set(self, "on_remove", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def phase(self) -> Optional['Phase']:
+        """
+        When the objects are applied. Defaults to `afterCompute`. It must be a plain value, not an output.
+        """
+        return pulumi.get(self, "phase")
+
+    @phase.setter
+    def phase(self, value: Optional['Phase']):
+        pulumi.set(self, "phase", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def yaml(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret.
+        """
+        return pulumi.get(self, "yaml")
+
+    @yaml.setter
+    def yaml(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "yaml", value)
+
+
 class ClusterNodeGroupArgsDict(TypedDict):
     """
     A managed node group. A replacement starts at the old group's size and is Ready before the old one drains.
+    """
+    ami_id: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    An image of your own, built on operatingSystem, for which the bootstrap is generated. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces the group.
+    """
+    ami_type: NotRequired[pulumi.Input[Optional['AmiType']]]
+    """
+    The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
+    """
+    bottlerocket_settings: NotRequired[pulumi.Input[Optional[Mapping[str, Any]]]]
+    """
+    A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
     """
     capacity_type: NotRequired[pulumi.Input[Optional['CapacityType']]]
     """
     How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
     """
+    efa: NotRequired[_builtins.bool]
+    """
+    Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
+    """
+    extra_volumes: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['ExtraVolumeArgsDict']]]]]
+    """
+    More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
+    """
+    force_update_version: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Set it to true to let a roll break disruption budgets. Defaults to false.
+    """
     gates_readiness: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
     Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
     """
+    imds_hop_limit: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
+    """
+    instance_store: NotRequired[pulumi.Input[Optional['InstanceStore']]]
+    """
+    What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
+    """
     instance_types: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
-    EC2 instance types of one architecture. Defaults to t3.medium. A change replaces the resource.
+    EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
     """
     labels: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
     """
     Kubernetes labels for the nodes. They change in place.
     """
+    launch_template: NotRequired['LaunchTemplateReferenceArgsDict']
+    """
+    A launch template of your own, in place of the settings that make one. Defaults to none. Another template replaces the group; another version rolls it.
+    """
+    max_pods: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
+    """
+    node_repair_config: NotRequired[pulumi.Input[Optional['NodeRepairConfigArgsDict']]]
+    """
+    Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
+    """
     node_role_arn: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     A role of your own for the nodes. Defaults to one made for the group. A change replaces the resource.
+    """
+    nodeadm_extra_options: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['UserDataPartArgsDict']]]]]
+    """
+    More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
+    """
+    operating_system: NotRequired[pulumi.Input[Optional['OperatingSystem']]]
+    """
+    The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
+    """
+    release_version: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
     """
     role: NotRequired[pulumi.Input[Optional['RolePoliciesArgsDict']]]
     """
     More permissions for the role that is made for the group. They change in place.
     """
+    root_volume: NotRequired[pulumi.Input[Optional['VolumeArgsDict']]]
+    """
+    The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
+    """
     scaling_config: NotRequired[pulumi.Input[Optional['ScalingConfigArgsDict']]]
     """
     The group's size. It changes in place.
+    """
+    security_group_ids: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
     """
     subnet_ids: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
@@ -564,54 +1281,170 @@ class ClusterNodeGroupArgsDict(TypedDict):
     """
     Kubernetes taints for the nodes. They change in place.
     """
+    update_config: NotRequired[pulumi.Input[Optional['UpdateConfigArgsDict']]]
+    """
+    How many nodes a roll takes at once. Defaults to one. It changes in place.
+    """
+    version: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A Kubernetes version to hold the nodes at while the cluster moves one minor ahead. Defaults to the cluster's, which a new group always starts at. Raising it rolls the nodes.
+    """
 
 @pulumi.input_type
 class ClusterNodeGroupArgs:
     def __init__(__self__, *,
+                 ami_id: pulumi.Input[Optional[_builtins.str]] = None,
+                 ami_type: pulumi.Input[Optional['AmiType']] = None,
+                 bottlerocket_settings: pulumi.Input[Optional[Mapping[str, Any]]] = None,
                  capacity_type: pulumi.Input[Optional['CapacityType']] = None,
+                 efa: Optional[_builtins.bool] = None,
+                 extra_volumes: pulumi.Input[Optional[Sequence[pulumi.Input['ExtraVolumeArgs']]]] = None,
+                 force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
                  gates_readiness: pulumi.Input[Optional[_builtins.bool]] = None,
+                 imds_hop_limit: pulumi.Input[Optional[_builtins.int]] = None,
+                 instance_store: pulumi.Input[Optional['InstanceStore']] = None,
                  instance_types: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  labels: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 launch_template: Optional['LaunchTemplateReferenceArgs'] = None,
+                 max_pods: pulumi.Input[Optional[_builtins.int]] = None,
+                 node_repair_config: pulumi.Input[Optional['NodeRepairConfigArgs']] = None,
                  node_role_arn: pulumi.Input[Optional[_builtins.str]] = None,
+                 nodeadm_extra_options: pulumi.Input[Optional[Sequence[pulumi.Input['UserDataPartArgs']]]] = None,
+                 operating_system: pulumi.Input[Optional['OperatingSystem']] = None,
+                 release_version: pulumi.Input[Optional[_builtins.str]] = None,
                  role: pulumi.Input[Optional['RolePoliciesArgs']] = None,
+                 root_volume: pulumi.Input[Optional['VolumeArgs']] = None,
                  scaling_config: pulumi.Input[Optional['ScalingConfigArgs']] = None,
+                 security_group_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
-                 taints: pulumi.Input[Optional[Sequence[pulumi.Input['TaintArgs']]]] = None):
+                 taints: pulumi.Input[Optional[Sequence[pulumi.Input['TaintArgs']]]] = None,
+                 update_config: pulumi.Input[Optional['UpdateConfigArgs']] = None,
+                 version: pulumi.Input[Optional[_builtins.str]] = None):
         """
         A managed node group. A replacement starts at the old group's size and is Ready before the old one drains.
 
+        :param pulumi.Input[_builtins.str] ami_id: An image of your own, built on operatingSystem, for which the bootstrap is generated. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces the group.
+        :param pulumi.Input['AmiType'] ami_type: The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
+        :param pulumi.Input[Mapping[str, Any]] bottlerocket_settings: A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
         :param pulumi.Input['CapacityType'] capacity_type: How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
+        :param _builtins.bool efa: Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
+        :param pulumi.Input[Sequence[pulumi.Input['ExtraVolumeArgs']]] extra_volumes: More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
+        :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to let a roll break disruption budgets. Defaults to false.
         :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: EC2 instance types of one architecture. Defaults to t3.medium. A change replaces the resource.
+        :param pulumi.Input[_builtins.int] imds_hop_limit: How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
+        :param pulumi.Input['InstanceStore'] instance_store: What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Kubernetes labels for the nodes. They change in place.
+        :param 'LaunchTemplateReferenceArgs' launch_template: A launch template of your own, in place of the settings that make one. Defaults to none. Another template replaces the group; another version rolls it.
+        :param pulumi.Input[_builtins.int] max_pods: The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
+        :param pulumi.Input['NodeRepairConfigArgs'] node_repair_config: Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
         :param pulumi.Input[_builtins.str] node_role_arn: A role of your own for the nodes. Defaults to one made for the group. A change replaces the resource.
+        :param pulumi.Input[Sequence[pulumi.Input['UserDataPartArgs']]] nodeadm_extra_options: More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
+        :param pulumi.Input['OperatingSystem'] operating_system: The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
+        :param pulumi.Input[_builtins.str] release_version: The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
         :param pulumi.Input['RolePoliciesArgs'] role: More permissions for the role that is made for the group. They change in place.
+        :param pulumi.Input['VolumeArgs'] root_volume: The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
         :param pulumi.Input['ScalingConfigArgs'] scaling_config: The group's size. It changes in place.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the group, and for its instances, volumes and interfaces. A change rolls the nodes.
         :param pulumi.Input[Sequence[pulumi.Input['TaintArgs']]] taints: Kubernetes taints for the nodes. They change in place.
+        :param pulumi.Input['UpdateConfigArgs'] update_config: How many nodes a roll takes at once. Defaults to one. It changes in place.
+        :param pulumi.Input[_builtins.str] version: A Kubernetes version to hold the nodes at while the cluster moves one minor ahead. Defaults to the cluster's, which a new group always starts at. Raising it rolls the nodes.
         """
+        if ami_id is not None:
+            pulumi.set(__self__, "ami_id", ami_id)
+        if ami_type is not None:
+            pulumi.set(__self__, "ami_type", ami_type)
+        if bottlerocket_settings is not None:
+            pulumi.set(__self__, "bottlerocket_settings", bottlerocket_settings)
         if capacity_type is not None:
             pulumi.set(__self__, "capacity_type", capacity_type)
+        if efa is not None:
+            pulumi.set(__self__, "efa", efa)
+        if extra_volumes is not None:
+            pulumi.set(__self__, "extra_volumes", extra_volumes)
+        if force_update_version is not None:
+            pulumi.set(__self__, "force_update_version", force_update_version)
         if gates_readiness is not None:
             pulumi.set(__self__, "gates_readiness", gates_readiness)
+        if imds_hop_limit is not None:
+            pulumi.set(__self__, "imds_hop_limit", imds_hop_limit)
+        if instance_store is not None:
+            pulumi.set(__self__, "instance_store", instance_store)
         if instance_types is not None:
             pulumi.set(__self__, "instance_types", instance_types)
         if labels is not None:
             pulumi.set(__self__, "labels", labels)
+        if launch_template is not None:
+            pulumi.set(__self__, "launch_template", launch_template)
+        if max_pods is not None:
+            pulumi.set(__self__, "max_pods", max_pods)
+        if node_repair_config is not None:
+            pulumi.set(__self__, "node_repair_config", node_repair_config)
         if node_role_arn is not None:
             pulumi.set(__self__, "node_role_arn", node_role_arn)
+        if nodeadm_extra_options is not None:
+            pulumi.set(__self__, "nodeadm_extra_options", nodeadm_extra_options)
+        if operating_system is not None:
+            pulumi.set(__self__, "operating_system", operating_system)
+        if release_version is not None:
+            pulumi.set(__self__, "release_version", release_version)
         if role is not None:
             pulumi.set(__self__, "role", role)
+        if root_volume is not None:
+            pulumi.set(__self__, "root_volume", root_volume)
         if scaling_config is not None:
             pulumi.set(__self__, "scaling_config", scaling_config)
+        if security_group_ids is not None:
+            pulumi.set(__self__, "security_group_ids", security_group_ids)
         if subnet_ids is not None:
             pulumi.set(__self__, "subnet_ids", subnet_ids)
         if tags is not None:
             pulumi.set(__self__, "tags", tags)
         if taints is not None:
             pulumi.set(__self__, "taints", taints)
+        if update_config is not None:
+            pulumi.set(__self__, "update_config", update_config)
+        if version is not None:
+            pulumi.set(__self__, "version", version)
+
+    @_builtins.property
+    @pulumi.getter(name="amiId")
+    def ami_id(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        An image of your own, built on operatingSystem, for which the bootstrap is generated. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces the group.
+        """
+        return pulumi.get(self, "ami_id")
+
+    @ami_id.setter
+    def ami_id(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "ami_id", value)
+
+    @_builtins.property
+    @pulumi.getter(name="amiType")
+    def ami_type(self) -> pulumi.Input[Optional['AmiType']]:
+        """
+        The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
+        """
+        return pulumi.get(self, "ami_type")
+
+    @ami_type.setter
+    def ami_type(self, value: pulumi.Input[Optional['AmiType']]):
+        pulumi.set(self, "ami_type", value)
+
+    @_builtins.property
+    @pulumi.getter(name="bottlerocketSettings")
+    def bottlerocket_settings(self) -> pulumi.Input[Optional[Mapping[str, Any]]]:
+        """
+        A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
+        """
+        return pulumi.get(self, "bottlerocket_settings")
+
+    @bottlerocket_settings.setter
+    def bottlerocket_settings(self, value: pulumi.Input[Optional[Mapping[str, Any]]]):
+        pulumi.set(self, "bottlerocket_settings", value)
 
     @_builtins.property
     @pulumi.getter(name="capacityType")
@@ -626,6 +1459,42 @@ class ClusterNodeGroupArgs:
         pulumi.set(self, "capacity_type", value)
 
     @_builtins.property
+    @pulumi.getter
+    def efa(self) -> Optional[_builtins.bool]:
+        """
+        Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
+        """
+        return pulumi.get(self, "efa")
+
+    @efa.setter
+    def efa(self, value: Optional[_builtins.bool]):
+        pulumi.set(self, "efa", value)
+
+    @_builtins.property
+    @pulumi.getter(name="extraVolumes")
+    def extra_volumes(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['ExtraVolumeArgs']]]]:
+        """
+        More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
+        """
+        return pulumi.get(self, "extra_volumes")
+
+    @extra_volumes.setter
+    def extra_volumes(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['ExtraVolumeArgs']]]]):
+        pulumi.set(self, "extra_volumes", value)
+
+    @_builtins.property
+    @pulumi.getter(name="forceUpdateVersion")
+    def force_update_version(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Set it to true to let a roll break disruption budgets. Defaults to false.
+        """
+        return pulumi.get(self, "force_update_version")
+
+    @force_update_version.setter
+    def force_update_version(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "force_update_version", value)
+
+    @_builtins.property
     @pulumi.getter(name="gatesReadiness")
     def gates_readiness(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
@@ -638,10 +1507,34 @@ class ClusterNodeGroupArgs:
         pulumi.set(self, "gates_readiness", value)
 
     @_builtins.property
+    @pulumi.getter(name="imdsHopLimit")
+    def imds_hop_limit(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
+        """
+        return pulumi.get(self, "imds_hop_limit")
+
+    @imds_hop_limit.setter
+    def imds_hop_limit(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "imds_hop_limit", value)
+
+    @_builtins.property
+    @pulumi.getter(name="instanceStore")
+    def instance_store(self) -> pulumi.Input[Optional['InstanceStore']]:
+        """
+        What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
+        """
+        return pulumi.get(self, "instance_store")
+
+    @instance_store.setter
+    def instance_store(self, value: pulumi.Input[Optional['InstanceStore']]):
+        pulumi.set(self, "instance_store", value)
+
+    @_builtins.property
     @pulumi.getter(name="instanceTypes")
     def instance_types(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        EC2 instance types of one architecture. Defaults to t3.medium. A change replaces the resource.
+        EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
         """
         return pulumi.get(self, "instance_types")
 
@@ -662,6 +1555,42 @@ class ClusterNodeGroupArgs:
         pulumi.set(self, "labels", value)
 
     @_builtins.property
+    @pulumi.getter(name="launchTemplate")
+    def launch_template(self) -> Optional['LaunchTemplateReferenceArgs']:
+        """
+        A launch template of your own, in place of the settings that make one. Defaults to none. Another template replaces the group; another version rolls it.
+        """
+        return pulumi.get(self, "launch_template")
+
+    @launch_template.setter
+    def launch_template(self, value: Optional['LaunchTemplateReferenceArgs']):
+        pulumi.set(self, "launch_template", value)
+
+    @_builtins.property
+    @pulumi.getter(name="maxPods")
+    def max_pods(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
+        """
+        return pulumi.get(self, "max_pods")
+
+    @max_pods.setter
+    def max_pods(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "max_pods", value)
+
+    @_builtins.property
+    @pulumi.getter(name="nodeRepairConfig")
+    def node_repair_config(self) -> pulumi.Input[Optional['NodeRepairConfigArgs']]:
+        """
+        Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
+        """
+        return pulumi.get(self, "node_repair_config")
+
+    @node_repair_config.setter
+    def node_repair_config(self, value: pulumi.Input[Optional['NodeRepairConfigArgs']]):
+        pulumi.set(self, "node_repair_config", value)
+
+    @_builtins.property
     @pulumi.getter(name="nodeRoleArn")
     def node_role_arn(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
@@ -672,6 +1601,42 @@ class ClusterNodeGroupArgs:
     @node_role_arn.setter
     def node_role_arn(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "node_role_arn", value)
+
+    @_builtins.property
+    @pulumi.getter(name="nodeadmExtraOptions")
+    def nodeadm_extra_options(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['UserDataPartArgs']]]]:
+        """
+        More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
+        """
+        return pulumi.get(self, "nodeadm_extra_options")
+
+    @nodeadm_extra_options.setter
+    def nodeadm_extra_options(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['UserDataPartArgs']]]]):
+        pulumi.set(self, "nodeadm_extra_options", value)
+
+    @_builtins.property
+    @pulumi.getter(name="operatingSystem")
+    def operating_system(self) -> pulumi.Input[Optional['OperatingSystem']]:
+        """
+        The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
+        """
+        return pulumi.get(self, "operating_system")
+
+    @operating_system.setter
+    def operating_system(self, value: pulumi.Input[Optional['OperatingSystem']]):
+        pulumi.set(self, "operating_system", value)
+
+    @_builtins.property
+    @pulumi.getter(name="releaseVersion")
+    def release_version(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
+        """
+        return pulumi.get(self, "release_version")
+
+    @release_version.setter
+    def release_version(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "release_version", value)
 
     @_builtins.property
     @pulumi.getter
@@ -686,6 +1651,18 @@ class ClusterNodeGroupArgs:
         pulumi.set(self, "role", value)
 
     @_builtins.property
+    @pulumi.getter(name="rootVolume")
+    def root_volume(self) -> pulumi.Input[Optional['VolumeArgs']]:
+        """
+        The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
+        """
+        return pulumi.get(self, "root_volume")
+
+    @root_volume.setter
+    def root_volume(self, value: pulumi.Input[Optional['VolumeArgs']]):
+        pulumi.set(self, "root_volume", value)
+
+    @_builtins.property
     @pulumi.getter(name="scalingConfig")
     def scaling_config(self) -> pulumi.Input[Optional['ScalingConfigArgs']]:
         """
@@ -696,6 +1673,18 @@ class ClusterNodeGroupArgs:
     @scaling_config.setter
     def scaling_config(self, value: pulumi.Input[Optional['ScalingConfigArgs']]):
         pulumi.set(self, "scaling_config", value)
+
+    @_builtins.property
+    @pulumi.getter(name="securityGroupIds")
+    def security_group_ids(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
+        """
+        return pulumi.get(self, "security_group_ids")
+
+    @security_group_ids.setter
+    def security_group_ids(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "security_group_ids", value)
 
     @_builtins.property
     @pulumi.getter(name="subnetIds")
@@ -732,6 +1721,30 @@ class ClusterNodeGroupArgs:
     @taints.setter
     def taints(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['TaintArgs']]]]):
         pulumi.set(self, "taints", value)
+
+    @_builtins.property
+    @pulumi.getter(name="updateConfig")
+    def update_config(self) -> pulumi.Input[Optional['UpdateConfigArgs']]:
+        """
+        How many nodes a roll takes at once. Defaults to one. It changes in place.
+        """
+        return pulumi.get(self, "update_config")
+
+    @update_config.setter
+    def update_config(self, value: pulumi.Input[Optional['UpdateConfigArgs']]):
+        pulumi.set(self, "update_config", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def version(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A Kubernetes version to hold the nodes at while the cluster moves one minor ahead. Defaults to the cluster's, which a new group always starts at. Raising it rolls the nodes.
+        """
+        return pulumi.get(self, "version")
+
+    @version.setter
+    def version(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "version", value)
 
 
 class ClusterReadinessArgsDict(TypedDict):
@@ -806,6 +1819,220 @@ class ClusterReadinessArgs:
     @timeouts.setter
     def timeouts(self, value: pulumi.Input[Optional['ReadinessTimeoutsArgs']]):
         pulumi.set(self, "timeouts", value)
+
+
+class ClusterSecurityGroupRuleArgsDict(TypedDict):
+    """
+    A rule of a security group. It changes in place.
+    """
+    applies_to: NotRequired['RuleTarget']
+    """
+    What the rule is for. The first rule for nodes, and the removal of the last, rolls them. Defaults to `controlPlane`. It must be a plain value, not an output.
+    """
+    cidr_blocks: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    The IPv4 and IPv6 ranges at the other end. Defaults to none.
+    """
+    description: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A description. Defaults to none.
+    """
+    direction: NotRequired[pulumi.Input[Optional['RuleDirection']]]
+    """
+    Which way the traffic goes. Defaults to `ingress`.
+    """
+    from_port: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The first port, or the ICMP type. Defaults to all.
+    """
+    prefix_list_ids: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    The prefix lists at the other end. Defaults to none.
+    """
+    protocol: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+    """
+    security_group_ids: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    The groups at the other end. Defaults to none.
+    """
+    self: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether this group itself is at the other end. Defaults to false.
+    """
+    to_port: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+    """
+
+@pulumi.input_type
+class ClusterSecurityGroupRuleArgs:
+    def __init__(__self__, *,
+                 applies_to: Optional['RuleTarget'] = None,
+                 cidr_blocks: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 description: pulumi.Input[Optional[_builtins.str]] = None,
+                 direction: pulumi.Input[Optional['RuleDirection']] = None,
+                 from_port: pulumi.Input[Optional[_builtins.int]] = None,
+                 prefix_list_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 protocol: pulumi.Input[Optional[_builtins.str]] = None,
+                 security_group_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 self: pulumi.Input[Optional[_builtins.bool]] = None,
+                 to_port: pulumi.Input[Optional[_builtins.int]] = None):
+        """
+        A rule of a security group. It changes in place.
+
+        :param 'RuleTarget' applies_to: What the rule is for. The first rule for nodes, and the removal of the last, rolls them. Defaults to `controlPlane`. It must be a plain value, not an output.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] cidr_blocks: The IPv4 and IPv6 ranges at the other end. Defaults to none.
+        :param pulumi.Input[_builtins.str] description: A description. Defaults to none.
+        :param pulumi.Input['RuleDirection'] direction: Which way the traffic goes. Defaults to `ingress`.
+        :param pulumi.Input[_builtins.int] from_port: The first port, or the ICMP type. Defaults to all.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] prefix_list_ids: The prefix lists at the other end. Defaults to none.
+        :param pulumi.Input[_builtins.str] protocol: tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: The groups at the other end. Defaults to none.
+        :param pulumi.Input[_builtins.bool] self: Whether this group itself is at the other end. Defaults to false.
+        :param pulumi.Input[_builtins.int] to_port: The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+        """
+        if applies_to is not None:
+            pulumi.set(__self__, "applies_to", applies_to)
+        if cidr_blocks is not None:
+            pulumi.set(__self__, "cidr_blocks", cidr_blocks)
+        if description is not None:
+            pulumi.set(__self__, "description", description)
+        if direction is not None:
+            pulumi.set(__self__, "direction", direction)
+        if from_port is not None:
+            pulumi.set(__self__, "from_port", from_port)
+        if prefix_list_ids is not None:
+            pulumi.set(__self__, "prefix_list_ids", prefix_list_ids)
+        if protocol is not None:
+            pulumi.set(__self__, "protocol", protocol)
+        if security_group_ids is not None:
+            pulumi.set(__self__, "security_group_ids", security_group_ids)
+        if self is not None:
+            pulumi.set(__self__, "self", self)
+        if to_port is not None:
+            pulumi.set(__self__, "to_port", to_port)
+
+    @_builtins.property
+    @pulumi.getter(name="appliesTo")
+    def applies_to(self) -> Optional['RuleTarget']:
+        """
+        What the rule is for. The first rule for nodes, and the removal of the last, rolls them. Defaults to `controlPlane`. It must be a plain value, not an output.
+        """
+        return pulumi.get(self, "applies_to")
+
+    @applies_to.setter
+    def applies_to(self, value: Optional['RuleTarget']):
+        pulumi.set(self, "applies_to", value)
+
+    @_builtins.property
+    @pulumi.getter(name="cidrBlocks")
+    def cidr_blocks(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        The IPv4 and IPv6 ranges at the other end. Defaults to none.
+        """
+        return pulumi.get(self, "cidr_blocks")
+
+    @cidr_blocks.setter
+    def cidr_blocks(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "cidr_blocks", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def description(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A description. Defaults to none.
+        """
+        return pulumi.get(self, "description")
+
+    @description.setter
+    def description(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "description", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def direction(self) -> pulumi.Input[Optional['RuleDirection']]:
+        """
+        Which way the traffic goes. Defaults to `ingress`.
+        """
+        return pulumi.get(self, "direction")
+
+    @direction.setter
+    def direction(self, value: pulumi.Input[Optional['RuleDirection']]):
+        pulumi.set(self, "direction", value)
+
+    @_builtins.property
+    @pulumi.getter(name="fromPort")
+    def from_port(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The first port, or the ICMP type. Defaults to all.
+        """
+        return pulumi.get(self, "from_port")
+
+    @from_port.setter
+    def from_port(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "from_port", value)
+
+    @_builtins.property
+    @pulumi.getter(name="prefixListIds")
+    def prefix_list_ids(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        The prefix lists at the other end. Defaults to none.
+        """
+        return pulumi.get(self, "prefix_list_ids")
+
+    @prefix_list_ids.setter
+    def prefix_list_ids(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "prefix_list_ids", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def protocol(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+        """
+        return pulumi.get(self, "protocol")
+
+    @protocol.setter
+    def protocol(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "protocol", value)
+
+    @_builtins.property
+    @pulumi.getter(name="securityGroupIds")
+    def security_group_ids(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        The groups at the other end. Defaults to none.
+        """
+        return pulumi.get(self, "security_group_ids")
+
+    @security_group_ids.setter
+    def security_group_ids(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "security_group_ids", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def self(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether this group itself is at the other end. Defaults to false.
+        """
+        return pulumi.get(self, "self")
+
+    @self.setter
+    def self(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "self", value)
+
+    @_builtins.property
+    @pulumi.getter(name="toPort")
+    def to_port(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+        """
+        return pulumi.get(self, "to_port")
+
+    @to_port.setter
+    def to_port(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "to_port", value)
 
 
 class ClusterTeardownArgsDict(TypedDict):
@@ -942,6 +2169,139 @@ class ClusterTeardownArgs:
         pulumi.set(self, "volumes", value)
 
 
+class ExtraVolumeArgsDict(TypedDict):
+    """
+    An encrypted EBS volume that is deleted with its instance.
+    """
+    device_name: pulumi.Input[_builtins.str]
+    """
+    The device, such as /dev/xvdc.
+    """
+    iops: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+    """
+    kms_key_arn: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+    """
+    size: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The size in GiB. Defaults to 20.
+    """
+    throughput: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    MiB a second, for gp3. Defaults to 125.
+    """
+    type: NotRequired[pulumi.Input[Optional['VolumeType']]]
+    """
+    The volume's type. Defaults to `gp3`.
+    """
+
+@pulumi.input_type
+class ExtraVolumeArgs:
+    def __init__(__self__, *,
+                 device_name: pulumi.Input[_builtins.str],
+                 iops: pulumi.Input[Optional[_builtins.int]] = None,
+                 kms_key_arn: pulumi.Input[Optional[_builtins.str]] = None,
+                 size: pulumi.Input[Optional[_builtins.int]] = None,
+                 throughput: pulumi.Input[Optional[_builtins.int]] = None,
+                 type: pulumi.Input[Optional['VolumeType']] = None):
+        """
+        An encrypted EBS volume that is deleted with its instance.
+
+        :param pulumi.Input[_builtins.str] device_name: The device, such as /dev/xvdc.
+        :param pulumi.Input[_builtins.int] iops: I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+        :param pulumi.Input[_builtins.str] kms_key_arn: A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+        :param pulumi.Input[_builtins.int] size: The size in GiB. Defaults to 20.
+        :param pulumi.Input[_builtins.int] throughput: MiB a second, for gp3. Defaults to 125.
+        :param pulumi.Input['VolumeType'] type: The volume's type. Defaults to `gp3`.
+        """
+        pulumi.set(__self__, "device_name", device_name)
+        if iops is not None:
+            pulumi.set(__self__, "iops", iops)
+        if kms_key_arn is not None:
+            pulumi.set(__self__, "kms_key_arn", kms_key_arn)
+        if size is not None:
+            pulumi.set(__self__, "size", size)
+        if throughput is not None:
+            pulumi.set(__self__, "throughput", throughput)
+        if type is not None:
+            pulumi.set(__self__, "type", type)
+
+    @_builtins.property
+    @pulumi.getter(name="deviceName")
+    def device_name(self) -> pulumi.Input[_builtins.str]:
+        """
+        The device, such as /dev/xvdc.
+        """
+        return pulumi.get(self, "device_name")
+
+    @device_name.setter
+    def device_name(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "device_name", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def iops(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+        """
+        return pulumi.get(self, "iops")
+
+    @iops.setter
+    def iops(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "iops", value)
+
+    @_builtins.property
+    @pulumi.getter(name="kmsKeyArn")
+    def kms_key_arn(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+        """
+        return pulumi.get(self, "kms_key_arn")
+
+    @kms_key_arn.setter
+    def kms_key_arn(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "kms_key_arn", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def size(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The size in GiB. Defaults to 20.
+        """
+        return pulumi.get(self, "size")
+
+    @size.setter
+    def size(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "size", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def throughput(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        MiB a second, for gp3. Defaults to 125.
+        """
+        return pulumi.get(self, "throughput")
+
+    @throughput.setter
+    def throughput(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "throughput", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def type(self) -> pulumi.Input[Optional['VolumeType']]:
+        """
+        The volume's type. Defaults to `gp3`.
+        """
+        return pulumi.get(self, "type")
+
+    @type.setter
+    def type(self, value: pulumi.Input[Optional['VolumeType']]):
+        pulumi.set(self, "type", value)
+
+
 class FargateSelectorArgsDict(TypedDict):
     """
     Picks the pods that a Fargate profile runs.
@@ -993,6 +2353,146 @@ class FargateSelectorArgs:
     @labels.setter
     def labels(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
         pulumi.set(self, "labels", value)
+
+
+class IamSettingsArgsDict(TypedDict):
+    """
+    Settings for every IAM role that a component makes.
+    """
+    path: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The role's path. Defaults to `/`. A change replaces the resource.
+    """
+    permissions_boundary: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A policy that bounds the role's permissions. Defaults to none. It changes in place.
+    """
+
+@pulumi.input_type
+class IamSettingsArgs:
+    def __init__(__self__, *,
+                 path: pulumi.Input[Optional[_builtins.str]] = None,
+                 permissions_boundary: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        Settings for every IAM role that a component makes.
+
+        :param pulumi.Input[_builtins.str] path: The role's path. Defaults to `/`. A change replaces the resource.
+        :param pulumi.Input[_builtins.str] permissions_boundary: A policy that bounds the role's permissions. Defaults to none. It changes in place.
+        """
+        if path is not None:
+            pulumi.set(__self__, "path", path)
+        if permissions_boundary is not None:
+            pulumi.set(__self__, "permissions_boundary", permissions_boundary)
+
+    @_builtins.property
+    @pulumi.getter
+    def path(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The role's path. Defaults to `/`. A change replaces the resource.
+        """
+        return pulumi.get(self, "path")
+
+    @path.setter
+    def path(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "path", value)
+
+    @_builtins.property
+    @pulumi.getter(name="permissionsBoundary")
+    def permissions_boundary(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A policy that bounds the role's permissions. Defaults to none. It changes in place.
+        """
+        return pulumi.get(self, "permissions_boundary")
+
+    @permissions_boundary.setter
+    def permissions_boundary(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "permissions_boundary", value)
+
+
+class LaunchTemplateReferenceArgsDict(TypedDict):
+    """
+    A version of a launch template of your own.
+    """
+    id: pulumi.Input[_builtins.str]
+    """
+    The template's id.
+    """
+    version: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The version's number. Defaults to the template's default version at creation.
+    """
+
+@pulumi.input_type
+class LaunchTemplateReferenceArgs:
+    def __init__(__self__, *,
+                 id: pulumi.Input[_builtins.str],
+                 version: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        A version of a launch template of your own.
+
+        :param pulumi.Input[_builtins.str] id: The template's id.
+        :param pulumi.Input[_builtins.str] version: The version's number. Defaults to the template's default version at creation.
+        """
+        pulumi.set(__self__, "id", id)
+        if version is not None:
+            pulumi.set(__self__, "version", version)
+
+    @_builtins.property
+    @pulumi.getter
+    def id(self) -> pulumi.Input[_builtins.str]:
+        """
+        The template's id.
+        """
+        return pulumi.get(self, "id")
+
+    @id.setter
+    def id(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "id", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def version(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The version's number. Defaults to the template's default version at creation.
+        """
+        return pulumi.get(self, "version")
+
+    @version.setter
+    def version(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "version", value)
+
+
+class NodeRepairConfigArgsDict(TypedDict):
+    """
+    EKS's repair of unhealthy nodes.
+    """
+    enabled: pulumi.Input[_builtins.bool]
+    """
+    Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults.
+    """
+
+@pulumi.input_type
+class NodeRepairConfigArgs:
+    def __init__(__self__, *,
+                 enabled: pulumi.Input[_builtins.bool]):
+        """
+        EKS's repair of unhealthy nodes.
+
+        :param pulumi.Input[_builtins.bool] enabled: Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults.
+        """
+        pulumi.set(__self__, "enabled", enabled)
+
+    @_builtins.property
+    @pulumi.getter
+    def enabled(self) -> pulumi.Input[_builtins.bool]:
+        """
+        Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults.
+        """
+        return pulumi.get(self, "enabled")
+
+    @enabled.setter
+    def enabled(self, value: pulumi.Input[_builtins.bool]):
+        pulumi.set(self, "enabled", value)
 
 
 class ReadinessTimeoutsArgsDict(TypedDict):
@@ -1217,6 +2717,200 @@ class ScalingConfigArgs:
         pulumi.set(self, "min_size", value)
 
 
+class SecurityGroupRuleArgsDict(TypedDict):
+    """
+    A rule of a security group. It changes in place.
+    """
+    cidr_blocks: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    The IPv4 and IPv6 ranges at the other end. Defaults to none.
+    """
+    description: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A description. Defaults to none.
+    """
+    direction: NotRequired[pulumi.Input[Optional['RuleDirection']]]
+    """
+    Which way the traffic goes. Defaults to `ingress`.
+    """
+    from_port: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The first port, or the ICMP type. Defaults to all.
+    """
+    prefix_list_ids: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    The prefix lists at the other end. Defaults to none.
+    """
+    protocol: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+    """
+    security_group_ids: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    The groups at the other end. Defaults to none.
+    """
+    self: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether this group itself is at the other end. Defaults to false.
+    """
+    to_port: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+    """
+
+@pulumi.input_type
+class SecurityGroupRuleArgs:
+    def __init__(__self__, *,
+                 cidr_blocks: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 description: pulumi.Input[Optional[_builtins.str]] = None,
+                 direction: pulumi.Input[Optional['RuleDirection']] = None,
+                 from_port: pulumi.Input[Optional[_builtins.int]] = None,
+                 prefix_list_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 protocol: pulumi.Input[Optional[_builtins.str]] = None,
+                 security_group_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 self: pulumi.Input[Optional[_builtins.bool]] = None,
+                 to_port: pulumi.Input[Optional[_builtins.int]] = None):
+        """
+        A rule of a security group. It changes in place.
+
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] cidr_blocks: The IPv4 and IPv6 ranges at the other end. Defaults to none.
+        :param pulumi.Input[_builtins.str] description: A description. Defaults to none.
+        :param pulumi.Input['RuleDirection'] direction: Which way the traffic goes. Defaults to `ingress`.
+        :param pulumi.Input[_builtins.int] from_port: The first port, or the ICMP type. Defaults to all.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] prefix_list_ids: The prefix lists at the other end. Defaults to none.
+        :param pulumi.Input[_builtins.str] protocol: tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: The groups at the other end. Defaults to none.
+        :param pulumi.Input[_builtins.bool] self: Whether this group itself is at the other end. Defaults to false.
+        :param pulumi.Input[_builtins.int] to_port: The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+        """
+        if cidr_blocks is not None:
+            pulumi.set(__self__, "cidr_blocks", cidr_blocks)
+        if description is not None:
+            pulumi.set(__self__, "description", description)
+        if direction is not None:
+            pulumi.set(__self__, "direction", direction)
+        if from_port is not None:
+            pulumi.set(__self__, "from_port", from_port)
+        if prefix_list_ids is not None:
+            pulumi.set(__self__, "prefix_list_ids", prefix_list_ids)
+        if protocol is not None:
+            pulumi.set(__self__, "protocol", protocol)
+        if security_group_ids is not None:
+            pulumi.set(__self__, "security_group_ids", security_group_ids)
+        if self is not None:
+            pulumi.set(__self__, "self", self)
+        if to_port is not None:
+            pulumi.set(__self__, "to_port", to_port)
+
+    @_builtins.property
+    @pulumi.getter(name="cidrBlocks")
+    def cidr_blocks(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        The IPv4 and IPv6 ranges at the other end. Defaults to none.
+        """
+        return pulumi.get(self, "cidr_blocks")
+
+    @cidr_blocks.setter
+    def cidr_blocks(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "cidr_blocks", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def description(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A description. Defaults to none.
+        """
+        return pulumi.get(self, "description")
+
+    @description.setter
+    def description(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "description", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def direction(self) -> pulumi.Input[Optional['RuleDirection']]:
+        """
+        Which way the traffic goes. Defaults to `ingress`.
+        """
+        return pulumi.get(self, "direction")
+
+    @direction.setter
+    def direction(self, value: pulumi.Input[Optional['RuleDirection']]):
+        pulumi.set(self, "direction", value)
+
+    @_builtins.property
+    @pulumi.getter(name="fromPort")
+    def from_port(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The first port, or the ICMP type. Defaults to all.
+        """
+        return pulumi.get(self, "from_port")
+
+    @from_port.setter
+    def from_port(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "from_port", value)
+
+    @_builtins.property
+    @pulumi.getter(name="prefixListIds")
+    def prefix_list_ids(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        The prefix lists at the other end. Defaults to none.
+        """
+        return pulumi.get(self, "prefix_list_ids")
+
+    @prefix_list_ids.setter
+    def prefix_list_ids(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "prefix_list_ids", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def protocol(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+        """
+        return pulumi.get(self, "protocol")
+
+    @protocol.setter
+    def protocol(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "protocol", value)
+
+    @_builtins.property
+    @pulumi.getter(name="securityGroupIds")
+    def security_group_ids(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        The groups at the other end. Defaults to none.
+        """
+        return pulumi.get(self, "security_group_ids")
+
+    @security_group_ids.setter
+    def security_group_ids(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "security_group_ids", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def self(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether this group itself is at the other end. Defaults to false.
+        """
+        return pulumi.get(self, "self")
+
+    @self.setter
+    def self(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "self", value)
+
+    @_builtins.property
+    @pulumi.getter(name="toPort")
+    def to_port(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+        """
+        return pulumi.get(self, "to_port")
+
+    @to_port.setter
+    def to_port(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "to_port", value)
+
+
 class TaintArgsDict(TypedDict):
     """
     A Kubernetes taint on a group's nodes.
@@ -1287,5 +2981,278 @@ class TaintArgs:
     @value.setter
     def value(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "value", value)
+
+
+class UpdateConfigArgsDict(TypedDict):
+    """
+    How a roll replaces a group's nodes.
+    """
+    max_unavailable: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    How many nodes at once. Defaults to 1, unless a percentage is given.
+    """
+    max_unavailable_percentage: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    What share of the nodes at once. Defaults to none.
+    """
+    update_strategy: NotRequired[pulumi.Input[Optional['UpdateStrategy']]]
+    """
+    Whether new nodes start before old ones go. Defaults to `DEFAULT`.
+    """
+
+@pulumi.input_type
+class UpdateConfigArgs:
+    def __init__(__self__, *,
+                 max_unavailable: pulumi.Input[Optional[_builtins.int]] = None,
+                 max_unavailable_percentage: pulumi.Input[Optional[_builtins.int]] = None,
+                 update_strategy: pulumi.Input[Optional['UpdateStrategy']] = None):
+        """
+        How a roll replaces a group's nodes.
+
+        :param pulumi.Input[_builtins.int] max_unavailable: How many nodes at once. Defaults to 1, unless a percentage is given.
+        :param pulumi.Input[_builtins.int] max_unavailable_percentage: What share of the nodes at once. Defaults to none.
+        :param pulumi.Input['UpdateStrategy'] update_strategy: Whether new nodes start before old ones go. Defaults to `DEFAULT`.
+        """
+        if max_unavailable is not None:
+            pulumi.set(__self__, "max_unavailable", max_unavailable)
+        if max_unavailable_percentage is not None:
+            pulumi.set(__self__, "max_unavailable_percentage", max_unavailable_percentage)
+        if update_strategy is not None:
+            pulumi.set(__self__, "update_strategy", update_strategy)
+
+    @_builtins.property
+    @pulumi.getter(name="maxUnavailable")
+    def max_unavailable(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        How many nodes at once. Defaults to 1, unless a percentage is given.
+        """
+        return pulumi.get(self, "max_unavailable")
+
+    @max_unavailable.setter
+    def max_unavailable(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "max_unavailable", value)
+
+    @_builtins.property
+    @pulumi.getter(name="maxUnavailablePercentage")
+    def max_unavailable_percentage(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        What share of the nodes at once. Defaults to none.
+        """
+        return pulumi.get(self, "max_unavailable_percentage")
+
+    @max_unavailable_percentage.setter
+    def max_unavailable_percentage(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "max_unavailable_percentage", value)
+
+    @_builtins.property
+    @pulumi.getter(name="updateStrategy")
+    def update_strategy(self) -> pulumi.Input[Optional['UpdateStrategy']]:
+        """
+        Whether new nodes start before old ones go. Defaults to `DEFAULT`.
+        """
+        return pulumi.get(self, "update_strategy")
+
+    @update_strategy.setter
+    def update_strategy(self, value: pulumi.Input[Optional['UpdateStrategy']]):
+        pulumi.set(self, "update_strategy", value)
+
+
+class UpgradePolicyArgsDict(TypedDict):
+    """
+    What happens when a version's standard support ends.
+    """
+    support_type: pulumi.Input['SupportType']
+    """
+    The kind of support.
+    """
+
+@pulumi.input_type
+class UpgradePolicyArgs:
+    def __init__(__self__, *,
+                 support_type: pulumi.Input['SupportType']):
+        """
+        What happens when a version's standard support ends.
+
+        :param pulumi.Input['SupportType'] support_type: The kind of support.
+        """
+        pulumi.set(__self__, "support_type", support_type)
+
+    @_builtins.property
+    @pulumi.getter(name="supportType")
+    def support_type(self) -> pulumi.Input['SupportType']:
+        """
+        The kind of support.
+        """
+        return pulumi.get(self, "support_type")
+
+    @support_type.setter
+    def support_type(self, value: pulumi.Input['SupportType']):
+        pulumi.set(self, "support_type", value)
+
+
+class UserDataPartArgsDict(TypedDict):
+    """
+    A part of an AL2023 node's user data.
+    """
+    content: pulumi.Input[_builtins.str]
+    """
+    The part's text.
+    """
+    content_type: pulumi.Input[_builtins.str]
+    """
+    application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script.
+    """
+
+@pulumi.input_type
+class UserDataPartArgs:
+    def __init__(__self__, *,
+                 content: pulumi.Input[_builtins.str],
+                 content_type: pulumi.Input[_builtins.str]):
+        """
+        A part of an AL2023 node's user data.
+
+        :param pulumi.Input[_builtins.str] content: The part's text.
+        :param pulumi.Input[_builtins.str] content_type: application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script.
+        """
+        pulumi.set(__self__, "content", content)
+        pulumi.set(__self__, "content_type", content_type)
+
+    @_builtins.property
+    @pulumi.getter
+    def content(self) -> pulumi.Input[_builtins.str]:
+        """
+        The part's text.
+        """
+        return pulumi.get(self, "content")
+
+    @content.setter
+    def content(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "content", value)
+
+    @_builtins.property
+    @pulumi.getter(name="contentType")
+    def content_type(self) -> pulumi.Input[_builtins.str]:
+        """
+        application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script.
+        """
+        return pulumi.get(self, "content_type")
+
+    @content_type.setter
+    def content_type(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "content_type", value)
+
+
+class VolumeArgsDict(TypedDict):
+    """
+    An encrypted EBS volume that is deleted with its instance.
+    """
+    iops: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+    """
+    kms_key_arn: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+    """
+    size: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The size in GiB. Defaults to 20.
+    """
+    throughput: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    MiB a second, for gp3. Defaults to 125.
+    """
+    type: NotRequired[pulumi.Input[Optional['VolumeType']]]
+    """
+    The volume's type. Defaults to `gp3`.
+    """
+
+@pulumi.input_type
+class VolumeArgs:
+    def __init__(__self__, *,
+                 iops: pulumi.Input[Optional[_builtins.int]] = None,
+                 kms_key_arn: pulumi.Input[Optional[_builtins.str]] = None,
+                 size: pulumi.Input[Optional[_builtins.int]] = None,
+                 throughput: pulumi.Input[Optional[_builtins.int]] = None,
+                 type: pulumi.Input[Optional['VolumeType']] = None):
+        """
+        An encrypted EBS volume that is deleted with its instance.
+
+        :param pulumi.Input[_builtins.int] iops: I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+        :param pulumi.Input[_builtins.str] kms_key_arn: A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+        :param pulumi.Input[_builtins.int] size: The size in GiB. Defaults to 20.
+        :param pulumi.Input[_builtins.int] throughput: MiB a second, for gp3. Defaults to 125.
+        :param pulumi.Input['VolumeType'] type: The volume's type. Defaults to `gp3`.
+        """
+        if iops is not None:
+            pulumi.set(__self__, "iops", iops)
+        if kms_key_arn is not None:
+            pulumi.set(__self__, "kms_key_arn", kms_key_arn)
+        if size is not None:
+            pulumi.set(__self__, "size", size)
+        if throughput is not None:
+            pulumi.set(__self__, "throughput", throughput)
+        if type is not None:
+            pulumi.set(__self__, "type", type)
+
+    @_builtins.property
+    @pulumi.getter
+    def iops(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+        """
+        return pulumi.get(self, "iops")
+
+    @iops.setter
+    def iops(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "iops", value)
+
+    @_builtins.property
+    @pulumi.getter(name="kmsKeyArn")
+    def kms_key_arn(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+        """
+        return pulumi.get(self, "kms_key_arn")
+
+    @kms_key_arn.setter
+    def kms_key_arn(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "kms_key_arn", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def size(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The size in GiB. Defaults to 20.
+        """
+        return pulumi.get(self, "size")
+
+    @size.setter
+    def size(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "size", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def throughput(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        MiB a second, for gp3. Defaults to 125.
+        """
+        return pulumi.get(self, "throughput")
+
+    @throughput.setter
+    def throughput(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "throughput", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def type(self) -> pulumi.Input[Optional['VolumeType']]:
+        """
+        The volume's type. Defaults to `gp3`.
+        """
+        return pulumi.get(self, "type")
+
+    @type.setter
+    def type(self, value: pulumi.Input[Optional['VolumeType']]):
+        pulumi.set(self, "type", value)
 
 

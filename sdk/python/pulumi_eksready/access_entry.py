@@ -25,6 +25,7 @@ class AccessEntryArgs:
                  cluster_name: pulumi.Input[_builtins.str],
                  principal_arn: pulumi.Input[_builtins.str],
                  access_policies: pulumi.Input[Optional[Mapping[str, pulumi.Input['AccessPolicyArgs']]]] = None,
+                 adopt: pulumi.Input[Optional[_builtins.bool]] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  goes_with_cluster: pulumi.Input[Optional[_builtins.bool]] = None,
                  kubernetes_groups: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
@@ -35,8 +36,9 @@ class AccessEntryArgs:
         The set of arguments for constructing a AccessEntry resource.
 
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
-        :param pulumi.Input[_builtins.str] principal_arn: The IAM user or role, with its path. A change replaces the resource.
+        :param pulumi.Input[_builtins.str] principal_arn: The IAM user or role. A role of this account may be given without its path, as SSO roles often are. A change replaces the resource.
         :param pulumi.Input[Mapping[str, pulumi.Input['AccessPolicyArgs']]] access_policies: EKS access policies, by keys of your choice. Defaults to none. They change in place.
+        :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.bool] goes_with_cluster: Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] kubernetes_groups: Kubernetes groups for the principal. Defaults to none. They change in place.
@@ -48,6 +50,8 @@ class AccessEntryArgs:
         pulumi.set(__self__, "principal_arn", principal_arn)
         if access_policies is not None:
             pulumi.set(__self__, "access_policies", access_policies)
+        if adopt is not None:
+            pulumi.set(__self__, "adopt", adopt)
         if cluster_identifier is not None:
             pulumi.set(__self__, "cluster_identifier", cluster_identifier)
         if goes_with_cluster is not None:
@@ -77,7 +81,7 @@ class AccessEntryArgs:
     @pulumi.getter(name="principalArn")
     def principal_arn(self) -> pulumi.Input[_builtins.str]:
         """
-        The IAM user or role, with its path. A change replaces the resource.
+        The IAM user or role. A role of this account may be given without its path, as SSO roles often are. A change replaces the resource.
         """
         return pulumi.get(self, "principal_arn")
 
@@ -96,6 +100,18 @@ class AccessEntryArgs:
     @access_policies.setter
     def access_policies(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input['AccessPolicyArgs']]]]):
         pulumi.set(self, "access_policies", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def adopt(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false.
+        """
+        return pulumi.get(self, "adopt")
+
+    @adopt.setter
+    def adopt(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "adopt", value)
 
     @_builtins.property
     @pulumi.getter(name="clusterIdentifier")
@@ -177,6 +193,7 @@ class AccessEntry(pulumi.CustomResource):
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
                  access_policies: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['AccessPolicyArgs', 'AccessPolicyArgsDict', 'outputs.AccessPolicy']]]]] = None,
+                 adopt: pulumi.Input[Optional[_builtins.bool]] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
                  goes_with_cluster: pulumi.Input[Optional[_builtins.bool]] = None,
@@ -192,11 +209,12 @@ class AccessEntry(pulumi.CustomResource):
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[Mapping[str, pulumi.Input[Union['AccessPolicyArgs', 'AccessPolicyArgsDict', 'outputs.AccessPolicy']]]] access_policies: EKS access policies, by keys of your choice. Defaults to none. They change in place.
+        :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
         :param pulumi.Input[_builtins.bool] goes_with_cluster: Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] kubernetes_groups: Kubernetes groups for the principal. Defaults to none. They change in place.
-        :param pulumi.Input[_builtins.str] principal_arn: The IAM user or role, with its path. A change replaces the resource.
+        :param pulumi.Input[_builtins.str] principal_arn: The IAM user or role. A role of this account may be given without its path, as SSO roles often are. A change replaces the resource.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the entry. They change in place.
         :param pulumi.Input['AccessEntryType'] type: What kind of principal it is. Defaults to `STANDARD`. A change replaces the resource.
         :param pulumi.Input[_builtins.str] username: The principal's name in Kubernetes. Defaults to one that EKS derives. It changes in place.
@@ -226,6 +244,7 @@ class AccessEntry(pulumi.CustomResource):
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
                  access_policies: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['AccessPolicyArgs', 'AccessPolicyArgsDict', 'outputs.AccessPolicy']]]]] = None,
+                 adopt: pulumi.Input[Optional[_builtins.bool]] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
                  goes_with_cluster: pulumi.Input[Optional[_builtins.bool]] = None,
@@ -244,6 +263,7 @@ class AccessEntry(pulumi.CustomResource):
             __props__ = AccessEntryArgs.__new__(AccessEntryArgs)
 
             __props__.__dict__["access_policies"] = access_policies
+            __props__.__dict__["adopt"] = adopt
             __props__.__dict__["cluster_identifier"] = cluster_identifier
             if cluster_name is None and not opts.urn:
                 raise TypeError("Missing required property 'cluster_name'")
@@ -259,6 +279,7 @@ class AccessEntry(pulumi.CustomResource):
             __props__.__dict__["account_id"] = None
             __props__.__dict__["arn"] = None
             __props__.__dict__["claim"] = None
+            __props__.__dict__["principal"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
         super(AccessEntry, __self__).__init__(
@@ -285,12 +306,14 @@ class AccessEntry(pulumi.CustomResource):
 
         __props__.__dict__["access_policies"] = None
         __props__.__dict__["account_id"] = None
+        __props__.__dict__["adopt"] = None
         __props__.__dict__["arn"] = None
         __props__.__dict__["claim"] = None
         __props__.__dict__["cluster_identifier"] = None
         __props__.__dict__["cluster_name"] = None
         __props__.__dict__["goes_with_cluster"] = None
         __props__.__dict__["kubernetes_groups"] = None
+        __props__.__dict__["principal"] = None
         __props__.__dict__["principal_arn"] = None
         __props__.__dict__["region"] = None
         __props__.__dict__["revision"] = None
@@ -320,6 +343,14 @@ class AccessEntry(pulumi.CustomResource):
         The AWS account that holds the resource. Credentials for another account are refused.
         """
         return pulumi.get(self, "account_id")
+
+    @_builtins.property
+    @pulumi.getter
+    def adopt(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false.
+        """
+        return pulumi.get(self, "adopt")
 
     @_builtins.property
     @pulumi.getter
@@ -370,10 +401,18 @@ class AccessEntry(pulumi.CustomResource):
         return pulumi.get(self, "kubernetes_groups")
 
     @_builtins.property
+    @pulumi.getter
+    def principal(self) -> pulumi.Output[_builtins.str]:
+        """
+        The principal's ARN as EKS has it: for a role, with its path.
+        """
+        return pulumi.get(self, "principal")
+
+    @_builtins.property
     @pulumi.getter(name="principalArn")
     def principal_arn(self) -> pulumi.Output[_builtins.str]:
         """
-        The IAM user or role, with its path.
+        The IAM user or role. A role of this account may be given without its path, as SSO roles often are.
         """
         return pulumi.get(self, "principal_arn")
 

@@ -29,7 +29,9 @@ class AddonArgs:
                  configuration_values: pulumi.Input[Optional[Mapping[str, Any]]] = None,
                  kubernetes_version: pulumi.Input[Optional[_builtins.str]] = None,
                  on_remove: pulumi.Input[Optional['OnRemove']] = None,
+                 pod_identity_role_arns: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 service_account_role_arn: pulumi.Input[Optional[_builtins.str]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None):
         """
         The set of arguments for constructing a Addon resource.
@@ -37,13 +39,15 @@ class AddonArgs:
         :param pulumi.Input[_builtins.str] addon_name: The add-on's name, such as vpc-cni. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
         :param pulumi.Input[_builtins.str] addon_version: The add-on's version, such as v1.19.0-eksbuild.1. Defaults to AWS's default, and then moves only with the Kubernetes version. A change restarts the add-on's pods.
-        :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration unless one is given. Defaults to false.
+        :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false.
         :param pulumi.Input[_builtins.bool] await_active: Set it to false for an add-on whose pods have nowhere to run yet. Defaults to `true`.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[Mapping[str, Any]] configuration_values: The add-on's settings, as an object that fits AWS's schema for it. Defaults to none. A change restarts the add-on's pods; nodes keep the CNI settings that they started with.
         :param pulumi.Input[_builtins.str] kubernetes_version: The cluster's version. When it changes, an add-on with no addonVersion moves up to AWS's default for the cluster. By default it never moves.
         :param pulumi.Input['OnRemove'] on_remove: What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] pod_identity_role_arns: Roles by service account, by Pod Identity. Defaults to none. A change restarts the add-on's pods.
         :param pulumi.Input[_builtins.str] ready_timeout: How long the add-on may take to be ACTIVE. Defaults to 20 minutes.
+        :param pulumi.Input[_builtins.str] service_account_role_arn: A role for the add-on's service account, by IRSA. Defaults to none. A change restarts the add-on's pods.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the add-on. They change in place.
         """
         pulumi.set(__self__, "addon_name", addon_name)
@@ -62,8 +66,12 @@ class AddonArgs:
             pulumi.set(__self__, "kubernetes_version", kubernetes_version)
         if on_remove is not None:
             pulumi.set(__self__, "on_remove", on_remove)
+        if pod_identity_role_arns is not None:
+            pulumi.set(__self__, "pod_identity_role_arns", pod_identity_role_arns)
         if ready_timeout is not None:
             pulumi.set(__self__, "ready_timeout", ready_timeout)
+        if service_account_role_arn is not None:
+            pulumi.set(__self__, "service_account_role_arn", service_account_role_arn)
         if tags is not None:
             pulumi.set(__self__, "tags", tags)
 
@@ -107,7 +115,7 @@ class AddonArgs:
     @pulumi.getter
     def adopt(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration unless one is given. Defaults to false.
+        Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false.
         """
         return pulumi.get(self, "adopt")
 
@@ -176,6 +184,18 @@ class AddonArgs:
         pulumi.set(self, "on_remove", value)
 
     @_builtins.property
+    @pulumi.getter(name="podIdentityRoleArns")
+    def pod_identity_role_arns(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
+        """
+        Roles by service account, by Pod Identity. Defaults to none. A change restarts the add-on's pods.
+        """
+        return pulumi.get(self, "pod_identity_role_arns")
+
+    @pod_identity_role_arns.setter
+    def pod_identity_role_arns(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "pod_identity_role_arns", value)
+
+    @_builtins.property
     @pulumi.getter(name="readyTimeout")
     def ready_timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
@@ -186,6 +206,18 @@ class AddonArgs:
     @ready_timeout.setter
     def ready_timeout(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "ready_timeout", value)
+
+    @_builtins.property
+    @pulumi.getter(name="serviceAccountRoleArn")
+    def service_account_role_arn(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A role for the add-on's service account, by IRSA. Defaults to none. A change restarts the add-on's pods.
+        """
+        return pulumi.get(self, "service_account_role_arn")
+
+    @service_account_role_arn.setter
+    def service_account_role_arn(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "service_account_role_arn", value)
 
     @_builtins.property
     @pulumi.getter
@@ -215,7 +247,9 @@ class Addon(pulumi.CustomResource):
                  configuration_values: pulumi.Input[Optional[Mapping[str, Any]]] = None,
                  kubernetes_version: pulumi.Input[Optional[_builtins.str]] = None,
                  on_remove: pulumi.Input[Optional['OnRemove']] = None,
+                 pod_identity_role_arns: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 service_account_role_arn: pulumi.Input[Optional[_builtins.str]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  __props__=None):
         """
@@ -225,14 +259,16 @@ class Addon(pulumi.CustomResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] addon_name: The add-on's name, such as vpc-cni. A change replaces the resource.
         :param pulumi.Input[_builtins.str] addon_version: The add-on's version, such as v1.19.0-eksbuild.1. Defaults to AWS's default, and then moves only with the Kubernetes version. A change restarts the add-on's pods.
-        :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration unless one is given. Defaults to false.
+        :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false.
         :param pulumi.Input[_builtins.bool] await_active: Set it to false for an add-on whose pods have nowhere to run yet. Defaults to `true`.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
         :param pulumi.Input[Mapping[str, Any]] configuration_values: The add-on's settings, as an object that fits AWS's schema for it. Defaults to none. A change restarts the add-on's pods; nodes keep the CNI settings that they started with.
         :param pulumi.Input[_builtins.str] kubernetes_version: The cluster's version. When it changes, an add-on with no addonVersion moves up to AWS's default for the cluster. By default it never moves.
         :param pulumi.Input['OnRemove'] on_remove: What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] pod_identity_role_arns: Roles by service account, by Pod Identity. Defaults to none. A change restarts the add-on's pods.
         :param pulumi.Input[_builtins.str] ready_timeout: How long the add-on may take to be ACTIVE. Defaults to 20 minutes.
+        :param pulumi.Input[_builtins.str] service_account_role_arn: A role for the add-on's service account, by IRSA. Defaults to none. A change restarts the add-on's pods.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the add-on. They change in place.
         """
         ...
@@ -268,7 +304,9 @@ class Addon(pulumi.CustomResource):
                  configuration_values: pulumi.Input[Optional[Mapping[str, Any]]] = None,
                  kubernetes_version: pulumi.Input[Optional[_builtins.str]] = None,
                  on_remove: pulumi.Input[Optional['OnRemove']] = None,
+                 pod_identity_role_arns: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 service_account_role_arn: pulumi.Input[Optional[_builtins.str]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  __props__=None):
         opts = pulumi.ResourceOptions.merge(_utilities.get_resource_opts_defaults(), opts)
@@ -292,7 +330,9 @@ class Addon(pulumi.CustomResource):
             __props__.__dict__["configuration_values"] = configuration_values
             __props__.__dict__["kubernetes_version"] = kubernetes_version
             __props__.__dict__["on_remove"] = on_remove
+            __props__.__dict__["pod_identity_role_arns"] = pod_identity_role_arns
             __props__.__dict__["ready_timeout"] = ready_timeout
+            __props__.__dict__["service_account_role_arn"] = service_account_role_arn
             __props__.__dict__["tags"] = tags
             __props__.__dict__["account_id"] = None
             __props__.__dict__["arn"] = None
@@ -334,10 +374,12 @@ class Addon(pulumi.CustomResource):
         __props__.__dict__["configuration_values"] = None
         __props__.__dict__["kubernetes_version"] = None
         __props__.__dict__["on_remove"] = None
+        __props__.__dict__["pod_identity_role_arns"] = None
         __props__.__dict__["proven"] = None
         __props__.__dict__["ready_timeout"] = None
         __props__.__dict__["region"] = None
         __props__.__dict__["revision"] = None
+        __props__.__dict__["service_account_role_arn"] = None
         __props__.__dict__["tags"] = None
         return Addon(resource_name, opts=opts, __props__=__props__)
 
@@ -375,7 +417,7 @@ class Addon(pulumi.CustomResource):
     @pulumi.getter
     def adopt(self) -> pulumi.Output[Optional[_builtins.bool]]:
         """
-        Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration unless one is given. Defaults to false.
+        Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false.
         """
         return pulumi.get(self, "adopt")
 
@@ -444,6 +486,14 @@ class Addon(pulumi.CustomResource):
         return pulumi.get(self, "on_remove")
 
     @_builtins.property
+    @pulumi.getter(name="podIdentityRoleArns")
+    def pod_identity_role_arns(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
+        """
+        Roles by service account, by Pod Identity. Defaults to none. A change restarts the add-on's pods.
+        """
+        return pulumi.get(self, "pod_identity_role_arns")
+
+    @_builtins.property
     @pulumi.getter
     def proven(self) -> pulumi.Output[_builtins.bool]:
         """
@@ -474,6 +524,14 @@ class Addon(pulumi.CustomResource):
         Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
         """
         return pulumi.get(self, "revision")
+
+    @_builtins.property
+    @pulumi.getter(name="serviceAccountRoleArn")
+    def service_account_role_arn(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        A role for the add-on's service account, by IRSA. Defaults to none. A change restarts the add-on's pods.
+        """
+        return pulumi.get(self, "service_account_role_arn")
 
     @_builtins.property
     @pulumi.getter

@@ -25,62 +25,90 @@ class ControlPlaneArgs:
                  name: pulumi.Input[_builtins.str],
                  adopt: pulumi.Input[Optional[_builtins.bool]] = None,
                  authentication_mode: pulumi.Input[Optional['AuthenticationMode']] = None,
+                 auto_mode: Optional['AutoModeArgs'] = None,
+                 cluster_security_group_tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  deletion_protection: pulumi.Input[Optional[_builtins.bool]] = None,
                  enabled_cluster_log_types: pulumi.Input[Optional[Sequence[pulumi.Input['LogType']]]] = None,
+                 encryption_config_key_arn: pulumi.Input[Optional[_builtins.str]] = None,
                  endpoint_private_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  endpoint_public_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
+                 ip_family: pulumi.Input[Optional['IPFamily']] = None,
+                 kubernetes_service_ip_address_range: pulumi.Input[Optional[_builtins.str]] = None,
                  kubernetes_version: pulumi.Input[Optional[_builtins.str]] = None,
                  public_access_cidrs: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  role_arn: pulumi.Input[Optional[_builtins.str]] = None,
+                 security_group_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
-                 teardown: pulumi.Input[Optional['ClusterTeardownArgs']] = None):
+                 teardown: pulumi.Input[Optional['ClusterTeardownArgs']] = None,
+                 upgrade_policy: pulumi.Input[Optional['UpgradePolicyArgs']] = None):
         """
         The set of arguments for constructing a ControlPlane resource.
 
         :param pulumi.Input[_builtins.str] name: The cluster's name. It cannot change: an edit is refused in preview.
         :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false.
         :param pulumi.Input['AuthenticationMode'] authentication_mode: Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
+        :param 'AutoModeArgs' auto_mode: EKS Auto Mode. Defaults to off. It changes in place; switch it off before you remove this.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] cluster_security_group_tags: Tags for the security group that EKS makes. Defaults to none. They change in place.
         :param pulumi.Input[_builtins.bool] deletion_protection: Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
         :param pulumi.Input[Sequence[pulumi.Input['LogType']]] enabled_cluster_log_types: The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
+        :param pulumi.Input[_builtins.str] encryption_config_key_arn: A KMS key of your own for the cluster's data. Defaults to AWS's. It can be added in place, and then never changed.
         :param pulumi.Input[_builtins.bool] endpoint_private_access: Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
         :param pulumi.Input[_builtins.bool] endpoint_public_access: Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
         :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
+        :param pulumi.Input['IPFamily'] ip_family: The address family of pods and Services. Defaults to `ipv4`. It cannot change: an edit is refused in preview.
+        :param pulumi.Input[_builtins.str] kubernetes_service_ip_address_range: The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
         :param pulumi.Input[_builtins.str] kubernetes_version: The Kubernetes version. Defaults to AWS's default. Raising it upgrades in place; a version below the live one never rolls back.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] public_access_cidrs: The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
         :param pulumi.Input[_builtins.str] role_arn: The role that EKS uses for the cluster. It is required unless the cluster is adopted. It cannot change: an edit is refused in preview.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: More security groups for the control plane. They change in place. Defaults to `[]`.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the cluster. They change in place.
         :param pulumi.Input['ClusterTeardownArgs'] teardown: Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
+        :param pulumi.Input['UpgradePolicyArgs'] upgrade_policy: What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
         """
         pulumi.set(__self__, "name", name)
         if adopt is not None:
             pulumi.set(__self__, "adopt", adopt)
         if authentication_mode is not None:
             pulumi.set(__self__, "authentication_mode", authentication_mode)
+        if auto_mode is not None:
+            pulumi.set(__self__, "auto_mode", auto_mode)
+        if cluster_security_group_tags is not None:
+            pulumi.set(__self__, "cluster_security_group_tags", cluster_security_group_tags)
         if deletion_protection is not None:
             pulumi.set(__self__, "deletion_protection", deletion_protection)
         if enabled_cluster_log_types is not None:
             pulumi.set(__self__, "enabled_cluster_log_types", enabled_cluster_log_types)
+        if encryption_config_key_arn is not None:
+            pulumi.set(__self__, "encryption_config_key_arn", encryption_config_key_arn)
         if endpoint_private_access is not None:
             pulumi.set(__self__, "endpoint_private_access", endpoint_private_access)
         if endpoint_public_access is not None:
             pulumi.set(__self__, "endpoint_public_access", endpoint_public_access)
         if force_update_version is not None:
             pulumi.set(__self__, "force_update_version", force_update_version)
+        if ip_family is not None:
+            pulumi.set(__self__, "ip_family", ip_family)
+        if kubernetes_service_ip_address_range is not None:
+            pulumi.set(__self__, "kubernetes_service_ip_address_range", kubernetes_service_ip_address_range)
         if kubernetes_version is not None:
             pulumi.set(__self__, "kubernetes_version", kubernetes_version)
         if public_access_cidrs is not None:
             pulumi.set(__self__, "public_access_cidrs", public_access_cidrs)
         if role_arn is not None:
             pulumi.set(__self__, "role_arn", role_arn)
+        if security_group_ids is not None:
+            pulumi.set(__self__, "security_group_ids", security_group_ids)
         if subnet_ids is not None:
             pulumi.set(__self__, "subnet_ids", subnet_ids)
         if tags is not None:
             pulumi.set(__self__, "tags", tags)
         if teardown is not None:
             pulumi.set(__self__, "teardown", teardown)
+        if upgrade_policy is not None:
+            pulumi.set(__self__, "upgrade_policy", upgrade_policy)
 
     @_builtins.property
     @pulumi.getter
@@ -119,6 +147,30 @@ class ControlPlaneArgs:
         pulumi.set(self, "authentication_mode", value)
 
     @_builtins.property
+    @pulumi.getter(name="autoMode")
+    def auto_mode(self) -> Optional['AutoModeArgs']:
+        """
+        EKS Auto Mode. Defaults to off. It changes in place; switch it off before you remove this.
+        """
+        return pulumi.get(self, "auto_mode")
+
+    @auto_mode.setter
+    def auto_mode(self, value: Optional['AutoModeArgs']):
+        pulumi.set(self, "auto_mode", value)
+
+    @_builtins.property
+    @pulumi.getter(name="clusterSecurityGroupTags")
+    def cluster_security_group_tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
+        """
+        Tags for the security group that EKS makes. Defaults to none. They change in place.
+        """
+        return pulumi.get(self, "cluster_security_group_tags")
+
+    @cluster_security_group_tags.setter
+    def cluster_security_group_tags(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "cluster_security_group_tags", value)
+
+    @_builtins.property
     @pulumi.getter(name="deletionProtection")
     def deletion_protection(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
@@ -141,6 +193,18 @@ class ControlPlaneArgs:
     @enabled_cluster_log_types.setter
     def enabled_cluster_log_types(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['LogType']]]]):
         pulumi.set(self, "enabled_cluster_log_types", value)
+
+    @_builtins.property
+    @pulumi.getter(name="encryptionConfigKeyArn")
+    def encryption_config_key_arn(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A KMS key of your own for the cluster's data. Defaults to AWS's. It can be added in place, and then never changed.
+        """
+        return pulumi.get(self, "encryption_config_key_arn")
+
+    @encryption_config_key_arn.setter
+    def encryption_config_key_arn(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "encryption_config_key_arn", value)
 
     @_builtins.property
     @pulumi.getter(name="endpointPrivateAccess")
@@ -179,6 +243,30 @@ class ControlPlaneArgs:
         pulumi.set(self, "force_update_version", value)
 
     @_builtins.property
+    @pulumi.getter(name="ipFamily")
+    def ip_family(self) -> pulumi.Input[Optional['IPFamily']]:
+        """
+        The address family of pods and Services. Defaults to `ipv4`. It cannot change: an edit is refused in preview.
+        """
+        return pulumi.get(self, "ip_family")
+
+    @ip_family.setter
+    def ip_family(self, value: pulumi.Input[Optional['IPFamily']]):
+        pulumi.set(self, "ip_family", value)
+
+    @_builtins.property
+    @pulumi.getter(name="kubernetesServiceIpAddressRange")
+    def kubernetes_service_ip_address_range(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
+        """
+        return pulumi.get(self, "kubernetes_service_ip_address_range")
+
+    @kubernetes_service_ip_address_range.setter
+    def kubernetes_service_ip_address_range(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "kubernetes_service_ip_address_range", value)
+
+    @_builtins.property
     @pulumi.getter(name="kubernetesVersion")
     def kubernetes_version(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
@@ -213,6 +301,18 @@ class ControlPlaneArgs:
     @role_arn.setter
     def role_arn(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "role_arn", value)
+
+    @_builtins.property
+    @pulumi.getter(name="securityGroupIds")
+    def security_group_ids(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        More security groups for the control plane. They change in place. Defaults to `[]`.
+        """
+        return pulumi.get(self, "security_group_ids")
+
+    @security_group_ids.setter
+    def security_group_ids(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "security_group_ids", value)
 
     @_builtins.property
     @pulumi.getter(name="subnetIds")
@@ -250,6 +350,18 @@ class ControlPlaneArgs:
     def teardown(self, value: pulumi.Input[Optional['ClusterTeardownArgs']]):
         pulumi.set(self, "teardown", value)
 
+    @_builtins.property
+    @pulumi.getter(name="upgradePolicy")
+    def upgrade_policy(self) -> pulumi.Input[Optional['UpgradePolicyArgs']]:
+        """
+        What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
+        """
+        return pulumi.get(self, "upgrade_policy")
+
+    @upgrade_policy.setter
+    def upgrade_policy(self, value: pulumi.Input[Optional['UpgradePolicyArgs']]):
+        pulumi.set(self, "upgrade_policy", value)
+
 
 @pulumi.type_token("eksready:index:ControlPlane")
 class ControlPlane(pulumi.CustomResource):
@@ -259,18 +371,25 @@ class ControlPlane(pulumi.CustomResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  adopt: pulumi.Input[Optional[_builtins.bool]] = None,
                  authentication_mode: pulumi.Input[Optional['AuthenticationMode']] = None,
+                 auto_mode: Optional[Union['AutoModeArgs', 'AutoModeArgsDict', 'outputs.AutoMode']] = None,
+                 cluster_security_group_tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  deletion_protection: pulumi.Input[Optional[_builtins.bool]] = None,
                  enabled_cluster_log_types: pulumi.Input[Optional[Sequence[pulumi.Input['LogType']]]] = None,
+                 encryption_config_key_arn: pulumi.Input[Optional[_builtins.str]] = None,
                  endpoint_private_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  endpoint_public_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
+                 ip_family: pulumi.Input[Optional['IPFamily']] = None,
+                 kubernetes_service_ip_address_range: pulumi.Input[Optional[_builtins.str]] = None,
                  kubernetes_version: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  public_access_cidrs: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  role_arn: pulumi.Input[Optional[_builtins.str]] = None,
+                 security_group_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  teardown: pulumi.Input[Optional[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']]] = None,
+                 upgrade_policy: pulumi.Input[Optional[Union['UpgradePolicyArgs', 'UpgradePolicyArgsDict', 'outputs.UpgradePolicy']]] = None,
                  __props__=None):
         """
         An EKS cluster with access entries only and no self-managed add-ons. No edit replaces it. ACTIVE does not mean that its API server answers: put a Barrier after it. Import it by the cluster's name.
@@ -279,18 +398,25 @@ class ControlPlane(pulumi.CustomResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false.
         :param pulumi.Input['AuthenticationMode'] authentication_mode: Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
+        :param Union['AutoModeArgs', 'AutoModeArgsDict', 'outputs.AutoMode'] auto_mode: EKS Auto Mode. Defaults to off. It changes in place; switch it off before you remove this.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] cluster_security_group_tags: Tags for the security group that EKS makes. Defaults to none. They change in place.
         :param pulumi.Input[_builtins.bool] deletion_protection: Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
         :param pulumi.Input[Sequence[pulumi.Input['LogType']]] enabled_cluster_log_types: The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
+        :param pulumi.Input[_builtins.str] encryption_config_key_arn: A KMS key of your own for the cluster's data. Defaults to AWS's. It can be added in place, and then never changed.
         :param pulumi.Input[_builtins.bool] endpoint_private_access: Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
         :param pulumi.Input[_builtins.bool] endpoint_public_access: Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
         :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
+        :param pulumi.Input['IPFamily'] ip_family: The address family of pods and Services. Defaults to `ipv4`. It cannot change: an edit is refused in preview.
+        :param pulumi.Input[_builtins.str] kubernetes_service_ip_address_range: The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
         :param pulumi.Input[_builtins.str] kubernetes_version: The Kubernetes version. Defaults to AWS's default. Raising it upgrades in place; a version below the live one never rolls back.
         :param pulumi.Input[_builtins.str] name: The cluster's name. It cannot change: an edit is refused in preview.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] public_access_cidrs: The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
         :param pulumi.Input[_builtins.str] role_arn: The role that EKS uses for the cluster. It is required unless the cluster is adopted. It cannot change: an edit is refused in preview.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: More security groups for the control plane. They change in place. Defaults to `[]`.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the cluster. They change in place.
         :param pulumi.Input[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']] teardown: Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
+        :param pulumi.Input[Union['UpgradePolicyArgs', 'UpgradePolicyArgsDict', 'outputs.UpgradePolicy']] upgrade_policy: What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
         """
         ...
     @overload
@@ -318,18 +444,25 @@ class ControlPlane(pulumi.CustomResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  adopt: pulumi.Input[Optional[_builtins.bool]] = None,
                  authentication_mode: pulumi.Input[Optional['AuthenticationMode']] = None,
+                 auto_mode: Optional[Union['AutoModeArgs', 'AutoModeArgsDict', 'outputs.AutoMode']] = None,
+                 cluster_security_group_tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  deletion_protection: pulumi.Input[Optional[_builtins.bool]] = None,
                  enabled_cluster_log_types: pulumi.Input[Optional[Sequence[pulumi.Input['LogType']]]] = None,
+                 encryption_config_key_arn: pulumi.Input[Optional[_builtins.str]] = None,
                  endpoint_private_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  endpoint_public_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
+                 ip_family: pulumi.Input[Optional['IPFamily']] = None,
+                 kubernetes_service_ip_address_range: pulumi.Input[Optional[_builtins.str]] = None,
                  kubernetes_version: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  public_access_cidrs: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  role_arn: pulumi.Input[Optional[_builtins.str]] = None,
+                 security_group_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  teardown: pulumi.Input[Optional[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']]] = None,
+                 upgrade_policy: pulumi.Input[Optional[Union['UpgradePolicyArgs', 'UpgradePolicyArgsDict', 'outputs.UpgradePolicy']]] = None,
                  __props__=None):
         opts = pulumi.ResourceOptions.merge(_utilities.get_resource_opts_defaults(), opts)
         if not isinstance(opts, pulumi.ResourceOptions):
@@ -341,20 +474,27 @@ class ControlPlane(pulumi.CustomResource):
 
             __props__.__dict__["adopt"] = adopt
             __props__.__dict__["authentication_mode"] = authentication_mode
+            __props__.__dict__["auto_mode"] = auto_mode
+            __props__.__dict__["cluster_security_group_tags"] = cluster_security_group_tags
             __props__.__dict__["deletion_protection"] = deletion_protection
             __props__.__dict__["enabled_cluster_log_types"] = enabled_cluster_log_types
+            __props__.__dict__["encryption_config_key_arn"] = encryption_config_key_arn
             __props__.__dict__["endpoint_private_access"] = endpoint_private_access
             __props__.__dict__["endpoint_public_access"] = endpoint_public_access
             __props__.__dict__["force_update_version"] = force_update_version
+            __props__.__dict__["ip_family"] = ip_family
+            __props__.__dict__["kubernetes_service_ip_address_range"] = kubernetes_service_ip_address_range
             __props__.__dict__["kubernetes_version"] = kubernetes_version
             if name is None and not opts.urn:
                 raise TypeError("Missing required property 'name'")
             __props__.__dict__["name"] = name
             __props__.__dict__["public_access_cidrs"] = public_access_cidrs
             __props__.__dict__["role_arn"] = role_arn
+            __props__.__dict__["security_group_ids"] = security_group_ids
             __props__.__dict__["subnet_ids"] = subnet_ids
             __props__.__dict__["tags"] = tags
             __props__.__dict__["teardown"] = teardown
+            __props__.__dict__["upgrade_policy"] = upgrade_policy
             __props__.__dict__["account_id"] = None
             __props__.__dict__["arn"] = None
             __props__.__dict__["certificate_authority_data"] = None
@@ -393,17 +533,22 @@ class ControlPlane(pulumi.CustomResource):
         __props__.__dict__["adopt"] = None
         __props__.__dict__["arn"] = None
         __props__.__dict__["authentication_mode"] = None
+        __props__.__dict__["auto_mode"] = None
         __props__.__dict__["certificate_authority_data"] = None
         __props__.__dict__["claim"] = None
         __props__.__dict__["cluster_identifier"] = None
         __props__.__dict__["cluster_security_group_id"] = None
+        __props__.__dict__["cluster_security_group_tags"] = None
         __props__.__dict__["creator_arn"] = None
         __props__.__dict__["deletion_protection"] = None
         __props__.__dict__["enabled_cluster_log_types"] = None
+        __props__.__dict__["encryption_config_key_arn"] = None
         __props__.__dict__["endpoint"] = None
         __props__.__dict__["endpoint_private_access"] = None
         __props__.__dict__["endpoint_public_access"] = None
         __props__.__dict__["force_update_version"] = None
+        __props__.__dict__["ip_family"] = None
+        __props__.__dict__["kubernetes_service_ip_address_range"] = None
         __props__.__dict__["kubernetes_version"] = None
         __props__.__dict__["name"] = None
         __props__.__dict__["oidc_issuer"] = None
@@ -411,9 +556,11 @@ class ControlPlane(pulumi.CustomResource):
         __props__.__dict__["region"] = None
         __props__.__dict__["revision"] = None
         __props__.__dict__["role_arn"] = None
+        __props__.__dict__["security_group_ids"] = None
         __props__.__dict__["subnet_ids"] = None
         __props__.__dict__["tags"] = None
         __props__.__dict__["teardown"] = None
+        __props__.__dict__["upgrade_policy"] = None
         __props__.__dict__["vpc_id"] = None
         return ControlPlane(resource_name, opts=opts, __props__=__props__)
 
@@ -456,6 +603,14 @@ class ControlPlane(pulumi.CustomResource):
         return pulumi.get(self, "authentication_mode")
 
     @_builtins.property
+    @pulumi.getter(name="autoMode")
+    def auto_mode(self) -> pulumi.Output[Optional['outputs.AutoMode']]:
+        """
+        EKS Auto Mode. Defaults to off. It changes in place; switch it off before you remove this.
+        """
+        return pulumi.get(self, "auto_mode")
+
+    @_builtins.property
     @pulumi.getter(name="certificateAuthorityData")
     def certificate_authority_data(self) -> pulumi.Output[_builtins.str]:
         """
@@ -488,6 +643,14 @@ class ControlPlane(pulumi.CustomResource):
         return pulumi.get(self, "cluster_security_group_id")
 
     @_builtins.property
+    @pulumi.getter(name="clusterSecurityGroupTags")
+    def cluster_security_group_tags(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
+        """
+        Tags for the security group that EKS makes. Defaults to none. They change in place.
+        """
+        return pulumi.get(self, "cluster_security_group_tags")
+
+    @_builtins.property
     @pulumi.getter(name="creatorArn")
     def creator_arn(self) -> pulumi.Output[_builtins.str]:
         """
@@ -510,6 +673,14 @@ class ControlPlane(pulumi.CustomResource):
         The control plane's logs to send to CloudWatch. They change in place.
         """
         return pulumi.get(self, "enabled_cluster_log_types")
+
+    @_builtins.property
+    @pulumi.getter(name="encryptionConfigKeyArn")
+    def encryption_config_key_arn(self) -> pulumi.Output[_builtins.str]:
+        """
+        A KMS key of your own for the cluster's data. Defaults to AWS's. It can be added in place, and then never changed.
+        """
+        return pulumi.get(self, "encryption_config_key_arn")
 
     @_builtins.property
     @pulumi.getter
@@ -542,6 +713,22 @@ class ControlPlane(pulumi.CustomResource):
         Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
         """
         return pulumi.get(self, "force_update_version")
+
+    @_builtins.property
+    @pulumi.getter(name="ipFamily")
+    def ip_family(self) -> pulumi.Output['IPFamily']:
+        """
+        The address family of pods and Services.
+        """
+        return pulumi.get(self, "ip_family")
+
+    @_builtins.property
+    @pulumi.getter(name="kubernetesServiceIpAddressRange")
+    def kubernetes_service_ip_address_range(self) -> pulumi.Output[_builtins.str]:
+        """
+        The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks.
+        """
+        return pulumi.get(self, "kubernetes_service_ip_address_range")
 
     @_builtins.property
     @pulumi.getter(name="kubernetesVersion")
@@ -600,6 +787,14 @@ class ControlPlane(pulumi.CustomResource):
         return pulumi.get(self, "role_arn")
 
     @_builtins.property
+    @pulumi.getter(name="securityGroupIds")
+    def security_group_ids(self) -> pulumi.Output[Sequence[_builtins.str]]:
+        """
+        More security groups for the control plane. They change in place.
+        """
+        return pulumi.get(self, "security_group_ids")
+
+    @_builtins.property
     @pulumi.getter(name="subnetIds")
     def subnet_ids(self) -> pulumi.Output[Sequence[_builtins.str]]:
         """
@@ -622,6 +817,14 @@ class ControlPlane(pulumi.CustomResource):
         Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
         """
         return pulumi.get(self, "teardown")
+
+    @_builtins.property
+    @pulumi.getter(name="upgradePolicy")
+    def upgrade_policy(self) -> pulumi.Output['outputs.UpgradePolicy']:
+        """
+        What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
+        """
+        return pulumi.get(self, "upgrade_policy")
 
     @_builtins.property
     @pulumi.getter(name="vpcId")

@@ -13,32 +13,191 @@ if sys.version_info >= (3, 11):
 else:
     from typing_extensions import NotRequired, TypedDict, TypeAlias
 from . import _utilities
+from . import outputs
+from ._enums import *
+from ._inputs import *
 
 __all__ = ['LaunchTemplateArgs', 'LaunchTemplate']
 
 @pulumi.input_type
 class LaunchTemplateArgs:
     def __init__(__self__, *,
+                 ami_id: pulumi.Input[Optional[_builtins.str]] = None,
+                 bottlerocket_settings: pulumi.Input[Optional[Mapping[str, Any]]] = None,
+                 cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
+                 cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
+                 efa: Optional[_builtins.bool] = None,
+                 extra_volumes: pulumi.Input[Optional[Sequence[pulumi.Input['ExtraVolumeArgs']]]] = None,
+                 imds_hop_limit: pulumi.Input[Optional[_builtins.int]] = None,
+                 instance_store: pulumi.Input[Optional['InstanceStore']] = None,
                  instance_tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 instance_types: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 max_pods: pulumi.Input[Optional[_builtins.int]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  name_prefix: pulumi.Input[Optional[_builtins.str]] = None,
+                 nodeadm_extra_options: pulumi.Input[Optional[Sequence[pulumi.Input['UserDataPartArgs']]]] = None,
+                 operating_system: pulumi.Input[Optional['OperatingSystem']] = None,
+                 placement_group: pulumi.Input[Optional[_builtins.str]] = None,
+                 root_volume: pulumi.Input[Optional['VolumeArgs']] = None,
+                 security_group_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None):
         """
         The set of arguments for constructing a LaunchTemplate resource.
 
+        :param pulumi.Input[_builtins.str] ami_id: An image of your own, built on operatingSystem, for which the bootstrap is generated. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces the group.
+        :param pulumi.Input[Mapping[str, Any]] bottlerocket_settings: A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
+        :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none.
+        :param pulumi.Input[_builtins.str] cluster_name: The nodes' cluster. It is needed with amiId, securityGroupIds or efa.
+        :param _builtins.bool efa: Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
+        :param pulumi.Input[Sequence[pulumi.Input['ExtraVolumeArgs']]] extra_volumes: More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
+        :param pulumi.Input[_builtins.int] imds_hop_limit: How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
+        :param pulumi.Input['InstanceStore'] instance_store: What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] instance_tags: Tags for instances, volumes and interfaces. A change makes a new version.
-        :param pulumi.Input[_builtins.str] name: The template's name. Defaults to namePrefix and a suffix. A change replaces the resource.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: The group's instance types, which with efa decide the number of interfaces. Defaults to none.
+        :param pulumi.Input[_builtins.int] max_pods: The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
+        :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a suffix that stays the same if the object is made again. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name, unique in the account and region. Defaults to the resource's name. It is read at creation only: a later change does nothing.
+        :param pulumi.Input[Sequence[pulumi.Input['UserDataPartArgs']]] nodeadm_extra_options: More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
+        :param pulumi.Input['OperatingSystem'] operating_system: The nodes' operating system, which decides the disks and the format of the user data. Defaults to `AL2023`.
+        :param pulumi.Input[_builtins.str] placement_group: The name of a placement group. Defaults to none.
+        :param pulumi.Input['VolumeArgs'] root_volume: The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the template itself. They change in place, with no new version.
         """
+        if ami_id is not None:
+            pulumi.set(__self__, "ami_id", ami_id)
+        if bottlerocket_settings is not None:
+            pulumi.set(__self__, "bottlerocket_settings", bottlerocket_settings)
+        if cluster_identifier is not None:
+            pulumi.set(__self__, "cluster_identifier", cluster_identifier)
+        if cluster_name is not None:
+            pulumi.set(__self__, "cluster_name", cluster_name)
+        if efa is not None:
+            pulumi.set(__self__, "efa", efa)
+        if extra_volumes is not None:
+            pulumi.set(__self__, "extra_volumes", extra_volumes)
+        if imds_hop_limit is not None:
+            pulumi.set(__self__, "imds_hop_limit", imds_hop_limit)
+        if instance_store is not None:
+            pulumi.set(__self__, "instance_store", instance_store)
         if instance_tags is not None:
             pulumi.set(__self__, "instance_tags", instance_tags)
+        if instance_types is not None:
+            pulumi.set(__self__, "instance_types", instance_types)
+        if max_pods is not None:
+            pulumi.set(__self__, "max_pods", max_pods)
         if name is not None:
             pulumi.set(__self__, "name", name)
         if name_prefix is not None:
             pulumi.set(__self__, "name_prefix", name_prefix)
+        if nodeadm_extra_options is not None:
+            pulumi.set(__self__, "nodeadm_extra_options", nodeadm_extra_options)
+        if operating_system is not None:
+            pulumi.set(__self__, "operating_system", operating_system)
+        if placement_group is not None:
+            pulumi.set(__self__, "placement_group", placement_group)
+        if root_volume is not None:
+            pulumi.set(__self__, "root_volume", root_volume)
+        if security_group_ids is not None:
+            pulumi.set(__self__, "security_group_ids", security_group_ids)
         if tags is not None:
             pulumi.set(__self__, "tags", tags)
+
+    @_builtins.property
+    @pulumi.getter(name="amiId")
+    def ami_id(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        An image of your own, built on operatingSystem, for which the bootstrap is generated. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces the group.
+        """
+        return pulumi.get(self, "ami_id")
+
+    @ami_id.setter
+    def ami_id(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "ami_id", value)
+
+    @_builtins.property
+    @pulumi.getter(name="bottlerocketSettings")
+    def bottlerocket_settings(self) -> pulumi.Input[Optional[Mapping[str, Any]]]:
+        """
+        A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
+        """
+        return pulumi.get(self, "bottlerocket_settings")
+
+    @bottlerocket_settings.setter
+    def bottlerocket_settings(self, value: pulumi.Input[Optional[Mapping[str, Any]]]):
+        pulumi.set(self, "bottlerocket_settings", value)
+
+    @_builtins.property
+    @pulumi.getter(name="clusterIdentifier")
+    def cluster_identifier(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none.
+        """
+        return pulumi.get(self, "cluster_identifier")
+
+    @cluster_identifier.setter
+    def cluster_identifier(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "cluster_identifier", value)
+
+    @_builtins.property
+    @pulumi.getter(name="clusterName")
+    def cluster_name(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The nodes' cluster. It is needed with amiId, securityGroupIds or efa.
+        """
+        return pulumi.get(self, "cluster_name")
+
+    @cluster_name.setter
+    def cluster_name(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "cluster_name", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def efa(self) -> Optional[_builtins.bool]:
+        """
+        Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
+        """
+        return pulumi.get(self, "efa")
+
+    @efa.setter
+    def efa(self, value: Optional[_builtins.bool]):
+        pulumi.set(self, "efa", value)
+
+    @_builtins.property
+    @pulumi.getter(name="extraVolumes")
+    def extra_volumes(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['ExtraVolumeArgs']]]]:
+        """
+        More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
+        """
+        return pulumi.get(self, "extra_volumes")
+
+    @extra_volumes.setter
+    def extra_volumes(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['ExtraVolumeArgs']]]]):
+        pulumi.set(self, "extra_volumes", value)
+
+    @_builtins.property
+    @pulumi.getter(name="imdsHopLimit")
+    def imds_hop_limit(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
+        """
+        return pulumi.get(self, "imds_hop_limit")
+
+    @imds_hop_limit.setter
+    def imds_hop_limit(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "imds_hop_limit", value)
+
+    @_builtins.property
+    @pulumi.getter(name="instanceStore")
+    def instance_store(self) -> pulumi.Input[Optional['InstanceStore']]:
+        """
+        What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
+        """
+        return pulumi.get(self, "instance_store")
+
+    @instance_store.setter
+    def instance_store(self, value: pulumi.Input[Optional['InstanceStore']]):
+        pulumi.set(self, "instance_store", value)
 
     @_builtins.property
     @pulumi.getter(name="instanceTags")
@@ -53,10 +212,34 @@ class LaunchTemplateArgs:
         pulumi.set(self, "instance_tags", value)
 
     @_builtins.property
+    @pulumi.getter(name="instanceTypes")
+    def instance_types(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        The group's instance types, which with efa decide the number of interfaces. Defaults to none.
+        """
+        return pulumi.get(self, "instance_types")
+
+    @instance_types.setter
+    def instance_types(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "instance_types", value)
+
+    @_builtins.property
+    @pulumi.getter(name="maxPods")
+    def max_pods(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
+        """
+        return pulumi.get(self, "max_pods")
+
+    @max_pods.setter
+    def max_pods(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "max_pods", value)
+
+    @_builtins.property
     @pulumi.getter
     def name(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The template's name. Defaults to namePrefix and a suffix. A change replaces the resource.
+        The name in AWS. Defaults to namePrefix and a suffix that stays the same if the object is made again. A change replaces the resource.
         """
         return pulumi.get(self, "name")
 
@@ -77,6 +260,66 @@ class LaunchTemplateArgs:
         pulumi.set(self, "name_prefix", value)
 
     @_builtins.property
+    @pulumi.getter(name="nodeadmExtraOptions")
+    def nodeadm_extra_options(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['UserDataPartArgs']]]]:
+        """
+        More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
+        """
+        return pulumi.get(self, "nodeadm_extra_options")
+
+    @nodeadm_extra_options.setter
+    def nodeadm_extra_options(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['UserDataPartArgs']]]]):
+        pulumi.set(self, "nodeadm_extra_options", value)
+
+    @_builtins.property
+    @pulumi.getter(name="operatingSystem")
+    def operating_system(self) -> pulumi.Input[Optional['OperatingSystem']]:
+        """
+        The nodes' operating system, which decides the disks and the format of the user data. Defaults to `AL2023`.
+        """
+        return pulumi.get(self, "operating_system")
+
+    @operating_system.setter
+    def operating_system(self, value: pulumi.Input[Optional['OperatingSystem']]):
+        pulumi.set(self, "operating_system", value)
+
+    @_builtins.property
+    @pulumi.getter(name="placementGroup")
+    def placement_group(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The name of a placement group. Defaults to none.
+        """
+        return pulumi.get(self, "placement_group")
+
+    @placement_group.setter
+    def placement_group(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "placement_group", value)
+
+    @_builtins.property
+    @pulumi.getter(name="rootVolume")
+    def root_volume(self) -> pulumi.Input[Optional['VolumeArgs']]:
+        """
+        The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
+        """
+        return pulumi.get(self, "root_volume")
+
+    @root_volume.setter
+    def root_volume(self, value: pulumi.Input[Optional['VolumeArgs']]):
+        pulumi.set(self, "root_volume", value)
+
+    @_builtins.property
+    @pulumi.getter(name="securityGroupIds")
+    def security_group_ids(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
+        """
+        return pulumi.get(self, "security_group_ids")
+
+    @security_group_ids.setter
+    def security_group_ids(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "security_group_ids", value)
+
+    @_builtins.property
     @pulumi.getter
     def tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
@@ -95,9 +338,24 @@ class LaunchTemplate(pulumi.CustomResource):
     def __init__(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 ami_id: pulumi.Input[Optional[_builtins.str]] = None,
+                 bottlerocket_settings: pulumi.Input[Optional[Mapping[str, Any]]] = None,
+                 cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
+                 cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
+                 efa: Optional[_builtins.bool] = None,
+                 extra_volumes: pulumi.Input[Optional[Sequence[pulumi.Input[Union['ExtraVolumeArgs', 'ExtraVolumeArgsDict', 'outputs.ExtraVolume']]]]] = None,
+                 imds_hop_limit: pulumi.Input[Optional[_builtins.int]] = None,
+                 instance_store: pulumi.Input[Optional['InstanceStore']] = None,
                  instance_tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 instance_types: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 max_pods: pulumi.Input[Optional[_builtins.int]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  name_prefix: pulumi.Input[Optional[_builtins.str]] = None,
+                 nodeadm_extra_options: pulumi.Input[Optional[Sequence[pulumi.Input[Union['UserDataPartArgs', 'UserDataPartArgsDict', 'outputs.UserDataPart']]]]] = None,
+                 operating_system: pulumi.Input[Optional['OperatingSystem']] = None,
+                 placement_group: pulumi.Input[Optional[_builtins.str]] = None,
+                 root_volume: pulumi.Input[Optional[Union['VolumeArgs', 'VolumeArgsDict', 'outputs.Volume']]] = None,
+                 security_group_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  __props__=None):
         """
@@ -105,9 +363,24 @@ class LaunchTemplate(pulumi.CustomResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
+        :param pulumi.Input[_builtins.str] ami_id: An image of your own, built on operatingSystem, for which the bootstrap is generated. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces the group.
+        :param pulumi.Input[Mapping[str, Any]] bottlerocket_settings: A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
+        :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none.
+        :param pulumi.Input[_builtins.str] cluster_name: The nodes' cluster. It is needed with amiId, securityGroupIds or efa.
+        :param _builtins.bool efa: Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
+        :param pulumi.Input[Sequence[pulumi.Input[Union['ExtraVolumeArgs', 'ExtraVolumeArgsDict', 'outputs.ExtraVolume']]]] extra_volumes: More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
+        :param pulumi.Input[_builtins.int] imds_hop_limit: How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
+        :param pulumi.Input['InstanceStore'] instance_store: What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] instance_tags: Tags for instances, volumes and interfaces. A change makes a new version.
-        :param pulumi.Input[_builtins.str] name: The template's name. Defaults to namePrefix and a suffix. A change replaces the resource.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: The group's instance types, which with efa decide the number of interfaces. Defaults to none.
+        :param pulumi.Input[_builtins.int] max_pods: The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
+        :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a suffix that stays the same if the object is made again. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name, unique in the account and region. Defaults to the resource's name. It is read at creation only: a later change does nothing.
+        :param pulumi.Input[Sequence[pulumi.Input[Union['UserDataPartArgs', 'UserDataPartArgsDict', 'outputs.UserDataPart']]]] nodeadm_extra_options: More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
+        :param pulumi.Input['OperatingSystem'] operating_system: The nodes' operating system, which decides the disks and the format of the user data. Defaults to `AL2023`.
+        :param pulumi.Input[_builtins.str] placement_group: The name of a placement group. Defaults to none.
+        :param pulumi.Input[Union['VolumeArgs', 'VolumeArgsDict', 'outputs.Volume']] root_volume: The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the template itself. They change in place, with no new version.
         """
         ...
@@ -134,9 +407,24 @@ class LaunchTemplate(pulumi.CustomResource):
     def _internal_init(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 ami_id: pulumi.Input[Optional[_builtins.str]] = None,
+                 bottlerocket_settings: pulumi.Input[Optional[Mapping[str, Any]]] = None,
+                 cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
+                 cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
+                 efa: Optional[_builtins.bool] = None,
+                 extra_volumes: pulumi.Input[Optional[Sequence[pulumi.Input[Union['ExtraVolumeArgs', 'ExtraVolumeArgsDict', 'outputs.ExtraVolume']]]]] = None,
+                 imds_hop_limit: pulumi.Input[Optional[_builtins.int]] = None,
+                 instance_store: pulumi.Input[Optional['InstanceStore']] = None,
                  instance_tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 instance_types: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 max_pods: pulumi.Input[Optional[_builtins.int]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  name_prefix: pulumi.Input[Optional[_builtins.str]] = None,
+                 nodeadm_extra_options: pulumi.Input[Optional[Sequence[pulumi.Input[Union['UserDataPartArgs', 'UserDataPartArgsDict', 'outputs.UserDataPart']]]]] = None,
+                 operating_system: pulumi.Input[Optional['OperatingSystem']] = None,
+                 placement_group: pulumi.Input[Optional[_builtins.str]] = None,
+                 root_volume: pulumi.Input[Optional[Union['VolumeArgs', 'VolumeArgsDict', 'outputs.Volume']]] = None,
+                 security_group_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  __props__=None):
         opts = pulumi.ResourceOptions.merge(_utilities.get_resource_opts_defaults(), opts)
@@ -147,9 +435,24 @@ class LaunchTemplate(pulumi.CustomResource):
                 raise TypeError('__props__ is only valid when passed in combination with a valid opts.id to get an existing resource')
             __props__ = LaunchTemplateArgs.__new__(LaunchTemplateArgs)
 
+            __props__.__dict__["ami_id"] = ami_id
+            __props__.__dict__["bottlerocket_settings"] = bottlerocket_settings
+            __props__.__dict__["cluster_identifier"] = cluster_identifier
+            __props__.__dict__["cluster_name"] = cluster_name
+            __props__.__dict__["efa"] = efa
+            __props__.__dict__["extra_volumes"] = extra_volumes
+            __props__.__dict__["imds_hop_limit"] = imds_hop_limit
+            __props__.__dict__["instance_store"] = instance_store
             __props__.__dict__["instance_tags"] = instance_tags
+            __props__.__dict__["instance_types"] = instance_types
+            __props__.__dict__["max_pods"] = max_pods
             __props__.__dict__["name"] = name
             __props__.__dict__["name_prefix"] = name_prefix
+            __props__.__dict__["nodeadm_extra_options"] = nodeadm_extra_options
+            __props__.__dict__["operating_system"] = operating_system
+            __props__.__dict__["placement_group"] = placement_group
+            __props__.__dict__["root_volume"] = root_volume
+            __props__.__dict__["security_group_ids"] = security_group_ids
             __props__.__dict__["tags"] = tags
             __props__.__dict__["account_id"] = None
             __props__.__dict__["claim"] = None
@@ -180,14 +483,29 @@ class LaunchTemplate(pulumi.CustomResource):
         __props__ = LaunchTemplateArgs.__new__(LaunchTemplateArgs)
 
         __props__.__dict__["account_id"] = None
+        __props__.__dict__["ami_id"] = None
+        __props__.__dict__["bottlerocket_settings"] = None
         __props__.__dict__["claim"] = None
+        __props__.__dict__["cluster_identifier"] = None
+        __props__.__dict__["cluster_name"] = None
+        __props__.__dict__["efa"] = None
+        __props__.__dict__["extra_volumes"] = None
+        __props__.__dict__["imds_hop_limit"] = None
+        __props__.__dict__["instance_store"] = None
         __props__.__dict__["instance_tags"] = None
+        __props__.__dict__["instance_types"] = None
         __props__.__dict__["latest_version"] = None
         __props__.__dict__["launch_template_id"] = None
+        __props__.__dict__["max_pods"] = None
         __props__.__dict__["name"] = None
         __props__.__dict__["name_prefix"] = None
+        __props__.__dict__["nodeadm_extra_options"] = None
+        __props__.__dict__["operating_system"] = None
+        __props__.__dict__["placement_group"] = None
         __props__.__dict__["region"] = None
         __props__.__dict__["revision"] = None
+        __props__.__dict__["root_volume"] = None
+        __props__.__dict__["security_group_ids"] = None
         __props__.__dict__["tags"] = None
         return LaunchTemplate(resource_name, opts=opts, __props__=__props__)
 
@@ -206,6 +524,22 @@ class LaunchTemplate(pulumi.CustomResource):
         return pulumi.get(self, "account_id")
 
     @_builtins.property
+    @pulumi.getter(name="amiId")
+    def ami_id(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        An image of your own, built on operatingSystem, for which the bootstrap is generated. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces the group.
+        """
+        return pulumi.get(self, "ami_id")
+
+    @_builtins.property
+    @pulumi.getter(name="bottlerocketSettings")
+    def bottlerocket_settings(self) -> pulumi.Output[Optional[Mapping[str, Any]]]:
+        """
+        A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
+        """
+        return pulumi.get(self, "bottlerocket_settings")
+
+    @_builtins.property
     @pulumi.getter
     def claim(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
@@ -214,12 +548,68 @@ class LaunchTemplate(pulumi.CustomResource):
         return pulumi.get(self, "claim")
 
     @_builtins.property
+    @pulumi.getter(name="clusterIdentifier")
+    def cluster_identifier(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none.
+        """
+        return pulumi.get(self, "cluster_identifier")
+
+    @_builtins.property
+    @pulumi.getter(name="clusterName")
+    def cluster_name(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        The nodes' cluster. It is needed with amiId, securityGroupIds or efa.
+        """
+        return pulumi.get(self, "cluster_name")
+
+    @_builtins.property
+    @pulumi.getter
+    def efa(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group.
+        """
+        return pulumi.get(self, "efa")
+
+    @_builtins.property
+    @pulumi.getter(name="extraVolumes")
+    def extra_volumes(self) -> pulumi.Output[Optional[Sequence['outputs.ExtraVolume']]]:
+        """
+        More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
+        """
+        return pulumi.get(self, "extra_volumes")
+
+    @_builtins.property
+    @pulumi.getter(name="imdsHopLimit")
+    def imds_hop_limit(self) -> pulumi.Output[Optional[_builtins.int]]:
+        """
+        How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes.
+        """
+        return pulumi.get(self, "imds_hop_limit")
+
+    @_builtins.property
+    @pulumi.getter(name="instanceStore")
+    def instance_store(self) -> pulumi.Output[Optional['InstanceStore']]:
+        """
+        What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
+        """
+        return pulumi.get(self, "instance_store")
+
+    @_builtins.property
     @pulumi.getter(name="instanceTags")
     def instance_tags(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
         """
         Tags for instances, volumes and interfaces. A change makes a new version.
         """
         return pulumi.get(self, "instance_tags")
+
+    @_builtins.property
+    @pulumi.getter(name="instanceTypes")
+    def instance_types(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The group's instance types, which with efa decide the number of interfaces. Defaults to none.
+        """
+        return pulumi.get(self, "instance_types")
 
     @_builtins.property
     @pulumi.getter(name="latestVersion")
@@ -238,10 +628,18 @@ class LaunchTemplate(pulumi.CustomResource):
         return pulumi.get(self, "launch_template_id")
 
     @_builtins.property
+    @pulumi.getter(name="maxPods")
+    def max_pods(self) -> pulumi.Output[Optional[_builtins.int]]:
+        """
+        The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
+        """
+        return pulumi.get(self, "max_pods")
+
+    @_builtins.property
     @pulumi.getter
     def name(self) -> pulumi.Output[_builtins.str]:
         """
-        The template's name. Defaults to namePrefix and a suffix.
+        The name in AWS. Defaults to namePrefix and a suffix that stays the same if the object is made again.
         """
         return pulumi.get(self, "name")
 
@@ -252,6 +650,30 @@ class LaunchTemplate(pulumi.CustomResource):
         The start of the generated name, unique in the account and region. Defaults to the resource's name.
         """
         return pulumi.get(self, "name_prefix")
+
+    @_builtins.property
+    @pulumi.getter(name="nodeadmExtraOptions")
+    def nodeadm_extra_options(self) -> pulumi.Output[Optional[Sequence['outputs.UserDataPart']]]:
+        """
+        More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
+        """
+        return pulumi.get(self, "nodeadm_extra_options")
+
+    @_builtins.property
+    @pulumi.getter(name="operatingSystem")
+    def operating_system(self) -> pulumi.Output[Optional['OperatingSystem']]:
+        """
+        The nodes' operating system, which decides the disks and the format of the user data.
+        """
+        return pulumi.get(self, "operating_system")
+
+    @_builtins.property
+    @pulumi.getter(name="placementGroup")
+    def placement_group(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        The name of a placement group. Defaults to none.
+        """
+        return pulumi.get(self, "placement_group")
 
     @_builtins.property
     @pulumi.getter
@@ -268,6 +690,22 @@ class LaunchTemplate(pulumi.CustomResource):
         Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
         """
         return pulumi.get(self, "revision")
+
+    @_builtins.property
+    @pulumi.getter(name="rootVolume")
+    def root_volume(self) -> pulumi.Output[Optional['outputs.Volume']]:
+        """
+        The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
+        """
+        return pulumi.get(self, "root_volume")
+
+    @_builtins.property
+    @pulumi.getter(name="securityGroupIds")
+    def security_group_ids(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
+        """
+        return pulumi.get(self, "security_group_ids")
 
     @_builtins.property
     @pulumi.getter

@@ -24,9 +24,12 @@ class ManagedNodeGroupArgs:
     def __init__(__self__, *,
                  cluster_name: pulumi.Input[_builtins.str],
                  node_role_arn: pulumi.Input[_builtins.str],
+                 ami_type: pulumi.Input[Optional['AmiType']] = None,
                  capacity_type: pulumi.Input[Optional['CapacityType']] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
+                 custom_image: pulumi.Input[Optional[_builtins.bool]] = None,
                  drain_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
                  gates_readiness: pulumi.Input[Optional[_builtins.bool]] = None,
                  instance_types: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  kubernetes_version: pulumi.Input[Optional[_builtins.str]] = None,
@@ -35,41 +38,60 @@ class ManagedNodeGroupArgs:
                  launch_template_version: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  name_prefix: pulumi.Input[Optional[_builtins.str]] = None,
+                 node_repair_config: pulumi.Input[Optional['NodeRepairConfigArgs']] = None,
+                 operating_system: pulumi.Input[Optional['OperatingSystem']] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 release_version: pulumi.Input[Optional[_builtins.str]] = None,
                  scaling_config: pulumi.Input[Optional['ScalingConfigArgs']] = None,
+                 single_subnet: pulumi.Input[Optional[_builtins.bool]] = None,
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
-                 taints: pulumi.Input[Optional[Sequence[pulumi.Input['TaintArgs']]]] = None):
+                 taints: pulumi.Input[Optional[Sequence[pulumi.Input['TaintArgs']]]] = None,
+                 update_config: pulumi.Input[Optional['UpdateConfigArgs']] = None):
         """
         The set of arguments for constructing a ManagedNodeGroup resource.
 
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
         :param pulumi.Input[_builtins.str] node_role_arn: The nodes' role. A change replaces the resource.
+        :param pulumi.Input['AmiType'] ami_type: The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
         :param pulumi.Input['CapacityType'] capacity_type: How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
+        :param pulumi.Input[_builtins.bool] custom_image: Whether the template names the image, which a group cannot start or stop doing. Defaults to false. A change replaces the resource.
         :param pulumi.Input[_builtins.str] drain_timeout: How long the pods may take to leave when the group is deleted. Defaults to `15m`.
+        :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to let a roll break disruption budgets. Defaults to false.
         :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: EC2 instance types of one architecture. Defaults to t3.medium. A change replaces the resource.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
         :param pulumi.Input[_builtins.str] kubernetes_version: The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Kubernetes labels for the nodes. They change in place.
         :param pulumi.Input[_builtins.str] launch_template_id: A launch template for the nodes. Defaults to none. A change replaces the resource.
         :param pulumi.Input[_builtins.str] launch_template_version: The template's version number. Defaults to its default version at creation. A change rolls the nodes.
         :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
+        :param pulumi.Input['NodeRepairConfigArgs'] node_repair_config: Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
+        :param pulumi.Input['OperatingSystem'] operating_system: The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
         :param pulumi.Input[_builtins.str] ready_timeout: How long the group may take to be ACTIVE. Defaults to an hour.
+        :param pulumi.Input[_builtins.str] release_version: The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
         :param pulumi.Input['ScalingConfigArgs'] scaling_config: The group's size. It changes in place.
+        :param pulumi.Input[_builtins.bool] single_subnet: Whether to default to one subnet only, as a placement group needs. Defaults to false. A change replaces the resource.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the group, which do not reach its instances. They change in place.
         :param pulumi.Input[Sequence[pulumi.Input['TaintArgs']]] taints: Kubernetes taints for the nodes. They change in place.
+        :param pulumi.Input['UpdateConfigArgs'] update_config: How many nodes a roll takes at once. Defaults to one. It changes in place.
         """
         pulumi.set(__self__, "cluster_name", cluster_name)
         pulumi.set(__self__, "node_role_arn", node_role_arn)
+        if ami_type is not None:
+            pulumi.set(__self__, "ami_type", ami_type)
         if capacity_type is not None:
             pulumi.set(__self__, "capacity_type", capacity_type)
         if cluster_identifier is not None:
             pulumi.set(__self__, "cluster_identifier", cluster_identifier)
+        if custom_image is not None:
+            pulumi.set(__self__, "custom_image", custom_image)
         if drain_timeout is not None:
             pulumi.set(__self__, "drain_timeout", drain_timeout)
+        if force_update_version is not None:
+            pulumi.set(__self__, "force_update_version", force_update_version)
         if gates_readiness is not None:
             pulumi.set(__self__, "gates_readiness", gates_readiness)
         if instance_types is not None:
@@ -86,16 +108,26 @@ class ManagedNodeGroupArgs:
             pulumi.set(__self__, "name", name)
         if name_prefix is not None:
             pulumi.set(__self__, "name_prefix", name_prefix)
+        if node_repair_config is not None:
+            pulumi.set(__self__, "node_repair_config", node_repair_config)
+        if operating_system is not None:
+            pulumi.set(__self__, "operating_system", operating_system)
         if ready_timeout is not None:
             pulumi.set(__self__, "ready_timeout", ready_timeout)
+        if release_version is not None:
+            pulumi.set(__self__, "release_version", release_version)
         if scaling_config is not None:
             pulumi.set(__self__, "scaling_config", scaling_config)
+        if single_subnet is not None:
+            pulumi.set(__self__, "single_subnet", single_subnet)
         if subnet_ids is not None:
             pulumi.set(__self__, "subnet_ids", subnet_ids)
         if tags is not None:
             pulumi.set(__self__, "tags", tags)
         if taints is not None:
             pulumi.set(__self__, "taints", taints)
+        if update_config is not None:
+            pulumi.set(__self__, "update_config", update_config)
 
     @_builtins.property
     @pulumi.getter(name="clusterName")
@@ -122,6 +154,18 @@ class ManagedNodeGroupArgs:
         pulumi.set(self, "node_role_arn", value)
 
     @_builtins.property
+    @pulumi.getter(name="amiType")
+    def ami_type(self) -> pulumi.Input[Optional['AmiType']]:
+        """
+        The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
+        """
+        return pulumi.get(self, "ami_type")
+
+    @ami_type.setter
+    def ami_type(self, value: pulumi.Input[Optional['AmiType']]):
+        pulumi.set(self, "ami_type", value)
+
+    @_builtins.property
     @pulumi.getter(name="capacityType")
     def capacity_type(self) -> pulumi.Input[Optional['CapacityType']]:
         """
@@ -146,6 +190,18 @@ class ManagedNodeGroupArgs:
         pulumi.set(self, "cluster_identifier", value)
 
     @_builtins.property
+    @pulumi.getter(name="customImage")
+    def custom_image(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether the template names the image, which a group cannot start or stop doing. Defaults to false. A change replaces the resource.
+        """
+        return pulumi.get(self, "custom_image")
+
+    @custom_image.setter
+    def custom_image(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "custom_image", value)
+
+    @_builtins.property
     @pulumi.getter(name="drainTimeout")
     def drain_timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
@@ -156,6 +212,18 @@ class ManagedNodeGroupArgs:
     @drain_timeout.setter
     def drain_timeout(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "drain_timeout", value)
+
+    @_builtins.property
+    @pulumi.getter(name="forceUpdateVersion")
+    def force_update_version(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Set it to true to let a roll break disruption budgets. Defaults to false.
+        """
+        return pulumi.get(self, "force_update_version")
+
+    @force_update_version.setter
+    def force_update_version(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "force_update_version", value)
 
     @_builtins.property
     @pulumi.getter(name="gatesReadiness")
@@ -173,7 +241,7 @@ class ManagedNodeGroupArgs:
     @pulumi.getter(name="instanceTypes")
     def instance_types(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        EC2 instance types of one architecture. Defaults to t3.medium. A change replaces the resource.
+        EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
         """
         return pulumi.get(self, "instance_types")
 
@@ -254,6 +322,30 @@ class ManagedNodeGroupArgs:
         pulumi.set(self, "name_prefix", value)
 
     @_builtins.property
+    @pulumi.getter(name="nodeRepairConfig")
+    def node_repair_config(self) -> pulumi.Input[Optional['NodeRepairConfigArgs']]:
+        """
+        Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
+        """
+        return pulumi.get(self, "node_repair_config")
+
+    @node_repair_config.setter
+    def node_repair_config(self, value: pulumi.Input[Optional['NodeRepairConfigArgs']]):
+        pulumi.set(self, "node_repair_config", value)
+
+    @_builtins.property
+    @pulumi.getter(name="operatingSystem")
+    def operating_system(self) -> pulumi.Input[Optional['OperatingSystem']]:
+        """
+        The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
+        """
+        return pulumi.get(self, "operating_system")
+
+    @operating_system.setter
+    def operating_system(self, value: pulumi.Input[Optional['OperatingSystem']]):
+        pulumi.set(self, "operating_system", value)
+
+    @_builtins.property
     @pulumi.getter(name="readyTimeout")
     def ready_timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
@@ -266,6 +358,18 @@ class ManagedNodeGroupArgs:
         pulumi.set(self, "ready_timeout", value)
 
     @_builtins.property
+    @pulumi.getter(name="releaseVersion")
+    def release_version(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
+        """
+        return pulumi.get(self, "release_version")
+
+    @release_version.setter
+    def release_version(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "release_version", value)
+
+    @_builtins.property
     @pulumi.getter(name="scalingConfig")
     def scaling_config(self) -> pulumi.Input[Optional['ScalingConfigArgs']]:
         """
@@ -276,6 +380,18 @@ class ManagedNodeGroupArgs:
     @scaling_config.setter
     def scaling_config(self, value: pulumi.Input[Optional['ScalingConfigArgs']]):
         pulumi.set(self, "scaling_config", value)
+
+    @_builtins.property
+    @pulumi.getter(name="singleSubnet")
+    def single_subnet(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether to default to one subnet only, as a placement group needs. Defaults to false. A change replaces the resource.
+        """
+        return pulumi.get(self, "single_subnet")
+
+    @single_subnet.setter
+    def single_subnet(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "single_subnet", value)
 
     @_builtins.property
     @pulumi.getter(name="subnetIds")
@@ -313,6 +429,18 @@ class ManagedNodeGroupArgs:
     def taints(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['TaintArgs']]]]):
         pulumi.set(self, "taints", value)
 
+    @_builtins.property
+    @pulumi.getter(name="updateConfig")
+    def update_config(self) -> pulumi.Input[Optional['UpdateConfigArgs']]:
+        """
+        How many nodes a roll takes at once. Defaults to one. It changes in place.
+        """
+        return pulumi.get(self, "update_config")
+
+    @update_config.setter
+    def update_config(self, value: pulumi.Input[Optional['UpdateConfigArgs']]):
+        pulumi.set(self, "update_config", value)
+
 
 @pulumi.type_token("eksready:index:ManagedNodeGroup")
 class ManagedNodeGroup(pulumi.CustomResource):
@@ -320,10 +448,13 @@ class ManagedNodeGroup(pulumi.CustomResource):
     def __init__(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 ami_type: pulumi.Input[Optional['AmiType']] = None,
                  capacity_type: pulumi.Input[Optional['CapacityType']] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
+                 custom_image: pulumi.Input[Optional[_builtins.bool]] = None,
                  drain_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
                  gates_readiness: pulumi.Input[Optional[_builtins.bool]] = None,
                  instance_types: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  kubernetes_version: pulumi.Input[Optional[_builtins.str]] = None,
@@ -332,36 +463,49 @@ class ManagedNodeGroup(pulumi.CustomResource):
                  launch_template_version: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  name_prefix: pulumi.Input[Optional[_builtins.str]] = None,
+                 node_repair_config: pulumi.Input[Optional[Union['NodeRepairConfigArgs', 'NodeRepairConfigArgsDict', 'outputs.NodeRepairConfig']]] = None,
                  node_role_arn: pulumi.Input[Optional[_builtins.str]] = None,
+                 operating_system: pulumi.Input[Optional['OperatingSystem']] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 release_version: pulumi.Input[Optional[_builtins.str]] = None,
                  scaling_config: pulumi.Input[Optional[Union['ScalingConfigArgs', 'ScalingConfigArgsDict', 'outputs.ScalingConfig']]] = None,
+                 single_subnet: pulumi.Input[Optional[_builtins.bool]] = None,
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  taints: pulumi.Input[Optional[Sequence[pulumi.Input[Union['TaintArgs', 'TaintArgsDict', 'outputs.Taint']]]]] = None,
+                 update_config: pulumi.Input[Optional[Union['UpdateConfigArgs', 'UpdateConfigArgsDict', 'outputs.UpdateConfig']]] = None,
                  __props__=None):
         """
         An EKS managed node group. A replacement starts at the old group's size. Deleting it drains its nodes, honouring disruption budgets, and removes the interfaces that they leave. Import it by `<cluster name>:<group name>`.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
+        :param pulumi.Input['AmiType'] ami_type: The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
         :param pulumi.Input['CapacityType'] capacity_type: How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
+        :param pulumi.Input[_builtins.bool] custom_image: Whether the template names the image, which a group cannot start or stop doing. Defaults to false. A change replaces the resource.
         :param pulumi.Input[_builtins.str] drain_timeout: How long the pods may take to leave when the group is deleted. Defaults to `15m`.
+        :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to let a roll break disruption budgets. Defaults to false.
         :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: EC2 instance types of one architecture. Defaults to t3.medium. A change replaces the resource.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
         :param pulumi.Input[_builtins.str] kubernetes_version: The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Kubernetes labels for the nodes. They change in place.
         :param pulumi.Input[_builtins.str] launch_template_id: A launch template for the nodes. Defaults to none. A change replaces the resource.
         :param pulumi.Input[_builtins.str] launch_template_version: The template's version number. Defaults to its default version at creation. A change rolls the nodes.
         :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
+        :param pulumi.Input[Union['NodeRepairConfigArgs', 'NodeRepairConfigArgsDict', 'outputs.NodeRepairConfig']] node_repair_config: Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
         :param pulumi.Input[_builtins.str] node_role_arn: The nodes' role. A change replaces the resource.
+        :param pulumi.Input['OperatingSystem'] operating_system: The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
         :param pulumi.Input[_builtins.str] ready_timeout: How long the group may take to be ACTIVE. Defaults to an hour.
+        :param pulumi.Input[_builtins.str] release_version: The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
         :param pulumi.Input[Union['ScalingConfigArgs', 'ScalingConfigArgsDict', 'outputs.ScalingConfig']] scaling_config: The group's size. It changes in place.
+        :param pulumi.Input[_builtins.bool] single_subnet: Whether to default to one subnet only, as a placement group needs. Defaults to false. A change replaces the resource.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the group, which do not reach its instances. They change in place.
         :param pulumi.Input[Sequence[pulumi.Input[Union['TaintArgs', 'TaintArgsDict', 'outputs.Taint']]]] taints: Kubernetes taints for the nodes. They change in place.
+        :param pulumi.Input[Union['UpdateConfigArgs', 'UpdateConfigArgsDict', 'outputs.UpdateConfig']] update_config: How many nodes a roll takes at once. Defaults to one. It changes in place.
         """
         ...
     @overload
@@ -387,10 +531,13 @@ class ManagedNodeGroup(pulumi.CustomResource):
     def _internal_init(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 ami_type: pulumi.Input[Optional['AmiType']] = None,
                  capacity_type: pulumi.Input[Optional['CapacityType']] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
+                 custom_image: pulumi.Input[Optional[_builtins.bool]] = None,
                  drain_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
                  gates_readiness: pulumi.Input[Optional[_builtins.bool]] = None,
                  instance_types: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  kubernetes_version: pulumi.Input[Optional[_builtins.str]] = None,
@@ -399,12 +546,17 @@ class ManagedNodeGroup(pulumi.CustomResource):
                  launch_template_version: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  name_prefix: pulumi.Input[Optional[_builtins.str]] = None,
+                 node_repair_config: pulumi.Input[Optional[Union['NodeRepairConfigArgs', 'NodeRepairConfigArgsDict', 'outputs.NodeRepairConfig']]] = None,
                  node_role_arn: pulumi.Input[Optional[_builtins.str]] = None,
+                 operating_system: pulumi.Input[Optional['OperatingSystem']] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 release_version: pulumi.Input[Optional[_builtins.str]] = None,
                  scaling_config: pulumi.Input[Optional[Union['ScalingConfigArgs', 'ScalingConfigArgsDict', 'outputs.ScalingConfig']]] = None,
+                 single_subnet: pulumi.Input[Optional[_builtins.bool]] = None,
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  taints: pulumi.Input[Optional[Sequence[pulumi.Input[Union['TaintArgs', 'TaintArgsDict', 'outputs.Taint']]]]] = None,
+                 update_config: pulumi.Input[Optional[Union['UpdateConfigArgs', 'UpdateConfigArgsDict', 'outputs.UpdateConfig']]] = None,
                  __props__=None):
         opts = pulumi.ResourceOptions.merge(_utilities.get_resource_opts_defaults(), opts)
         if not isinstance(opts, pulumi.ResourceOptions):
@@ -414,12 +566,15 @@ class ManagedNodeGroup(pulumi.CustomResource):
                 raise TypeError('__props__ is only valid when passed in combination with a valid opts.id to get an existing resource')
             __props__ = ManagedNodeGroupArgs.__new__(ManagedNodeGroupArgs)
 
+            __props__.__dict__["ami_type"] = ami_type
             __props__.__dict__["capacity_type"] = capacity_type
             __props__.__dict__["cluster_identifier"] = cluster_identifier
             if cluster_name is None and not opts.urn:
                 raise TypeError("Missing required property 'cluster_name'")
             __props__.__dict__["cluster_name"] = cluster_name
+            __props__.__dict__["custom_image"] = custom_image
             __props__.__dict__["drain_timeout"] = drain_timeout
+            __props__.__dict__["force_update_version"] = force_update_version
             __props__.__dict__["gates_readiness"] = gates_readiness
             __props__.__dict__["instance_types"] = instance_types
             __props__.__dict__["kubernetes_version"] = kubernetes_version
@@ -428,14 +583,19 @@ class ManagedNodeGroup(pulumi.CustomResource):
             __props__.__dict__["launch_template_version"] = launch_template_version
             __props__.__dict__["name"] = name
             __props__.__dict__["name_prefix"] = name_prefix
+            __props__.__dict__["node_repair_config"] = node_repair_config
             if node_role_arn is None and not opts.urn:
                 raise TypeError("Missing required property 'node_role_arn'")
             __props__.__dict__["node_role_arn"] = node_role_arn
+            __props__.__dict__["operating_system"] = operating_system
             __props__.__dict__["ready_timeout"] = ready_timeout
+            __props__.__dict__["release_version"] = release_version
             __props__.__dict__["scaling_config"] = scaling_config
+            __props__.__dict__["single_subnet"] = single_subnet
             __props__.__dict__["subnet_ids"] = subnet_ids
             __props__.__dict__["tags"] = tags
             __props__.__dict__["taints"] = taints
+            __props__.__dict__["update_config"] = update_config
             __props__.__dict__["account_id"] = None
             __props__.__dict__["arn"] = None
             __props__.__dict__["claim"] = None
@@ -465,12 +625,15 @@ class ManagedNodeGroup(pulumi.CustomResource):
         __props__ = ManagedNodeGroupArgs.__new__(ManagedNodeGroupArgs)
 
         __props__.__dict__["account_id"] = None
+        __props__.__dict__["ami_type"] = None
         __props__.__dict__["arn"] = None
         __props__.__dict__["capacity_type"] = None
         __props__.__dict__["claim"] = None
         __props__.__dict__["cluster_identifier"] = None
         __props__.__dict__["cluster_name"] = None
+        __props__.__dict__["custom_image"] = None
         __props__.__dict__["drain_timeout"] = None
+        __props__.__dict__["force_update_version"] = None
         __props__.__dict__["gates_readiness"] = None
         __props__.__dict__["instance_types"] = None
         __props__.__dict__["kubernetes_version"] = None
@@ -479,15 +642,20 @@ class ManagedNodeGroup(pulumi.CustomResource):
         __props__.__dict__["launch_template_version"] = None
         __props__.__dict__["name"] = None
         __props__.__dict__["name_prefix"] = None
+        __props__.__dict__["node_repair_config"] = None
         __props__.__dict__["node_role_arn"] = None
+        __props__.__dict__["operating_system"] = None
         __props__.__dict__["proven"] = None
         __props__.__dict__["ready_timeout"] = None
         __props__.__dict__["region"] = None
+        __props__.__dict__["release_version"] = None
         __props__.__dict__["revision"] = None
         __props__.__dict__["scaling_config"] = None
+        __props__.__dict__["single_subnet"] = None
         __props__.__dict__["subnet_ids"] = None
         __props__.__dict__["tags"] = None
         __props__.__dict__["taints"] = None
+        __props__.__dict__["update_config"] = None
         return ManagedNodeGroup(resource_name, opts=opts, __props__=__props__)
 
     @staticmethod
@@ -503,6 +671,14 @@ class ManagedNodeGroup(pulumi.CustomResource):
         The AWS account that holds the resource. Credentials for another account are refused.
         """
         return pulumi.get(self, "account_id")
+
+    @_builtins.property
+    @pulumi.getter(name="amiType")
+    def ami_type(self) -> pulumi.Output['AmiType']:
+        """
+        The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron.
+        """
+        return pulumi.get(self, "ami_type")
 
     @_builtins.property
     @pulumi.getter
@@ -545,12 +721,28 @@ class ManagedNodeGroup(pulumi.CustomResource):
         return pulumi.get(self, "cluster_name")
 
     @_builtins.property
+    @pulumi.getter(name="customImage")
+    def custom_image(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Whether the template names the image, which a group cannot start or stop doing. Defaults to false.
+        """
+        return pulumi.get(self, "custom_image")
+
+    @_builtins.property
     @pulumi.getter(name="drainTimeout")
     def drain_timeout(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
         How long the pods may take to leave when the group is deleted.
         """
         return pulumi.get(self, "drain_timeout")
+
+    @_builtins.property
+    @pulumi.getter(name="forceUpdateVersion")
+    def force_update_version(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Set it to true to let a roll break disruption budgets. Defaults to false.
+        """
+        return pulumi.get(self, "force_update_version")
 
     @_builtins.property
     @pulumi.getter(name="gatesReadiness")
@@ -564,7 +756,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
     @pulumi.getter(name="instanceTypes")
     def instance_types(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
         """
-        EC2 instance types of one architecture. Defaults to t3.medium.
+        EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium.
         """
         return pulumi.get(self, "instance_types")
 
@@ -617,12 +809,28 @@ class ManagedNodeGroup(pulumi.CustomResource):
         return pulumi.get(self, "name_prefix")
 
     @_builtins.property
+    @pulumi.getter(name="nodeRepairConfig")
+    def node_repair_config(self) -> pulumi.Output[Optional['outputs.NodeRepairConfig']]:
+        """
+        Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
+        """
+        return pulumi.get(self, "node_repair_config")
+
+    @_builtins.property
     @pulumi.getter(name="nodeRoleArn")
     def node_role_arn(self) -> pulumi.Output[_builtins.str]:
         """
         The nodes' role.
         """
         return pulumi.get(self, "node_role_arn")
+
+    @_builtins.property
+    @pulumi.getter(name="operatingSystem")
+    def operating_system(self) -> pulumi.Output[Optional['OperatingSystem']]:
+        """
+        The nodes' operating system. Defaults to that of amiType, or else AL2023.
+        """
+        return pulumi.get(self, "operating_system")
 
     @_builtins.property
     @pulumi.getter
@@ -649,6 +857,14 @@ class ManagedNodeGroup(pulumi.CustomResource):
         return pulumi.get(self, "region")
 
     @_builtins.property
+    @pulumi.getter(name="releaseVersion")
+    def release_version(self) -> pulumi.Output[_builtins.str]:
+        """
+        The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
+        """
+        return pulumi.get(self, "release_version")
+
+    @_builtins.property
     @pulumi.getter
     def revision(self) -> pulumi.Output[_builtins.str]:
         """
@@ -663,6 +879,14 @@ class ManagedNodeGroup(pulumi.CustomResource):
         The group's size. It changes in place.
         """
         return pulumi.get(self, "scaling_config")
+
+    @_builtins.property
+    @pulumi.getter(name="singleSubnet")
+    def single_subnet(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Whether to default to one subnet only, as a placement group needs. Defaults to false.
+        """
+        return pulumi.get(self, "single_subnet")
 
     @_builtins.property
     @pulumi.getter(name="subnetIds")
@@ -687,4 +911,12 @@ class ManagedNodeGroup(pulumi.CustomResource):
         Kubernetes taints for the nodes. They change in place.
         """
         return pulumi.get(self, "taints")
+
+    @_builtins.property
+    @pulumi.getter(name="updateConfig")
+    def update_config(self) -> pulumi.Output[Optional['outputs.UpdateConfig']]:
+        """
+        How many nodes a roll takes at once. Defaults to one. It changes in place.
+        """
+        return pulumi.get(self, "update_config")
 

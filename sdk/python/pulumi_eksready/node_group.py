@@ -23,64 +23,140 @@ __all__ = ['NodeGroupArgs', 'NodeGroup']
 class NodeGroupArgs:
     def __init__(__self__, *,
                  cluster_name: pulumi.Input[_builtins.str],
+                 ami_id: pulumi.Input[Optional[_builtins.str]] = None,
+                 ami_type: pulumi.Input[Optional['AmiType']] = None,
+                 bottlerocket_settings: pulumi.Input[Optional[Mapping[str, Any]]] = None,
                  capacity_type: pulumi.Input[Optional['CapacityType']] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_version: pulumi.Input[Optional[_builtins.str]] = None,
+                 efa: Optional[_builtins.bool] = None,
+                 extra_volumes: pulumi.Input[Optional[Sequence[pulumi.Input['ExtraVolumeArgs']]]] = None,
+                 force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
                  gates_readiness: pulumi.Input[Optional[_builtins.bool]] = None,
+                 iam: pulumi.Input[Optional['IamSettingsArgs']] = None,
+                 imds_hop_limit: pulumi.Input[Optional[_builtins.int]] = None,
+                 instance_store: pulumi.Input[Optional['InstanceStore']] = None,
                  instance_types: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  labels: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 launch_template: Optional['LaunchTemplateReferenceArgs'] = None,
+                 max_pods: pulumi.Input[Optional[_builtins.int]] = None,
+                 node_repair_config: pulumi.Input[Optional['NodeRepairConfigArgs']] = None,
                  node_role_arn: pulumi.Input[Optional[_builtins.str]] = None,
+                 nodeadm_extra_options: pulumi.Input[Optional[Sequence[pulumi.Input['UserDataPartArgs']]]] = None,
+                 operating_system: pulumi.Input[Optional['OperatingSystem']] = None,
                  readiness: pulumi.Input[Optional['ClusterReadinessArgs']] = None,
+                 release_version: pulumi.Input[Optional[_builtins.str]] = None,
                  role: pulumi.Input[Optional['RolePoliciesArgs']] = None,
+                 root_volume: pulumi.Input[Optional['VolumeArgs']] = None,
                  scaling_config: pulumi.Input[Optional['ScalingConfigArgs']] = None,
+                 security_group_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
-                 taints: pulumi.Input[Optional[Sequence[pulumi.Input['TaintArgs']]]] = None):
+                 taints: pulumi.Input[Optional[Sequence[pulumi.Input['TaintArgs']]]] = None,
+                 update_config: pulumi.Input[Optional['UpdateConfigArgs']] = None,
+                 version: pulumi.Input[Optional[_builtins.str]] = None):
         """
         The set of arguments for constructing a NodeGroup resource.
 
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
+        :param pulumi.Input[_builtins.str] ami_id: An image of your own, built on operatingSystem, for which the bootstrap is generated. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces the group.
+        :param pulumi.Input['AmiType'] ami_type: The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
+        :param pulumi.Input[Mapping[str, Any]] bottlerocket_settings: A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
         :param pulumi.Input['CapacityType'] capacity_type: How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_version: The cluster's version output, for the nodes to follow. Raising it rolls them. By default they stay at the version that they start with.
+        :param _builtins.bool efa: Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
+        :param pulumi.Input[Sequence[pulumi.Input['ExtraVolumeArgs']]] extra_volumes: More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
+        :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to let a roll break disruption budgets. Defaults to false.
         :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: EC2 instance types of one architecture. Defaults to t3.medium. A change replaces the resource.
+        :param pulumi.Input['IamSettingsArgs'] iam: A permissions boundary and a path for the role.
+        :param pulumi.Input[_builtins.int] imds_hop_limit: How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
+        :param pulumi.Input['InstanceStore'] instance_store: What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Kubernetes labels for the nodes. They change in place.
+        :param 'LaunchTemplateReferenceArgs' launch_template: A launch template of your own, in place of the settings that make one. Defaults to none. Another template replaces the group; another version rolls it.
+        :param pulumi.Input[_builtins.int] max_pods: The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
+        :param pulumi.Input['NodeRepairConfigArgs'] node_repair_config: Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
         :param pulumi.Input[_builtins.str] node_role_arn: A role of your own for the nodes. Defaults to one made for the group. A change replaces the resource.
+        :param pulumi.Input[Sequence[pulumi.Input['UserDataPartArgs']]] nodeadm_extra_options: More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
+        :param pulumi.Input['OperatingSystem'] operating_system: The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
         :param pulumi.Input['ClusterReadinessArgs'] readiness: How the barrier decides that the nodes work. Of the timeouts, it reads compute.
+        :param pulumi.Input[_builtins.str] release_version: The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
         :param pulumi.Input['RolePoliciesArgs'] role: More permissions for the role that is made for the group. They change in place.
+        :param pulumi.Input['VolumeArgs'] root_volume: The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
         :param pulumi.Input['ScalingConfigArgs'] scaling_config: The group's size. It changes in place.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the group, and for its instances, volumes and interfaces. A change rolls the nodes.
         :param pulumi.Input[Sequence[pulumi.Input['TaintArgs']]] taints: Kubernetes taints for the nodes. They change in place.
+        :param pulumi.Input['UpdateConfigArgs'] update_config: How many nodes a roll takes at once. Defaults to one. It changes in place.
+        :param pulumi.Input[_builtins.str] version: A Kubernetes version to hold the nodes at while the cluster moves one minor ahead. Defaults to the cluster's, which a new group always starts at. Raising it rolls the nodes.
         """
         pulumi.set(__self__, "cluster_name", cluster_name)
+        if ami_id is not None:
+            pulumi.set(__self__, "ami_id", ami_id)
+        if ami_type is not None:
+            pulumi.set(__self__, "ami_type", ami_type)
+        if bottlerocket_settings is not None:
+            pulumi.set(__self__, "bottlerocket_settings", bottlerocket_settings)
         if capacity_type is not None:
             pulumi.set(__self__, "capacity_type", capacity_type)
         if cluster_identifier is not None:
             pulumi.set(__self__, "cluster_identifier", cluster_identifier)
         if cluster_version is not None:
             pulumi.set(__self__, "cluster_version", cluster_version)
+        if efa is not None:
+            pulumi.set(__self__, "efa", efa)
+        if extra_volumes is not None:
+            pulumi.set(__self__, "extra_volumes", extra_volumes)
+        if force_update_version is not None:
+            pulumi.set(__self__, "force_update_version", force_update_version)
         if gates_readiness is not None:
             pulumi.set(__self__, "gates_readiness", gates_readiness)
+        if iam is not None:
+            pulumi.set(__self__, "iam", iam)
+        if imds_hop_limit is not None:
+            pulumi.set(__self__, "imds_hop_limit", imds_hop_limit)
+        if instance_store is not None:
+            pulumi.set(__self__, "instance_store", instance_store)
         if instance_types is not None:
             pulumi.set(__self__, "instance_types", instance_types)
         if labels is not None:
             pulumi.set(__self__, "labels", labels)
+        if launch_template is not None:
+            pulumi.set(__self__, "launch_template", launch_template)
+        if max_pods is not None:
+            pulumi.set(__self__, "max_pods", max_pods)
+        if node_repair_config is not None:
+            pulumi.set(__self__, "node_repair_config", node_repair_config)
         if node_role_arn is not None:
             pulumi.set(__self__, "node_role_arn", node_role_arn)
+        if nodeadm_extra_options is not None:
+            pulumi.set(__self__, "nodeadm_extra_options", nodeadm_extra_options)
+        if operating_system is not None:
+            pulumi.set(__self__, "operating_system", operating_system)
         if readiness is not None:
             pulumi.set(__self__, "readiness", readiness)
+        if release_version is not None:
+            pulumi.set(__self__, "release_version", release_version)
         if role is not None:
             pulumi.set(__self__, "role", role)
+        if root_volume is not None:
+            pulumi.set(__self__, "root_volume", root_volume)
         if scaling_config is not None:
             pulumi.set(__self__, "scaling_config", scaling_config)
+        if security_group_ids is not None:
+            pulumi.set(__self__, "security_group_ids", security_group_ids)
         if subnet_ids is not None:
             pulumi.set(__self__, "subnet_ids", subnet_ids)
         if tags is not None:
             pulumi.set(__self__, "tags", tags)
         if taints is not None:
             pulumi.set(__self__, "taints", taints)
+        if update_config is not None:
+            pulumi.set(__self__, "update_config", update_config)
+        if version is not None:
+            pulumi.set(__self__, "version", version)
 
     @_builtins.property
     @pulumi.getter(name="clusterName")
@@ -93,6 +169,42 @@ class NodeGroupArgs:
     @cluster_name.setter
     def cluster_name(self, value: pulumi.Input[_builtins.str]):
         pulumi.set(self, "cluster_name", value)
+
+    @_builtins.property
+    @pulumi.getter(name="amiId")
+    def ami_id(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        An image of your own, built on operatingSystem, for which the bootstrap is generated. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces the group.
+        """
+        return pulumi.get(self, "ami_id")
+
+    @ami_id.setter
+    def ami_id(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "ami_id", value)
+
+    @_builtins.property
+    @pulumi.getter(name="amiType")
+    def ami_type(self) -> pulumi.Input[Optional['AmiType']]:
+        """
+        The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
+        """
+        return pulumi.get(self, "ami_type")
+
+    @ami_type.setter
+    def ami_type(self, value: pulumi.Input[Optional['AmiType']]):
+        pulumi.set(self, "ami_type", value)
+
+    @_builtins.property
+    @pulumi.getter(name="bottlerocketSettings")
+    def bottlerocket_settings(self) -> pulumi.Input[Optional[Mapping[str, Any]]]:
+        """
+        A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
+        """
+        return pulumi.get(self, "bottlerocket_settings")
+
+    @bottlerocket_settings.setter
+    def bottlerocket_settings(self, value: pulumi.Input[Optional[Mapping[str, Any]]]):
+        pulumi.set(self, "bottlerocket_settings", value)
 
     @_builtins.property
     @pulumi.getter(name="capacityType")
@@ -131,6 +243,42 @@ class NodeGroupArgs:
         pulumi.set(self, "cluster_version", value)
 
     @_builtins.property
+    @pulumi.getter
+    def efa(self) -> Optional[_builtins.bool]:
+        """
+        Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
+        """
+        return pulumi.get(self, "efa")
+
+    @efa.setter
+    def efa(self, value: Optional[_builtins.bool]):
+        pulumi.set(self, "efa", value)
+
+    @_builtins.property
+    @pulumi.getter(name="extraVolumes")
+    def extra_volumes(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['ExtraVolumeArgs']]]]:
+        """
+        More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
+        """
+        return pulumi.get(self, "extra_volumes")
+
+    @extra_volumes.setter
+    def extra_volumes(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['ExtraVolumeArgs']]]]):
+        pulumi.set(self, "extra_volumes", value)
+
+    @_builtins.property
+    @pulumi.getter(name="forceUpdateVersion")
+    def force_update_version(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Set it to true to let a roll break disruption budgets. Defaults to false.
+        """
+        return pulumi.get(self, "force_update_version")
+
+    @force_update_version.setter
+    def force_update_version(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "force_update_version", value)
+
+    @_builtins.property
     @pulumi.getter(name="gatesReadiness")
     def gates_readiness(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
@@ -143,10 +291,46 @@ class NodeGroupArgs:
         pulumi.set(self, "gates_readiness", value)
 
     @_builtins.property
+    @pulumi.getter
+    def iam(self) -> pulumi.Input[Optional['IamSettingsArgs']]:
+        """
+        A permissions boundary and a path for the role.
+        """
+        return pulumi.get(self, "iam")
+
+    @iam.setter
+    def iam(self, value: pulumi.Input[Optional['IamSettingsArgs']]):
+        pulumi.set(self, "iam", value)
+
+    @_builtins.property
+    @pulumi.getter(name="imdsHopLimit")
+    def imds_hop_limit(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
+        """
+        return pulumi.get(self, "imds_hop_limit")
+
+    @imds_hop_limit.setter
+    def imds_hop_limit(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "imds_hop_limit", value)
+
+    @_builtins.property
+    @pulumi.getter(name="instanceStore")
+    def instance_store(self) -> pulumi.Input[Optional['InstanceStore']]:
+        """
+        What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
+        """
+        return pulumi.get(self, "instance_store")
+
+    @instance_store.setter
+    def instance_store(self, value: pulumi.Input[Optional['InstanceStore']]):
+        pulumi.set(self, "instance_store", value)
+
+    @_builtins.property
     @pulumi.getter(name="instanceTypes")
     def instance_types(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        EC2 instance types of one architecture. Defaults to t3.medium. A change replaces the resource.
+        EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
         """
         return pulumi.get(self, "instance_types")
 
@@ -167,6 +351,42 @@ class NodeGroupArgs:
         pulumi.set(self, "labels", value)
 
     @_builtins.property
+    @pulumi.getter(name="launchTemplate")
+    def launch_template(self) -> Optional['LaunchTemplateReferenceArgs']:
+        """
+        A launch template of your own, in place of the settings that make one. Defaults to none. Another template replaces the group; another version rolls it.
+        """
+        return pulumi.get(self, "launch_template")
+
+    @launch_template.setter
+    def launch_template(self, value: Optional['LaunchTemplateReferenceArgs']):
+        pulumi.set(self, "launch_template", value)
+
+    @_builtins.property
+    @pulumi.getter(name="maxPods")
+    def max_pods(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
+        """
+        return pulumi.get(self, "max_pods")
+
+    @max_pods.setter
+    def max_pods(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "max_pods", value)
+
+    @_builtins.property
+    @pulumi.getter(name="nodeRepairConfig")
+    def node_repair_config(self) -> pulumi.Input[Optional['NodeRepairConfigArgs']]:
+        """
+        Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
+        """
+        return pulumi.get(self, "node_repair_config")
+
+    @node_repair_config.setter
+    def node_repair_config(self, value: pulumi.Input[Optional['NodeRepairConfigArgs']]):
+        pulumi.set(self, "node_repair_config", value)
+
+    @_builtins.property
     @pulumi.getter(name="nodeRoleArn")
     def node_role_arn(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
@@ -177,6 +397,30 @@ class NodeGroupArgs:
     @node_role_arn.setter
     def node_role_arn(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "node_role_arn", value)
+
+    @_builtins.property
+    @pulumi.getter(name="nodeadmExtraOptions")
+    def nodeadm_extra_options(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['UserDataPartArgs']]]]:
+        """
+        More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
+        """
+        return pulumi.get(self, "nodeadm_extra_options")
+
+    @nodeadm_extra_options.setter
+    def nodeadm_extra_options(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['UserDataPartArgs']]]]):
+        pulumi.set(self, "nodeadm_extra_options", value)
+
+    @_builtins.property
+    @pulumi.getter(name="operatingSystem")
+    def operating_system(self) -> pulumi.Input[Optional['OperatingSystem']]:
+        """
+        The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
+        """
+        return pulumi.get(self, "operating_system")
+
+    @operating_system.setter
+    def operating_system(self, value: pulumi.Input[Optional['OperatingSystem']]):
+        pulumi.set(self, "operating_system", value)
 
     @_builtins.property
     @pulumi.getter
@@ -191,6 +435,18 @@ class NodeGroupArgs:
         pulumi.set(self, "readiness", value)
 
     @_builtins.property
+    @pulumi.getter(name="releaseVersion")
+    def release_version(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
+        """
+        return pulumi.get(self, "release_version")
+
+    @release_version.setter
+    def release_version(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "release_version", value)
+
+    @_builtins.property
     @pulumi.getter
     def role(self) -> pulumi.Input[Optional['RolePoliciesArgs']]:
         """
@@ -203,6 +459,18 @@ class NodeGroupArgs:
         pulumi.set(self, "role", value)
 
     @_builtins.property
+    @pulumi.getter(name="rootVolume")
+    def root_volume(self) -> pulumi.Input[Optional['VolumeArgs']]:
+        """
+        The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
+        """
+        return pulumi.get(self, "root_volume")
+
+    @root_volume.setter
+    def root_volume(self, value: pulumi.Input[Optional['VolumeArgs']]):
+        pulumi.set(self, "root_volume", value)
+
+    @_builtins.property
     @pulumi.getter(name="scalingConfig")
     def scaling_config(self) -> pulumi.Input[Optional['ScalingConfigArgs']]:
         """
@@ -213,6 +481,18 @@ class NodeGroupArgs:
     @scaling_config.setter
     def scaling_config(self, value: pulumi.Input[Optional['ScalingConfigArgs']]):
         pulumi.set(self, "scaling_config", value)
+
+    @_builtins.property
+    @pulumi.getter(name="securityGroupIds")
+    def security_group_ids(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
+        """
+        return pulumi.get(self, "security_group_ids")
+
+    @security_group_ids.setter
+    def security_group_ids(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "security_group_ids", value)
 
     @_builtins.property
     @pulumi.getter(name="subnetIds")
@@ -250,6 +530,30 @@ class NodeGroupArgs:
     def taints(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['TaintArgs']]]]):
         pulumi.set(self, "taints", value)
 
+    @_builtins.property
+    @pulumi.getter(name="updateConfig")
+    def update_config(self) -> pulumi.Input[Optional['UpdateConfigArgs']]:
+        """
+        How many nodes a roll takes at once. Defaults to one. It changes in place.
+        """
+        return pulumi.get(self, "update_config")
+
+    @update_config.setter
+    def update_config(self, value: pulumi.Input[Optional['UpdateConfigArgs']]):
+        pulumi.set(self, "update_config", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def version(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A Kubernetes version to hold the nodes at while the cluster moves one minor ahead. Defaults to the cluster's, which a new group always starts at. Raising it rolls the nodes.
+        """
+        return pulumi.get(self, "version")
+
+    @version.setter
+    def version(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "version", value)
+
 
 @pulumi.type_token("eksready:index:NodeGroup")
 class NodeGroup(pulumi.ComponentResource):
@@ -257,40 +561,78 @@ class NodeGroup(pulumi.ComponentResource):
     def __init__(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 ami_id: pulumi.Input[Optional[_builtins.str]] = None,
+                 ami_type: pulumi.Input[Optional['AmiType']] = None,
+                 bottlerocket_settings: pulumi.Input[Optional[Mapping[str, Any]]] = None,
                  capacity_type: pulumi.Input[Optional['CapacityType']] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_version: pulumi.Input[Optional[_builtins.str]] = None,
+                 efa: Optional[_builtins.bool] = None,
+                 extra_volumes: pulumi.Input[Optional[Sequence[pulumi.Input[Union['ExtraVolumeArgs', 'ExtraVolumeArgsDict', 'outputs.ExtraVolume']]]]] = None,
+                 force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
                  gates_readiness: pulumi.Input[Optional[_builtins.bool]] = None,
+                 iam: pulumi.Input[Optional[Union['IamSettingsArgs', 'IamSettingsArgsDict', 'outputs.IamSettings']]] = None,
+                 imds_hop_limit: pulumi.Input[Optional[_builtins.int]] = None,
+                 instance_store: pulumi.Input[Optional['InstanceStore']] = None,
                  instance_types: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  labels: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 launch_template: Optional[Union['LaunchTemplateReferenceArgs', 'LaunchTemplateReferenceArgsDict', 'outputs.LaunchTemplateReference']] = None,
+                 max_pods: pulumi.Input[Optional[_builtins.int]] = None,
+                 node_repair_config: pulumi.Input[Optional[Union['NodeRepairConfigArgs', 'NodeRepairConfigArgsDict', 'outputs.NodeRepairConfig']]] = None,
                  node_role_arn: pulumi.Input[Optional[_builtins.str]] = None,
+                 nodeadm_extra_options: pulumi.Input[Optional[Sequence[pulumi.Input[Union['UserDataPartArgs', 'UserDataPartArgsDict', 'outputs.UserDataPart']]]]] = None,
+                 operating_system: pulumi.Input[Optional['OperatingSystem']] = None,
                  readiness: pulumi.Input[Optional[Union['ClusterReadinessArgs', 'ClusterReadinessArgsDict', 'outputs.ClusterReadiness']]] = None,
+                 release_version: pulumi.Input[Optional[_builtins.str]] = None,
                  role: pulumi.Input[Optional[Union['RolePoliciesArgs', 'RolePoliciesArgsDict', 'outputs.RolePolicies']]] = None,
+                 root_volume: pulumi.Input[Optional[Union['VolumeArgs', 'VolumeArgsDict', 'outputs.Volume']]] = None,
                  scaling_config: pulumi.Input[Optional[Union['ScalingConfigArgs', 'ScalingConfigArgsDict', 'outputs.ScalingConfig']]] = None,
+                 security_group_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  taints: pulumi.Input[Optional[Sequence[pulumi.Input[Union['TaintArgs', 'TaintArgsDict', 'outputs.Taint']]]]] = None,
+                 update_config: pulumi.Input[Optional[Union['UpdateConfigArgs', 'UpdateConfigArgsDict', 'outputs.UpdateConfig']]] = None,
+                 version: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         """
         A managed node group with its role and launch template, for any cluster, or for a Cluster once something of yours is installed. Its outputs arrive once its nodes are Ready.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
+        :param pulumi.Input[_builtins.str] ami_id: An image of your own, built on operatingSystem, for which the bootstrap is generated. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces the group.
+        :param pulumi.Input['AmiType'] ami_type: The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
+        :param pulumi.Input[Mapping[str, Any]] bottlerocket_settings: A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
         :param pulumi.Input['CapacityType'] capacity_type: How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_version: The cluster's version output, for the nodes to follow. Raising it rolls them. By default they stay at the version that they start with.
+        :param _builtins.bool efa: Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
+        :param pulumi.Input[Sequence[pulumi.Input[Union['ExtraVolumeArgs', 'ExtraVolumeArgsDict', 'outputs.ExtraVolume']]]] extra_volumes: More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
+        :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to let a roll break disruption budgets. Defaults to false.
         :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: EC2 instance types of one architecture. Defaults to t3.medium. A change replaces the resource.
+        :param pulumi.Input[Union['IamSettingsArgs', 'IamSettingsArgsDict', 'outputs.IamSettings']] iam: A permissions boundary and a path for the role.
+        :param pulumi.Input[_builtins.int] imds_hop_limit: How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
+        :param pulumi.Input['InstanceStore'] instance_store: What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Kubernetes labels for the nodes. They change in place.
+        :param Union['LaunchTemplateReferenceArgs', 'LaunchTemplateReferenceArgsDict', 'outputs.LaunchTemplateReference'] launch_template: A launch template of your own, in place of the settings that make one. Defaults to none. Another template replaces the group; another version rolls it.
+        :param pulumi.Input[_builtins.int] max_pods: The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
+        :param pulumi.Input[Union['NodeRepairConfigArgs', 'NodeRepairConfigArgsDict', 'outputs.NodeRepairConfig']] node_repair_config: Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
         :param pulumi.Input[_builtins.str] node_role_arn: A role of your own for the nodes. Defaults to one made for the group. A change replaces the resource.
+        :param pulumi.Input[Sequence[pulumi.Input[Union['UserDataPartArgs', 'UserDataPartArgsDict', 'outputs.UserDataPart']]]] nodeadm_extra_options: More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
+        :param pulumi.Input['OperatingSystem'] operating_system: The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
         :param pulumi.Input[Union['ClusterReadinessArgs', 'ClusterReadinessArgsDict', 'outputs.ClusterReadiness']] readiness: How the barrier decides that the nodes work. Of the timeouts, it reads compute.
+        :param pulumi.Input[_builtins.str] release_version: The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
         :param pulumi.Input[Union['RolePoliciesArgs', 'RolePoliciesArgsDict', 'outputs.RolePolicies']] role: More permissions for the role that is made for the group. They change in place.
+        :param pulumi.Input[Union['VolumeArgs', 'VolumeArgsDict', 'outputs.Volume']] root_volume: The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
         :param pulumi.Input[Union['ScalingConfigArgs', 'ScalingConfigArgsDict', 'outputs.ScalingConfig']] scaling_config: The group's size. It changes in place.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the group, and for its instances, volumes and interfaces. A change rolls the nodes.
         :param pulumi.Input[Sequence[pulumi.Input[Union['TaintArgs', 'TaintArgsDict', 'outputs.Taint']]]] taints: Kubernetes taints for the nodes. They change in place.
+        :param pulumi.Input[Union['UpdateConfigArgs', 'UpdateConfigArgsDict', 'outputs.UpdateConfig']] update_config: How many nodes a roll takes at once. Defaults to one. It changes in place.
+        :param pulumi.Input[_builtins.str] version: A Kubernetes version to hold the nodes at while the cluster moves one minor ahead. Defaults to the cluster's, which a new group always starts at. Raising it rolls the nodes.
         """
         ...
     @overload
@@ -316,20 +658,39 @@ class NodeGroup(pulumi.ComponentResource):
     def _internal_init(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 ami_id: pulumi.Input[Optional[_builtins.str]] = None,
+                 ami_type: pulumi.Input[Optional['AmiType']] = None,
+                 bottlerocket_settings: pulumi.Input[Optional[Mapping[str, Any]]] = None,
                  capacity_type: pulumi.Input[Optional['CapacityType']] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_version: pulumi.Input[Optional[_builtins.str]] = None,
+                 efa: Optional[_builtins.bool] = None,
+                 extra_volumes: pulumi.Input[Optional[Sequence[pulumi.Input[Union['ExtraVolumeArgs', 'ExtraVolumeArgsDict', 'outputs.ExtraVolume']]]]] = None,
+                 force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
                  gates_readiness: pulumi.Input[Optional[_builtins.bool]] = None,
+                 iam: pulumi.Input[Optional[Union['IamSettingsArgs', 'IamSettingsArgsDict', 'outputs.IamSettings']]] = None,
+                 imds_hop_limit: pulumi.Input[Optional[_builtins.int]] = None,
+                 instance_store: pulumi.Input[Optional['InstanceStore']] = None,
                  instance_types: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  labels: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 launch_template: Optional[Union['LaunchTemplateReferenceArgs', 'LaunchTemplateReferenceArgsDict', 'outputs.LaunchTemplateReference']] = None,
+                 max_pods: pulumi.Input[Optional[_builtins.int]] = None,
+                 node_repair_config: pulumi.Input[Optional[Union['NodeRepairConfigArgs', 'NodeRepairConfigArgsDict', 'outputs.NodeRepairConfig']]] = None,
                  node_role_arn: pulumi.Input[Optional[_builtins.str]] = None,
+                 nodeadm_extra_options: pulumi.Input[Optional[Sequence[pulumi.Input[Union['UserDataPartArgs', 'UserDataPartArgsDict', 'outputs.UserDataPart']]]]] = None,
+                 operating_system: pulumi.Input[Optional['OperatingSystem']] = None,
                  readiness: pulumi.Input[Optional[Union['ClusterReadinessArgs', 'ClusterReadinessArgsDict', 'outputs.ClusterReadiness']]] = None,
+                 release_version: pulumi.Input[Optional[_builtins.str]] = None,
                  role: pulumi.Input[Optional[Union['RolePoliciesArgs', 'RolePoliciesArgsDict', 'outputs.RolePolicies']]] = None,
+                 root_volume: pulumi.Input[Optional[Union['VolumeArgs', 'VolumeArgsDict', 'outputs.Volume']]] = None,
                  scaling_config: pulumi.Input[Optional[Union['ScalingConfigArgs', 'ScalingConfigArgsDict', 'outputs.ScalingConfig']]] = None,
+                 security_group_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  taints: pulumi.Input[Optional[Sequence[pulumi.Input[Union['TaintArgs', 'TaintArgsDict', 'outputs.Taint']]]]] = None,
+                 update_config: pulumi.Input[Optional[Union['UpdateConfigArgs', 'UpdateConfigArgsDict', 'outputs.UpdateConfig']]] = None,
+                 version: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         opts = pulumi.ResourceOptions.merge(_utilities.get_resource_opts_defaults(), opts)
         if not isinstance(opts, pulumi.ResourceOptions):
@@ -341,22 +702,41 @@ class NodeGroup(pulumi.ComponentResource):
                 raise TypeError('__props__ is only valid when passed in combination with a valid opts.id to get an existing resource')
             __props__ = NodeGroupArgs.__new__(NodeGroupArgs)
 
+            __props__.__dict__["ami_id"] = ami_id
+            __props__.__dict__["ami_type"] = ami_type
+            __props__.__dict__["bottlerocket_settings"] = bottlerocket_settings
             __props__.__dict__["capacity_type"] = capacity_type
             __props__.__dict__["cluster_identifier"] = cluster_identifier
             if cluster_name is None and not opts.urn:
                 raise TypeError("Missing required property 'cluster_name'")
             __props__.__dict__["cluster_name"] = cluster_name
             __props__.__dict__["cluster_version"] = cluster_version
+            __props__.__dict__["efa"] = efa
+            __props__.__dict__["extra_volumes"] = extra_volumes
+            __props__.__dict__["force_update_version"] = force_update_version
             __props__.__dict__["gates_readiness"] = gates_readiness
+            __props__.__dict__["iam"] = iam
+            __props__.__dict__["imds_hop_limit"] = imds_hop_limit
+            __props__.__dict__["instance_store"] = instance_store
             __props__.__dict__["instance_types"] = instance_types
             __props__.__dict__["labels"] = labels
+            __props__.__dict__["launch_template"] = launch_template
+            __props__.__dict__["max_pods"] = max_pods
+            __props__.__dict__["node_repair_config"] = node_repair_config
             __props__.__dict__["node_role_arn"] = node_role_arn
+            __props__.__dict__["nodeadm_extra_options"] = nodeadm_extra_options
+            __props__.__dict__["operating_system"] = operating_system
             __props__.__dict__["readiness"] = readiness
+            __props__.__dict__["release_version"] = release_version
             __props__.__dict__["role"] = role
+            __props__.__dict__["root_volume"] = root_volume
             __props__.__dict__["scaling_config"] = scaling_config
+            __props__.__dict__["security_group_ids"] = security_group_ids
             __props__.__dict__["subnet_ids"] = subnet_ids
             __props__.__dict__["tags"] = tags
             __props__.__dict__["taints"] = taints
+            __props__.__dict__["update_config"] = update_config
+            __props__.__dict__["version"] = version
             __props__.__dict__["arn"] = None
             __props__.__dict__["name"] = None
             __props__.__dict__["role_arn"] = None

@@ -19,22 +19,40 @@ from ._enums import *
 __all__ = [
     'AccessPolicy',
     'AccessScope',
+    'AddonIdentity',
+    'AddonServiceAccount',
     'AddonSummary',
     'AssumeRole',
+    'AutoMode',
+    'ClusterAccessEntry',
     'ClusterAddon',
     'ClusterAdoption',
     'ClusterFargateProfile',
+    'ClusterKarpenter',
     'ClusterLogGroup',
+    'ClusterManifest',
     'ClusterNodeGroup',
     'ClusterReadiness',
+    'ClusterSecurityGroupRule',
     'ClusterTeardown',
     'ComputeSummary',
+    'ExtraVolume',
     'FargateSelector',
+    'IamSettings',
+    'KarpenterSummary',
+    'LaunchTemplateReference',
     'Leftover',
+    'NodeRepairConfig',
+    'ObjectReference',
     'ReadinessTimeouts',
     'RolePolicies',
     'ScalingConfig',
+    'SecurityGroupRule',
     'Taint',
+    'UpdateConfig',
+    'UpgradePolicy',
+    'UserDataPart',
+    'Volume',
 ]
 
 @pulumi.output_type
@@ -126,23 +144,177 @@ class AccessScope(dict):
 
 
 @pulumi.output_type
+class AddonIdentity(dict):
+    """
+    How an add-on's pods get AWS permissions. A change restarts them.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "serviceAccounts":
+            suggest = "service_accounts"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in AddonIdentity. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        AddonIdentity.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        AddonIdentity.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 namespace: Optional[_builtins.str] = None,
+                 service_accounts: Optional[Mapping[str, 'outputs.AddonServiceAccount']] = None,
+                 type: Optional['AddonIdentityType'] = None):
+        """
+        How an add-on's pods get AWS permissions. A change restarts them.
+
+        :param _builtins.str namespace: The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another.
+        :param Mapping[str, 'AddonServiceAccount'] service_accounts: Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows.
+        :param 'AddonIdentityType' type: How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. It must be a plain value, not an output.
+        """
+        if namespace is not None:
+            pulumi.set(__self__, "namespace", namespace)
+        if service_accounts is not None:
+            pulumi.set(__self__, "service_accounts", service_accounts)
+        if type is not None:
+            pulumi.set(__self__, "type", type)
+
+    @_builtins.property
+    @pulumi.getter
+    def namespace(self) -> Optional[_builtins.str]:
+        """
+        The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another.
+        """
+        return pulumi.get(self, "namespace")
+
+    @_builtins.property
+    @pulumi.getter(name="serviceAccounts")
+    def service_accounts(self) -> Optional[Mapping[str, 'outputs.AddonServiceAccount']]:
+        """
+        Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows.
+        """
+        return pulumi.get(self, "service_accounts")
+
+    @_builtins.property
+    @pulumi.getter
+    def type(self) -> Optional['AddonIdentityType']:
+        """
+        How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. It must be a plain value, not an output.
+        """
+        return pulumi.get(self, "type")
+
+
+@pulumi.output_type
+class AddonServiceAccount(dict):
+    """
+    The permissions of an add-on's service account.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "inlinePolicies":
+            suggest = "inline_policies"
+        elif key == "policyArns":
+            suggest = "policy_arns"
+        elif key == "roleArn":
+            suggest = "role_arn"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in AddonServiceAccount. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        AddonServiceAccount.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        AddonServiceAccount.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 inline_policies: Optional[Mapping[str, _builtins.str]] = None,
+                 policy_arns: Optional[Sequence[_builtins.str]] = None,
+                 role_arn: Optional[_builtins.str] = None):
+        """
+        The permissions of an add-on's service account.
+
+        :param Mapping[str, _builtins.str] inline_policies: Policy documents in JSON, by name. They change in place.
+        :param Sequence[_builtins.str] policy_arns: Managed policies to attach. They change in place.
+        :param _builtins.str role_arn: A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones.
+        """
+        if inline_policies is not None:
+            pulumi.set(__self__, "inline_policies", inline_policies)
+        if policy_arns is not None:
+            pulumi.set(__self__, "policy_arns", policy_arns)
+        if role_arn is not None:
+            pulumi.set(__self__, "role_arn", role_arn)
+
+    @_builtins.property
+    @pulumi.getter(name="inlinePolicies")
+    def inline_policies(self) -> Optional[Mapping[str, _builtins.str]]:
+        """
+        Policy documents in JSON, by name. They change in place.
+        """
+        return pulumi.get(self, "inline_policies")
+
+    @_builtins.property
+    @pulumi.getter(name="policyArns")
+    def policy_arns(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        Managed policies to attach. They change in place.
+        """
+        return pulumi.get(self, "policy_arns")
+
+    @_builtins.property
+    @pulumi.getter(name="roleArn")
+    def role_arn(self) -> Optional[_builtins.str]:
+        """
+        A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones.
+        """
+        return pulumi.get(self, "role_arn")
+
+
+@pulumi.output_type
 class AddonSummary(dict):
     """
     A cluster's add-on.
     """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "roleArns":
+            suggest = "role_arns"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in AddonSummary. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        AddonSummary.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        AddonSummary.__key_warning(key)
+        return super().get(key, default)
+
     def __init__(__self__, *,
                  arn: _builtins.str,
                  name: _builtins.str,
+                 role_arns: Mapping[str, _builtins.str],
                  version: _builtins.str):
         """
         A cluster's add-on.
 
         :param _builtins.str arn: The add-on's ARN.
         :param _builtins.str name: The add-on's name.
+        :param Mapping[str, _builtins.str] role_arns: The roles of its service accounts, by name.
         :param _builtins.str version: The version that is installed.
         """
         pulumi.set(__self__, "arn", arn)
         pulumi.set(__self__, "name", name)
+        pulumi.set(__self__, "role_arns", role_arns)
         pulumi.set(__self__, "version", version)
 
     @_builtins.property
@@ -160,6 +332,14 @@ class AddonSummary(dict):
         The add-on's name.
         """
         return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter(name="roleArns")
+    def role_arns(self) -> Mapping[str, _builtins.str]:
+        """
+        The roles of its service accounts, by name.
+        """
+        return pulumi.get(self, "role_arns")
 
     @_builtins.property
     @pulumi.getter
@@ -218,6 +398,176 @@ class AssumeRole(dict):
 
 
 @pulumi.output_type
+class AutoMode(dict):
+    """
+    EKS Auto Mode, in which AWS runs the nodes, load balancers and block storage.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "nodePools":
+            suggest = "node_pools"
+        elif key == "nodeRoleArn":
+            suggest = "node_role_arn"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in AutoMode. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        AutoMode.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        AutoMode.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 enabled: _builtins.bool,
+                 node_pools: Optional[Sequence[_builtins.str]] = None,
+                 node_role_arn: Optional[_builtins.str] = None):
+        """
+        EKS Auto Mode, in which AWS runs the nodes, load balancers and block storage.
+
+        :param _builtins.bool enabled: Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It must be a plain value, not an output.
+        :param Sequence[_builtins.str] node_pools: The built-in node pools. Give an empty list to bring only your own. They change in place. Defaults to `["general-purpose", "system"]`.
+        :param _builtins.str node_role_arn: The role of Auto Mode's nodes. A Cluster makes one by default. EKS does not let it change.
+        """
+        pulumi.set(__self__, "enabled", enabled)
+        if node_pools is not None:
+            pulumi.set(__self__, "node_pools", node_pools)
+        if node_role_arn is not None:
+            pulumi.set(__self__, "node_role_arn", node_role_arn)
+
+    @_builtins.property
+    @pulumi.getter
+    def enabled(self) -> _builtins.bool:
+        """
+        Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It must be a plain value, not an output.
+        """
+        return pulumi.get(self, "enabled")
+
+    @_builtins.property
+    @pulumi.getter(name="nodePools")
+    def node_pools(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        The built-in node pools. Give an empty list to bring only your own. They change in place. Defaults to `["general-purpose", "system"]`.
+        """
+        return pulumi.get(self, "node_pools")
+
+    @_builtins.property
+    @pulumi.getter(name="nodeRoleArn")
+    def node_role_arn(self) -> Optional[_builtins.str]:
+        """
+        The role of Auto Mode's nodes. A Cluster makes one by default. EKS does not let it change.
+        """
+        return pulumi.get(self, "node_role_arn")
+
+
+@pulumi.output_type
+class ClusterAccessEntry(dict):
+    """
+    Lets an IAM principal into a cluster.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "principalArn":
+            suggest = "principal_arn"
+        elif key == "accessPolicies":
+            suggest = "access_policies"
+        elif key == "kubernetesGroups":
+            suggest = "kubernetes_groups"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in ClusterAccessEntry. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        ClusterAccessEntry.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        ClusterAccessEntry.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 principal_arn: _builtins.str,
+                 access_policies: Optional[Mapping[str, 'outputs.AccessPolicy']] = None,
+                 kubernetes_groups: Optional[Sequence[_builtins.str]] = None,
+                 tags: Optional[Mapping[str, _builtins.str]] = None,
+                 type: Optional['AccessEntryType'] = None,
+                 username: Optional[_builtins.str] = None):
+        """
+        Lets an IAM principal into a cluster.
+
+        :param _builtins.str principal_arn: The IAM user or role. A role of this account may be given without its path, as SSO roles often are. A change replaces the resource.
+        :param Mapping[str, 'AccessPolicy'] access_policies: EKS access policies, by keys of your choice. Defaults to none. They change in place.
+        :param Sequence[_builtins.str] kubernetes_groups: Kubernetes groups for the principal. Defaults to none. They change in place.
+        :param Mapping[str, _builtins.str] tags: Tags for the entry. They change in place.
+        :param 'AccessEntryType' type: What kind of principal it is. Defaults to `STANDARD`. A change replaces the resource.
+        :param _builtins.str username: The principal's name in Kubernetes. Defaults to one that EKS derives. It changes in place.
+        """
+        pulumi.set(__self__, "principal_arn", principal_arn)
+        if access_policies is not None:
+            pulumi.set(__self__, "access_policies", access_policies)
+        if kubernetes_groups is not None:
+            pulumi.set(__self__, "kubernetes_groups", kubernetes_groups)
+        if tags is not None:
+            pulumi.set(__self__, "tags", tags)
+        if type is not None:
+            pulumi.set(__self__, "type", type)
+        if username is not None:
+            pulumi.set(__self__, "username", username)
+
+    @_builtins.property
+    @pulumi.getter(name="principalArn")
+    def principal_arn(self) -> _builtins.str:
+        """
+        The IAM user or role. A role of this account may be given without its path, as SSO roles often are. A change replaces the resource.
+        """
+        return pulumi.get(self, "principal_arn")
+
+    @_builtins.property
+    @pulumi.getter(name="accessPolicies")
+    def access_policies(self) -> Optional[Mapping[str, 'outputs.AccessPolicy']]:
+        """
+        EKS access policies, by keys of your choice. Defaults to none. They change in place.
+        """
+        return pulumi.get(self, "access_policies")
+
+    @_builtins.property
+    @pulumi.getter(name="kubernetesGroups")
+    def kubernetes_groups(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        Kubernetes groups for the principal. Defaults to none. They change in place.
+        """
+        return pulumi.get(self, "kubernetes_groups")
+
+    @_builtins.property
+    @pulumi.getter
+    def tags(self) -> Optional[Mapping[str, _builtins.str]]:
+        """
+        Tags for the entry. They change in place.
+        """
+        return pulumi.get(self, "tags")
+
+    @_builtins.property
+    @pulumi.getter
+    def type(self) -> Optional['AccessEntryType']:
+        """
+        What kind of principal it is. Defaults to `STANDARD`. A change replaces the resource.
+        """
+        return pulumi.get(self, "type")
+
+    @_builtins.property
+    @pulumi.getter
+    def username(self) -> Optional[_builtins.str]:
+        """
+        The principal's name in Kubernetes. Defaults to one that EKS derives. It changes in place.
+        """
+        return pulumi.get(self, "username")
+
+
+@pulumi.output_type
 class ClusterAddon(dict):
     """
     An EKS add-on of a Cluster.
@@ -247,6 +597,7 @@ class ClusterAddon(dict):
                  addon_version: Optional[_builtins.str] = None,
                  configuration_values: Optional[Mapping[str, Any]] = None,
                  enabled: Optional[_builtins.bool] = None,
+                 identity: Optional['outputs.AddonIdentity'] = None,
                  on_remove: Optional['OnRemove'] = None,
                  phase: Optional['Phase'] = None):
         """
@@ -255,6 +606,7 @@ class ClusterAddon(dict):
         :param _builtins.str addon_version: The add-on's version, such as v1.19.0-eksbuild.1. Defaults to AWS's default, and then moves only with the Kubernetes version. A change restarts the add-on's pods.
         :param Mapping[str, Any] configuration_values: The add-on's settings, as an object that fits AWS's schema for it. Defaults to none. A change restarts the add-on's pods; nodes keep the CNI settings that they started with.
         :param _builtins.bool enabled: Set it to false to leave out a default add-on. Defaults to `true`. It must be a plain value, not an output.
+        :param 'AddonIdentity' identity: How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch.
         :param 'OnRemove' on_remove: What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
         :param 'Phase' phase: When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. It must be a plain value, not an output.
         """
@@ -264,6 +616,8 @@ class ClusterAddon(dict):
             pulumi.set(__self__, "configuration_values", configuration_values)
         if enabled is not None:
             pulumi.set(__self__, "enabled", enabled)
+        if identity is not None:
+            pulumi.set(__self__, "identity", identity)
         if on_remove is not None:
             pulumi.set(__self__, "on_remove", on_remove)
         if phase is not None:
@@ -292,6 +646,14 @@ class ClusterAddon(dict):
         Set it to false to leave out a default add-on. Defaults to `true`. It must be a plain value, not an output.
         """
         return pulumi.get(self, "enabled")
+
+    @_builtins.property
+    @pulumi.getter
+    def identity(self) -> Optional['outputs.AddonIdentity']:
+        """
+        How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch.
+        """
+        return pulumi.get(self, "identity")
 
     @_builtins.property
     @pulumi.getter(name="onRemove")
@@ -377,6 +739,7 @@ class ClusterFargateProfile(dict):
     def __init__(__self__, *,
                  selectors: Sequence['outputs.FargateSelector'],
                  pod_execution_role_arn: Optional[_builtins.str] = None,
+                 role: Optional['outputs.RolePolicies'] = None,
                  subnet_ids: Optional[Sequence[_builtins.str]] = None,
                  tags: Optional[Mapping[str, _builtins.str]] = None):
         """
@@ -384,12 +747,15 @@ class ClusterFargateProfile(dict):
 
         :param Sequence['FargateSelector'] selectors: Which pods run on Fargate. A change replaces the resource.
         :param _builtins.str pod_execution_role_arn: A pod execution role of your own. Defaults to one that the cluster's profiles share. A change replaces the resource.
+        :param 'RolePolicies' role: More permissions, such as for logging, which give the profile a role to itself. Defaults to none. Adding or removing this replaces the profile.
         :param Sequence[_builtins.str] subnet_ids: Private subnets for the pods. Defaults to the cluster's private subnets at creation. A change replaces the resource.
         :param Mapping[str, _builtins.str] tags: Tags for the profile. They change in place.
         """
         pulumi.set(__self__, "selectors", selectors)
         if pod_execution_role_arn is not None:
             pulumi.set(__self__, "pod_execution_role_arn", pod_execution_role_arn)
+        if role is not None:
+            pulumi.set(__self__, "role", role)
         if subnet_ids is not None:
             pulumi.set(__self__, "subnet_ids", subnet_ids)
         if tags is not None:
@@ -412,6 +778,14 @@ class ClusterFargateProfile(dict):
         return pulumi.get(self, "pod_execution_role_arn")
 
     @_builtins.property
+    @pulumi.getter
+    def role(self) -> Optional['outputs.RolePolicies']:
+        """
+        More permissions, such as for logging, which give the profile a role to itself. Defaults to none. Adding or removing this replaces the profile.
+        """
+        return pulumi.get(self, "role")
+
+    @_builtins.property
     @pulumi.getter(name="subnetIds")
     def subnet_ids(self) -> Optional[Sequence[_builtins.str]]:
         """
@@ -426,6 +800,98 @@ class ClusterFargateProfile(dict):
         Tags for the profile. They change in place.
         """
         return pulumi.get(self, "tags")
+
+
+@pulumi.output_type
+class ClusterKarpenter(dict):
+    """
+    What Karpenter needs in AWS: two roles, an access entry, an interruption queue and a discovery tag. You install its chart.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "nodeRole":
+            suggest = "node_role"
+        elif key == "nodeRoleName":
+            suggest = "node_role_name"
+        elif key == "serviceAccount":
+            suggest = "service_account"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in ClusterKarpenter. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        ClusterKarpenter.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        ClusterKarpenter.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 enabled: _builtins.bool,
+                 namespace: Optional[_builtins.str] = None,
+                 node_role: Optional['outputs.RolePolicies'] = None,
+                 node_role_name: Optional[_builtins.str] = None,
+                 service_account: Optional[_builtins.str] = None):
+        """
+        What Karpenter needs in AWS: two roles, an access entry, an interruption queue and a discovery tag. You install its chart.
+
+        :param _builtins.bool enabled: Whether to make it. Remove Karpenter's nodes before switching it off. It must be a plain value, not an output.
+        :param _builtins.str namespace: The controller's namespace. Defaults to `kube-system`.
+        :param 'RolePolicies' node_role: More permissions for the nodes' role. Defaults to none. They change in place.
+        :param _builtins.str node_role_name: A fixed name for the nodes' role. Defaults to a generated one. It cannot change while Karpenter is enabled.
+        :param _builtins.str service_account: The controller's service account. Defaults to `karpenter`.
+        """
+        pulumi.set(__self__, "enabled", enabled)
+        if namespace is not None:
+            pulumi.set(__self__, "namespace", namespace)
+        if node_role is not None:
+            pulumi.set(__self__, "node_role", node_role)
+        if node_role_name is not None:
+            pulumi.set(__self__, "node_role_name", node_role_name)
+        if service_account is not None:
+            pulumi.set(__self__, "service_account", service_account)
+
+    @_builtins.property
+    @pulumi.getter
+    def enabled(self) -> _builtins.bool:
+        """
+        Whether to make it. Remove Karpenter's nodes before switching it off. It must be a plain value, not an output.
+        """
+        return pulumi.get(self, "enabled")
+
+    @_builtins.property
+    @pulumi.getter
+    def namespace(self) -> Optional[_builtins.str]:
+        """
+        The controller's namespace. Defaults to `kube-system`.
+        """
+        return pulumi.get(self, "namespace")
+
+    @_builtins.property
+    @pulumi.getter(name="nodeRole")
+    def node_role(self) -> Optional['outputs.RolePolicies']:
+        """
+        More permissions for the nodes' role. Defaults to none. They change in place.
+        """
+        return pulumi.get(self, "node_role")
+
+    @_builtins.property
+    @pulumi.getter(name="nodeRoleName")
+    def node_role_name(self) -> Optional[_builtins.str]:
+        """
+        A fixed name for the nodes' role. Defaults to a generated one. It cannot change while Karpenter is enabled.
+        """
+        return pulumi.get(self, "node_role_name")
+
+    @_builtins.property
+    @pulumi.getter(name="serviceAccount")
+    def service_account(self) -> Optional[_builtins.str]:
+        """
+        The controller's service account. Defaults to `karpenter`.
+        """
+        return pulumi.get(self, "service_account")
 
 
 @pulumi.output_type
@@ -484,6 +950,97 @@ class ClusterLogGroup(dict):
 
 
 @pulumi.output_type
+class ClusterManifest(dict):
+    """
+    Kubernetes objects of a Cluster, applied server-side.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "afterAddons":
+            suggest = "after_addons"
+        elif key == "onRemove":
+            suggest = "on_remove"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in ClusterManifest. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        ClusterManifest.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        ClusterManifest.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 after_addons: Optional[Sequence[_builtins.str]] = None,
+                 objects: Optional[Sequence[Mapping[str, Any]]] = None,
+                 on_remove: Optional['OnRemove'] = None,
+                 phase: Optional['Phase'] = None,
+                 yaml: Optional[_builtins.str] = None):
+        """
+        Kubernetes objects of a Cluster, applied server-side.
+
+        :param Sequence[_builtins.str] after_addons: Add-ons that must be there first, such as for their CRDs. Defaults to none. It must be a plain value, not an output.
+        :param Sequence[Mapping[str, Any]] objects: The objects. One that is dropped is deleted. Give either this or yaml.
+        :param 'OnRemove' on_remove: What becomes of the objects when the whole manifest is removed. Defaults to `delete`.
+        :param 'Phase' phase: When the objects are applied. Defaults to `afterCompute`. It must be a plain value, not an output.
+        :param _builtins.str yaml: The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret.
+        """
+        if after_addons is not None:
+            pulumi.set(__self__, "after_addons", after_addons)
+        if objects is not None:
+            pulumi.set(__self__, "objects", objects)
+        if on_remove is not None:
+            pulumi.set(__self__, "on_remove", on_remove)
+        if phase is not None:
+            pulumi.set(__self__, "phase", phase)
+        if yaml is not None:
+            pulumi.set(__self__, "yaml", yaml)
+
+    @_builtins.property
+    @pulumi.getter(name="afterAddons")
+    def after_addons(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        Add-ons that must be there first, such as for their CRDs. Defaults to none. It must be a plain value, not an output.
+        """
+        return pulumi.get(self, "after_addons")
+
+    @_builtins.property
+    @pulumi.getter
+    def objects(self) -> Optional[Sequence[Mapping[str, Any]]]:
+        """
+        The objects. One that is dropped is deleted. Give either this or yaml.
+        """
+        return pulumi.get(self, "objects")
+
+    @_builtins.property
+    @pulumi.getter(name="onRemove")
+    def on_remove(self) -> Optional['OnRemove']:
+        """
+        What becomes of the objects when the whole manifest is removed. Defaults to `delete`.
+        """
+        return pulumi.get(self, "on_remove")
+
+    @_builtins.property
+    @pulumi.getter
+    def phase(self) -> Optional['Phase']:
+        """
+        When the objects are applied. Defaults to `afterCompute`. It must be a plain value, not an output.
+        """
+        return pulumi.get(self, "phase")
+
+    @_builtins.property
+    @pulumi.getter
+    def yaml(self) -> Optional[_builtins.str]:
+        """
+        The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret.
+        """
+        return pulumi.get(self, "yaml")
+
+
+@pulumi.output_type
 class ClusterNodeGroup(dict):
     """
     A managed node group. A replacement starts at the old group's size and is Ready before the old one drains.
@@ -491,18 +1048,50 @@ class ClusterNodeGroup(dict):
     @staticmethod
     def __key_warning(key: str):
         suggest = None
-        if key == "capacityType":
+        if key == "amiId":
+            suggest = "ami_id"
+        elif key == "amiType":
+            suggest = "ami_type"
+        elif key == "bottlerocketSettings":
+            suggest = "bottlerocket_settings"
+        elif key == "capacityType":
             suggest = "capacity_type"
+        elif key == "extraVolumes":
+            suggest = "extra_volumes"
+        elif key == "forceUpdateVersion":
+            suggest = "force_update_version"
         elif key == "gatesReadiness":
             suggest = "gates_readiness"
+        elif key == "imdsHopLimit":
+            suggest = "imds_hop_limit"
+        elif key == "instanceStore":
+            suggest = "instance_store"
         elif key == "instanceTypes":
             suggest = "instance_types"
+        elif key == "launchTemplate":
+            suggest = "launch_template"
+        elif key == "maxPods":
+            suggest = "max_pods"
+        elif key == "nodeRepairConfig":
+            suggest = "node_repair_config"
         elif key == "nodeRoleArn":
             suggest = "node_role_arn"
+        elif key == "nodeadmExtraOptions":
+            suggest = "nodeadm_extra_options"
+        elif key == "operatingSystem":
+            suggest = "operating_system"
+        elif key == "releaseVersion":
+            suggest = "release_version"
+        elif key == "rootVolume":
+            suggest = "root_volume"
         elif key == "scalingConfig":
             suggest = "scaling_config"
+        elif key == "securityGroupIds":
+            suggest = "security_group_ids"
         elif key == "subnetIds":
             suggest = "subnet_ids"
+        elif key == "updateConfig":
+            suggest = "update_config"
 
         if suggest:
             pulumi.log.warn(f"Key '{key}' not found in ClusterNodeGroup. Access the value via the '{suggest}' property getter instead.")
@@ -516,50 +1105,146 @@ class ClusterNodeGroup(dict):
         return super().get(key, default)
 
     def __init__(__self__, *,
+                 ami_id: Optional[_builtins.str] = None,
+                 ami_type: Optional['AmiType'] = None,
+                 bottlerocket_settings: Optional[Mapping[str, Any]] = None,
                  capacity_type: Optional['CapacityType'] = None,
+                 efa: Optional[_builtins.bool] = None,
+                 extra_volumes: Optional[Sequence['outputs.ExtraVolume']] = None,
+                 force_update_version: Optional[_builtins.bool] = None,
                  gates_readiness: Optional[_builtins.bool] = None,
+                 imds_hop_limit: Optional[_builtins.int] = None,
+                 instance_store: Optional['InstanceStore'] = None,
                  instance_types: Optional[Sequence[_builtins.str]] = None,
                  labels: Optional[Mapping[str, _builtins.str]] = None,
+                 launch_template: Optional['outputs.LaunchTemplateReference'] = None,
+                 max_pods: Optional[_builtins.int] = None,
+                 node_repair_config: Optional['outputs.NodeRepairConfig'] = None,
                  node_role_arn: Optional[_builtins.str] = None,
+                 nodeadm_extra_options: Optional[Sequence['outputs.UserDataPart']] = None,
+                 operating_system: Optional['OperatingSystem'] = None,
+                 release_version: Optional[_builtins.str] = None,
                  role: Optional['outputs.RolePolicies'] = None,
+                 root_volume: Optional['outputs.Volume'] = None,
                  scaling_config: Optional['outputs.ScalingConfig'] = None,
+                 security_group_ids: Optional[Sequence[_builtins.str]] = None,
                  subnet_ids: Optional[Sequence[_builtins.str]] = None,
                  tags: Optional[Mapping[str, _builtins.str]] = None,
-                 taints: Optional[Sequence['outputs.Taint']] = None):
+                 taints: Optional[Sequence['outputs.Taint']] = None,
+                 update_config: Optional['outputs.UpdateConfig'] = None,
+                 version: Optional[_builtins.str] = None):
         """
         A managed node group. A replacement starts at the old group's size and is Ready before the old one drains.
 
+        :param _builtins.str ami_id: An image of your own, built on operatingSystem, for which the bootstrap is generated. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces the group.
+        :param 'AmiType' ami_type: The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
+        :param Mapping[str, Any] bottlerocket_settings: A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
         :param 'CapacityType' capacity_type: How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
+        :param _builtins.bool efa: Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
+        :param Sequence['ExtraVolume'] extra_volumes: More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
+        :param _builtins.bool force_update_version: Set it to true to let a roll break disruption budgets. Defaults to false.
         :param _builtins.bool gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
-        :param Sequence[_builtins.str] instance_types: EC2 instance types of one architecture. Defaults to t3.medium. A change replaces the resource.
+        :param _builtins.int imds_hop_limit: How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
+        :param 'InstanceStore' instance_store: What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
+        :param Sequence[_builtins.str] instance_types: EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
         :param Mapping[str, _builtins.str] labels: Kubernetes labels for the nodes. They change in place.
+        :param 'LaunchTemplateReference' launch_template: A launch template of your own, in place of the settings that make one. Defaults to none. Another template replaces the group; another version rolls it.
+        :param _builtins.int max_pods: The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
+        :param 'NodeRepairConfig' node_repair_config: Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
         :param _builtins.str node_role_arn: A role of your own for the nodes. Defaults to one made for the group. A change replaces the resource.
+        :param Sequence['UserDataPart'] nodeadm_extra_options: More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
+        :param 'OperatingSystem' operating_system: The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
+        :param _builtins.str release_version: The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
         :param 'RolePolicies' role: More permissions for the role that is made for the group. They change in place.
+        :param 'Volume' root_volume: The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
         :param 'ScalingConfig' scaling_config: The group's size. It changes in place.
+        :param Sequence[_builtins.str] security_group_ids: Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
         :param Sequence[_builtins.str] subnet_ids: Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
         :param Mapping[str, _builtins.str] tags: Tags for the group, and for its instances, volumes and interfaces. A change rolls the nodes.
         :param Sequence['Taint'] taints: Kubernetes taints for the nodes. They change in place.
+        :param 'UpdateConfig' update_config: How many nodes a roll takes at once. Defaults to one. It changes in place.
+        :param _builtins.str version: A Kubernetes version to hold the nodes at while the cluster moves one minor ahead. Defaults to the cluster's, which a new group always starts at. Raising it rolls the nodes.
         """
+        if ami_id is not None:
+            pulumi.set(__self__, "ami_id", ami_id)
+        if ami_type is not None:
+            pulumi.set(__self__, "ami_type", ami_type)
+        if bottlerocket_settings is not None:
+            pulumi.set(__self__, "bottlerocket_settings", bottlerocket_settings)
         if capacity_type is not None:
             pulumi.set(__self__, "capacity_type", capacity_type)
+        if efa is not None:
+            pulumi.set(__self__, "efa", efa)
+        if extra_volumes is not None:
+            pulumi.set(__self__, "extra_volumes", extra_volumes)
+        if force_update_version is not None:
+            pulumi.set(__self__, "force_update_version", force_update_version)
         if gates_readiness is not None:
             pulumi.set(__self__, "gates_readiness", gates_readiness)
+        if imds_hop_limit is not None:
+            pulumi.set(__self__, "imds_hop_limit", imds_hop_limit)
+        if instance_store is not None:
+            pulumi.set(__self__, "instance_store", instance_store)
         if instance_types is not None:
             pulumi.set(__self__, "instance_types", instance_types)
         if labels is not None:
             pulumi.set(__self__, "labels", labels)
+        if launch_template is not None:
+            pulumi.set(__self__, "launch_template", launch_template)
+        if max_pods is not None:
+            pulumi.set(__self__, "max_pods", max_pods)
+        if node_repair_config is not None:
+            pulumi.set(__self__, "node_repair_config", node_repair_config)
         if node_role_arn is not None:
             pulumi.set(__self__, "node_role_arn", node_role_arn)
+        if nodeadm_extra_options is not None:
+            pulumi.set(__self__, "nodeadm_extra_options", nodeadm_extra_options)
+        if operating_system is not None:
+            pulumi.set(__self__, "operating_system", operating_system)
+        if release_version is not None:
+            pulumi.set(__self__, "release_version", release_version)
         if role is not None:
             pulumi.set(__self__, "role", role)
+        if root_volume is not None:
+            pulumi.set(__self__, "root_volume", root_volume)
         if scaling_config is not None:
             pulumi.set(__self__, "scaling_config", scaling_config)
+        if security_group_ids is not None:
+            pulumi.set(__self__, "security_group_ids", security_group_ids)
         if subnet_ids is not None:
             pulumi.set(__self__, "subnet_ids", subnet_ids)
         if tags is not None:
             pulumi.set(__self__, "tags", tags)
         if taints is not None:
             pulumi.set(__self__, "taints", taints)
+        if update_config is not None:
+            pulumi.set(__self__, "update_config", update_config)
+        if version is not None:
+            pulumi.set(__self__, "version", version)
+
+    @_builtins.property
+    @pulumi.getter(name="amiId")
+    def ami_id(self) -> Optional[_builtins.str]:
+        """
+        An image of your own, built on operatingSystem, for which the bootstrap is generated. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces the group.
+        """
+        return pulumi.get(self, "ami_id")
+
+    @_builtins.property
+    @pulumi.getter(name="amiType")
+    def ami_type(self) -> Optional['AmiType']:
+        """
+        The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
+        """
+        return pulumi.get(self, "ami_type")
+
+    @_builtins.property
+    @pulumi.getter(name="bottlerocketSettings")
+    def bottlerocket_settings(self) -> Optional[Mapping[str, Any]]:
+        """
+        A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
+        """
+        return pulumi.get(self, "bottlerocket_settings")
 
     @_builtins.property
     @pulumi.getter(name="capacityType")
@@ -570,6 +1255,30 @@ class ClusterNodeGroup(dict):
         return pulumi.get(self, "capacity_type")
 
     @_builtins.property
+    @pulumi.getter
+    def efa(self) -> Optional[_builtins.bool]:
+        """
+        Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
+        """
+        return pulumi.get(self, "efa")
+
+    @_builtins.property
+    @pulumi.getter(name="extraVolumes")
+    def extra_volumes(self) -> Optional[Sequence['outputs.ExtraVolume']]:
+        """
+        More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
+        """
+        return pulumi.get(self, "extra_volumes")
+
+    @_builtins.property
+    @pulumi.getter(name="forceUpdateVersion")
+    def force_update_version(self) -> Optional[_builtins.bool]:
+        """
+        Set it to true to let a roll break disruption budgets. Defaults to false.
+        """
+        return pulumi.get(self, "force_update_version")
+
+    @_builtins.property
     @pulumi.getter(name="gatesReadiness")
     def gates_readiness(self) -> Optional[_builtins.bool]:
         """
@@ -578,10 +1287,26 @@ class ClusterNodeGroup(dict):
         return pulumi.get(self, "gates_readiness")
 
     @_builtins.property
+    @pulumi.getter(name="imdsHopLimit")
+    def imds_hop_limit(self) -> Optional[_builtins.int]:
+        """
+        How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
+        """
+        return pulumi.get(self, "imds_hop_limit")
+
+    @_builtins.property
+    @pulumi.getter(name="instanceStore")
+    def instance_store(self) -> Optional['InstanceStore']:
+        """
+        What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
+        """
+        return pulumi.get(self, "instance_store")
+
+    @_builtins.property
     @pulumi.getter(name="instanceTypes")
     def instance_types(self) -> Optional[Sequence[_builtins.str]]:
         """
-        EC2 instance types of one architecture. Defaults to t3.medium. A change replaces the resource.
+        EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
         """
         return pulumi.get(self, "instance_types")
 
@@ -594,12 +1319,60 @@ class ClusterNodeGroup(dict):
         return pulumi.get(self, "labels")
 
     @_builtins.property
+    @pulumi.getter(name="launchTemplate")
+    def launch_template(self) -> Optional['outputs.LaunchTemplateReference']:
+        """
+        A launch template of your own, in place of the settings that make one. Defaults to none. Another template replaces the group; another version rolls it.
+        """
+        return pulumi.get(self, "launch_template")
+
+    @_builtins.property
+    @pulumi.getter(name="maxPods")
+    def max_pods(self) -> Optional[_builtins.int]:
+        """
+        The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
+        """
+        return pulumi.get(self, "max_pods")
+
+    @_builtins.property
+    @pulumi.getter(name="nodeRepairConfig")
+    def node_repair_config(self) -> Optional['outputs.NodeRepairConfig']:
+        """
+        Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
+        """
+        return pulumi.get(self, "node_repair_config")
+
+    @_builtins.property
     @pulumi.getter(name="nodeRoleArn")
     def node_role_arn(self) -> Optional[_builtins.str]:
         """
         A role of your own for the nodes. Defaults to one made for the group. A change replaces the resource.
         """
         return pulumi.get(self, "node_role_arn")
+
+    @_builtins.property
+    @pulumi.getter(name="nodeadmExtraOptions")
+    def nodeadm_extra_options(self) -> Optional[Sequence['outputs.UserDataPart']]:
+        """
+        More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
+        """
+        return pulumi.get(self, "nodeadm_extra_options")
+
+    @_builtins.property
+    @pulumi.getter(name="operatingSystem")
+    def operating_system(self) -> Optional['OperatingSystem']:
+        """
+        The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
+        """
+        return pulumi.get(self, "operating_system")
+
+    @_builtins.property
+    @pulumi.getter(name="releaseVersion")
+    def release_version(self) -> Optional[_builtins.str]:
+        """
+        The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
+        """
+        return pulumi.get(self, "release_version")
 
     @_builtins.property
     @pulumi.getter
@@ -610,12 +1383,28 @@ class ClusterNodeGroup(dict):
         return pulumi.get(self, "role")
 
     @_builtins.property
+    @pulumi.getter(name="rootVolume")
+    def root_volume(self) -> Optional['outputs.Volume']:
+        """
+        The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
+        """
+        return pulumi.get(self, "root_volume")
+
+    @_builtins.property
     @pulumi.getter(name="scalingConfig")
     def scaling_config(self) -> Optional['outputs.ScalingConfig']:
         """
         The group's size. It changes in place.
         """
         return pulumi.get(self, "scaling_config")
+
+    @_builtins.property
+    @pulumi.getter(name="securityGroupIds")
+    def security_group_ids(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
+        """
+        return pulumi.get(self, "security_group_ids")
 
     @_builtins.property
     @pulumi.getter(name="subnetIds")
@@ -640,6 +1429,22 @@ class ClusterNodeGroup(dict):
         Kubernetes taints for the nodes. They change in place.
         """
         return pulumi.get(self, "taints")
+
+    @_builtins.property
+    @pulumi.getter(name="updateConfig")
+    def update_config(self) -> Optional['outputs.UpdateConfig']:
+        """
+        How many nodes a roll takes at once. Defaults to one. It changes in place.
+        """
+        return pulumi.get(self, "update_config")
+
+    @_builtins.property
+    @pulumi.getter
+    def version(self) -> Optional[_builtins.str]:
+        """
+        A Kubernetes version to hold the nodes at while the cluster moves one minor ahead. Defaults to the cluster's, which a new group always starts at. Raising it rolls the nodes.
+        """
+        return pulumi.get(self, "version")
 
 
 @pulumi.output_type
@@ -705,6 +1510,165 @@ class ClusterReadiness(dict):
         How long to wait for each stage.
         """
         return pulumi.get(self, "timeouts")
+
+
+@pulumi.output_type
+class ClusterSecurityGroupRule(dict):
+    """
+    A rule of a security group. It changes in place.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "appliesTo":
+            suggest = "applies_to"
+        elif key == "cidrBlocks":
+            suggest = "cidr_blocks"
+        elif key == "fromPort":
+            suggest = "from_port"
+        elif key == "prefixListIds":
+            suggest = "prefix_list_ids"
+        elif key == "securityGroupIds":
+            suggest = "security_group_ids"
+        elif key == "toPort":
+            suggest = "to_port"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in ClusterSecurityGroupRule. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        ClusterSecurityGroupRule.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        ClusterSecurityGroupRule.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 applies_to: Optional['RuleTarget'] = None,
+                 cidr_blocks: Optional[Sequence[_builtins.str]] = None,
+                 description: Optional[_builtins.str] = None,
+                 direction: Optional['RuleDirection'] = None,
+                 from_port: Optional[_builtins.int] = None,
+                 prefix_list_ids: Optional[Sequence[_builtins.str]] = None,
+                 protocol: Optional[_builtins.str] = None,
+                 security_group_ids: Optional[Sequence[_builtins.str]] = None,
+                 self: Optional[_builtins.bool] = None,
+                 to_port: Optional[_builtins.int] = None):
+        """
+        A rule of a security group. It changes in place.
+
+        :param 'RuleTarget' applies_to: What the rule is for. The first rule for nodes, and the removal of the last, rolls them. Defaults to `controlPlane`. It must be a plain value, not an output.
+        :param Sequence[_builtins.str] cidr_blocks: The IPv4 and IPv6 ranges at the other end. Defaults to none.
+        :param _builtins.str description: A description. Defaults to none.
+        :param 'RuleDirection' direction: Which way the traffic goes. Defaults to `ingress`.
+        :param _builtins.int from_port: The first port, or the ICMP type. Defaults to all.
+        :param Sequence[_builtins.str] prefix_list_ids: The prefix lists at the other end. Defaults to none.
+        :param _builtins.str protocol: tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+        :param Sequence[_builtins.str] security_group_ids: The groups at the other end. Defaults to none.
+        :param _builtins.bool self: Whether this group itself is at the other end. Defaults to false.
+        :param _builtins.int to_port: The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+        """
+        if applies_to is not None:
+            pulumi.set(__self__, "applies_to", applies_to)
+        if cidr_blocks is not None:
+            pulumi.set(__self__, "cidr_blocks", cidr_blocks)
+        if description is not None:
+            pulumi.set(__self__, "description", description)
+        if direction is not None:
+            pulumi.set(__self__, "direction", direction)
+        if from_port is not None:
+            pulumi.set(__self__, "from_port", from_port)
+        if prefix_list_ids is not None:
+            pulumi.set(__self__, "prefix_list_ids", prefix_list_ids)
+        if protocol is not None:
+            pulumi.set(__self__, "protocol", protocol)
+        if security_group_ids is not None:
+            pulumi.set(__self__, "security_group_ids", security_group_ids)
+        if self is not None:
+            pulumi.set(__self__, "self", self)
+        if to_port is not None:
+            pulumi.set(__self__, "to_port", to_port)
+
+    @_builtins.property
+    @pulumi.getter(name="appliesTo")
+    def applies_to(self) -> Optional['RuleTarget']:
+        """
+        What the rule is for. The first rule for nodes, and the removal of the last, rolls them. Defaults to `controlPlane`. It must be a plain value, not an output.
+        """
+        return pulumi.get(self, "applies_to")
+
+    @_builtins.property
+    @pulumi.getter(name="cidrBlocks")
+    def cidr_blocks(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        The IPv4 and IPv6 ranges at the other end. Defaults to none.
+        """
+        return pulumi.get(self, "cidr_blocks")
+
+    @_builtins.property
+    @pulumi.getter
+    def description(self) -> Optional[_builtins.str]:
+        """
+        A description. Defaults to none.
+        """
+        return pulumi.get(self, "description")
+
+    @_builtins.property
+    @pulumi.getter
+    def direction(self) -> Optional['RuleDirection']:
+        """
+        Which way the traffic goes. Defaults to `ingress`.
+        """
+        return pulumi.get(self, "direction")
+
+    @_builtins.property
+    @pulumi.getter(name="fromPort")
+    def from_port(self) -> Optional[_builtins.int]:
+        """
+        The first port, or the ICMP type. Defaults to all.
+        """
+        return pulumi.get(self, "from_port")
+
+    @_builtins.property
+    @pulumi.getter(name="prefixListIds")
+    def prefix_list_ids(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        The prefix lists at the other end. Defaults to none.
+        """
+        return pulumi.get(self, "prefix_list_ids")
+
+    @_builtins.property
+    @pulumi.getter
+    def protocol(self) -> Optional[_builtins.str]:
+        """
+        tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+        """
+        return pulumi.get(self, "protocol")
+
+    @_builtins.property
+    @pulumi.getter(name="securityGroupIds")
+    def security_group_ids(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        The groups at the other end. Defaults to none.
+        """
+        return pulumi.get(self, "security_group_ids")
+
+    @_builtins.property
+    @pulumi.getter
+    def self(self) -> Optional[_builtins.bool]:
+        """
+        Whether this group itself is at the other end. Defaults to false.
+        """
+        return pulumi.get(self, "self")
+
+    @_builtins.property
+    @pulumi.getter(name="toPort")
+    def to_port(self) -> Optional[_builtins.int]:
+        """
+        The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+        """
+        return pulumi.get(self, "to_port")
 
 
 @pulumi.output_type
@@ -875,6 +1839,108 @@ class ComputeSummary(dict):
 
 
 @pulumi.output_type
+class ExtraVolume(dict):
+    """
+    An encrypted EBS volume that is deleted with its instance.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "deviceName":
+            suggest = "device_name"
+        elif key == "kmsKeyArn":
+            suggest = "kms_key_arn"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in ExtraVolume. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        ExtraVolume.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        ExtraVolume.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 device_name: _builtins.str,
+                 iops: Optional[_builtins.int] = None,
+                 kms_key_arn: Optional[_builtins.str] = None,
+                 size: Optional[_builtins.int] = None,
+                 throughput: Optional[_builtins.int] = None,
+                 type: Optional['VolumeType'] = None):
+        """
+        An encrypted EBS volume that is deleted with its instance.
+
+        :param _builtins.str device_name: The device, such as /dev/xvdc.
+        :param _builtins.int iops: I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+        :param _builtins.str kms_key_arn: A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+        :param _builtins.int size: The size in GiB. Defaults to 20.
+        :param _builtins.int throughput: MiB a second, for gp3. Defaults to 125.
+        :param 'VolumeType' type: The volume's type. Defaults to `gp3`.
+        """
+        pulumi.set(__self__, "device_name", device_name)
+        if iops is not None:
+            pulumi.set(__self__, "iops", iops)
+        if kms_key_arn is not None:
+            pulumi.set(__self__, "kms_key_arn", kms_key_arn)
+        if size is not None:
+            pulumi.set(__self__, "size", size)
+        if throughput is not None:
+            pulumi.set(__self__, "throughput", throughput)
+        if type is not None:
+            pulumi.set(__self__, "type", type)
+
+    @_builtins.property
+    @pulumi.getter(name="deviceName")
+    def device_name(self) -> _builtins.str:
+        """
+        The device, such as /dev/xvdc.
+        """
+        return pulumi.get(self, "device_name")
+
+    @_builtins.property
+    @pulumi.getter
+    def iops(self) -> Optional[_builtins.int]:
+        """
+        I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+        """
+        return pulumi.get(self, "iops")
+
+    @_builtins.property
+    @pulumi.getter(name="kmsKeyArn")
+    def kms_key_arn(self) -> Optional[_builtins.str]:
+        """
+        A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+        """
+        return pulumi.get(self, "kms_key_arn")
+
+    @_builtins.property
+    @pulumi.getter
+    def size(self) -> Optional[_builtins.int]:
+        """
+        The size in GiB. Defaults to 20.
+        """
+        return pulumi.get(self, "size")
+
+    @_builtins.property
+    @pulumi.getter
+    def throughput(self) -> Optional[_builtins.int]:
+        """
+        MiB a second, for gp3. Defaults to 125.
+        """
+        return pulumi.get(self, "throughput")
+
+    @_builtins.property
+    @pulumi.getter
+    def type(self) -> Optional['VolumeType']:
+        """
+        The volume's type. Defaults to `gp3`.
+        """
+        return pulumi.get(self, "type")
+
+
+@pulumi.output_type
 class FargateSelector(dict):
     """
     Picks the pods that a Fargate profile runs.
@@ -907,6 +1973,223 @@ class FargateSelector(dict):
         Labels that the pods must all have. Defaults to none.
         """
         return pulumi.get(self, "labels")
+
+
+@pulumi.output_type
+class IamSettings(dict):
+    """
+    Settings for every IAM role that a component makes.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "permissionsBoundary":
+            suggest = "permissions_boundary"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in IamSettings. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        IamSettings.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        IamSettings.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 path: Optional[_builtins.str] = None,
+                 permissions_boundary: Optional[_builtins.str] = None):
+        """
+        Settings for every IAM role that a component makes.
+
+        :param _builtins.str path: The role's path. Defaults to `/`. A change replaces the resource.
+        :param _builtins.str permissions_boundary: A policy that bounds the role's permissions. Defaults to none. It changes in place.
+        """
+        if path is not None:
+            pulumi.set(__self__, "path", path)
+        if permissions_boundary is not None:
+            pulumi.set(__self__, "permissions_boundary", permissions_boundary)
+
+    @_builtins.property
+    @pulumi.getter
+    def path(self) -> Optional[_builtins.str]:
+        """
+        The role's path. Defaults to `/`. A change replaces the resource.
+        """
+        return pulumi.get(self, "path")
+
+    @_builtins.property
+    @pulumi.getter(name="permissionsBoundary")
+    def permissions_boundary(self) -> Optional[_builtins.str]:
+        """
+        A policy that bounds the role's permissions. Defaults to none. It changes in place.
+        """
+        return pulumi.get(self, "permissions_boundary")
+
+
+@pulumi.output_type
+class KarpenterSummary(dict):
+    """
+    What Karpenter's chart and node classes need.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "controllerRoleArn":
+            suggest = "controller_role_arn"
+        elif key == "discoveryTags":
+            suggest = "discovery_tags"
+        elif key == "helmValues":
+            suggest = "helm_values"
+        elif key == "nodeRoleArn":
+            suggest = "node_role_arn"
+        elif key == "nodeRoleName":
+            suggest = "node_role_name"
+        elif key == "queueName":
+            suggest = "queue_name"
+        elif key == "serviceAccount":
+            suggest = "service_account"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in KarpenterSummary. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        KarpenterSummary.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        KarpenterSummary.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 controller_role_arn: _builtins.str,
+                 discovery_tags: Mapping[str, _builtins.str],
+                 helm_values: Mapping[str, Any],
+                 namespace: _builtins.str,
+                 node_role_arn: _builtins.str,
+                 node_role_name: _builtins.str,
+                 queue_name: _builtins.str,
+                 service_account: _builtins.str):
+        """
+        What Karpenter's chart and node classes need.
+
+        :param _builtins.str controller_role_arn: The controller's role.
+        :param Mapping[str, _builtins.str] discovery_tags: The tags that select the cluster's security group, for an EC2NodeClass.
+        :param Mapping[str, Any] helm_values: Values for the chart.
+        :param _builtins.str namespace: The namespace to install the chart in.
+        :param _builtins.str node_role_arn: The ARN of the nodes' role.
+        :param _builtins.str node_role_name: The nodes' role, for an EC2NodeClass.
+        :param _builtins.str queue_name: The interruption queue.
+        :param _builtins.str service_account: The controller's service account.
+        """
+        pulumi.set(__self__, "controller_role_arn", controller_role_arn)
+        pulumi.set(__self__, "discovery_tags", discovery_tags)
+        pulumi.set(__self__, "helm_values", helm_values)
+        pulumi.set(__self__, "namespace", namespace)
+        pulumi.set(__self__, "node_role_arn", node_role_arn)
+        pulumi.set(__self__, "node_role_name", node_role_name)
+        pulumi.set(__self__, "queue_name", queue_name)
+        pulumi.set(__self__, "service_account", service_account)
+
+    @_builtins.property
+    @pulumi.getter(name="controllerRoleArn")
+    def controller_role_arn(self) -> _builtins.str:
+        """
+        The controller's role.
+        """
+        return pulumi.get(self, "controller_role_arn")
+
+    @_builtins.property
+    @pulumi.getter(name="discoveryTags")
+    def discovery_tags(self) -> Mapping[str, _builtins.str]:
+        """
+        The tags that select the cluster's security group, for an EC2NodeClass.
+        """
+        return pulumi.get(self, "discovery_tags")
+
+    @_builtins.property
+    @pulumi.getter(name="helmValues")
+    def helm_values(self) -> Mapping[str, Any]:
+        """
+        Values for the chart.
+        """
+        return pulumi.get(self, "helm_values")
+
+    @_builtins.property
+    @pulumi.getter
+    def namespace(self) -> _builtins.str:
+        """
+        The namespace to install the chart in.
+        """
+        return pulumi.get(self, "namespace")
+
+    @_builtins.property
+    @pulumi.getter(name="nodeRoleArn")
+    def node_role_arn(self) -> _builtins.str:
+        """
+        The ARN of the nodes' role.
+        """
+        return pulumi.get(self, "node_role_arn")
+
+    @_builtins.property
+    @pulumi.getter(name="nodeRoleName")
+    def node_role_name(self) -> _builtins.str:
+        """
+        The nodes' role, for an EC2NodeClass.
+        """
+        return pulumi.get(self, "node_role_name")
+
+    @_builtins.property
+    @pulumi.getter(name="queueName")
+    def queue_name(self) -> _builtins.str:
+        """
+        The interruption queue.
+        """
+        return pulumi.get(self, "queue_name")
+
+    @_builtins.property
+    @pulumi.getter(name="serviceAccount")
+    def service_account(self) -> _builtins.str:
+        """
+        The controller's service account.
+        """
+        return pulumi.get(self, "service_account")
+
+
+@pulumi.output_type
+class LaunchTemplateReference(dict):
+    """
+    A version of a launch template of your own.
+    """
+    def __init__(__self__, *,
+                 id: _builtins.str,
+                 version: Optional[_builtins.str] = None):
+        """
+        A version of a launch template of your own.
+
+        :param _builtins.str id: The template's id.
+        :param _builtins.str version: The version's number. Defaults to the template's default version at creation.
+        """
+        pulumi.set(__self__, "id", id)
+        if version is not None:
+            pulumi.set(__self__, "version", version)
+
+    @_builtins.property
+    @pulumi.getter
+    def id(self) -> _builtins.str:
+        """
+        The template's id.
+        """
+        return pulumi.get(self, "id")
+
+    @_builtins.property
+    @pulumi.getter
+    def version(self) -> Optional[_builtins.str]:
+        """
+        The version's number. Defaults to the template's default version at creation.
+        """
+        return pulumi.get(self, "version")
 
 
 @pulumi.output_type
@@ -964,6 +2247,103 @@ class Leftover(dict):
         Why a sweep would keep it. It is unset for what would go.
         """
         return pulumi.get(self, "kept")
+
+
+@pulumi.output_type
+class NodeRepairConfig(dict):
+    """
+    EKS's repair of unhealthy nodes.
+    """
+    def __init__(__self__, *,
+                 enabled: _builtins.bool):
+        """
+        EKS's repair of unhealthy nodes.
+
+        :param _builtins.bool enabled: Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults.
+        """
+        pulumi.set(__self__, "enabled", enabled)
+
+    @_builtins.property
+    @pulumi.getter
+    def enabled(self) -> _builtins.bool:
+        """
+        Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults.
+        """
+        return pulumi.get(self, "enabled")
+
+
+@pulumi.output_type
+class ObjectReference(dict):
+    """
+    A Kubernetes object.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "apiVersion":
+            suggest = "api_version"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in ObjectReference. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        ObjectReference.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        ObjectReference.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 api_version: _builtins.str,
+                 kind: _builtins.str,
+                 name: _builtins.str,
+                 namespace: Optional[_builtins.str] = None):
+        """
+        A Kubernetes object.
+
+        :param _builtins.str api_version: The object's API version.
+        :param _builtins.str kind: The object's kind.
+        :param _builtins.str name: The object's name.
+        :param _builtins.str namespace: The object's namespace, if it names one.
+        """
+        pulumi.set(__self__, "api_version", api_version)
+        pulumi.set(__self__, "kind", kind)
+        pulumi.set(__self__, "name", name)
+        if namespace is not None:
+            pulumi.set(__self__, "namespace", namespace)
+
+    @_builtins.property
+    @pulumi.getter(name="apiVersion")
+    def api_version(self) -> _builtins.str:
+        """
+        The object's API version.
+        """
+        return pulumi.get(self, "api_version")
+
+    @_builtins.property
+    @pulumi.getter
+    def kind(self) -> _builtins.str:
+        """
+        The object's kind.
+        """
+        return pulumi.get(self, "kind")
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> _builtins.str:
+        """
+        The object's name.
+        """
+        return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter
+    def namespace(self) -> Optional[_builtins.str]:
+        """
+        The object's namespace, if it names one.
+        """
+        return pulumi.get(self, "namespace")
 
 
 @pulumi.output_type
@@ -1153,6 +2533,151 @@ class ScalingConfig(dict):
 
 
 @pulumi.output_type
+class SecurityGroupRule(dict):
+    """
+    A rule of a security group. It changes in place.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "cidrBlocks":
+            suggest = "cidr_blocks"
+        elif key == "fromPort":
+            suggest = "from_port"
+        elif key == "prefixListIds":
+            suggest = "prefix_list_ids"
+        elif key == "securityGroupIds":
+            suggest = "security_group_ids"
+        elif key == "toPort":
+            suggest = "to_port"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in SecurityGroupRule. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        SecurityGroupRule.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        SecurityGroupRule.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 cidr_blocks: Optional[Sequence[_builtins.str]] = None,
+                 description: Optional[_builtins.str] = None,
+                 direction: Optional['RuleDirection'] = None,
+                 from_port: Optional[_builtins.int] = None,
+                 prefix_list_ids: Optional[Sequence[_builtins.str]] = None,
+                 protocol: Optional[_builtins.str] = None,
+                 security_group_ids: Optional[Sequence[_builtins.str]] = None,
+                 self: Optional[_builtins.bool] = None,
+                 to_port: Optional[_builtins.int] = None):
+        """
+        A rule of a security group. It changes in place.
+
+        :param Sequence[_builtins.str] cidr_blocks: The IPv4 and IPv6 ranges at the other end. Defaults to none.
+        :param _builtins.str description: A description. Defaults to none.
+        :param 'RuleDirection' direction: Which way the traffic goes. Defaults to `ingress`.
+        :param _builtins.int from_port: The first port, or the ICMP type. Defaults to all.
+        :param Sequence[_builtins.str] prefix_list_ids: The prefix lists at the other end. Defaults to none.
+        :param _builtins.str protocol: tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+        :param Sequence[_builtins.str] security_group_ids: The groups at the other end. Defaults to none.
+        :param _builtins.bool self: Whether this group itself is at the other end. Defaults to false.
+        :param _builtins.int to_port: The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+        """
+        if cidr_blocks is not None:
+            pulumi.set(__self__, "cidr_blocks", cidr_blocks)
+        if description is not None:
+            pulumi.set(__self__, "description", description)
+        if direction is not None:
+            pulumi.set(__self__, "direction", direction)
+        if from_port is not None:
+            pulumi.set(__self__, "from_port", from_port)
+        if prefix_list_ids is not None:
+            pulumi.set(__self__, "prefix_list_ids", prefix_list_ids)
+        if protocol is not None:
+            pulumi.set(__self__, "protocol", protocol)
+        if security_group_ids is not None:
+            pulumi.set(__self__, "security_group_ids", security_group_ids)
+        if self is not None:
+            pulumi.set(__self__, "self", self)
+        if to_port is not None:
+            pulumi.set(__self__, "to_port", to_port)
+
+    @_builtins.property
+    @pulumi.getter(name="cidrBlocks")
+    def cidr_blocks(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        The IPv4 and IPv6 ranges at the other end. Defaults to none.
+        """
+        return pulumi.get(self, "cidr_blocks")
+
+    @_builtins.property
+    @pulumi.getter
+    def description(self) -> Optional[_builtins.str]:
+        """
+        A description. Defaults to none.
+        """
+        return pulumi.get(self, "description")
+
+    @_builtins.property
+    @pulumi.getter
+    def direction(self) -> Optional['RuleDirection']:
+        """
+        Which way the traffic goes. Defaults to `ingress`.
+        """
+        return pulumi.get(self, "direction")
+
+    @_builtins.property
+    @pulumi.getter(name="fromPort")
+    def from_port(self) -> Optional[_builtins.int]:
+        """
+        The first port, or the ICMP type. Defaults to all.
+        """
+        return pulumi.get(self, "from_port")
+
+    @_builtins.property
+    @pulumi.getter(name="prefixListIds")
+    def prefix_list_ids(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        The prefix lists at the other end. Defaults to none.
+        """
+        return pulumi.get(self, "prefix_list_ids")
+
+    @_builtins.property
+    @pulumi.getter
+    def protocol(self) -> Optional[_builtins.str]:
+        """
+        tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+        """
+        return pulumi.get(self, "protocol")
+
+    @_builtins.property
+    @pulumi.getter(name="securityGroupIds")
+    def security_group_ids(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        The groups at the other end. Defaults to none.
+        """
+        return pulumi.get(self, "security_group_ids")
+
+    @_builtins.property
+    @pulumi.getter
+    def self(self) -> Optional[_builtins.bool]:
+        """
+        Whether this group itself is at the other end. Defaults to false.
+        """
+        return pulumi.get(self, "self")
+
+    @_builtins.property
+    @pulumi.getter(name="toPort")
+    def to_port(self) -> Optional[_builtins.int]:
+        """
+        The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+        """
+        return pulumi.get(self, "to_port")
+
+
+@pulumi.output_type
 class Taint(dict):
     """
     A Kubernetes taint on a group's nodes.
@@ -1196,5 +2721,254 @@ class Taint(dict):
         The taint's value. Defaults to none.
         """
         return pulumi.get(self, "value")
+
+
+@pulumi.output_type
+class UpdateConfig(dict):
+    """
+    How a roll replaces a group's nodes.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "maxUnavailable":
+            suggest = "max_unavailable"
+        elif key == "maxUnavailablePercentage":
+            suggest = "max_unavailable_percentage"
+        elif key == "updateStrategy":
+            suggest = "update_strategy"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in UpdateConfig. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        UpdateConfig.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        UpdateConfig.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 max_unavailable: Optional[_builtins.int] = None,
+                 max_unavailable_percentage: Optional[_builtins.int] = None,
+                 update_strategy: Optional['UpdateStrategy'] = None):
+        """
+        How a roll replaces a group's nodes.
+
+        :param _builtins.int max_unavailable: How many nodes at once. Defaults to 1, unless a percentage is given.
+        :param _builtins.int max_unavailable_percentage: What share of the nodes at once. Defaults to none.
+        :param 'UpdateStrategy' update_strategy: Whether new nodes start before old ones go. Defaults to `DEFAULT`.
+        """
+        if max_unavailable is not None:
+            pulumi.set(__self__, "max_unavailable", max_unavailable)
+        if max_unavailable_percentage is not None:
+            pulumi.set(__self__, "max_unavailable_percentage", max_unavailable_percentage)
+        if update_strategy is not None:
+            pulumi.set(__self__, "update_strategy", update_strategy)
+
+    @_builtins.property
+    @pulumi.getter(name="maxUnavailable")
+    def max_unavailable(self) -> Optional[_builtins.int]:
+        """
+        How many nodes at once. Defaults to 1, unless a percentage is given.
+        """
+        return pulumi.get(self, "max_unavailable")
+
+    @_builtins.property
+    @pulumi.getter(name="maxUnavailablePercentage")
+    def max_unavailable_percentage(self) -> Optional[_builtins.int]:
+        """
+        What share of the nodes at once. Defaults to none.
+        """
+        return pulumi.get(self, "max_unavailable_percentage")
+
+    @_builtins.property
+    @pulumi.getter(name="updateStrategy")
+    def update_strategy(self) -> Optional['UpdateStrategy']:
+        """
+        Whether new nodes start before old ones go. Defaults to `DEFAULT`.
+        """
+        return pulumi.get(self, "update_strategy")
+
+
+@pulumi.output_type
+class UpgradePolicy(dict):
+    """
+    What happens when a version's standard support ends.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "supportType":
+            suggest = "support_type"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in UpgradePolicy. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        UpgradePolicy.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        UpgradePolicy.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 support_type: 'SupportType'):
+        """
+        What happens when a version's standard support ends.
+
+        :param 'SupportType' support_type: The kind of support.
+        """
+        pulumi.set(__self__, "support_type", support_type)
+
+    @_builtins.property
+    @pulumi.getter(name="supportType")
+    def support_type(self) -> 'SupportType':
+        """
+        The kind of support.
+        """
+        return pulumi.get(self, "support_type")
+
+
+@pulumi.output_type
+class UserDataPart(dict):
+    """
+    A part of an AL2023 node's user data.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "contentType":
+            suggest = "content_type"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in UserDataPart. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        UserDataPart.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        UserDataPart.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 content: _builtins.str,
+                 content_type: _builtins.str):
+        """
+        A part of an AL2023 node's user data.
+
+        :param _builtins.str content: The part's text.
+        :param _builtins.str content_type: application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script.
+        """
+        pulumi.set(__self__, "content", content)
+        pulumi.set(__self__, "content_type", content_type)
+
+    @_builtins.property
+    @pulumi.getter
+    def content(self) -> _builtins.str:
+        """
+        The part's text.
+        """
+        return pulumi.get(self, "content")
+
+    @_builtins.property
+    @pulumi.getter(name="contentType")
+    def content_type(self) -> _builtins.str:
+        """
+        application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script.
+        """
+        return pulumi.get(self, "content_type")
+
+
+@pulumi.output_type
+class Volume(dict):
+    """
+    An encrypted EBS volume that is deleted with its instance.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "kmsKeyArn":
+            suggest = "kms_key_arn"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in Volume. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        Volume.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        Volume.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 iops: Optional[_builtins.int] = None,
+                 kms_key_arn: Optional[_builtins.str] = None,
+                 size: Optional[_builtins.int] = None,
+                 throughput: Optional[_builtins.int] = None,
+                 type: Optional['VolumeType'] = None):
+        """
+        An encrypted EBS volume that is deleted with its instance.
+
+        :param _builtins.int iops: I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+        :param _builtins.str kms_key_arn: A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+        :param _builtins.int size: The size in GiB. Defaults to 20.
+        :param _builtins.int throughput: MiB a second, for gp3. Defaults to 125.
+        :param 'VolumeType' type: The volume's type. Defaults to `gp3`.
+        """
+        if iops is not None:
+            pulumi.set(__self__, "iops", iops)
+        if kms_key_arn is not None:
+            pulumi.set(__self__, "kms_key_arn", kms_key_arn)
+        if size is not None:
+            pulumi.set(__self__, "size", size)
+        if throughput is not None:
+            pulumi.set(__self__, "throughput", throughput)
+        if type is not None:
+            pulumi.set(__self__, "type", type)
+
+    @_builtins.property
+    @pulumi.getter
+    def iops(self) -> Optional[_builtins.int]:
+        """
+        I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+        """
+        return pulumi.get(self, "iops")
+
+    @_builtins.property
+    @pulumi.getter(name="kmsKeyArn")
+    def kms_key_arn(self) -> Optional[_builtins.str]:
+        """
+        A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+        """
+        return pulumi.get(self, "kms_key_arn")
+
+    @_builtins.property
+    @pulumi.getter
+    def size(self) -> Optional[_builtins.int]:
+        """
+        The size in GiB. Defaults to 20.
+        """
+        return pulumi.get(self, "size")
+
+    @_builtins.property
+    @pulumi.getter
+    def throughput(self) -> Optional[_builtins.int]:
+        """
+        MiB a second, for gp3. Defaults to 125.
+        """
+        return pulumi.get(self, "throughput")
+
+    @_builtins.property
+    @pulumi.getter
+    def type(self) -> Optional['VolumeType']:
+        """
+        The volume's type. Defaults to `gp3`.
+        """
+        return pulumi.get(self, "type")
 
 

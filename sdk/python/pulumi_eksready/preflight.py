@@ -22,58 +22,106 @@ __all__ = ['PreflightArgs', 'Preflight']
 @pulumi.input_type
 class PreflightArgs:
     def __init__(__self__, *,
+                 access_entries: Optional[Mapping[str, 'ClusterAccessEntryArgs']] = None,
                  addons: Optional[Mapping[str, 'ClusterAddonArgs']] = None,
                  adopt: Optional['ClusterAdoptionArgs'] = None,
                  authentication_mode: pulumi.Input[Optional['AuthenticationMode']] = None,
+                 auto_mode: Optional['AutoModeArgs'] = None,
+                 cluster_security_group_tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 cni: Optional['CNI'] = None,
+                 create_oidc_provider: Optional[_builtins.bool] = None,
+                 creator_admin: Optional[_builtins.bool] = None,
                  deletion_protection: pulumi.Input[Optional[_builtins.bool]] = None,
                  enabled_cluster_log_types: pulumi.Input[Optional[Sequence[pulumi.Input['LogType']]]] = None,
+                 encryption_config_key_arn: pulumi.Input[Optional[_builtins.str]] = None,
                  endpoint_private_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  endpoint_public_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  fargate_profiles: Optional[Mapping[str, 'ClusterFargateProfileArgs']] = None,
                  force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
+                 iam: pulumi.Input[Optional['IamSettingsArgs']] = None,
+                 ip_family: pulumi.Input[Optional['IPFamily']] = None,
+                 karpenter: Optional['ClusterKarpenterArgs'] = None,
+                 kubernetes_service_ip_address_range: pulumi.Input[Optional[_builtins.str]] = None,
                  log_group: pulumi.Input[Optional['ClusterLogGroupArgs']] = None,
+                 manifests: Optional[Mapping[str, 'ClusterManifestArgs']] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  node_groups: Optional[Mapping[str, 'ClusterNodeGroupArgs']] = None,
                  node_groups_only: pulumi.Input[Optional[_builtins.bool]] = None,
+                 pod_subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  public_access_cidrs: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  readiness: pulumi.Input[Optional['ClusterReadinessArgs']] = None,
+                 security_group_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 security_group_rules: Optional[Mapping[str, 'ClusterSecurityGroupRuleArgs']] = None,
+                 service_role_arn: pulumi.Input[Optional[_builtins.str]] = None,
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  teardown: pulumi.Input[Optional['ClusterTeardownArgs']] = None,
+                 upgrade_policy: pulumi.Input[Optional['UpgradePolicyArgs']] = None,
                  version: pulumi.Input[Optional[_builtins.str]] = None):
         """
         The set of arguments for constructing a Preflight resource.
 
-        :param Mapping[str, 'ClusterAddonArgs'] addons: EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate.
+        :param Mapping[str, 'ClusterAccessEntryArgs'] access_entries: Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none.
+        :param Mapping[str, 'ClusterAddonArgs'] addons: EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode.
         :param 'ClusterAdoptionArgs' adopt: A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
         :param pulumi.Input['AuthenticationMode'] authentication_mode: Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
+        :param 'AutoModeArgs' auto_mode: EKS Auto Mode. Defaults to off. It changes in place; switch it off before you remove this.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] cluster_security_group_tags: Tags for the security group that EKS makes. Defaults to none. They change in place.
+        :param 'CNI' cni: Who provides the pod network. A change to none leaves the VPC CNI's software, and is refused while nodes may need its permissions. Defaults to `vpc-cni`. It must be a plain value, not an output.
+        :param _builtins.bool create_oidc_provider: Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. It must be a plain value, not an output.
+        :param _builtins.bool creator_admin: Whether whoever first deploys the cluster gets an administrator's access entry. Defaults to true, unless the cluster is adopted. It changes in place. It must be a plain value, not an output.
         :param pulumi.Input[_builtins.bool] deletion_protection: Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
         :param pulumi.Input[Sequence[pulumi.Input['LogType']]] enabled_cluster_log_types: The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
+        :param pulumi.Input[_builtins.str] encryption_config_key_arn: A KMS key of your own for the cluster's data. Defaults to AWS's. It can be added in place, and then never changed.
         :param pulumi.Input[_builtins.bool] endpoint_private_access: Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
         :param pulumi.Input[_builtins.bool] endpoint_public_access: Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
         :param Mapping[str, 'ClusterFargateProfileArgs'] fargate_profiles: Fargate profiles by key, made one at a time. Defaults to none.
         :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
+        :param pulumi.Input['IamSettingsArgs'] iam: A permissions boundary and a path for every role that is made. A change of path is refused in preview.
+        :param pulumi.Input['IPFamily'] ip_family: The address family of pods and Services. Defaults to `ipv4`. It cannot change: an edit is refused in preview.
+        :param 'ClusterKarpenterArgs' karpenter: What Karpenter needs in AWS. Defaults to nothing.
+        :param pulumi.Input[_builtins.str] kubernetes_service_ip_address_range: The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
         :param pulumi.Input['ClusterLogGroupArgs'] log_group: The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
+        :param Mapping[str, 'ClusterManifestArgs'] manifests: Kubernetes objects by key, applied before or after compute. Defaults to none.
         :param pulumi.Input[_builtins.str] name: The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
         :param Mapping[str, 'ClusterNodeGroupArgs'] node_groups: Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
         :param pulumi.Input[_builtins.bool] node_groups_only: Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] pod_subnet_ids: Subnets for pods, one in each zone that has nodes, by the VPC CNI's custom networking. By default pods use their node's. Only new nodes follow a change.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] public_access_cidrs: The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
         :param pulumi.Input['ClusterReadinessArgs'] readiness: How the barriers decide that the cluster works.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: More security groups for the control plane. They change in place. Defaults to `[]`.
+        :param Mapping[str, 'ClusterSecurityGroupRuleArgs'] security_group_rules: Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none.
+        :param pulumi.Input[_builtins.str] service_role_arn: A role of your own for the control plane. Defaults to one made for it. A change is refused in preview.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
         :param pulumi.Input['ClusterTeardownArgs'] teardown: What a destroy does with what the cluster's workloads made in AWS.
+        :param pulumi.Input['UpgradePolicyArgs'] upgrade_policy: What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
         :param pulumi.Input[_builtins.str] version: The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order.
         """
+        if access_entries is not None:
+            pulumi.set(__self__, "access_entries", access_entries)
         if addons is not None:
             pulumi.set(__self__, "addons", addons)
         if adopt is not None:
             pulumi.set(__self__, "adopt", adopt)
         if authentication_mode is not None:
             pulumi.set(__self__, "authentication_mode", authentication_mode)
+        if auto_mode is not None:
+            pulumi.set(__self__, "auto_mode", auto_mode)
+        if cluster_security_group_tags is not None:
+            pulumi.set(__self__, "cluster_security_group_tags", cluster_security_group_tags)
+        if cni is not None:
+            pulumi.set(__self__, "cni", cni)
+        if create_oidc_provider is not None:
+            pulumi.set(__self__, "create_oidc_provider", create_oidc_provider)
+        if creator_admin is not None:
+            pulumi.set(__self__, "creator_admin", creator_admin)
         if deletion_protection is not None:
             pulumi.set(__self__, "deletion_protection", deletion_protection)
         if enabled_cluster_log_types is not None:
             pulumi.set(__self__, "enabled_cluster_log_types", enabled_cluster_log_types)
+        if encryption_config_key_arn is not None:
+            pulumi.set(__self__, "encryption_config_key_arn", encryption_config_key_arn)
         if endpoint_private_access is not None:
             pulumi.set(__self__, "endpoint_private_access", endpoint_private_access)
         if endpoint_public_access is not None:
@@ -82,32 +130,64 @@ class PreflightArgs:
             pulumi.set(__self__, "fargate_profiles", fargate_profiles)
         if force_update_version is not None:
             pulumi.set(__self__, "force_update_version", force_update_version)
+        if iam is not None:
+            pulumi.set(__self__, "iam", iam)
+        if ip_family is not None:
+            pulumi.set(__self__, "ip_family", ip_family)
+        if karpenter is not None:
+            pulumi.set(__self__, "karpenter", karpenter)
+        if kubernetes_service_ip_address_range is not None:
+            pulumi.set(__self__, "kubernetes_service_ip_address_range", kubernetes_service_ip_address_range)
         if log_group is not None:
             pulumi.set(__self__, "log_group", log_group)
+        if manifests is not None:
+            pulumi.set(__self__, "manifests", manifests)
         if name is not None:
             pulumi.set(__self__, "name", name)
         if node_groups is not None:
             pulumi.set(__self__, "node_groups", node_groups)
         if node_groups_only is not None:
             pulumi.set(__self__, "node_groups_only", node_groups_only)
+        if pod_subnet_ids is not None:
+            pulumi.set(__self__, "pod_subnet_ids", pod_subnet_ids)
         if public_access_cidrs is not None:
             pulumi.set(__self__, "public_access_cidrs", public_access_cidrs)
         if readiness is not None:
             pulumi.set(__self__, "readiness", readiness)
+        if security_group_ids is not None:
+            pulumi.set(__self__, "security_group_ids", security_group_ids)
+        if security_group_rules is not None:
+            pulumi.set(__self__, "security_group_rules", security_group_rules)
+        if service_role_arn is not None:
+            pulumi.set(__self__, "service_role_arn", service_role_arn)
         if subnet_ids is not None:
             pulumi.set(__self__, "subnet_ids", subnet_ids)
         if tags is not None:
             pulumi.set(__self__, "tags", tags)
         if teardown is not None:
             pulumi.set(__self__, "teardown", teardown)
+        if upgrade_policy is not None:
+            pulumi.set(__self__, "upgrade_policy", upgrade_policy)
         if version is not None:
             pulumi.set(__self__, "version", version)
+
+    @_builtins.property
+    @pulumi.getter(name="accessEntries")
+    def access_entries(self) -> Optional[Mapping[str, 'ClusterAccessEntryArgs']]:
+        """
+        Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none.
+        """
+        return pulumi.get(self, "access_entries")
+
+    @access_entries.setter
+    def access_entries(self, value: Optional[Mapping[str, 'ClusterAccessEntryArgs']]):
+        pulumi.set(self, "access_entries", value)
 
     @_builtins.property
     @pulumi.getter
     def addons(self) -> Optional[Mapping[str, 'ClusterAddonArgs']]:
         """
-        EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate.
+        EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode.
         """
         return pulumi.get(self, "addons")
 
@@ -140,6 +220,66 @@ class PreflightArgs:
         pulumi.set(self, "authentication_mode", value)
 
     @_builtins.property
+    @pulumi.getter(name="autoMode")
+    def auto_mode(self) -> Optional['AutoModeArgs']:
+        """
+        EKS Auto Mode. Defaults to off. It changes in place; switch it off before you remove this.
+        """
+        return pulumi.get(self, "auto_mode")
+
+    @auto_mode.setter
+    def auto_mode(self, value: Optional['AutoModeArgs']):
+        pulumi.set(self, "auto_mode", value)
+
+    @_builtins.property
+    @pulumi.getter(name="clusterSecurityGroupTags")
+    def cluster_security_group_tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
+        """
+        Tags for the security group that EKS makes. Defaults to none. They change in place.
+        """
+        return pulumi.get(self, "cluster_security_group_tags")
+
+    @cluster_security_group_tags.setter
+    def cluster_security_group_tags(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "cluster_security_group_tags", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def cni(self) -> Optional['CNI']:
+        """
+        Who provides the pod network. A change to none leaves the VPC CNI's software, and is refused while nodes may need its permissions. Defaults to `vpc-cni`. It must be a plain value, not an output.
+        """
+        return pulumi.get(self, "cni")
+
+    @cni.setter
+    def cni(self, value: Optional['CNI']):
+        pulumi.set(self, "cni", value)
+
+    @_builtins.property
+    @pulumi.getter(name="createOidcProvider")
+    def create_oidc_provider(self) -> Optional[_builtins.bool]:
+        """
+        Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. It must be a plain value, not an output.
+        """
+        return pulumi.get(self, "create_oidc_provider")
+
+    @create_oidc_provider.setter
+    def create_oidc_provider(self, value: Optional[_builtins.bool]):
+        pulumi.set(self, "create_oidc_provider", value)
+
+    @_builtins.property
+    @pulumi.getter(name="creatorAdmin")
+    def creator_admin(self) -> Optional[_builtins.bool]:
+        """
+        Whether whoever first deploys the cluster gets an administrator's access entry. Defaults to true, unless the cluster is adopted. It changes in place. It must be a plain value, not an output.
+        """
+        return pulumi.get(self, "creator_admin")
+
+    @creator_admin.setter
+    def creator_admin(self, value: Optional[_builtins.bool]):
+        pulumi.set(self, "creator_admin", value)
+
+    @_builtins.property
     @pulumi.getter(name="deletionProtection")
     def deletion_protection(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
@@ -162,6 +302,18 @@ class PreflightArgs:
     @enabled_cluster_log_types.setter
     def enabled_cluster_log_types(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['LogType']]]]):
         pulumi.set(self, "enabled_cluster_log_types", value)
+
+    @_builtins.property
+    @pulumi.getter(name="encryptionConfigKeyArn")
+    def encryption_config_key_arn(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A KMS key of your own for the cluster's data. Defaults to AWS's. It can be added in place, and then never changed.
+        """
+        return pulumi.get(self, "encryption_config_key_arn")
+
+    @encryption_config_key_arn.setter
+    def encryption_config_key_arn(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "encryption_config_key_arn", value)
 
     @_builtins.property
     @pulumi.getter(name="endpointPrivateAccess")
@@ -212,6 +364,54 @@ class PreflightArgs:
         pulumi.set(self, "force_update_version", value)
 
     @_builtins.property
+    @pulumi.getter
+    def iam(self) -> pulumi.Input[Optional['IamSettingsArgs']]:
+        """
+        A permissions boundary and a path for every role that is made. A change of path is refused in preview.
+        """
+        return pulumi.get(self, "iam")
+
+    @iam.setter
+    def iam(self, value: pulumi.Input[Optional['IamSettingsArgs']]):
+        pulumi.set(self, "iam", value)
+
+    @_builtins.property
+    @pulumi.getter(name="ipFamily")
+    def ip_family(self) -> pulumi.Input[Optional['IPFamily']]:
+        """
+        The address family of pods and Services. Defaults to `ipv4`. It cannot change: an edit is refused in preview.
+        """
+        return pulumi.get(self, "ip_family")
+
+    @ip_family.setter
+    def ip_family(self, value: pulumi.Input[Optional['IPFamily']]):
+        pulumi.set(self, "ip_family", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def karpenter(self) -> Optional['ClusterKarpenterArgs']:
+        """
+        What Karpenter needs in AWS. Defaults to nothing.
+        """
+        return pulumi.get(self, "karpenter")
+
+    @karpenter.setter
+    def karpenter(self, value: Optional['ClusterKarpenterArgs']):
+        pulumi.set(self, "karpenter", value)
+
+    @_builtins.property
+    @pulumi.getter(name="kubernetesServiceIpAddressRange")
+    def kubernetes_service_ip_address_range(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
+        """
+        return pulumi.get(self, "kubernetes_service_ip_address_range")
+
+    @kubernetes_service_ip_address_range.setter
+    def kubernetes_service_ip_address_range(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "kubernetes_service_ip_address_range", value)
+
+    @_builtins.property
     @pulumi.getter(name="logGroup")
     def log_group(self) -> pulumi.Input[Optional['ClusterLogGroupArgs']]:
         """
@@ -222,6 +422,18 @@ class PreflightArgs:
     @log_group.setter
     def log_group(self, value: pulumi.Input[Optional['ClusterLogGroupArgs']]):
         pulumi.set(self, "log_group", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def manifests(self) -> Optional[Mapping[str, 'ClusterManifestArgs']]:
+        """
+        Kubernetes objects by key, applied before or after compute. Defaults to none.
+        """
+        return pulumi.get(self, "manifests")
+
+    @manifests.setter
+    def manifests(self, value: Optional[Mapping[str, 'ClusterManifestArgs']]):
+        pulumi.set(self, "manifests", value)
 
     @_builtins.property
     @pulumi.getter
@@ -260,6 +472,18 @@ class PreflightArgs:
         pulumi.set(self, "node_groups_only", value)
 
     @_builtins.property
+    @pulumi.getter(name="podSubnetIds")
+    def pod_subnet_ids(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Subnets for pods, one in each zone that has nodes, by the VPC CNI's custom networking. By default pods use their node's. Only new nodes follow a change.
+        """
+        return pulumi.get(self, "pod_subnet_ids")
+
+    @pod_subnet_ids.setter
+    def pod_subnet_ids(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "pod_subnet_ids", value)
+
+    @_builtins.property
     @pulumi.getter(name="publicAccessCidrs")
     def public_access_cidrs(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
@@ -282,6 +506,42 @@ class PreflightArgs:
     @readiness.setter
     def readiness(self, value: pulumi.Input[Optional['ClusterReadinessArgs']]):
         pulumi.set(self, "readiness", value)
+
+    @_builtins.property
+    @pulumi.getter(name="securityGroupIds")
+    def security_group_ids(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        More security groups for the control plane. They change in place. Defaults to `[]`.
+        """
+        return pulumi.get(self, "security_group_ids")
+
+    @security_group_ids.setter
+    def security_group_ids(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "security_group_ids", value)
+
+    @_builtins.property
+    @pulumi.getter(name="securityGroupRules")
+    def security_group_rules(self) -> Optional[Mapping[str, 'ClusterSecurityGroupRuleArgs']]:
+        """
+        Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none.
+        """
+        return pulumi.get(self, "security_group_rules")
+
+    @security_group_rules.setter
+    def security_group_rules(self, value: Optional[Mapping[str, 'ClusterSecurityGroupRuleArgs']]):
+        pulumi.set(self, "security_group_rules", value)
+
+    @_builtins.property
+    @pulumi.getter(name="serviceRoleArn")
+    def service_role_arn(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A role of your own for the control plane. Defaults to one made for it. A change is refused in preview.
+        """
+        return pulumi.get(self, "service_role_arn")
+
+    @service_role_arn.setter
+    def service_role_arn(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "service_role_arn", value)
 
     @_builtins.property
     @pulumi.getter(name="subnetIds")
@@ -320,6 +580,18 @@ class PreflightArgs:
         pulumi.set(self, "teardown", value)
 
     @_builtins.property
+    @pulumi.getter(name="upgradePolicy")
+    def upgrade_policy(self) -> pulumi.Input[Optional['UpgradePolicyArgs']]:
+        """
+        What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
+        """
+        return pulumi.get(self, "upgrade_policy")
+
+    @upgrade_policy.setter
+    def upgrade_policy(self, value: pulumi.Input[Optional['UpgradePolicyArgs']]):
+        pulumi.set(self, "upgrade_policy", value)
+
+    @_builtins.property
     @pulumi.getter
     def version(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
@@ -338,24 +610,41 @@ class Preflight(pulumi.CustomResource):
     def __init__(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 access_entries: Optional[Mapping[str, Union['ClusterAccessEntryArgs', 'ClusterAccessEntryArgsDict', 'outputs.ClusterAccessEntry']]] = None,
                  addons: Optional[Mapping[str, Union['ClusterAddonArgs', 'ClusterAddonArgsDict', 'outputs.ClusterAddon']]] = None,
                  adopt: Optional[Union['ClusterAdoptionArgs', 'ClusterAdoptionArgsDict', 'outputs.ClusterAdoption']] = None,
                  authentication_mode: pulumi.Input[Optional['AuthenticationMode']] = None,
+                 auto_mode: Optional[Union['AutoModeArgs', 'AutoModeArgsDict', 'outputs.AutoMode']] = None,
+                 cluster_security_group_tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 cni: Optional['CNI'] = None,
+                 create_oidc_provider: Optional[_builtins.bool] = None,
+                 creator_admin: Optional[_builtins.bool] = None,
                  deletion_protection: pulumi.Input[Optional[_builtins.bool]] = None,
                  enabled_cluster_log_types: pulumi.Input[Optional[Sequence[pulumi.Input['LogType']]]] = None,
+                 encryption_config_key_arn: pulumi.Input[Optional[_builtins.str]] = None,
                  endpoint_private_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  endpoint_public_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  fargate_profiles: Optional[Mapping[str, Union['ClusterFargateProfileArgs', 'ClusterFargateProfileArgsDict', 'outputs.ClusterFargateProfile']]] = None,
                  force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
+                 iam: pulumi.Input[Optional[Union['IamSettingsArgs', 'IamSettingsArgsDict', 'outputs.IamSettings']]] = None,
+                 ip_family: pulumi.Input[Optional['IPFamily']] = None,
+                 karpenter: Optional[Union['ClusterKarpenterArgs', 'ClusterKarpenterArgsDict', 'outputs.ClusterKarpenter']] = None,
+                 kubernetes_service_ip_address_range: pulumi.Input[Optional[_builtins.str]] = None,
                  log_group: pulumi.Input[Optional[Union['ClusterLogGroupArgs', 'ClusterLogGroupArgsDict', 'outputs.ClusterLogGroup']]] = None,
+                 manifests: Optional[Mapping[str, Union['ClusterManifestArgs', 'ClusterManifestArgsDict', 'outputs.ClusterManifest']]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  node_groups: Optional[Mapping[str, Union['ClusterNodeGroupArgs', 'ClusterNodeGroupArgsDict', 'outputs.ClusterNodeGroup']]] = None,
                  node_groups_only: pulumi.Input[Optional[_builtins.bool]] = None,
+                 pod_subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  public_access_cidrs: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  readiness: pulumi.Input[Optional[Union['ClusterReadinessArgs', 'ClusterReadinessArgsDict', 'outputs.ClusterReadiness']]] = None,
+                 security_group_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 security_group_rules: Optional[Mapping[str, Union['ClusterSecurityGroupRuleArgs', 'ClusterSecurityGroupRuleArgsDict', 'outputs.ClusterSecurityGroupRule']]] = None,
+                 service_role_arn: pulumi.Input[Optional[_builtins.str]] = None,
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  teardown: pulumi.Input[Optional[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']]] = None,
+                 upgrade_policy: pulumi.Input[Optional[Union['UpgradePolicyArgs', 'UpgradePolicyArgsDict', 'outputs.UpgradePolicy']]] = None,
                  version: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         """
@@ -363,24 +652,41 @@ class Preflight(pulumi.CustomResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
-        :param Mapping[str, Union['ClusterAddonArgs', 'ClusterAddonArgsDict', 'outputs.ClusterAddon']] addons: EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate.
+        :param Mapping[str, Union['ClusterAccessEntryArgs', 'ClusterAccessEntryArgsDict', 'outputs.ClusterAccessEntry']] access_entries: Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none.
+        :param Mapping[str, Union['ClusterAddonArgs', 'ClusterAddonArgsDict', 'outputs.ClusterAddon']] addons: EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode.
         :param Union['ClusterAdoptionArgs', 'ClusterAdoptionArgsDict', 'outputs.ClusterAdoption'] adopt: A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
         :param pulumi.Input['AuthenticationMode'] authentication_mode: Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
+        :param Union['AutoModeArgs', 'AutoModeArgsDict', 'outputs.AutoMode'] auto_mode: EKS Auto Mode. Defaults to off. It changes in place; switch it off before you remove this.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] cluster_security_group_tags: Tags for the security group that EKS makes. Defaults to none. They change in place.
+        :param 'CNI' cni: Who provides the pod network. A change to none leaves the VPC CNI's software, and is refused while nodes may need its permissions. Defaults to `vpc-cni`. It must be a plain value, not an output.
+        :param _builtins.bool create_oidc_provider: Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. It must be a plain value, not an output.
+        :param _builtins.bool creator_admin: Whether whoever first deploys the cluster gets an administrator's access entry. Defaults to true, unless the cluster is adopted. It changes in place. It must be a plain value, not an output.
         :param pulumi.Input[_builtins.bool] deletion_protection: Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
         :param pulumi.Input[Sequence[pulumi.Input['LogType']]] enabled_cluster_log_types: The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
+        :param pulumi.Input[_builtins.str] encryption_config_key_arn: A KMS key of your own for the cluster's data. Defaults to AWS's. It can be added in place, and then never changed.
         :param pulumi.Input[_builtins.bool] endpoint_private_access: Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
         :param pulumi.Input[_builtins.bool] endpoint_public_access: Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
         :param Mapping[str, Union['ClusterFargateProfileArgs', 'ClusterFargateProfileArgsDict', 'outputs.ClusterFargateProfile']] fargate_profiles: Fargate profiles by key, made one at a time. Defaults to none.
         :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
+        :param pulumi.Input[Union['IamSettingsArgs', 'IamSettingsArgsDict', 'outputs.IamSettings']] iam: A permissions boundary and a path for every role that is made. A change of path is refused in preview.
+        :param pulumi.Input['IPFamily'] ip_family: The address family of pods and Services. Defaults to `ipv4`. It cannot change: an edit is refused in preview.
+        :param Union['ClusterKarpenterArgs', 'ClusterKarpenterArgsDict', 'outputs.ClusterKarpenter'] karpenter: What Karpenter needs in AWS. Defaults to nothing.
+        :param pulumi.Input[_builtins.str] kubernetes_service_ip_address_range: The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
         :param pulumi.Input[Union['ClusterLogGroupArgs', 'ClusterLogGroupArgsDict', 'outputs.ClusterLogGroup']] log_group: The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
+        :param Mapping[str, Union['ClusterManifestArgs', 'ClusterManifestArgsDict', 'outputs.ClusterManifest']] manifests: Kubernetes objects by key, applied before or after compute. Defaults to none.
         :param pulumi.Input[_builtins.str] name: The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
         :param Mapping[str, Union['ClusterNodeGroupArgs', 'ClusterNodeGroupArgsDict', 'outputs.ClusterNodeGroup']] node_groups: Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
         :param pulumi.Input[_builtins.bool] node_groups_only: Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] pod_subnet_ids: Subnets for pods, one in each zone that has nodes, by the VPC CNI's custom networking. By default pods use their node's. Only new nodes follow a change.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] public_access_cidrs: The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
         :param pulumi.Input[Union['ClusterReadinessArgs', 'ClusterReadinessArgsDict', 'outputs.ClusterReadiness']] readiness: How the barriers decide that the cluster works.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: More security groups for the control plane. They change in place. Defaults to `[]`.
+        :param Mapping[str, Union['ClusterSecurityGroupRuleArgs', 'ClusterSecurityGroupRuleArgsDict', 'outputs.ClusterSecurityGroupRule']] security_group_rules: Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none.
+        :param pulumi.Input[_builtins.str] service_role_arn: A role of your own for the control plane. Defaults to one made for it. A change is refused in preview.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
         :param pulumi.Input[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']] teardown: What a destroy does with what the cluster's workloads made in AWS.
+        :param pulumi.Input[Union['UpgradePolicyArgs', 'UpgradePolicyArgsDict', 'outputs.UpgradePolicy']] upgrade_policy: What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
         :param pulumi.Input[_builtins.str] version: The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order.
         """
         ...
@@ -407,24 +713,41 @@ class Preflight(pulumi.CustomResource):
     def _internal_init(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 access_entries: Optional[Mapping[str, Union['ClusterAccessEntryArgs', 'ClusterAccessEntryArgsDict', 'outputs.ClusterAccessEntry']]] = None,
                  addons: Optional[Mapping[str, Union['ClusterAddonArgs', 'ClusterAddonArgsDict', 'outputs.ClusterAddon']]] = None,
                  adopt: Optional[Union['ClusterAdoptionArgs', 'ClusterAdoptionArgsDict', 'outputs.ClusterAdoption']] = None,
                  authentication_mode: pulumi.Input[Optional['AuthenticationMode']] = None,
+                 auto_mode: Optional[Union['AutoModeArgs', 'AutoModeArgsDict', 'outputs.AutoMode']] = None,
+                 cluster_security_group_tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 cni: Optional['CNI'] = None,
+                 create_oidc_provider: Optional[_builtins.bool] = None,
+                 creator_admin: Optional[_builtins.bool] = None,
                  deletion_protection: pulumi.Input[Optional[_builtins.bool]] = None,
                  enabled_cluster_log_types: pulumi.Input[Optional[Sequence[pulumi.Input['LogType']]]] = None,
+                 encryption_config_key_arn: pulumi.Input[Optional[_builtins.str]] = None,
                  endpoint_private_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  endpoint_public_access: pulumi.Input[Optional[_builtins.bool]] = None,
                  fargate_profiles: Optional[Mapping[str, Union['ClusterFargateProfileArgs', 'ClusterFargateProfileArgsDict', 'outputs.ClusterFargateProfile']]] = None,
                  force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
+                 iam: pulumi.Input[Optional[Union['IamSettingsArgs', 'IamSettingsArgsDict', 'outputs.IamSettings']]] = None,
+                 ip_family: pulumi.Input[Optional['IPFamily']] = None,
+                 karpenter: Optional[Union['ClusterKarpenterArgs', 'ClusterKarpenterArgsDict', 'outputs.ClusterKarpenter']] = None,
+                 kubernetes_service_ip_address_range: pulumi.Input[Optional[_builtins.str]] = None,
                  log_group: pulumi.Input[Optional[Union['ClusterLogGroupArgs', 'ClusterLogGroupArgsDict', 'outputs.ClusterLogGroup']]] = None,
+                 manifests: Optional[Mapping[str, Union['ClusterManifestArgs', 'ClusterManifestArgsDict', 'outputs.ClusterManifest']]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  node_groups: Optional[Mapping[str, Union['ClusterNodeGroupArgs', 'ClusterNodeGroupArgsDict', 'outputs.ClusterNodeGroup']]] = None,
                  node_groups_only: pulumi.Input[Optional[_builtins.bool]] = None,
+                 pod_subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  public_access_cidrs: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  readiness: pulumi.Input[Optional[Union['ClusterReadinessArgs', 'ClusterReadinessArgsDict', 'outputs.ClusterReadiness']]] = None,
+                 security_group_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 security_group_rules: Optional[Mapping[str, Union['ClusterSecurityGroupRuleArgs', 'ClusterSecurityGroupRuleArgsDict', 'outputs.ClusterSecurityGroupRule']]] = None,
+                 service_role_arn: pulumi.Input[Optional[_builtins.str]] = None,
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  teardown: pulumi.Input[Optional[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']]] = None,
+                 upgrade_policy: pulumi.Input[Optional[Union['UpgradePolicyArgs', 'UpgradePolicyArgsDict', 'outputs.UpgradePolicy']]] = None,
                  version: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         opts = pulumi.ResourceOptions.merge(_utilities.get_resource_opts_defaults(), opts)
@@ -435,24 +758,41 @@ class Preflight(pulumi.CustomResource):
                 raise TypeError('__props__ is only valid when passed in combination with a valid opts.id to get an existing resource')
             __props__ = PreflightArgs.__new__(PreflightArgs)
 
+            __props__.__dict__["access_entries"] = access_entries
             __props__.__dict__["addons"] = addons
             __props__.__dict__["adopt"] = adopt
             __props__.__dict__["authentication_mode"] = authentication_mode
+            __props__.__dict__["auto_mode"] = auto_mode
+            __props__.__dict__["cluster_security_group_tags"] = cluster_security_group_tags
+            __props__.__dict__["cni"] = cni
+            __props__.__dict__["create_oidc_provider"] = create_oidc_provider
+            __props__.__dict__["creator_admin"] = creator_admin
             __props__.__dict__["deletion_protection"] = deletion_protection
             __props__.__dict__["enabled_cluster_log_types"] = enabled_cluster_log_types
+            __props__.__dict__["encryption_config_key_arn"] = encryption_config_key_arn
             __props__.__dict__["endpoint_private_access"] = endpoint_private_access
             __props__.__dict__["endpoint_public_access"] = endpoint_public_access
             __props__.__dict__["fargate_profiles"] = fargate_profiles
             __props__.__dict__["force_update_version"] = force_update_version
+            __props__.__dict__["iam"] = iam
+            __props__.__dict__["ip_family"] = ip_family
+            __props__.__dict__["karpenter"] = karpenter
+            __props__.__dict__["kubernetes_service_ip_address_range"] = kubernetes_service_ip_address_range
             __props__.__dict__["log_group"] = log_group
+            __props__.__dict__["manifests"] = manifests
             __props__.__dict__["name"] = name
             __props__.__dict__["node_groups"] = node_groups
             __props__.__dict__["node_groups_only"] = node_groups_only
+            __props__.__dict__["pod_subnet_ids"] = pod_subnet_ids
             __props__.__dict__["public_access_cidrs"] = public_access_cidrs
             __props__.__dict__["readiness"] = readiness
+            __props__.__dict__["security_group_ids"] = security_group_ids
+            __props__.__dict__["security_group_rules"] = security_group_rules
+            __props__.__dict__["service_role_arn"] = service_role_arn
             __props__.__dict__["subnet_ids"] = subnet_ids
             __props__.__dict__["tags"] = tags
             __props__.__dict__["teardown"] = teardown
+            __props__.__dict__["upgrade_policy"] = upgrade_policy
             __props__.__dict__["version"] = version
             __props__.__dict__["account_id"] = None
             __props__.__dict__["claim"] = None
@@ -482,29 +822,46 @@ class Preflight(pulumi.CustomResource):
 
         __props__ = PreflightArgs.__new__(PreflightArgs)
 
+        __props__.__dict__["access_entries"] = None
         __props__.__dict__["account_id"] = None
         __props__.__dict__["addons"] = None
         __props__.__dict__["adopt"] = None
         __props__.__dict__["authentication_mode"] = None
+        __props__.__dict__["auto_mode"] = None
         __props__.__dict__["claim"] = None
+        __props__.__dict__["cluster_security_group_tags"] = None
+        __props__.__dict__["cni"] = None
+        __props__.__dict__["create_oidc_provider"] = None
+        __props__.__dict__["creator_admin"] = None
         __props__.__dict__["creator_arn"] = None
         __props__.__dict__["deletion_protection"] = None
         __props__.__dict__["enabled_cluster_log_types"] = None
+        __props__.__dict__["encryption_config_key_arn"] = None
         __props__.__dict__["endpoint_private_access"] = None
         __props__.__dict__["endpoint_public_access"] = None
         __props__.__dict__["fargate_profiles"] = None
         __props__.__dict__["force_update_version"] = None
+        __props__.__dict__["iam"] = None
+        __props__.__dict__["ip_family"] = None
+        __props__.__dict__["karpenter"] = None
+        __props__.__dict__["kubernetes_service_ip_address_range"] = None
         __props__.__dict__["log_group"] = None
+        __props__.__dict__["manifests"] = None
         __props__.__dict__["name"] = None
         __props__.__dict__["node_groups"] = None
         __props__.__dict__["node_groups_only"] = None
+        __props__.__dict__["pod_subnet_ids"] = None
         __props__.__dict__["public_access_cidrs"] = None
         __props__.__dict__["readiness"] = None
         __props__.__dict__["region"] = None
         __props__.__dict__["revision"] = None
+        __props__.__dict__["security_group_ids"] = None
+        __props__.__dict__["security_group_rules"] = None
+        __props__.__dict__["service_role_arn"] = None
         __props__.__dict__["subnet_ids"] = None
         __props__.__dict__["tags"] = None
         __props__.__dict__["teardown"] = None
+        __props__.__dict__["upgrade_policy"] = None
         __props__.__dict__["version"] = None
         __props__.__dict__["vpc_id"] = None
         return Preflight(resource_name, opts=opts, __props__=__props__)
@@ -514,6 +871,14 @@ class Preflight(pulumi.CustomResource):
             opts: Optional[pulumi.ResourceOptions] = None) -> pulumi.Output[bool]:
         __props__: dict = {}
         return pulumi.runtime.exists_resource(None, 'eksready:index:Preflight', id, __props__, opts or pulumi.ResourceOptions())
+
+    @_builtins.property
+    @pulumi.getter(name="accessEntries")
+    def access_entries(self) -> pulumi.Output[Optional[Mapping[str, 'outputs.ClusterAccessEntry']]]:
+        """
+        Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none.
+        """
+        return pulumi.get(self, "access_entries")
 
     @_builtins.property
     @pulumi.getter(name="accountId")
@@ -527,7 +892,7 @@ class Preflight(pulumi.CustomResource):
     @pulumi.getter
     def addons(self) -> pulumi.Output[Optional[Mapping[str, 'outputs.ClusterAddon']]]:
         """
-        EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, or coredns alone if there is only Fargate.
+        EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode.
         """
         return pulumi.get(self, "addons")
 
@@ -548,12 +913,52 @@ class Preflight(pulumi.CustomResource):
         return pulumi.get(self, "authentication_mode")
 
     @_builtins.property
+    @pulumi.getter(name="autoMode")
+    def auto_mode(self) -> pulumi.Output[Optional['outputs.AutoMode']]:
+        """
+        EKS Auto Mode. Defaults to off. It changes in place; switch it off before you remove this.
+        """
+        return pulumi.get(self, "auto_mode")
+
+    @_builtins.property
     @pulumi.getter
     def claim(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
         Matches a tag on the object while this resource is the one that may delete it.
         """
         return pulumi.get(self, "claim")
+
+    @_builtins.property
+    @pulumi.getter(name="clusterSecurityGroupTags")
+    def cluster_security_group_tags(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
+        """
+        Tags for the security group that EKS makes. Defaults to none. They change in place.
+        """
+        return pulumi.get(self, "cluster_security_group_tags")
+
+    @_builtins.property
+    @pulumi.getter
+    def cni(self) -> pulumi.Output[Optional['CNI']]:
+        """
+        Who provides the pod network. A change to none leaves the VPC CNI's software, and is refused while nodes may need its permissions.
+        """
+        return pulumi.get(self, "cni")
+
+    @_builtins.property
+    @pulumi.getter(name="createOidcProvider")
+    def create_oidc_provider(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it.
+        """
+        return pulumi.get(self, "create_oidc_provider")
+
+    @_builtins.property
+    @pulumi.getter(name="creatorAdmin")
+    def creator_admin(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Whether whoever first deploys the cluster gets an administrator's access entry. Defaults to true, unless the cluster is adopted. It changes in place.
+        """
+        return pulumi.get(self, "creator_admin")
 
     @_builtins.property
     @pulumi.getter(name="creatorArn")
@@ -578,6 +983,14 @@ class Preflight(pulumi.CustomResource):
         The control plane's logs to send to CloudWatch. They change in place.
         """
         return pulumi.get(self, "enabled_cluster_log_types")
+
+    @_builtins.property
+    @pulumi.getter(name="encryptionConfigKeyArn")
+    def encryption_config_key_arn(self) -> pulumi.Output[_builtins.str]:
+        """
+        A KMS key of your own for the cluster's data. Defaults to AWS's. It can be added in place, and then never changed.
+        """
+        return pulumi.get(self, "encryption_config_key_arn")
 
     @_builtins.property
     @pulumi.getter(name="endpointPrivateAccess")
@@ -612,12 +1025,52 @@ class Preflight(pulumi.CustomResource):
         return pulumi.get(self, "force_update_version")
 
     @_builtins.property
+    @pulumi.getter
+    def iam(self) -> pulumi.Output[Optional['outputs.IamSettings']]:
+        """
+        A permissions boundary and a path for every role that is made. A change of path is refused in preview.
+        """
+        return pulumi.get(self, "iam")
+
+    @_builtins.property
+    @pulumi.getter(name="ipFamily")
+    def ip_family(self) -> pulumi.Output['IPFamily']:
+        """
+        The address family of pods and Services.
+        """
+        return pulumi.get(self, "ip_family")
+
+    @_builtins.property
+    @pulumi.getter
+    def karpenter(self) -> pulumi.Output[Optional['outputs.ClusterKarpenter']]:
+        """
+        What Karpenter needs in AWS. Defaults to nothing.
+        """
+        return pulumi.get(self, "karpenter")
+
+    @_builtins.property
+    @pulumi.getter(name="kubernetesServiceIpAddressRange")
+    def kubernetes_service_ip_address_range(self) -> pulumi.Output[_builtins.str]:
+        """
+        The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks.
+        """
+        return pulumi.get(self, "kubernetes_service_ip_address_range")
+
+    @_builtins.property
     @pulumi.getter(name="logGroup")
     def log_group(self) -> pulumi.Output[Optional['outputs.ClusterLogGroup']]:
         """
         The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
         """
         return pulumi.get(self, "log_group")
+
+    @_builtins.property
+    @pulumi.getter
+    def manifests(self) -> pulumi.Output[Optional[Mapping[str, 'outputs.ClusterManifest']]]:
+        """
+        Kubernetes objects by key, applied before or after compute. Defaults to none.
+        """
+        return pulumi.get(self, "manifests")
 
     @_builtins.property
     @pulumi.getter
@@ -642,6 +1095,14 @@ class Preflight(pulumi.CustomResource):
         Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false.
         """
         return pulumi.get(self, "node_groups_only")
+
+    @_builtins.property
+    @pulumi.getter(name="podSubnetIds")
+    def pod_subnet_ids(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        Subnets for pods, one in each zone that has nodes, by the VPC CNI's custom networking. By default pods use their node's. Only new nodes follow a change.
+        """
+        return pulumi.get(self, "pod_subnet_ids")
 
     @_builtins.property
     @pulumi.getter(name="publicAccessCidrs")
@@ -676,6 +1137,30 @@ class Preflight(pulumi.CustomResource):
         return pulumi.get(self, "revision")
 
     @_builtins.property
+    @pulumi.getter(name="securityGroupIds")
+    def security_group_ids(self) -> pulumi.Output[Sequence[_builtins.str]]:
+        """
+        More security groups for the control plane. They change in place.
+        """
+        return pulumi.get(self, "security_group_ids")
+
+    @_builtins.property
+    @pulumi.getter(name="securityGroupRules")
+    def security_group_rules(self) -> pulumi.Output[Optional[Mapping[str, 'outputs.ClusterSecurityGroupRule']]]:
+        """
+        Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none.
+        """
+        return pulumi.get(self, "security_group_rules")
+
+    @_builtins.property
+    @pulumi.getter(name="serviceRoleArn")
+    def service_role_arn(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        A role of your own for the control plane. Defaults to one made for it. A change is refused in preview.
+        """
+        return pulumi.get(self, "service_role_arn")
+
+    @_builtins.property
     @pulumi.getter(name="subnetIds")
     def subnet_ids(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
         """
@@ -698,6 +1183,14 @@ class Preflight(pulumi.CustomResource):
         What a destroy does with what the cluster's workloads made in AWS.
         """
         return pulumi.get(self, "teardown")
+
+    @_builtins.property
+    @pulumi.getter(name="upgradePolicy")
+    def upgrade_policy(self) -> pulumi.Output['outputs.UpgradePolicy']:
+        """
+        What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
+        """
+        return pulumi.get(self, "upgrade_policy")
 
     @_builtins.property
     @pulumi.getter

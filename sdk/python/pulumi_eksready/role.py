@@ -23,6 +23,8 @@ class RoleArgs:
                  inline_policies: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  name_prefix: pulumi.Input[Optional[_builtins.str]] = None,
+                 path: pulumi.Input[Optional[_builtins.str]] = None,
+                 permissions_boundary: pulumi.Input[Optional[_builtins.str]] = None,
                  policy_arns: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None):
         """
@@ -32,6 +34,8 @@ class RoleArgs:
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] inline_policies: Policy documents in JSON, by name. They change in place.
         :param pulumi.Input[_builtins.str] name: The role's name. Defaults to namePrefix and a suffix that stays the same if the role is made again. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name, unique in the account and region. Defaults to the resource's name. It is read at creation only: a later change does nothing.
+        :param pulumi.Input[_builtins.str] path: The role's path. Defaults to `/`. A change replaces the resource.
+        :param pulumi.Input[_builtins.str] permissions_boundary: A policy that bounds the role's permissions. Defaults to none. It changes in place.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] policy_arns: Managed policies to attach. They change in place.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the role. They change in place.
         """
@@ -42,6 +46,10 @@ class RoleArgs:
             pulumi.set(__self__, "name", name)
         if name_prefix is not None:
             pulumi.set(__self__, "name_prefix", name_prefix)
+        if path is not None:
+            pulumi.set(__self__, "path", path)
+        if permissions_boundary is not None:
+            pulumi.set(__self__, "permissions_boundary", permissions_boundary)
         if policy_arns is not None:
             pulumi.set(__self__, "policy_arns", policy_arns)
         if tags is not None:
@@ -96,6 +104,30 @@ class RoleArgs:
         pulumi.set(self, "name_prefix", value)
 
     @_builtins.property
+    @pulumi.getter
+    def path(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The role's path. Defaults to `/`. A change replaces the resource.
+        """
+        return pulumi.get(self, "path")
+
+    @path.setter
+    def path(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "path", value)
+
+    @_builtins.property
+    @pulumi.getter(name="permissionsBoundary")
+    def permissions_boundary(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A policy that bounds the role's permissions. Defaults to none. It changes in place.
+        """
+        return pulumi.get(self, "permissions_boundary")
+
+    @permissions_boundary.setter
+    def permissions_boundary(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "permissions_boundary", value)
+
+    @_builtins.property
     @pulumi.getter(name="policyArns")
     def policy_arns(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
@@ -130,6 +162,8 @@ class Role(pulumi.CustomResource):
                  inline_policies: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  name_prefix: pulumi.Input[Optional[_builtins.str]] = None,
+                 path: pulumi.Input[Optional[_builtins.str]] = None,
+                 permissions_boundary: pulumi.Input[Optional[_builtins.str]] = None,
                  policy_arns: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  __props__=None):
@@ -142,6 +176,8 @@ class Role(pulumi.CustomResource):
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] inline_policies: Policy documents in JSON, by name. They change in place.
         :param pulumi.Input[_builtins.str] name: The role's name. Defaults to namePrefix and a suffix that stays the same if the role is made again. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name, unique in the account and region. Defaults to the resource's name. It is read at creation only: a later change does nothing.
+        :param pulumi.Input[_builtins.str] path: The role's path. Defaults to `/`. A change replaces the resource.
+        :param pulumi.Input[_builtins.str] permissions_boundary: A policy that bounds the role's permissions. Defaults to none. It changes in place.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] policy_arns: Managed policies to attach. They change in place.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the role. They change in place.
         """
@@ -173,6 +209,8 @@ class Role(pulumi.CustomResource):
                  inline_policies: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  name_prefix: pulumi.Input[Optional[_builtins.str]] = None,
+                 path: pulumi.Input[Optional[_builtins.str]] = None,
+                 permissions_boundary: pulumi.Input[Optional[_builtins.str]] = None,
                  policy_arns: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  __props__=None):
@@ -190,6 +228,8 @@ class Role(pulumi.CustomResource):
             __props__.__dict__["inline_policies"] = inline_policies
             __props__.__dict__["name"] = name
             __props__.__dict__["name_prefix"] = name_prefix
+            __props__.__dict__["path"] = path
+            __props__.__dict__["permissions_boundary"] = permissions_boundary
             __props__.__dict__["policy_arns"] = policy_arns
             __props__.__dict__["tags"] = tags
             __props__.__dict__["account_id"] = None
@@ -227,6 +267,8 @@ class Role(pulumi.CustomResource):
         __props__.__dict__["inline_policies"] = None
         __props__.__dict__["name"] = None
         __props__.__dict__["name_prefix"] = None
+        __props__.__dict__["path"] = None
+        __props__.__dict__["permissions_boundary"] = None
         __props__.__dict__["policy_arns"] = None
         __props__.__dict__["region"] = None
         __props__.__dict__["revision"] = None
@@ -295,6 +337,22 @@ class Role(pulumi.CustomResource):
         The start of the generated name, unique in the account and region. Defaults to the resource's name.
         """
         return pulumi.get(self, "name_prefix")
+
+    @_builtins.property
+    @pulumi.getter
+    def path(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        The role's path.
+        """
+        return pulumi.get(self, "path")
+
+    @_builtins.property
+    @pulumi.getter(name="permissionsBoundary")
+    def permissions_boundary(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        A policy that bounds the role's permissions. Defaults to none. It changes in place.
+        """
+        return pulumi.get(self, "permissions_boundary")
 
     @_builtins.property
     @pulumi.getter(name="policyArns")

@@ -118,6 +118,11 @@ func (a *Account) listCompute(ctx context.Context, found *inventory) {
 			found.add("ec2:snapshot", snapshot.SnapshotId)
 		}
 	}
+	if out, err := a.EC2.DescribePlacementGroups(ctx, nil); found.ok(err) {
+		for _, group := range out.PlacementGroups {
+			found.add("ec2:placement-group", group.GroupName)
+		}
+	}
 	if out, err := a.EC2.DescribeLaunchTemplates(ctx, nil); found.ok(err) {
 		for _, template := range out.LaunchTemplates {
 			found.add("ec2:launch-template", template.LaunchTemplateId, template.LaunchTemplateName)

@@ -99,6 +99,11 @@ func (a *Account) seedGateways(ctx context.Context, network Network) error {
 	if err != nil {
 		return err
 	}
+	natInterface := aws.ToString(nat.NatGateway.NatGatewayAddresses[0].NetworkInterfaceId)
+	kind := []types.Tag{{Key: new(InterfaceTypeFact), Value: new("nat_gateway")}}
+	if _, err := a.EC2.CreateTags(ctx, &ec2.CreateTagsInput{Resources: []string{natInterface}, Tags: kind}); err != nil {
+		return err
+	}
 	return a.seedRouteTable(ctx, network.VPCID, network.Private, ec2.CreateRouteInput{NatGatewayId: nat.NatGateway.NatGatewayId})
 }
 

@@ -39,6 +39,10 @@ var All = []Addon{
 		versions: builds("v1.11.3", "v1.11.4", "v1.12.1", "v1.12.3", "v1.12.4", "v1.13.1"),
 	},
 	{
+		Name: "eks-node-monitoring-agent", Type: "observability", DaemonSet: "eks-node-monitoring-agent", ServiceAccount: "eks-node-monitoring-agent",
+		versions: builds("v1.2.0", "v1.3.0", "v1.4.0", "v1.4.1", "v1.4.2", "v1.5.0"),
+	},
+	{
 		Name: "eks-pod-identity-agent", Type: "security", DaemonSet: "eks-pod-identity-agent", ServiceAccount: "eks-pod-identity-agent",
 		versions: builds("v1.3.5", "v1.3.6", "v1.3.7", "v1.3.8", "v1.3.9", "v1.3.10"),
 	},

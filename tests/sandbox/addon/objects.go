@@ -10,6 +10,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/yaml"
 
@@ -68,11 +69,19 @@ func (i Installation) objects() ([]controlplane.Object, error) {
 				{Name: "dns-tcp", Port: 53, Protocol: corev1.ProtocolTCP, TargetPort: intstr.FromInt32(53)},
 			},
 		}})
+	case "vpc-cni":
+		definition := &unstructured.Unstructured{}
+		objects = append(objects, definition)
+		return objects, yaml.Unmarshal([]byte(eniConfigs), definition)
 	case "aws-ebs-csi-driver":
 		objects = append(objects, &storagev1.CSIDriver{TypeMeta: typeOf("storage.k8s.io/v1", "CSIDriver"), ObjectMeta: metav1.ObjectMeta{Name: "ebs.csi.aws.com"}})
 	}
 	return objects, nil
 }
+
+const eniConfigs = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: eniconfigs.crd.k8s.amazonaws.com},
+  spec: {group: crd.k8s.amazonaws.com, scope: Cluster, names: {kind: ENIConfig, plural: eniconfigs}, versions: [
+    {name: v1alpha1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`
 
 func typeOf(apiVersion, kind string) metav1.TypeMeta {
 	return metav1.TypeMeta{APIVersion: apiVersion, Kind: kind}

@@ -38,7 +38,7 @@ func (c *cluster) createAddon(_ *request, in *eks.CreateAddonInput) (*eks.Create
 	tags, err := checkedTags(in.Tags)
 	a := &managedAddon{cluster: c, software: software, stop: func() {}, Addon: types.Addon{
 		AddonName: in.AddonName, AddonArn: arnOf("addon/%s/%s/%s", c.name, software.Name, world.UUID()), ClusterName: &c.name,
-		AddonVersion:        cmp.Or(in.AddonVersion, new(software.DefaultVersion(*c.Version))),
+		AddonVersion:        cmp.Or(in.AddonVersion, new(c.defaultVersion(software, *c.Version))),
 		ConfigurationValues: nonEmpty(in.ConfigurationValues), ServiceAccountRoleArn: nonEmpty(in.ServiceAccountRoleArn),
 		CreatedAt: timestamp(), ModifiedAt: timestamp(), Tags: tags, Health: &types.AddonHealth{Issues: []types.AddonIssue{}},
 		NamespaceConfig: &types.AddonNamespaceConfigResponse{Namespace: new("kube-system")},

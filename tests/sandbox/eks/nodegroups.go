@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/eksready/pulumi-eksready/tests/sandbox/account"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/fault"
 	"github.com/eksready/pulumi-eksready/tests/sandbox/fleet"
 	"github.com/eksready/pulumi-eksready/tests/sandbox/release"
 	"github.com/eksready/pulumi-eksready/tests/sandbox/world"
@@ -137,7 +138,11 @@ func (g *nodegroup) releaseFor(version string, wanted *string, t template) (*str
 	case wanted != nil && !strings.HasPrefix(*wanted, version+"."):
 		return nil, invalidParameter("Requested release version %s is not valid for kubernetes version %s.", *wanted, version)
 	}
-	return cmp.Or(wanted, new(release.AmazonLinux(version))), nil
+	newest := release.AmazonLinux(version)
+	if g.cluster.world.Faults.Has(fault.NewReleases) {
+		newest = strings.Replace(newest, "-202601", "-202602", 1)
+	}
+	return cmp.Or(wanted, &newest), nil
 }
 
 func (g *nodegroup) instanceTypes() []string {

@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/eksready/pulumi-eksready/tests/sandbox/addon"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/fault"
 	"github.com/eksready/pulumi-eksready/tests/sandbox/release"
 )
 
@@ -47,7 +48,7 @@ func (s *Service) describeAddonVersions(r *request, in *eks.DescribeAddonVersion
 	for _, a := range addon.All {
 		info := types.AddonInfo{AddonName: &a.Name, Type: &a.Type, Owner: new("aws"), Publisher: new("eks"), DefaultNamespace: new("kube-system")}
 		for _, version := range a.AllVersions() {
-			if compatible := compatibilities(a, version, in.KubernetesVersion); compatible != nil {
+			if compatible := s.compatibilities(a, version, in.KubernetesVersion); compatible != nil {
 				info.AddonVersions = append(info.AddonVersions, types.AddonVersionInfo{
 					AddonVersion: &version, Architecture: []string{"amd64", "arm64"}, ComputeTypes: []string{"ec2"},
 					Compatibilities: compatible, RequiresIamPermissions: a.Policy != "",
@@ -62,11 +63,18 @@ func (s *Service) describeAddonVersions(r *request, in *eks.DescribeAddonVersion
 	return &eks.DescribeAddonVersionsOutput{Addons: kept, NextToken: next}, err
 }
 
-func compatibilities(a addon.Addon, version string, only *string) (compatible []types.Compatibility) {
+func (s *Service) defaultVersion(a addon.Addon, kubernetes string) string {
+	if versions := a.Versions(kubernetes); s.world.Faults.Has(fault.NewReleases) {
+		return versions[len(versions)-1]
+	}
+	return a.DefaultVersion(kubernetes)
+}
+
+func (s *Service) compatibilities(a addon.Addon, version string, only *string) (compatible []types.Compatibility) {
 	for _, k := range release.All {
 		if unsetOr(only, k.Version) && slices.Contains(a.Versions(k.Version), version) {
 			compatible = append(compatible, types.Compatibility{
-				ClusterVersion: &k.Version, PlatformVersions: []string{"*"}, DefaultVersion: version == a.DefaultVersion(k.Version),
+				ClusterVersion: &k.Version, PlatformVersions: []string{"*"}, DefaultVersion: version == s.defaultVersion(a, k.Version),
 			})
 		}
 	}

@@ -17,6 +17,7 @@ const (
 	HiddenUpdate          Fault = "hidden-update"
 	NodegroupDeleteFailed Fault = "nodegroup-delete-failed"
 	DeprecatedAPIs        Fault = "deprecated-apis"
+	NewReleases           Fault = "new-releases"
 )
 
 // valueRule is the value that a fault takes when none is given, and the check of a given one.
@@ -38,6 +39,7 @@ var faults = map[Fault]valueRule{
 	HiddenUpdate:          {"300", seconds},
 	NodegroupDeleteFailed: {"", oneOf("")},
 	DeprecatedAPIs:        {"", oneOf("")},
+	NewReleases:           {"", oneOf("")},
 }
 
 // Hazard names an unkindness of AWS that is on unless the fault "off.<name>" is set.

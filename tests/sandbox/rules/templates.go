@@ -15,11 +15,7 @@ import (
 
 // createTemplate tags the template afterwards, since moto would also copy its tags into the first version's data.
 func createTemplate(c call) (*wire.Response, error) {
-	var tags []types.Tag
-	for i := 1; c.Form.Has(fmt.Sprintf("TagSpecification.1.Tag.%d.Key", i)); i++ {
-		prefix := fmt.Sprintf("TagSpecification.1.Tag.%d.", i)
-		tags = append(tags, types.Tag{Key: new(c.Form.Get(prefix + "Key")), Value: new(c.Form.Get(prefix + "Value"))})
-	}
+	tags := c.creationTags()
 	dropParameters(c.Form, "TagSpecification.")
 	response := c.forward()
 	if !response.OK() || tags == nil {
@@ -27,6 +23,26 @@ func createTemplate(c call) (*wire.Response, error) {
 	}
 	_, err := c.regional.EC2.CreateTags(c.ctx, &ec2.CreateTagsInput{Resources: []string{response.Text("launchTemplateId")}, Tags: tags})
 	return response, err
+}
+
+func (c call) creationTags() (tags []types.Tag) {
+	for i := 1; c.Form.Has(fmt.Sprintf("TagSpecification.1.Tag.%d.Key", i)); i++ {
+		prefix := fmt.Sprintf("TagSpecification.1.Tag.%d.", i)
+		tags = append(tags, types.Tag{Key: new(c.Form.Get(prefix + "Key")), Value: new(c.Form.Get(prefix + "Value"))})
+	}
+	return tags
+}
+
+func setTags(resource *etree.Element, tags []types.Tag) {
+	if stale := resource.SelectElement("tagSet"); stale != nil {
+		remove(stale)
+	}
+	list := resource.CreateElement("tagSet")
+	for _, tag := range tags {
+		item := list.CreateElement("item")
+		wire.SetChild(item, "key", *tag.Key)
+		wire.SetChild(item, "value", *tag.Value)
+	}
 }
 
 func dropParameters(form url.Values, prefix string) {
@@ -47,17 +63,13 @@ func describeTemplates(c call) (*wire.Response, error) {
 	}
 	response.EditXML(func(root *etree.Element) {
 		for _, template := range root.FindElements("launchTemplates/item") {
-			if stale := template.SelectElement("tagSet"); stale != nil {
-				remove(stale)
-			}
-			list := template.CreateElement("tagSet")
+			var tags []types.Tag
 			for _, tag := range current.Tags {
 				if *tag.ResourceId == wire.ChildText(template, "launchTemplateId") {
-					item := list.CreateElement("item")
-					wire.SetChild(item, "key", *tag.Key)
-					wire.SetChild(item, "value", *tag.Value)
+					tags = append(tags, types.Tag{Key: tag.Key, Value: tag.Value})
 				}
 			}
+			setTags(template, tags)
 		}
 	})
 	return response, nil

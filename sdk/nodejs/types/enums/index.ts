@@ -26,6 +26,48 @@ export const AccessScopeType = {
  */
 export type AccessScopeType = (typeof AccessScopeType)[keyof typeof AccessScopeType];
 
+export const AddonIdentityType = {
+    PodIdentity: "podIdentity",
+    Irsa: "irsa",
+    NodeRole: "nodeRole",
+} as const;
+
+/**
+ * EKS Pod Identity, IAM roles for service accounts, or the nodes' role, which then gets AWS's recommended policy.
+ */
+export type AddonIdentityType = (typeof AddonIdentityType)[keyof typeof AddonIdentityType];
+
+export const AmiType = {
+    Al2X8664: "AL2_x86_64",
+    Al2X8664Gpu: "AL2_x86_64_GPU",
+    Al2Arm64: "AL2_ARM_64",
+    Custom: "CUSTOM",
+    BottlerocketArm64: "BOTTLEROCKET_ARM_64",
+    BottlerocketX8664: "BOTTLEROCKET_x86_64",
+    BottlerocketArm64Fips: "BOTTLEROCKET_ARM_64_FIPS",
+    BottlerocketX8664Fips: "BOTTLEROCKET_x86_64_FIPS",
+    BottlerocketArm64Nvidia: "BOTTLEROCKET_ARM_64_NVIDIA",
+    BottlerocketX8664Nvidia: "BOTTLEROCKET_x86_64_NVIDIA",
+    BottlerocketArm64NvidiaFips: "BOTTLEROCKET_ARM_64_NVIDIA_FIPS",
+    BottlerocketX8664NvidiaFips: "BOTTLEROCKET_x86_64_NVIDIA_FIPS",
+    WindowsCore2019X8664: "WINDOWS_CORE_2019_x86_64",
+    WindowsFull2019X8664: "WINDOWS_FULL_2019_x86_64",
+    WindowsCore2022X8664: "WINDOWS_CORE_2022_x86_64",
+    WindowsFull2022X8664: "WINDOWS_FULL_2022_x86_64",
+    WindowsCore2025X8664: "WINDOWS_CORE_2025_x86_64",
+    WindowsFull2025X8664: "WINDOWS_FULL_2025_x86_64",
+    Al2023X8664Standard: "AL2023_x86_64_STANDARD",
+    Al2023Arm64Standard: "AL2023_ARM_64_STANDARD",
+    Al2023X8664Neuron: "AL2023_x86_64_NEURON",
+    Al2023X8664Nvidia: "AL2023_x86_64_NVIDIA",
+    Al2023Arm64Nvidia: "AL2023_ARM_64_NVIDIA",
+} as const;
+
+/**
+ * One of EKS's node images.
+ */
+export type AmiType = (typeof AmiType)[keyof typeof AmiType];
+
 export const AuthenticationMode = {
     Api: "API",
     ApiAndConfigMap: "API_AND_CONFIG_MAP",
@@ -49,6 +91,16 @@ export const BarrierStage = {
  */
 export type BarrierStage = (typeof BarrierStage)[keyof typeof BarrierStage];
 
+export const CNI = {
+    VpcCni: "vpc-cni",
+    None: "none",
+} as const;
+
+/**
+ * With `none`, install a CNI yourself: in an early manifest, or between the Cluster and a NodeGroup.
+ */
+export type CNI = (typeof CNI)[keyof typeof CNI];
+
 export const CapacityType = {
     OnDemand: "ON_DEMAND",
     Spot: "SPOT",
@@ -70,6 +122,27 @@ export const Evidence = {
  * `kubernetes` asks the API server. `aws` trusts AWS's statuses alone. `auto` asks the API server, and falls back to AWS, saying so, only for a private endpoint that this machine cannot reach.
  */
 export type Evidence = (typeof Evidence)[keyof typeof Evidence];
+
+export const IPFamily = {
+    Ipv4: "ipv4",
+    Ipv6: "ipv6",
+} as const;
+
+/**
+ * The address family of pods and Services.
+ */
+export type IPFamily = (typeof IPFamily)[keyof typeof IPFamily];
+
+export const InstanceStore = {
+    Raid0: "RAID0",
+    Raid10: "RAID10",
+    Mount: "Mount",
+} as const;
+
+/**
+ * A RAID of the local disks holds images, pods and their logs; `Mount` only mounts each disk. Bottlerocket has RAID0 alone.
+ */
+export type InstanceStore = (typeof InstanceStore)[keyof typeof InstanceStore];
 
 export const LogType = {
     Api: "api",
@@ -114,6 +187,17 @@ export const OnUpdate = {
  */
 export type OnUpdate = (typeof OnUpdate)[keyof typeof OnUpdate];
 
+export const OperatingSystem = {
+    Al2023: "AL2023",
+    Bottlerocket: "Bottlerocket",
+    Windows: "Windows",
+} as const;
+
+/**
+ * The operating system of nodes. Windows is Server 2022 Core.
+ */
+export type OperatingSystem = (typeof OperatingSystem)[keyof typeof OperatingSystem];
+
 export const Phase = {
     BeforeCompute: "beforeCompute",
     AfterCompute: "afterCompute",
@@ -123,6 +207,36 @@ export const Phase = {
  * Whether something is in place before the first node starts, or made once nodes are Ready.
  */
 export type Phase = (typeof Phase)[keyof typeof Phase];
+
+export const RuleDirection = {
+    Ingress: "ingress",
+    Egress: "egress",
+} as const;
+
+/**
+ * Which way a rule's traffic goes.
+ */
+export type RuleDirection = (typeof RuleDirection)[keyof typeof RuleDirection];
+
+export const RuleTarget = {
+    ControlPlane: "controlPlane",
+    Nodes: "nodes",
+} as const;
+
+/**
+ * The control plane's private endpoint, or the nodes of the Cluster's groups.
+ */
+export type RuleTarget = (typeof RuleTarget)[keyof typeof RuleTarget];
+
+export const SupportType = {
+    Extended: "EXTENDED",
+    Standard: "STANDARD",
+} as const;
+
+/**
+ * EXTENDED keeps the version for 12 more months, at a charge. With STANDARD, AWS upgrades the cluster.
+ */
+export type SupportType = (typeof SupportType)[keyof typeof SupportType];
 
 export const TaintEffect = {
     NoSchedule: "NO_SCHEDULE",
@@ -176,6 +290,40 @@ export const TeardownVolumes = {
  * Keep and report all volumes, or delete those of dynamically provisioned PersistentVolumes whose reclaim policy is Delete.
  */
 export type TeardownVolumes = (typeof TeardownVolumes)[keyof typeof TeardownVolumes];
+
+export const UpdateStrategy = {
+    Default: "DEFAULT",
+    Minimal: "MINIMAL",
+} as const;
+
+/**
+ * DEFAULT launches new nodes first. MINIMAL ends old ones first, for scarce instance types.
+ */
+export type UpdateStrategy = (typeof UpdateStrategy)[keyof typeof UpdateStrategy];
+
+export const VolumeType = {
+    Gp3: "gp3",
+    Gp2: "gp2",
+    Io1: "io1",
+    Io2: "io2",
+    St1: "st1",
+    Sc1: "sc1",
+} as const;
+
+/**
+ * The type of an EBS volume.
+ */
+export type VolumeType = (typeof VolumeType)[keyof typeof VolumeType];
+
+export const WorkloadIdentityType = {
+    PodIdentity: "podIdentity",
+    Irsa: "irsa",
+} as const;
+
+/**
+ * EKS Pod Identity, or IAM roles for service accounts, which alone works on Fargate and needs an OIDC provider.
+ */
+export type WorkloadIdentityType = (typeof WorkloadIdentityType)[keyof typeof WorkloadIdentityType];
 
 export const WorkloadKind = {
     Ingress: "Ingress",

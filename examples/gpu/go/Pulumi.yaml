@@ -1,0 +1,3 @@
+name: gpu
+description: GPU training nodes with EFA
+runtime: go

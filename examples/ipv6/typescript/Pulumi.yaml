@@ -1,0 +1,3 @@
+name: ipv6
+description: An IPv6 cluster
+runtime: nodejs

@@ -1,0 +1,3 @@
+name: karpenter
+description: Karpenter on a small system group
+runtime: nodejs

@@ -1,0 +1,3 @@
+name: own-cni
+description: A cluster with a CNI of your own
+runtime: nodejs

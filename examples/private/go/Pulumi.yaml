@@ -1,0 +1,3 @@
+name: private
+description: A fully private, regulated cluster
+runtime: go

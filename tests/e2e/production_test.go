@@ -1,0 +1,221 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	k8stypes "k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/eksready/pulumi-eksready/tests/harness"
+	"github.com/eksready/pulumi-eksready/tests/harness/program"
+	"github.com/eksready/pulumi-eksready/tests/sandbox"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/fleet"
+)
+
+var (
+	eniConfigs = schema.GroupVersionResource{Group: "crd.k8s.amazonaws.com", Version: "v1alpha1", Resource: "eniconfigs"}
+	widgets    = schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "widgets"}
+)
+
+const (
+	widget    = "apiVersion: example.com/v1\r\nkind: Widget\r\nmetadata: {name: %s, namespace: shop}\r\nspec: {size: 1}\r\n---\r\n"
+	widgetCRD = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.example.com}, spec: {
+  group: example.com, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [
+    {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}
+---
+{apiVersion: v1, kind: Namespace, metadata: {name: shop}}
+`
+)
+
+func viewIn(principal any, namespace string) object {
+	return object{"principalArn": principal, "kubernetesGroups": []string{namespace}, "accessPolicies": object{"view": object{
+		"policyArn": accessPolicy("AmazonEKSViewPolicy"), "accessScope": object{"type": "namespace", "namespaces": []string{namespace}},
+	}}}
+}
+
+// TestProductionInputs covers, on one cluster, the inputs that no example has.
+func TestProductionInputs(t *testing.T) {
+	t.Parallel()
+	const name, deployer = "full", "arn:aws:iam::123456789012:user/deployer"
+	account := harness.Start(t, sandbox.Options{})
+	image := *must(account.EC2.RegisterImage(t.Context(), &ec2.RegisterImageInput{Name: new("golden")}))(t).ImageId
+	ownTemplate := must(account.EC2.CreateLaunchTemplate(t.Context(), &ec2.CreateLaunchTemplateInput{
+		LaunchTemplateName: new("mine"), LaunchTemplateData: &ec2types.RequestLaunchTemplateData{InstanceType: "m7g.large"},
+	}))(t).LaunchTemplate.LaunchTemplateId
+	empty := object{"minSize": 0}
+	inputs := object{
+		"name": name, "subnetIds": account.Network().Private, "podSubnetIds": account.Network().Isolated, "iam": object{"path": "/eks/"},
+		"kubernetesServiceIpAddressRange": "172.21.0.0/16", "upgradePolicy": object{"supportType": "STANDARD"}, "clusterSecurityGroupTags": object{"a": "1"},
+		"createOidcProvider": true, "karpenter": object{"enabled": true},
+		"securityGroupRules": object{
+			"vpn": object{"fromPort": 443, "cidrBlocks": []string{"10.8.0.0/16"}, "description": "VPN"},
+			"ssh": object{"appliesTo": "nodes", "fromPort": 22, "cidrBlocks": []string{"10.8.0.0/16"}},
+		},
+		"accessEntries": object{"one": viewIn(program.Ref("team", "arn"), "a"), "two": viewIn(program.Ref("team", "arn"), "b"), "me": viewIn(deployer, "c")},
+		"nodeGroups": object{
+			"golden":  object{"amiId": image, "maxPods": 40, "capacityType": "SPOT", "tags": object{"backup": "no"}, "updateConfig": object{"maxUnavailablePercentage": 50}},
+			"mine":    object{"launchTemplate": object{"id": *ownTemplate}, "scalingConfig": empty},
+			"windows": object{"operatingSystem": "Windows", "scalingConfig": empty},
+			"rocket": object{
+				"operatingSystem": "Bottlerocket", "instanceTypes": []string{"g5g.xlarge"}, "scalingConfig": empty, "maxPods": 20,
+				"bottlerocketSettings": object{"settings": object{"motd": `say "hi"`}},
+			},
+		},
+		"manifests": object{
+			"widgets": object{"phase": "beforeCompute", "yaml": "\ufeff" + fmt.Sprintf(widget, "kept") + fmt.Sprintf(widget, "dropped") + widgetCRD},
+			"label":   object{"objects": []object{{"apiVersion": "v1", "kind": "Namespace", "metadata": object{"name": "kube-public", "labels": object{"seen": "yes"}}}}},
+		},
+	}
+	stack := account.NewStack(t, program.New())
+	describe := func(changes object) {
+		inputs = with(inputs, changes)
+		workload := inCluster("ServiceAccountRole", "reader", object{
+			"namespace": "shop", "serviceAccount": "reader", "createServiceAccount": true, "policyArns": []string{"arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess"},
+		})
+		workload.Kind = program.KindComponent
+		stack.SetProgram(t, program.New(
+			program.Custom("Role", "team", object{"name": "team", "assumeRolePolicy": trustPolicy("ec2.amazonaws.com")}), program.Cluster("prod", inputs), workload))
+	}
+	describe(nil)
+	stack.Up(t, "--skip-preview=false")
+	c, team := newTenant(t, account, name), *describeRole(t, account, "team").Arn
+	objects := dynamic.NewForConfigOrDie(c.config)
+	cluster, golden := describeCluster(t, account, name), describeGroup(t, account, name, "golden")
+	clusterGroup := *cluster.ResourcesVpcConfig.ClusterSecurityGroupId
+
+	t.Run("the control plane and its roles", func(t *testing.T) {
+		assert.Equal(t, "172.21.0.0/16", *cluster.KubernetesNetworkConfig.ServiceIpv4Cidr)
+		assert.EqualValues(t, "STANDARD", cluster.UpgradePolicy.SupportType)
+		assert.Contains(t, *cluster.RoleArn, ":role/eks/")
+		assert.Contains(t, *golden.NodeRole, ":role/eks/")
+		require.Len(t, cluster.ResourcesVpcConfig.SecurityGroupIds, 1)
+		assert.Equal(t, []string{"in tcp 443 10.8.0.0/16"}, rulesOf(t, account, cluster.ResourcesVpcConfig.SecurityGroupIds[0]))
+	})
+
+	t.Run("entries are merged by principal, the creator's too", func(t *testing.T) {
+		assert.Equal(t, tags{"AmazonEKSViewPolicy": "a,b"}, grantsOf(t, account, name, team))
+		assert.Equal(t, tags{"AmazonEKSClusterAdminPolicy": "", "AmazonEKSViewPolicy": "c"}, grantsOf(t, account, name, deployer))
+		c.runPodThatNeeds(t, "shop", "reader", "s3:GetObject")
+	})
+
+	t.Run("ENIConfigs and early manifests are there before any node", func(t *testing.T) {
+		harness.AssertBefore(t, account.History().Calls(http.MethodPatch).Named("/eniconfigs/"), account.History().Calls("CreateNodegroup"))
+		harness.AssertBefore(t, account.History().Calls(http.MethodPatch).Named("/widgets/"), account.History().Calls("CreateNodegroup"))
+		assert.Equal(t, object{"subnet": account.Network().Isolated[0], "securityGroups": []any{clusterGroup}},
+			must(objects.Resource(eniConfigs).Get(t.Context(), "us-west-2a", metav1.GetOptions{}))(t).Object["spec"])
+		assert.Contains(t, readyNodes(t, account, name)[0].Annotations[fleet.CNIEnvAnnotation], `"AWS_VPC_K8S_CNI_CUSTOM_NETWORK_CFG":"true"`)
+	})
+
+	t.Run("each kind of node gets its image, disks and user data", func(t *testing.T) {
+		template := templateOf(t, account, golden)
+		assertSays(t, userDataParts(t, template)["application/node.eks.aws"], *cluster.Endpoint, *cluster.CertificateAuthority.Data, "cidr: 172.21.0.0/16")
+		assert.EqualValues(t, "required", template.MetadataOptions.HttpTokens)
+		assert.Len(t, template.TagSpecifications, 3)
+		require.Len(t, template.SecurityGroupIds, 2)
+		assert.Contains(t, template.SecurityGroupIds, clusterGroup)
+		assert.EqualValues(t, "SPOT", golden.CapacityType)
+		assert.EqualValues(t, 50, *golden.UpdateConfig.MaxUnavailablePercentage)
+		assert.EqualValues(t, 40, readyNodes(t, account, name)[0].Status.Capacity.Pods().Value())
+		assert.EqualValues(t, "AL2023_ARM_64_STANDARD", describeGroup(t, account, name, "mine").AmiType)
+
+		rocket, windows := describeGroup(t, account, name, "rocket"), describeGroup(t, account, name, "windows")
+		assert.EqualValues(t, "BOTTLEROCKET_ARM_64_NVIDIA", rocket.AmiType)
+		assert.Equal(t, "[settings]\nmotd = \"say \\\"hi\\\"\"\n[settings.kubernetes]\nmax-pods = 20\n", userData(t, templateOf(t, account, rocket)))
+		assert.Equal(t, []string{"/dev/xvda 0 gp3 0", "/dev/xvdb 20 gp3 0"}, encryptedDisks(t, templateOf(t, account, rocket)))
+		assert.EqualValues(t, "WINDOWS_CORE_2022_x86_64", windows.AmiType)
+		assert.Equal(t, []string{"/dev/sda1 50 gp3 0"}, encryptedDisks(t, templateOf(t, account, windows)))
+		assert.Contains(t, attachedPolicies(t, account, *cluster.RoleArn), "AmazonEKSVPCResourceController")
+	})
+
+	t.Run("a refresh finds nothing but drift, and imports show no diff", func(t *testing.T) {
+		must(objects.Resource(widgets).Namespace("shop").Patch(t.Context(), "kept", k8stypes.MergePatchType, []byte(`{"spec": {"size": 2}}`), metav1.PatchOptions{}))(t)
+		stack.Refresh(t)
+		plan := stack.Preview(t)
+		assert.Equal(t, plan.OfType("Manifest").Changes(), slices.DeleteFunc(plan.Changes(), func(step string) bool { return strings.Contains(step, ":Barrier::") }))
+		assert.Len(t, plan.OfType("Manifest").Changes(), 1)
+		testImport(t, account, stack)
+	})
+
+	t.Run("edits apply in place", func(t *testing.T) {
+		before := account.History()
+		describe(object{
+			"upgradePolicy": object{"supportType": "EXTENDED"}, "encryptionConfigKeyArn": keyArn, "clusterSecurityGroupTags": object{"b": "2"},
+			"iam":                object{"path": "/eks/", "permissionsBoundary": "arn:aws:iam::aws:policy/PowerUserAccess"},
+			"securityGroupRules": object{"ssh": object{"appliesTo": "nodes", "fromPort": 2222, "cidrBlocks": []string{"10.8.0.0/16"}}},
+			"accessEntries":      object{"renamed": viewIn(team, "b")},
+			"manifests":          object{"widgets": object{"phase": "beforeCompute", "yaml": fmt.Sprintf(widget, "kept") + widgetCRD}},
+			"addons":             object{"vpc-cni": object{"identity": object{"type": "irsa"}}},
+			"autoMode":           object{"enabled": true},
+		})
+		stack.Up(t)
+		assert.Empty(t, account.History().Since(before).Calls("CreateNodegroup", "UpdateNodegroupVersion", "DeleteAccessEntry"))
+		live := describeCluster(t, account, name)
+		assert.EqualValues(t, "EXTENDED", live.UpgradePolicy.SupportType)
+		assert.Equal(t, keyArn, *live.EncryptionConfig[0].Provider.KeyArn)
+		assert.Equal(t, []string{"general-purpose", "system"}, live.ComputeConfig.NodePools)
+		assert.Empty(t, live.ResourcesVpcConfig.SecurityGroupIds)
+		assert.NotNil(t, describeRole(t, account, *golden.NodeRole).PermissionsBoundary)
+		nodeGroups := templateOf(t, account, golden).SecurityGroupIds
+		assert.Equal(t, []string{"in tcp 2222 10.8.0.0/16"}, rulesOf(t, account, nodeGroups[1-slices.Index(nodeGroups, clusterGroup)]))
+		assert.Equal(t, tags{"AmazonEKSViewPolicy": "b"}, grantsOf(t, account, name, team))
+		assert.Equal(t, tags{"AmazonEKSClusterAdminPolicy": ""}, grantsOf(t, account, name, deployer))
+
+		left := must(objects.Resource(widgets).List(t.Context(), metav1.ListOptions{}))(t).Items
+		require.Len(t, left, 1, "what was dropped is pruned")
+		assert.Equal(t, object{"size": int64(1)}, left[0].Object["spec"], "drift is mended")
+		assert.Nil(t, must(c.CoreV1().Namespaces().Get(t.Context(), "kube-public", metav1.GetOptions{}))(t).DeletionTimestamp)
+	})
+
+	t.Run("nodes lose the CNI's policy only once it runs under its own role", func(t *testing.T) {
+		assert.Equal(t, []string{"AmazonEKS_CNI_Policy"}, attachedPolicies(t, account, *describeAddon(t, account, name, "vpc-cni").ServiceAccountRoleArn))
+		assert.Contains(t, attachedPolicies(t, account, *golden.NodeRole), "AmazonEKS_CNI_Policy")
+		stack.Up(t)
+		assert.NotContains(t, attachedPolicies(t, account, *golden.NodeRole), "AmazonEKS_CNI_Policy")
+	})
+
+	t.Run("the entry of a role that was made again is made again", func(t *testing.T) {
+		before := account.History()
+		must(account.IAM.DeleteRole(t.Context(), &iam.DeleteRoleInput{RoleName: new("team")}))(t)
+		describe(object{"accessEntries": object{"renamed": viewIn(program.Ref("team", "arn"), "b")}})
+		stack.Up(t)
+		assert.Len(t, account.History().Since(before).Calls("CreateAccessEntry").WithStatus("ok"), 1)
+	})
+
+	stack.Destroy(t)
+	must(account.EC2.DeleteLaunchTemplate(t.Context(), &ec2.DeleteLaunchTemplateInput{LaunchTemplateId: ownTemplate}))(t)
+	assert.Empty(t, slices.DeleteFunc(must(account.Leaks(t.Context()))(t), func(leak string) bool { return strings.HasPrefix(leak, "ec2:snapshot") }), "but for the image")
+}
+
+func TestTheCNIGetsItsOwnRoleBeforeTheFirstNode(t *testing.T) {
+	t.Parallel()
+	const name = "least"
+	account := harness.Start(t, sandbox.Options{})
+	described := func(serviceAccount object) program.Program {
+		return program.New(program.Cluster("prod", object{
+			"name": name, "subnetIds": account.Network().Private, "nodeGroups": object{"system": nodeGroup(1)},
+			"addons": object{"vpc-cni": object{"identity": object{"serviceAccounts": object{"aws-node": serviceAccount}}}},
+		}))
+	}
+	stack := account.NewStack(t, described(object{"policyArns": []string{"arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess"}}))
+	assertSays(t, stack.UpFails(t), "Unhealthy nodes in the kubernetes cluster", "cni plugin not initialized")
+
+	stack.SetProgram(t, described(object{}))
+	stack.Up(t)
+	assertDNSWorks(t, account, name)
+	assert.NotContains(t, attachedPolicies(t, account, *describeGroup(t, account, name, "system").NodeRole), "AmazonEKS_CNI_Policy")
+	assert.Equal(t, []string{"AmazonEKS_CNI_Policy"}, attachedPolicies(t, account, podIdentityRole(t, account, name, "kube-system", "aws-node")))
+	stack.Destroy(t)
+	account.AssertNoLeaks(t)
+	harness.AssertBefore(t, account.History().States("Node"), account.History().Calls("DeleteRole"))
+}
