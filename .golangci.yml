@@ -63,6 +63,10 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # EKS has deprecated the list of resources to encrypt, but every client still sends it.
+      - path: control_plane_update.go
+        text: "SA1019: .*Resources"
 
 formatters:
   enable:

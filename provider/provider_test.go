@@ -160,3 +160,17 @@ func TestWhatNodesUseOutlivesTheSweep(t *testing.T) {
 		assert.True(t, dependsOn(children, "sweep", child), child)
 	}
 }
+
+func TestARoleRefusesTagsThatIAMWould(t *testing.T) {
+	for refused, tags := range map[string]object{"tags.team": {"team": "R&D"}, "tags.a,b": {"a,b": "c"}, "tags.env": {"Env": "a", "env": "b"}, "": {"équipe": "a b/c@d"}} {
+		response, err := provider.New().Check(t.Context(), p.CheckRequest{
+			Urn: "urn:pulumi:dev::shop::eksready:index:Role::r", Inputs: stub.Map(object{"assumeRolePolicy": `{"Statement": []}`, "tags": tags}),
+		})
+		require.NoError(t, err)
+		var paths string
+		for _, failure := range response.Failures {
+			paths += failure.Property
+		}
+		assert.Equal(t, refused, paths)
+	}
+}

@@ -88,6 +88,10 @@ export class Addon extends pulumi.CustomResource {
      */
     declare public readonly configurationValues: pulumi.Output<{[key: string]: any} | undefined>;
     /**
+     * The Kubernetes version that addonVersion was chosen for.
+     */
+    declare public /*out*/ readonly fittedTo: pulumi.Output<string>;
+    /**
      * The cluster's version. When it changes, an add-on with no addonVersion moves up to AWS's default for the cluster. By default it never moves.
      */
     declare public readonly kubernetesVersion: pulumi.Output<string | undefined>;
@@ -157,6 +161,7 @@ export class Addon extends pulumi.CustomResource {
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
+            resourceInputs["fittedTo"] = undefined /*out*/;
             resourceInputs["proven"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
@@ -171,6 +176,7 @@ export class Addon extends pulumi.CustomResource {
             resourceInputs["clusterIdentifier"] = undefined /*out*/;
             resourceInputs["clusterName"] = undefined /*out*/;
             resourceInputs["configurationValues"] = undefined /*out*/;
+            resourceInputs["fittedTo"] = undefined /*out*/;
             resourceInputs["kubernetesVersion"] = undefined /*out*/;
             resourceInputs["onRemove"] = undefined /*out*/;
             resourceInputs["podIdentityRoleArns"] = undefined /*out*/;

@@ -8,7 +8,7 @@ import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
- * Kubernetes objects, applied server-side: namespaces and CRDs first, webhooks last. What is dropped from it is deleted, unless it was there before or has moved to another Manifest. It does not wait for pods.
+ * Kubernetes objects, applied server-side: namespaces and CRDs first, webhooks last. What is dropped from it is deleted, unless it was there before or another Manifest lists it. It does not wait for pods.
  */
 export class Manifest extends pulumi.CustomResource {
     /**

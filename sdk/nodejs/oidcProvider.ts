@@ -57,6 +57,10 @@ export class OidcProvider extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly arn: pulumi.Output<string>;
     /**
+     * Whether it was adopted. Roles that the stack does not know may trust it, so only a destroy deletes it.
+     */
+    declare public /*out*/ readonly borrowed: pulumi.Output<boolean>;
+    /**
      * Matches a tag on the object while this resource is the one that may delete it.
      */
     declare public /*out*/ readonly claim: pulumi.Output<string | undefined>;
@@ -96,6 +100,7 @@ export class OidcProvider extends pulumi.CustomResource {
             resourceInputs["tags"] = args?.tags;
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
+            resourceInputs["borrowed"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
@@ -103,6 +108,7 @@ export class OidcProvider extends pulumi.CustomResource {
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["adopt"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
+            resourceInputs["borrowed"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["issuer"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -79,6 +80,16 @@ func TestAdoptingAClusterOfTheAWSCLI(t *testing.T) {
 		assert.Equal(t, made.Logging, live.Logging)
 		assert.JSONEq(t, prefixDelegation, *describeAddon(t, account, name, "vpc-cni").ConfigurationValues)
 		assert.Len(t, readyNodes(t, account, name), 1)
+	})
+
+	t.Run("an OIDC provider that was there before outlasts the add-on that used it", func(t *testing.T) {
+		provider := must(account.IAM.CreateOpenIDConnectProvider(t.Context(), &iam.CreateOpenIDConnectProviderInput{Url: made.Identity.Oidc.Issuer}))(t).OpenIDConnectProviderArn
+		for _, wanted := range []bool{true, false} {
+			stack.SetProgram(t, program.New(program.Cluster("prod", with(inputs, object{"createOidcProvider": wanted}))))
+			stack.Up(t)
+		}
+		must(account.IAM.DeleteOpenIDConnectProvider(t.Context(), &iam.DeleteOpenIDConnectProviderInput{OpenIDConnectProviderArn: provider}))(t)
+		assert.Empty(t, account.History().Calls("DeleteOpenIDConnectProvider"))
 	})
 
 	stack.Destroy(t)

@@ -124,6 +124,11 @@ func TestEngine(t *testing.T) {
 		assert.Equal(t, "blue", describeAddon(t, account, name, "coredns").Tags["team"])
 	})
 
+	t.Run("--replace on the preflight keeps the generated name", func(t *testing.T) {
+		stack.Up(t, "--replace", "**::prod-preflight")
+		assert.Equal(t, name, stack.State(t).Only(t, "Preflight").Outputs["name"])
+	})
+
 	t.Run("a rename with an alias replaces nothing", func(t *testing.T) {
 		current.name = "renamed"
 		stack.SetProgram(t, current.program())

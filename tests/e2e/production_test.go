@@ -69,7 +69,7 @@ func TestProductionInputs(t *testing.T) {
 			"windows": object{"operatingSystem": "Windows", "scalingConfig": empty},
 			"rocket": object{
 				"operatingSystem": "Bottlerocket", "instanceTypes": []string{"g5g.xlarge"}, "scalingConfig": empty, "maxPods": 20,
-				"bottlerocketSettings": object{"settings": object{"motd": `say "hi"`}},
+				"bottlerocketSettings": object{"settings": object{"motd": "it's\n[mine]"}},
 			},
 		},
 		"manifests": object{
@@ -131,11 +131,12 @@ func TestProductionInputs(t *testing.T) {
 
 		rocket, windows := describeGroup(t, account, name, "rocket"), describeGroup(t, account, name, "windows")
 		assert.EqualValues(t, "BOTTLEROCKET_ARM_64_NVIDIA", rocket.AmiType)
-		assert.Equal(t, "[settings]\nmotd = \"say \\\"hi\\\"\"\n[settings.kubernetes]\nmax-pods = 20\n", userData(t, templateOf(t, account, rocket)))
+		assert.Equal(t, "[settings]\nmotd = \"it's\\n[mine]\"\n[settings.kubernetes]\nmax-pods = 20\n", userData(t, templateOf(t, account, rocket)))
 		assert.Equal(t, []string{"/dev/xvda 0 gp3 0", "/dev/xvdb 20 gp3 0"}, encryptedDisks(t, templateOf(t, account, rocket)))
 		assert.EqualValues(t, "WINDOWS_CORE_2022_x86_64", windows.AmiType)
 		assert.Equal(t, []string{"/dev/sda1 50 gp3 0"}, encryptedDisks(t, templateOf(t, account, windows)))
 		assert.Contains(t, attachedPolicies(t, account, *cluster.RoleArn), "AmazonEKSVPCResourceController")
+		assert.Contains(t, *windows.NodeRole, "group-windows-windows")
 	})
 
 	t.Run("a refresh finds nothing but drift, and imports show no diff", func(t *testing.T) {
@@ -147,6 +148,19 @@ func TestProductionInputs(t *testing.T) {
 		testImport(t, account, stack)
 	})
 
+	t.Run("manifests share objects", func(t *testing.T) { testManifests(t, c, account, name) })
+
+	t.Run("leaving IRSA does not delete the service account unasked", func(t *testing.T) {
+		described := func(kind string) program.Program {
+			return program.New(program.Component("ServiceAccountRole", "app", object{"clusterName": name, "namespace": "shop", "serviceAccount": "app", "type": kind}))
+		}
+		app := account.NewStack(t, described("irsa"))
+		app.Up(t)
+		app.SetProgram(t, described("podIdentity"))
+		assert.Contains(t, app.PreviewFails(t), "createServiceAccount: say whether")
+		app.Destroy(t)
+	})
+
 	t.Run("edits apply in place", func(t *testing.T) {
 		before := account.History()
 		describe(object{
@@ -156,10 +170,13 @@ func TestProductionInputs(t *testing.T) {
 			"accessEntries":      object{"renamed": viewIn(team, "b")},
 			"manifests":          object{"widgets": object{"phase": "beforeCompute", "yaml": fmt.Sprintf(widget, "kept") + widgetCRD}},
 			"addons":             object{"vpc-cni": object{"identity": object{"type": "irsa"}}},
-			"autoMode":           object{"enabled": true},
+			"autoMode":           object{"enabled": true}, "version": *cluster.Version,
 		})
+		setFault(t, account, "new-releases", "")
+		dns := *describeAddon(t, account, name, "coredns").AddonVersion
 		stack.Up(t)
 		assert.Empty(t, account.History().Since(before).Calls("CreateNodegroup", "UpdateNodegroupVersion", "DeleteAccessEntry"))
+		assert.Equal(t, dns, *describeAddon(t, account, name, "coredns").AddonVersion, "naming the live version is no upgrade")
 		live := describeCluster(t, account, name)
 		assert.EqualValues(t, "EXTENDED", live.UpgradePolicy.SupportType)
 		assert.Equal(t, keyArn, *live.EncryptionConfig[0].Provider.KeyArn)

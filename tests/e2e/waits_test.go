@@ -47,6 +47,12 @@ func TestFailuresExplainThemselves(t *testing.T) {
 	withGroup := func(extra object) object { return object{"system": nodeGroup(1), "extra": with(nodeGroup(1), extra)} }
 	impatient := func(stage string) object { return object{"timeouts": object{stage: "3s"}} }
 
+	t.Run("a cluster that fails says why, and the next up replaces it", func(t *testing.T) {
+		setFault(t, account, "cluster-create-failed", "")
+		describe(nil)
+		assert.Contains(t, stack.UpFails(t), "cluster sickly is FAILED (InternalFailure")
+	})
+
 	t.Run("a group that IAM throttling failed is made once more", func(t *testing.T) {
 		require.NoError(t, account.SetFault("node-launch-failure", "IamThrottling"))
 		describe(nil)
@@ -99,6 +105,19 @@ func TestFailuresExplainThemselves(t *testing.T) {
 		describe(object{"nodeGroups": withGroup(object{"gatesReadiness": false})})
 		assert.Contains(t, stack.Up(t), "going on, since gatesReadiness is false")
 		assert.Len(t, nodeGroupNames(t, account, name), 2, "the failed group was replaced, not joined by another")
+	})
+
+	t.Run("a group that is removed and comes back joins, although EKS kept the entry of its old role", func(t *testing.T) {
+		describe(nil)
+		stack.Up(t)
+		describe(object{"nodeGroups": withGroup(nil), "readiness": object{"timeouts": object{"compute": "1m"}}})
+		stack.Up(t)
+		assert.Len(t, readyNodes(t, account, name), 2)
+	})
+
+	t.Run("naming the role that was made is refused, since that would delete it", func(t *testing.T) {
+		describe(object{"nodeGroups": withGroup(object{"nodeRoleArn": *describeGroup(t, account, name, "extra").NodeRole})})
+		assert.Contains(t, stack.PreviewFails(t), "naming it would delete it")
 	})
 
 	t.Run("a timeout names the instance that has not joined", func(t *testing.T) {

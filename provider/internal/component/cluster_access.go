@@ -28,6 +28,7 @@ func (c *cluster) addAccessEntries(after step) (added step) {
 		entries[creator] = []pulumi.Map{{"principalArn": c.controlPlane.CreatorArn, "accessPolicies": admin}}
 	}
 	creatorKey, listed := sync.OnceValue(c.creatorKey), map[string]bool{}
+	autoNodes := map[string]bool{} // EKS makes their entry itself.
 	for _, key := range sortedKeys(c.args.AccessEntries) {
 		given, principal := c.Inputs.At("accessEntries", key), spec.PrincipalKey(c.args.AccessEntries[key].PrincipalArn)
 		suffix := "access-" + awsapi.LastSegment(principal) + "-" + lifecycle.Digest(principal)[:4]
@@ -39,10 +40,11 @@ func (c *cluster) addAccessEntries(after step) (added step) {
 		case given.At("principalArn").Secret():
 			suffix = "access-" + lifecycle.Digest(principal)
 		}
+		autoNodes[suffix] = c.args.AutoMode != nil && principal == spec.PrincipalKey(c.args.AutoMode.NodeRoleArn)
 		entries[suffix] = append(entries[suffix], given.Pick(fieldsOf[spec.ClusterAccessEntry]()...))
 	}
 	for _, suffix := range sortedKeys(entries) {
-		added = append(added, c.addAccessEntry(suffix, mergedEntry(entries[suffix]), c.adopted(), after))
+		added = append(added, c.addAccessEntry(suffix, mergedEntry(entries[suffix]), c.adopted() || autoNodes[suffix], after))
 	}
 	if auto := c.args.AutoMode; auto != nil && (auto.NodeRoleArn == "" || !listed[spec.PrincipalKey(auto.NodeRoleArn)]) {
 		// EKS makes this entry itself if there are built-in pools, and the user's own pools need it either way.

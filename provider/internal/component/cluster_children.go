@@ -5,8 +5,10 @@ import (
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
 	"github.com/eksready/pulumi-eksready/provider/internal/resources"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
@@ -113,7 +115,7 @@ func (c *cluster) addControlPlane(after step) step {
 		"securityGroupIds": joined(c.Inputs.At("securityGroupIds").Input(), idOf(c.securityGroups[spec.ToControlPlane])),
 	}
 	if auto := c.args.AutoMode; auto != nil {
-		pools := c.Inputs.At("autoMode", "nodePools").Or(pulumi.ToStringArray(spec.AutoMode{}.Pools()))
+		pools := c.Inputs.At("autoMode", "nodePools").Or(c.defaultPools())
 		inputs["autoMode"] = pulumi.Map{"enabled": pulumi.Bool(auto.Enabled), "nodePools": pools, "nodeRoleArn": c.autoNodeRoleArn}
 	}
 	if c.args.Karpenter.Enabled {
@@ -126,6 +128,19 @@ func (c *cluster) addControlPlane(after step) step {
 	c.clusterName = c.controlPlane.Name
 	c.ref = pulumi.Map{"clusterName": c.controlPlane.Name, "clusterIdentifier": c.controlPlane.ClusterIdentifier}
 	return step{c.controlPlane}
+}
+
+// defaultPools are the live ones, if an adopted cluster already runs Auto Mode.
+func (c *cluster) defaultPools() pulumi.Input {
+	if !c.adopted() {
+		return constant(spec.AutoMode{}.Pools())
+	}
+	return c.withCluster(func(cluster *types.Cluster) (any, error) {
+		if live := awsapi.AutoMode(cluster); live.Enabled {
+			return live.NodePools, nil
+		}
+		return spec.AutoMode{}.Pools(), nil
+	})
 }
 
 func (c *cluster) addOidcProvider(after step) step {

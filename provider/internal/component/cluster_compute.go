@@ -24,7 +24,7 @@ func (c *cluster) addComputeSupport(preflight *lifecycle.Child) (added step) {
 	shared := sync.OnceValue(func() *lifecycle.Child { return c.addPodExecutionRole("fargate", lifecycle.Value{}, preflight) })
 	for _, key := range sortedKeys(c.args.FargateProfiles) {
 		given := c.Inputs.At("fargateProfiles", key)
-		if c.podRoleArns[key] = given.At("podExecutionRoleArn").Input(); c.podRoleArns[key] != nil {
+		if c.podRoleArns[key] = c.usersRole(given, "podExecutionRoleArn", "fargate", "profile-"+key); c.podRoleArns[key] != nil {
 			continue
 		}
 		var role *lifecycle.Child

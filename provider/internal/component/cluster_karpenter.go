@@ -48,7 +48,7 @@ func (c *cluster) addKarpenterSupport(pods pulumi.Input, preflight *lifecycle.Ch
 		Type: "InterruptionQueue", Suffix: "karpenter-queue", After: step{preflight},
 		Inputs: []pulumi.Map{{"namePrefix": c.prefixed("karpenter"), "tags": c.tags.Input()}},
 	})
-	if c.args.PodCredentials() == spec.PodIdentity {
+	if c.args.KarpenterCredentials() == spec.PodIdentity {
 		c.addKarpenterController("karpenter", pulumi.String(policy.ForPodIdentity()))
 	}
 	return step{k.nodeRole, k.queue, k.controllerRole}
@@ -68,7 +68,7 @@ func (c *cluster) addKarpenterAccess(after step) step {
 	}
 	k, account := &c.karpenter, c.karpenterAccount()
 	nodes := c.addAccessEntry("karpenter-node-access", pulumi.Map{"principalArn": k.nodeRole.Arn, "type": pulumi.String("EC2_LINUX")}, false, after)
-	if c.args.PodCredentials() == spec.PodIdentity {
+	if c.args.KarpenterCredentials() == spec.PodIdentity {
 		return step{nodes, c.addAssociation("karpenter-association", account, k.controllerRole)}
 	}
 	c.addKarpenterController("karpenter-irsa", serviceAccountTrust(c.oidcProvider.Arn, account["namespace"], account["serviceAccount"]))
@@ -105,6 +105,9 @@ func (c *cluster) karpenterPolicy(name, nodeRoleArn, queueArn string) string {
 		policy.Allow([]string{"arn:" + c.partition + ":ssm:" + c.AWS.Region + "::parameter/aws/service/*"}, "ssm:GetParameter"),
 		policy.Allow([]string{queueArn}, "sqs:DeleteMessage", "sqs:GetQueueUrl", "sqs:ReceiveMessage"),
 		policy.Allow([]string{nodeRoleArn}, "iam:PassRole").When("StringEquals", "iam:PassedToService", "ec2.amazonaws.com", "ec2.amazonaws.com.cn"),
+		// The first Spot request of an account makes this role.
+		policy.Allow([]string{c.AWS.Arn("iam", "role/aws-service-role/spot.amazonaws.com/*")}, "iam:CreateServiceLinkedRole").
+			When("StringEquals", "iam:AWSServiceName", "spot.amazonaws.com"),
 		policy.Allow(profiles, "iam:GetInstanceProfile"),
 		owned(policy.Allow(profiles, "iam:CreateInstanceProfile"), "RequestTag", class),
 		owned(policy.Allow(profiles, "iam:TagInstanceProfile", "iam:AddRoleToInstanceProfile", "iam:RemoveRoleFromInstanceProfile", "iam:DeleteInstanceProfile"),
@@ -116,7 +119,7 @@ func (c *cluster) karpenterPolicy(name, nodeRoleArn, queueArn string) string {
 func (c *cluster) karpenterSummary() pulumi.Map {
 	k, account := c.karpenter, c.karpenterAccount()
 	serviceAccount := pulumi.Map{"name": account["serviceAccount"]}
-	if c.args.PodCredentials() == spec.IRSA {
+	if c.args.KarpenterCredentials() == spec.IRSA {
 		serviceAccount["annotations"] = pulumi.Map{roleAnnotation: k.controllerRole.Arn}
 	}
 	return pulumi.Map{

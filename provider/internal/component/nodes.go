@@ -21,8 +21,12 @@ type nodeGroup struct {
 
 // addGroupSupport adds what must outlive the nodes, and the interfaces that they leave.
 func (s *site) addGroupSupport(g *nodeGroup, pods pulumi.Input, preflight *lifecycle.Child) (added step) {
-	if g.roleArn = g.inputs.At("nodeRoleArn").Input(); g.roleArn == nil {
-		role := s.addNodeRole(rolePlan{purpose: g.suffix, extra: g.inputs.At("role")}, pods, preflight)
+	purpose := g.suffix
+	if g.args.OS() == spec.Windows { // A role has one access entry, whose type is for one operating system.
+		purpose += "-windows"
+	}
+	if g.roleArn = s.usersRole(g.inputs, "nodeRoleArn", g.suffix, g.suffix+"-windows"); g.roleArn == nil {
+		role := s.addNodeRole(rolePlan{purpose: purpose, extra: g.inputs.At("role")}, pods, preflight)
 		g.roleArn, added = role.Arn, step{role}
 	}
 	if !g.args.EFA {

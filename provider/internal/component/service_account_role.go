@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
@@ -50,6 +51,8 @@ func buildServiceAccountRole(ctx context.Context, b *lifecycle.Builder, args ser
 	trusted := s.withCluster(func(*types.Cluster) (any, error) { return policy.ForPodIdentity(), nil })
 	if irsa {
 		trusted = serviceAccountTrust(s.withCluster(s.existingOidcProvider), account["namespace"], account["serviceAccount"])
+	} else if args.CreateServiceAccount == nil {
+		trusted = s.withRoleName("pods", trusted, s.unlessLeavingIRSA)
 	}
 	last := s.addRole(rolePlan{purpose: "pods", trust: trusted, extra: b.Inputs})
 	outputs := pulumi.Map{"roleArn": last.Arn, "roleName": last.Name, "serviceAccount": account["serviceAccount"]}
@@ -67,6 +70,15 @@ func buildServiceAccountRole(ctx context.Context, b *lifecycle.Builder, args ser
 		}), outputs)
 	}
 	return outputs, nil
+}
+
+// unlessLeavingIRSA keeps the other default of createServiceAccount from deleting the account under its running pods.
+func (s *site) unlessLeavingIRSA(roleName, trusted string) (any, error) {
+	role, err := s.AWS.Role(s.ctx, roleName, "")
+	if err == nil && strings.Contains(awsapi.PolicyText(role.AssumeRolePolicyDocument), "AssumeRoleWithWebIdentity") {
+		return nil, errors.New("createServiceAccount: say whether the service account stays, since type was irsa. True keeps it; false deletes it if it was made here")
+	}
+	return trusted, awsapi.IgnoreGone(err)
 }
 
 const roleAnnotation = "eks.amazonaws.com/role-arn"

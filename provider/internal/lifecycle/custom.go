@@ -203,7 +203,6 @@ func (c *custom[A, S]) finish(op *Op, state *S, secretsFrom ...property.Map) (pr
 // preview keeps every output known that the change cannot move: a kubeconfig that went unknown would have
 // pulumi-kubernetes plan to replace everything.
 func (c *custom[A, S]) preview(ctx context.Context, op *Op, state *S, stored property.Map) (property.Map, error) {
-	op.Preview = true
 	if planner, ok := c.resource.(Planner[A, S]); ok {
 		want, err := shape.Decode[A](op.inputs)
 		if err != nil {

@@ -73,9 +73,8 @@ func (r *Record) record() *Record { return r }
 
 // Op is one call from the engine.
 type Op struct {
-	AWS     *awsapi.Session
-	URN     resource.URN
-	Preview bool
+	AWS *awsapi.Session
+	URN resource.URN
 	// Updating is true when the engine has run the program, and so false in a plain destroy or refresh.
 	Updating bool
 

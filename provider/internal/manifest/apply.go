@@ -6,10 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,17 +19,9 @@ import (
 	k8stypes "k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/wait"
-)
-
-// Later releases read these, so they never change.
-const (
-	fieldManager = "eksready"
-	// borrowedMark is on an object that was there before, and so is never deleted.
-	borrowedMark = "eksready.io/borrowed"
 )
 
 // ObjectReference names an object that was applied.
@@ -47,6 +39,9 @@ func (r ObjectReference) String() string {
 	return r.Kind + " " + strings.TrimPrefix(r.Namespace+"/"+r.Name, "/")
 }
 
+// Fleeting reports whether the object may go by itself once it has done its work, and must not then be run again.
+func (r ObjectReference) Fleeting() bool { return r.Kind == "Job" }
+
 // Reference names the object.
 func (o Object) Reference() ObjectReference {
 	return ObjectReference{o.GetAPIVersion(), o.GetKind(), o.GetNamespace(), o.GetName()}
@@ -55,9 +50,9 @@ func (o Object) Reference() ObjectReference {
 // Applier applies objects server-side, for one resource.
 type Applier struct {
 	Kube *kube.Client
-	// Claim is put on each object. One that bears another has moved to another resource, and is not ours to delete.
-	Claim string
-
+	Holder
+	// Secret keeps what the server quotes of an object out of messages.
+	Secret bool
 	served map[schema.GroupVersionKind]metav1.APIResource
 }
 
@@ -103,7 +98,18 @@ func (a *Applier) find(ctx context.Context, r ObjectReference) (dynamic.Resource
 	return api, live, nil
 }
 
+// turns keeps two manifests that list one object from overwriting each other's marks.
+var turns sync.Map
+
+func takeTurn(r ObjectReference) (release func()) {
+	entry, _ := turns.LoadOrStore(r.Kind+"/"+r.Name, &sync.Mutex{})
+	turn := entry.(*sync.Mutex)
+	turn.Lock()
+	return turn.Unlock
+}
+
 func (a *Applier) send(ctx context.Context, o Object, dryRun ...string) (before, after *unstructured.Unstructured, err error) {
+	defer takeTurn(o.Reference())()
 	api, before, err := a.find(ctx, o.Reference())
 	if err != nil {
 		return nil, nil, err
@@ -111,15 +117,7 @@ func (a *Applier) send(ctx context.Context, o Object, dryRun ...string) (before,
 	if before != nil && before.GetDeletionTimestamp() != nil {
 		return nil, nil, wait.NotYet("the last one is still being deleted")
 	}
-	annotations := map[string]string{}
-	maps.Copy(annotations, o.GetAnnotations())
-	annotations[awsapi.ClaimMark] = a.Claim
-	if before != nil && (before.GetAnnotations()[awsapi.ClaimMark] == "" || before.GetAnnotations()[borrowedMark] != "") {
-		annotations[borrowedMark] = "true"
-	}
-	marked := o.DeepCopy()
-	marked.SetAnnotations(annotations)
-	after, err = api.Apply(ctx, o.GetName(), marked, metav1.ApplyOptions{FieldManager: fieldManager, Force: true, DryRun: dryRun})
+	after, err = api.Apply(ctx, o.GetName(), a.marked(o, before), metav1.ApplyOptions{FieldManager: fieldManager, Force: true, DryRun: dryRun})
 	return before, after, kube.Explain(err)
 }
 
@@ -134,16 +132,23 @@ func (a *Applier) Apply(ctx context.Context, o Object) error {
 		if (errors.Is(err, errUnserved) || apierrors.IsNotFound(err)) && time.Since(start) < kindPatience {
 			return wait.NotYet("%v", err)
 		}
-		// The server reports an object that does not fit its schema as its own fault.
-		if err != nil && strings.Contains(err.Error(), "failed to create typed patch") {
-			return errors.Unwrap(err)
-		}
-		return err
+		return a.refusal(err)
 	})
 	if err != nil {
 		return fmt.Errorf("%s: %s: %w", o.Source, o.Reference(), err)
 	}
 	return nil
+}
+
+// refusal is final for an object that does not fit its schema, which the server reports as its own fault.
+func (a *Applier) refusal(err error) error {
+	if err != nil && strings.Contains(err.Error(), "failed to create typed patch") {
+		err = errors.New(cmp.Or(errors.Unwrap(err), err).Error())
+	}
+	if err == nil || !a.Secret || wait.Transient(err) || errors.Is(err, errUnserved) || apierrors.IsNotFound(err) {
+		return err
+	}
+	return errors.New("the API server refuses it. The manifest is secret, so the reason is not shown: `kubectl apply --dry-run=server` gives it")
 }
 
 // Drifted reports whether applying the object would change it.
@@ -153,21 +158,19 @@ func (a *Applier) Drifted(ctx context.Context, o Object) (bool, error) {
 		if kube.LayerOf(err) != "" {
 			return false, err
 		}
-		return true, nil
+		return err != nil || !o.Reference().Fleeting(), nil
 	}
-	for _, object := range []*unstructured.Unstructured{before, after} {
-		delete(object.Object, "status")
-		object.SetManagedFields(nil)
-		object.SetResourceVersion("")
-		unstructured.RemoveNestedField(object.Object, "metadata", "annotations", awsapi.ClaimMark)
-	}
-	return !reflect.DeepEqual(before.Object, after.Object), nil
+	return !reflect.DeepEqual(withoutMarks(before), withoutMarks(after)), nil
 }
 
-// Relinquished reports whether an object is gone, going or nobody's.
+// Relinquished reports whether an object is gone, going or no longer this holder's.
 func (a *Applier) Relinquished(ctx context.Context, r ObjectReference) (bool, error) {
 	_, live, err := a.find(ctx, r)
-	return live == nil || live.GetDeletionTimestamp() != nil || live.GetAnnotations()[awsapi.ClaimMark] == "", ignoreUnserved(err)
+	if live == nil {
+		return true, ignoreUnserved(err)
+	}
+	own, _ := a.holders(live)
+	return live.GetDeletionTimestamp() != nil || len(own) == 0, nil
 }
 
 // Identify gives the unique id of what a reference names now, which is the same under every API version and spelling.
@@ -191,12 +194,19 @@ func ignoreUnserved(err error) error {
 func (a *Applier) Remove(ctx context.Context, objects []ObjectReference) error {
 	for _, r := range slices.Backward(objects) {
 		err := wait.For{What: r.String() + " to go"}.Until(ctx, func(ctx context.Context) error {
+			defer takeTurn(r)()
 			api, live, err := a.find(ctx, r)
-			switch {
-			case live == nil || live.GetAnnotations()[awsapi.ClaimMark] != a.Claim:
+			if live == nil {
 				return ignoreUnserved(err)
+			}
+			switch own, others := a.holders(live); {
+			case len(own) == 0:
+				return nil
+			case len(others) > 0:
+				return release(ctx, api, r, own, "another manifest lists")
 			case live.GetAnnotations()[borrowedMark] != "":
-				return release(ctx, api, r)
+				own[borrowedMark] = "true"
+				return release(ctx, api, r, own, "was there before the manifest")
 			case live.GetDeletionTimestamp() == nil:
 				options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: new(live.GetUID())}, PropagationPolicy: new(metav1.DeletePropagationBackground)}
 				if err := api.Delete(ctx, r.Name, options); err != nil {
@@ -215,13 +225,17 @@ func (a *Applier) Remove(ctx context.Context, objects []ObjectReference) error {
 	return nil
 }
 
-// release leaves a borrowed object as it is, and takes off only the marks: the earlier values of its fields are lost,
-// and dropping the fields could break it.
-func release(ctx context.Context, api dynamic.ResourceInterface, r ObjectReference) error {
-	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{"annotations": map[string]any{awsapi.ClaimMark: nil, borrowedMark: nil}}}) // Literals always encode.
+// release leaves an object as it is, and takes off only the marks: the earlier values of its fields are lost, and
+// dropping the fields could break it.
+func release(ctx context.Context, api dynamic.ResourceInterface, r ObjectReference, marks map[string]string, why string) error {
+	removed := map[string]any{}
+	for key := range marks {
+		removed[key] = nil
+	}
+	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{"annotations": removed}}) // Literals always encode.
 	_, err := api.Patch(ctx, r.Name, k8stypes.MergePatchType, patch, metav1.PatchOptions{})
 	if err == nil {
-		report.Info(ctx, "kept %s, which was there before the manifest", r)
+		report.Info(ctx, "kept %s, which %s", r, why)
 	}
 	return kube.IgnoreGone(err)
 }

@@ -181,7 +181,11 @@ func splitJSON(text string) (documents []document) {
 	}
 }
 
-var lineNumber = regexp.MustCompile(`line \d+`)
+var (
+	lineNumber = regexp.MustCompile(`line \d+`)
+	// quotation is where the parser repeats a part of the text, which may be a password.
+	quotation = regexp.MustCompile("(anchor) '.*'|(decode \\S+) `.*`|(map key):.*")
+)
 
 // decode reads YAML as kubectl does.
 func (d document) decode() (value any, err error) {
@@ -201,7 +205,7 @@ func (d document) decode() (value any, err error) {
 		return value, nil
 	}
 	text := strings.Join(strings.Fields(strings.NewReplacer("yaml: ", "", "unmarshal errors:", "").Replace(err.Error())), " ")
-	if !lineNumber.MatchString(text) {
+	if text = quotation.ReplaceAllString(text, "$1$2$3"); !lineNumber.MatchString(text) {
 		text = "line 1: " + text
 	}
 	return nil, errors.New(lineNumber.ReplaceAllStringFunc(text, func(match string) string {

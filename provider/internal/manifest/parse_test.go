@@ -80,3 +80,11 @@ func TestWhatOthersNeedComesFirst(t *testing.T) {
 	}
 	assert.Equal(t, []string{"Namespace", "CustomResourceDefinition", "Widget", "Deployment", "ValidatingWebhookConfiguration"}, kinds)
 }
+
+func TestErrorsRepeatNoValue(t *testing.T) {
+	for _, text := range []string{"password: *hunter2", "password: !!int hunter2", "{{hunter2: 1}: 2}"} {
+		_, problems := Read(spec.ManifestContent{Yaml: text})
+		require.Error(t, problems.Err(), text)
+		assert.NotContains(t, problems.Error(), "hunter2")
+	}
+}

@@ -78,8 +78,31 @@ func checkIdentities(r *review) {
 			}
 		}
 	}
-	if r.Want.Karpenter.Enabled && r.Want.PodCredentials() == spec.PodIdentity && !agent {
+	if r.Want.Karpenter.Enabled && r.Want.KarpenterCredentials() == spec.PodIdentity && !agent {
 		r.refuse("karpenter", "its controller needs the add-on %s. Enable it", spec.PodIdentityAgent)
+	}
+}
+
+// checkIdentityChange keeps an edit elsewhere from taking the credentials of running pods.
+func checkIdentityChange(r *review) {
+	if r.live == nil || r.Old == nil {
+		return
+	}
+	old, want := *r.Old, r.Want
+	const moved = "this change of compute would turn its default from %s into %s, under the running pods. Say which it shall be"
+	was, is := old.KarpenterCredentials(), want.KarpenterCredentials()
+	if old.Karpenter.Enabled && want.Karpenter.Enabled && old.Karpenter.IdentityType+want.Karpenter.IdentityType == "" && was != is {
+		r.refuse("karpenter.identityType", moved, was, is)
+	}
+	for _, name := range sortedKeys(want.EnabledAddons()) {
+		_, running := old.EnabledAddons()[name]
+		given := cmp.Or(want.Addons[name].Identity, &spec.AddonIdentity{}).Type
+		if was, is := old.IdentityOf(name).Type, want.IdentityOf(name).Type; running && given == "" && was == old.PodCredentials() && is == want.PodCredentials() && was != is {
+			r.refuse("addons."+name+".identity.type", moved, was, is)
+		}
+	}
+	if old.NeedsOidcProvider() && !old.CreateOidcProvider && !want.NeedsOidcProvider() && want.Adopt == nil {
+		r.refuse("createOidcProvider", "this change would delete the OIDC provider, which other roles may trust. Set it to true; a later run may then remove it")
 	}
 }
 

@@ -59,6 +59,8 @@ func (r *review) checkMachine(key string, group spec.ClusterNodeGroup) {
 	switch {
 	case group.LaunchTemplate != nil:
 		r.checkOwnTemplate(path, group)
+	case group.CapacityType == "CAPACITY_BLOCK":
+		r.refuse(path+".capacityType", "a capacity block must be named in a launch template of your own. Give launchTemplate")
 	case group.AmiID != "" && cmp.Or(group.AmiType, spec.CustomImage) != spec.CustomImage:
 		r.refuse(path+".amiType", "cannot be given with amiId. Say what the image is built on by operatingSystem")
 	case group.AmiID != "" && group.ReleaseVersion != "":

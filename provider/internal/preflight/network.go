@@ -115,6 +115,9 @@ func checkPodNetwork(r *review) {
 		r.refuse("addons.vpc-cni", "cni is none. Remove one of the two")
 	case !managed && !early && r.live == nil && r.Want.Adopt == nil && len(r.Want.NodeGroups) > 0:
 		r.refuse("nodeGroups", "with no CNI, no node becomes Ready. Install one in a manifest of phase beforeCompute, or add a NodeGroup after it")
+	case managed && r.Want.Adopt != nil && (r.Want.HasWindows() || len(r.Want.PodSubnetIDs) > 0) && r.Want.Addons[spec.VpcCni].ConfigurationValues == nil &&
+		r.Known("addons", spec.VpcCni, "configurationValues"):
+		r.refuse("addons.vpc-cni.configurationValues", "Windows nodes and podSubnetIds write the CNI's settings, which would drop the live ones. Give those here")
 	case !managed && len(r.Want.PodSubnetIDs) > 0:
 		r.refuse("podSubnetIds", "needs the add-on vpc-cni. List it in addons")
 	}

@@ -41,7 +41,7 @@ var (
 )
 
 // changeRules judge the step from the live cluster to the inputs.
-var changeRules = []func(*review){checkName, checkAdoption, checkSubnetChange, checkAuthenticationMode, checkFixed, checkUpgrade, checkCreator, checkAccess}
+var changeRules = []func(*review){checkName, checkAdoption, checkSubnetChange, checkAuthenticationMode, checkFixed, checkIdentityChange, checkUpgrade, checkCreator, checkAccess}
 
 // LoneGroup is the key of a NodeGroup's one group. Its inputs are at the top level, and so are the paths of findings.
 const LoneGroup = "group"

@@ -56,6 +56,18 @@ func TestRefusalsOfNetworkAndAccess(t *testing.T) {
 	encrypted := func(f *facts) {
 		f.live.EncryptionConfig = []ekstypes.EncryptionConfig{{Provider: &ekstypes.Provider{KeyArn: new(key)}}}
 	}
+	view := object{"policyArn": "view", "accessScope": object{"type": "cluster"}}
+	karpenter := func(identityType string) object {
+		return object{"karpenter": object{"enabled": true, "identityType": identityType}}
+	}
+	onFargate := func(inputs object) object {
+		inputs["nodeGroups"], inputs["fargateProfiles"] = object{}, object{"p": object{"selectors": list{object{"namespace": "*"}}}}
+		return inputs
+	}
+	adoptedWithPodSubnets := func(cni object) scene {
+		adopt := object{"clusterArn": liveArn}
+		return in(object{"adopt": adopt, "podSubnetIds": list{"a2", "b"}, "addons": object{"vpc-cni": cni}}).after(object{"adopt": adopt})
+	}
 	autoIsOn := func(f *facts) { f.live.ComputeConfig = &ekstypes.ComputeConfigResponse{Enabled: new(true)} }
 	assertRules(t, problems, []ruleCase{
 		{"subnetIds[0]", "no IPv6 range", ipv6, ipv6.where(dualStack(true))},
@@ -87,6 +99,13 @@ func TestRefusalsOfNetworkAndAccess(t *testing.T) {
 		{"serviceRoleArn", "no edit replaces", in(object{"serviceRoleArn": "mine"}).after(object{}), unchanged(object{"serviceRoleArn": "mine"})},
 		{"iam.path", "no edit replaces", in(object{"iam": object{"path": "/eks/"}}).after(object{}), in(object{"iam": object{"path": "/"}}).after(object{})},
 		{"autoMode", "still on", in(nil).after(object{"autoMode": object{"enabled": true}}).where(autoIsOn), in(nil).after(object{"autoMode": object{"enabled": false}})},
+		{"accessEntries.0.accessPolicies.b", "the same policy", entries(object{"accessPolicies": object{"a": view, "b": view}}),
+			entries(object{"accessPolicies": object{"a": view}}, object{"accessPolicies": object{"b": view}})},
+		{"karpenter.identityType", "from irsa into podIdentity", in(karpenter("")).after(onFargate(karpenter(""))), in(karpenter("irsa")).after(onFargate(karpenter("")))},
+		{"addons.aws-ebs-csi-driver.identity.type", "from irsa into podIdentity", identity(spec.EBSDriver, object{}).after(onFargate(identity(spec.EBSDriver, object{}).inputs)),
+			identity(spec.EBSDriver, object{"type": "irsa"}).after(onFargate(identity(spec.EBSDriver, object{}).inputs))},
+		{"createOidcProvider", "other roles may trust", in(nil).after(karpenter("irsa")), in(nil).after(object{"createOidcProvider": true})},
+		{"addons.vpc-cni.configurationValues", "drop the live ones", adoptedWithPodSubnets(object{}), adoptedWithPodSubnets(object{"configurationValues": object{}})},
 		{"cni", "would lose", in(object{"cni": "none"}).after(object{}), in(object{"addons": object{"vpc-cni": object{"enabled": false}}}).after(object{})},
 	})
 }
@@ -108,6 +127,12 @@ func TestRefusalsOfNodes(t *testing.T) {
 	disk := func(os, device string) scene {
 		return group(object{"operatingSystem": os, "extraVolumes": list{object{"deviceName": device}}})
 	}
+	rocket := func(settings object) scene {
+		return group(object{"operatingSystem": "Bottlerocket", "bottlerocketSettings": object{"settings": settings}})
+	}
+	sharingARole := func(os string) scene {
+		return in(object{"nodeGroups": object{"g": object{"nodeRoleArn": roleOfNodes}, "w": object{"nodeRoleArn": roleOfNodes, "operatingSystem": os}}})
+	}
 	windows := object{"operatingSystem": "Windows"}
 	assertRules(t, problems, []ruleCase{
 		{"nodeGroups.g.amiType", "does not fit", group(object{"amiType": "AL2023_ARM_64_STANDARD"}), group(object{"amiType": "BOTTLEROCKET_x86_64"})},
@@ -124,6 +149,13 @@ func TestRefusalsOfNodes(t *testing.T) {
 		{"nodeGroups.g.launchTemplate", "belong in it", group(object{"launchTemplate": object{"id": "lt-1"}, "maxPods": 9}), group(object{"launchTemplate": object{"id": "lt-1"}})},
 		{"nodeGroups.g.version", "ahead of the control plane", group(object{"version": "1.35"}), group(object{"version": "1.33"}).after(object{})},
 		{"nodeGroups.g.releaseVersion", "no release for Kubernetes 1.34", group(object{"releaseVersion": "1.33.1-20260101"}), group(object{"releaseVersion": "1.34.1-20260101"})},
+		{"nodeGroups.g.capacityType", "template of your own", group(object{"capacityType": "CAPACITY_BLOCK"}),
+			group(object{"capacityType": "CAPACITY_BLOCK", "launchTemplate": object{"id": "lt-1"}})},
+		{"nodeGroups.g.bottlerocketSettings", "Write them another way", rocket(object{"motd": `say "hi"`}), rocket(object{"motd": `C:\`})},
+		{"nodeGroups.g.bottlerocketSettings", "Write them another way", rocket(object{"a.b": object{"c": 1}}), rocket(object{"a": object{"b.c": 1}})},
+		{"nodeGroups.g.scalingConfig.initialSize", "default bounds", group(object{"scalingConfig": object{"initialSize": 10}}),
+			group(object{"scalingConfig": object{"initialSize": 10, "maxSize": 5}})},
+		{"nodeGroups.w.nodeRoleArn", "the same role", sharingARole("Windows"), sharingARole("Bottlerocket")},
 		{"nodeGroups", "runs Windows", group(windows), in(object{"nodeGroups": object{"g": windows, "linux": object{}}})},
 	})
 }

@@ -10,19 +10,23 @@ import (
 )
 
 // givenRole is a role of the user's, and the service that must be able to assume it.
-type givenRole struct{ path, arn, service string }
+type givenRole struct {
+	path, arn, service string
+	windows            bool
+}
 
 func givenRoles(want spec.Cluster) (roles []givenRole) {
-	roles = []givenRole{{"serviceRoleArn", want.ServiceRoleArn, "eks.amazonaws.com"}}
+	roles = []givenRole{{"serviceRoleArn", want.ServiceRoleArn, "eks.amazonaws.com", false}}
 	if want.AutoMode != nil {
-		roles = append(roles, givenRole{"autoMode.nodeRoleArn", want.AutoMode.NodeRoleArn, "ec2.amazonaws.com"})
+		roles = append(roles, givenRole{"autoMode.nodeRoleArn", want.AutoMode.NodeRoleArn, "ec2.amazonaws.com", false})
 	}
 	for _, key := range sortedKeys(want.NodeGroups) {
-		roles = append(roles, givenRole{"nodeGroups." + key + ".nodeRoleArn", want.NodeGroups[key].NodeRoleArn, "ec2.amazonaws.com"})
+		group := want.NodeGroups[key]
+		roles = append(roles, givenRole{"nodeGroups." + key + ".nodeRoleArn", group.NodeRoleArn, "ec2.amazonaws.com", group.OS() == spec.Windows})
 	}
 	for _, key := range sortedKeys(want.FargateProfiles) {
 		arn := want.FargateProfiles[key].PodExecutionRoleArn
-		roles = append(roles, givenRole{"fargateProfiles." + key + ".podExecutionRoleArn", arn, "eks-fargate-pods.amazonaws.com"})
+		roles = append(roles, givenRole{"fargateProfiles." + key + ".podExecutionRoleArn", arn, "eks-fargate-pods.amazonaws.com", false})
 	}
 	return slices.DeleteFunc(roles, func(role givenRole) bool { return role.arn == "" })
 }
@@ -42,7 +46,7 @@ func checkRoles(r *review) {
 		if trust, found := r.trust[role.arn]; found && !policy.Trusts(trust, role.service) {
 			r.refuse(role.path, "the trust policy of %s does not let %s assume it. Add that service principal", role.arn, role.service)
 		}
-		if other, used := uses[role.arn]; used && other.service != role.service {
+		if other, used := uses[role.arn]; used && (other.service != role.service || other.windows != role.windows) {
 			r.refuse(role.path, "%s is the same role, and a principal can have only one type of access entry. Use two roles", other.path)
 		}
 		uses[role.arn] = role

@@ -130,10 +130,12 @@ func (accessEntry) Read(ctx context.Context, op *lifecycle.Op, s *accessEntrySta
 	if err != nil {
 		return err
 	}
-	s.Arn, s.Username = aws.ToString(live.AccessEntryArn), aws.ToString(live.Username)
+	s.Arn = aws.ToString(live.AccessEntryArn)
 	s.Type, s.Tags = spec.AccessEntryType(aws.ToString(live.Type)), observedIn(&s.Record, live.Tags, s.Tags, s.Adopt)
-	if s.Type == "STANDARD" && (!s.Adopt || s.KubernetesGroups != nil) { // The groups of node entries are EKS's own.
-		s.KubernetesGroups = live.KubernetesGroups
+	if s.Type == "STANDARD" { // The name and groups of node entries are EKS's own.
+		if s.Username = aws.ToString(live.Username); !s.Adopt || s.KubernetesGroups != nil {
+			s.KubernetesGroups = live.KubernetesGroups
+		}
 	}
 	input := &eks.ListAssociatedAccessPoliciesInput{ClusterName: &s.ClusterName, PrincipalArn: &s.Principal}
 	policies, err := awsapi.All(ctx, eks.NewListAssociatedAccessPoliciesPaginator(op.AWS.EKS, input),
@@ -205,12 +207,13 @@ func (a accessEntry) Update(ctx context.Context, op *lifecycle.Op, s *accessEntr
 	if want.Username == "" {
 		want.Username = live.Username
 	}
-	if want.Username != live.Username || !sameSet(want.KubernetesGroups, live.KubernetesGroups) {
+	input := eks.UpdateAccessEntryInput{ClusterName: &s.ClusterName, PrincipalArn: &s.Principal, Username: &want.Username}
+	if !sameSet(want.KubernetesGroups, live.KubernetesGroups) { // Nil keeps the old ones.
+		input.KubernetesGroups = append([]string{}, want.KubernetesGroups...)
+	}
+	if want.Username != live.Username || input.KubernetesGroups != nil {
 		err := persist(ctx, "change the access entry of "+s.PrincipalArn, func(ctx context.Context) error {
-			_, err := op.AWS.EKS.UpdateAccessEntry(ctx, &eks.UpdateAccessEntryInput{
-				ClusterName: &s.ClusterName, PrincipalArn: &s.Principal, Username: &want.Username,
-				KubernetesGroups: append([]string{}, want.KubernetesGroups...), // Nil would keep the old ones.
-			})
+			_, err := op.AWS.EKS.UpdateAccessEntry(ctx, new(input))
 			return err
 		})
 		if err != nil {

@@ -44,7 +44,8 @@ type addonState struct {
 	addonArgs
 	lifecycle.Record
 	Maturity
-	Arn string `json:"arn" doc:"The add-on's ARN."`
+	Arn      string `json:"arn" doc:"The add-on's ARN."`
+	FittedTo string `json:"fittedTo" is:"volatile" doc:"The Kubernetes version that addonVersion was chosen for."`
 }
 
 func (s *addonState) object(op *lifecycle.Op) object {
@@ -75,14 +76,15 @@ func configuration(values map[string]any) string {
 }
 
 func (a addon) Create(ctx context.Context, op *lifecycle.Op, s *addonState) error {
-	if _, err := s.cluster(ctx, op); err != nil {
+	cluster, err := s.cluster(ctx, op)
+	if err != nil {
 		return err
 	}
+	s.FittedTo = aws.ToString(cluster.Version)
 	want, o := s.addonArgs, s.object(op)
-	// The name is fixed, so a failed add-on must go before its successor can come. Its software stays.
-	if live, err := o.describe(ctx); err == nil && live.Stillborn() && live.Tags[awsapi.StackMark] == op.Stack() {
+	if claim := o.stillbornClaim(ctx); claim != "" { // Its software stays.
 		failed := *s
-		failed.Claim = live.Tags[awsapi.ClaimMark]
+		failed.Claim = claim
 		if err := failed.remove(ctx, op, true); err != nil {
 			return err
 		}
@@ -97,7 +99,7 @@ func (a addon) Create(ctx context.Context, op *lifecycle.Op, s *addonState) erro
 	if len(s.ConfigurationValues) > 0 {
 		input.ConfigurationValues = new(configuration(s.ConfigurationValues))
 	}
-	err := o.acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
+	err = o.acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
 		input := input
 		input.Tags = tags
 		_, err := op.AWS.EKS.CreateAddon(ctx, &input)
@@ -137,9 +139,11 @@ func liveConfiguration(live *types.Addon) (map[string]any, error) {
 }
 
 func (addon) Read(ctx context.Context, op *lifecycle.Op, s *addonState) error {
-	if _, err := s.cluster(ctx, op); err != nil {
+	cluster, err := s.cluster(ctx, op)
+	if err != nil {
 		return err
 	}
+	s.FittedTo = cmp.Or(s.FittedTo, aws.ToString(cluster.Version))
 	live, err := s.read(ctx, op)
 	if err != nil {
 		return err
@@ -162,7 +166,7 @@ func (addon) Lost(ctx context.Context, op *lifecycle.Op, s *addonState) (bool, e
 }
 
 func (addon) Plan(_ context.Context, op *lifecycle.Op, s *addonState, want addonArgs) error {
-	if s != nil && s.KubernetesVersion == want.KubernetesVersion && op.Known("kubernetesVersion") {
+	if s != nil && !s.outgrown(want) && op.Known("kubernetesVersion") {
 		op.Steady("addonVersion")
 	}
 	return nil
@@ -205,7 +209,7 @@ func (addon) Update(ctx context.Context, op *lifecycle.Op, s *addonState, want a
 	for i, version := range steps {
 		input := base
 		input.AddonVersion = &version
-		if i == len(steps)-1 { // New settings may exist in the new version only.
+		if i == len(steps)-1 && len(values)+len(want.ConfigurationValues) > 0 { // New settings may exist in the new version only.
 			input.ConfigurationValues = new(configuration(want.ConfigurationValues))
 		}
 		where := eks.DescribeUpdateInput{Name: &s.ClusterName, AddonName: &s.AddonName}
@@ -217,6 +221,9 @@ func (addon) Update(ctx context.Context, op *lifecycle.Op, s *addonState, want a
 			return err
 		}
 		s.AddonVersion, s.Proven = version, false
+	}
+	if s.outgrown(want) {
+		s.FittedTo = want.KubernetesVersion
 	}
 	if !spec.On(want.AwaitActive) {
 		return nil

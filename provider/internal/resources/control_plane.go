@@ -89,6 +89,13 @@ func (c controlPlane) Create(ctx context.Context, op *lifecycle.Op, s *controlPl
 		}
 		return c.Update(ctx, op, s, want)
 	}
+	if claim := s.object(op).stillbornClaim(ctx); claim != "" {
+		failed := *s
+		failed.Claim = claim
+		if err := c.Delete(ctx, op, &failed); err != nil {
+			return err
+		}
+	}
 	err = s.object(op).acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
 		out, err := op.AWS.EKS.CreateCluster(ctx, createClusterInput(want, tags))
 		if err == nil {

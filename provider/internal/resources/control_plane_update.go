@@ -107,7 +107,7 @@ func encryption(keyArn string) []types.EncryptionConfig {
 	if keyArn == "" {
 		return nil
 	}
-	return []types.EncryptionConfig{{Provider: &types.Provider{KeyArn: &keyArn}, Resources: []string{"secrets"}}} //nolint:staticcheck // Every client still sends it.
+	return []types.EncryptionConfig{{Provider: &types.Provider{KeyArn: &keyArn}, Resources: []string{"secrets"}}}
 }
 
 func (s *controlPlaneState) encrypt(ctx context.Context, op *lifecycle.Op, keyArn string) error {

@@ -91,6 +91,9 @@ func (f fargateProfile) Create(ctx context.Context, op *lifecycle.Op, s *fargate
 		return err
 	}
 	defer release()
+	if err := clearStaleEntry(ctx, op, cluster, s.PodExecutionRoleArn); err != nil {
+		return err
+	}
 	scope := append(slices.Sorted(slices.Values(s.SubnetIDs)), s.PodExecutionRoleArn, fmt.Sprint(s.Selectors))
 	if s.Name == "" {
 		earlier, err := s.siblings(ctx, op)

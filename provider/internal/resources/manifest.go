@@ -23,7 +23,7 @@ import (
 var Manifest = lifecycle.Custom[manifestArgs, manifestState](lifecycle.Info{
 	Name: "Manifest", Timeout: 10 * time.Minute,
 	Description: "Kubernetes objects, applied server-side: namespaces and CRDs first, webhooks last. What is dropped from it is deleted, " +
-		"unless it was there before or has moved to another Manifest. It does not wait for pods.",
+		"unless it was there before or another Manifest lists it. It does not wait for pods.",
 }, manifestResource{})
 
 type manifestResource struct{}
@@ -50,7 +50,11 @@ func (manifestResource) Validate(op *lifecycle.Op, args manifestArgs) shape.Prob
 
 func (s *manifestState) applier(ctx context.Context, op *lifecycle.Op) (*manifest.Applier, error) {
 	client, err := s.kube(ctx, op)
-	return &manifest.Applier{Kube: client, Claim: s.Claim}, err
+	return &manifest.Applier{Kube: client, Holder: s.holder(op), Secret: op.Secret("yaml") || op.Secret("objects")}, err
+}
+
+func (s *manifestState) holder(op *lifecycle.Op) manifest.Holder {
+	return manifest.Holder{Name: lifecycle.Digest(string(op.URN)), Claim: s.Claim}
 }
 
 func (m manifestResource) Create(ctx context.Context, op *lifecycle.Op, s *manifestState) error {
@@ -150,12 +154,13 @@ func (manifestResource) Review(ctx context.Context, op *lifecycle.Op, s *manifes
 // halfDeleted looks at the object that a Delete takes first. An API server that does not answer is no news.
 func (s *manifestState) halfDeleted(ctx context.Context, op *lifecycle.Op) bool {
 	applier, err := s.applier(ctx, op)
-	if err != nil || len(s.Applied) == 0 {
+	lasting := slices.DeleteFunc(slices.Clone(s.Applied), manifest.ObjectReference.Fleeting)
+	if err != nil || len(lasting) == 0 {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
-	gone, err := applier.Relinquished(ctx, s.Applied[len(s.Applied)-1])
+	gone, err := applier.Relinquished(ctx, lasting[len(lasting)-1])
 	return gone && err == nil
 }
 
@@ -179,7 +184,7 @@ func (manifestResource) Delete(ctx context.Context, op *lifecycle.Op, s *manifes
 			defer cancel()
 		}
 		if err = teardown.Reach(removing, client); err == nil {
-			err = (&manifest.Applier{Kube: client, Claim: s.Claim}).Remove(removing, s.Applied)
+			err = (&manifest.Applier{Kube: client, Holder: s.holder(op)}).Remove(removing, s.Applied)
 		}
 		if err != nil && going && ctx.Err() == nil {
 			report.Warn(ctx, "the remaining objects go with the cluster: %v", err)

@@ -47,7 +47,10 @@ func hasStem(name, prefix string, limit int) bool {
 // region is part of it.
 func steadyName(op *lifecycle.Op, prefix string, limit int, scope ...string) string {
 	digest := lifecycle.Digest(append(scope, op.AWS.Region, cmp.Or(prefix, string(op.URN)))...)
-	return stem(cmp.Or(prefix, op.URN.Name()), limit) + digest[:suffixLength]
+	if prefix == "" {
+		prefix = op.URN.Name()
+	}
+	return stem(prefix, limit) + digest[:suffixLength]
 }
 
 // SteadyName is for supporting objects.

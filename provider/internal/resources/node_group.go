@@ -100,6 +100,9 @@ func (n nodeGroup) Create(ctx context.Context, op *lifecycle.Op, s *nodeGroupSta
 	if err != nil {
 		return err
 	}
+	if err := clearStaleEntry(ctx, op, cluster, s.NodeRoleArn); err != nil {
+		return err
+	}
 	want, o := s.nodeGroupArgs, s.object(op)
 	for attempt := 1; ; attempt++ {
 		err = o.acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {

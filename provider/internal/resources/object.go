@@ -95,6 +95,14 @@ func (o object) takeOver(ctx context.Context) (bool, error) {
 	return true, nil
 }
 
+// stillbornClaim is that of the stack's failed object of this name, which must go before its successor can come.
+func (o object) stillbornClaim(ctx context.Context) string {
+	if live, err := o.describe(ctx); err == nil && live.Stillborn() && live.Tags[awsapi.StackMark] == o.op.Stack() {
+		return live.Tags[awsapi.ClaimMark]
+	}
+	return ""
+}
+
 // madeByThisRun catches a create that AWS took although its answer was lost.
 func (o object) madeByThisRun(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)

@@ -8,6 +8,7 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
 	"github.com/eksready/pulumi-eksready/provider/internal/policy"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
 )
 
 // OidcProvider lets IAM trust a cluster's service accounts.
@@ -21,13 +22,14 @@ type oidcProvider struct{}
 type oidcProviderArgs struct {
 	Issuer string            `json:"issuer" is:"replaces,identity" min:"1" max:"247" doc:"The cluster's oidcIssuer output."`
 	Adopt  bool              `json:"adopt,omitempty" doc:"Set it to true to take over the provider if the account already has it. Defaults to false."`
-	Tags   map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the provider. They change in place."`
+	Tags   map[string]string `json:"tags,omitempty" is:"tags" keys:"iamTag" form:"iamTagValue" max:"45" doc:"Tags for the provider. They change in place."`
 }
 
 type oidcProviderState struct {
 	oidcProviderArgs
 	lifecycle.Record
-	Arn string `json:"arn" doc:"The provider's ARN."`
+	Arn      string `json:"arn" doc:"The provider's ARN."`
+	Borrowed bool   `json:"borrowed" doc:"Whether it was adopted. Roles that the stack does not know may trust it, so only a destroy deletes it."`
 }
 
 func (s *oidcProviderState) object(op *lifecycle.Op) object {
@@ -50,7 +52,9 @@ func (s *oidcProviderState) object(op *lifecycle.Op) object {
 }
 
 func (p oidcProvider) Create(ctx context.Context, op *lifecycle.Op, s *oidcProviderState) error {
+	s.Borrowed = true
 	err := s.object(op).acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
+		s.Borrowed = false
 		_, err := op.AWS.IAM.CreateOpenIDConnectProvider(ctx, &iam.CreateOpenIDConnectProviderInput{
 			Url: new("https://" + s.Issuer), ClientIDList: []string{policy.Audience}, Tags: awsapi.IAMTagList(tags),
 		})
@@ -82,6 +86,10 @@ func (oidcProvider) Update(ctx context.Context, op *lifecycle.Op, s *oidcProvide
 }
 
 func (oidcProvider) Delete(ctx context.Context, op *lifecycle.Op, s *oidcProviderState) error {
+	if s.Borrowed && op.Updating {
+		report.Warn(ctx, "kept the OIDC provider %s, which was there before this stack", s.Arn)
+		return nil
+	}
 	return s.object(op).remove(ctx, func(ctx context.Context, _ awsapi.Condition) error {
 		_, err := op.AWS.IAM.DeleteOpenIDConnectProvider(ctx, &iam.DeleteOpenIDConnectProviderInput{OpenIDConnectProviderArn: &s.Arn})
 		return err

@@ -5,6 +5,9 @@ import (
 	"context"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
 	"github.com/eksready/pulumi-eksready/provider/internal/preflight"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
@@ -45,14 +48,41 @@ func (preflightCheck) Plan(ctx context.Context, op *lifecycle.Op, s *preflightSt
 }
 
 func (preflightCheck) Create(ctx context.Context, op *lifecycle.Op, s *preflightState) (err error) {
-	if s.VpcID, err = preflight.Run(ctx, preflightRequest(op, nil, s.preflightArgs)); err != nil {
+	prefix, request := strings.TrimSuffix(op.URN.Name(), "-preflight"), preflightRequest(op, nil, s.preflightArgs)
+	if s.Name = cmp.Or(s.Name, preflight.AdoptedName(s.Cluster)); s.Name == "" {
+		if s.Name, err = earlierName(ctx, op, prefix); err != nil {
+			return err
+		} else if s.Name != "" {
+			request.Old = &s.Cluster
+		}
+	}
+	if s.VpcID, err = preflight.Run(ctx, request); err != nil {
 		return err
 	}
-	if s.Name == "" {
-		s.Name = cmp.Or(preflight.AdoptedName(s.Cluster), randomName(strings.TrimSuffix(op.URN.Name(), "-preflight"), 60))
-	}
+	s.Name = cmp.Or(s.Name, randomName(prefix, generatedClusterName))
 	s.CreatorArn, err = op.AWS.Principal(ctx)
 	return err
+}
+
+// generatedClusterName is a length that leaves room in the names which start with it.
+const generatedClusterName = 60
+
+// earlierName finds the stack's cluster of this prefix. With `--replace` the engine hands over no state, and a new
+// name would turn the cluster's roles against it.
+func earlierName(ctx context.Context, op *lifecycle.Op, prefix string) (string, error) {
+	names, err := awsapi.All(ctx, eks.NewListClustersPaginator(op.AWS.EKS, &eks.ListClustersInput{}), func(page *eks.ListClustersOutput) []string { return page.Clusters })
+	for _, name := range names {
+		if !hasStem(name, prefix, generatedClusterName) {
+			continue
+		}
+		cluster, err := op.AWS.Cluster(ctx, name, "")
+		if awsapi.IgnoreGone(err) != nil && !awsapi.Denied(err) {
+			return "", err
+		} else if err == nil && cluster.Tags[awsapi.StackMark] == op.Stack() && cluster.Status != awsapi.Deleting {
+			return name, nil
+		}
+	}
+	return "", err
 }
 
 func (preflightCheck) Update(ctx context.Context, op *lifecycle.Op, s *preflightState, want preflightArgs) error {

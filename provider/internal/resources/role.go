@@ -1,10 +1,12 @@
 package resources
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
@@ -30,7 +32,7 @@ type roleArgs struct {
 	AssumeRolePolicy string `json:"assumeRolePolicy" is:"policy" form:"policy" doc:"The trust policy, in JSON. It changes in place."`
 	spec.RolePolicies
 	spec.IamSettings
-	Tags map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the role. They change in place."`
+	Tags map[string]string `json:"tags,omitempty" is:"tags" keys:"iamTag" form:"iamTagValue" max:"45" doc:"Tags for the role. They change in place."`
 }
 
 type roleState struct {
@@ -38,6 +40,24 @@ type roleState struct {
 	lifecycle.Record
 	Arn    string `json:"arn" doc:"The role's ARN."`
 	RoleID string `json:"roleId" doc:"The role's unique id, which changes if it is made again."`
+}
+
+const roleNameLimit = 64
+
+// RoleName is the name that a Role with this prefix and path generates.
+func RoleName(session *awsapi.Session, prefix, path string) string {
+	return steadyName(&lifecycle.Op{AWS: session}, prefix, roleNameLimit, cmp.Or(path, "/"))
+}
+
+func (role) Validate(_ *lifecycle.Op, args roleArgs) (problems shape.Problems) {
+	keys := map[string]string{}
+	for _, key := range slices.Sorted(maps.Keys(args.Tags)) {
+		if twin := keys[strings.ToLower(key)]; twin != "" {
+			problems.Add("tags."+key, "IAM takes it for the same key as %s. Keep one", twin)
+		}
+		keys[strings.ToLower(key)] = key
+	}
+	return problems
 }
 
 func (s *roleState) object(op *lifecycle.Op) object {
@@ -52,7 +72,7 @@ func (s *roleState) object(op *lifecycle.Op) object {
 
 func (r role) Create(ctx context.Context, op *lifecycle.Op, s *roleState) error {
 	if s.Name == "" {
-		s.Name = steadyName(op, s.NamePrefix, 64, s.Path)
+		s.Name = steadyName(op, s.NamePrefix, roleNameLimit, s.Path)
 	}
 	err := s.object(op).acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
 		_, err := op.AWS.IAM.CreateRole(ctx, &iam.CreateRoleInput{

@@ -38,7 +38,7 @@ const (
 	Computed Trait = "computed"
 	// Volatile is an output that any update may change.
 	Volatile Trait = "volatile"
-	// Identity becomes part of the resource's id and ARN.
+	// Identity shows in the resource's id and outputs, which are secret if it is.
 	Identity Trait = "identity"
 	// Tags receives the provider's default tags.
 	Tags Trait = "tags"

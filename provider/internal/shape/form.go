@@ -23,6 +23,15 @@ func faultless(faults func(string) []string) func(string) bool {
 	return func(text string) bool { return len(faults(text)) == 0 }
 }
 
+var iamTagText = matching(`^[\p{L}\p{Z}\p{N}_.:/=+@-]*$`)
+
+func tagValue(text string) bool { return utf8.RuneCountInString(text) <= 256 }
+
+func tagKey(key string) bool {
+	reserved := strings.HasPrefix(strings.ToLower(key), "aws:") || strings.HasPrefix(key, "eksready.io/")
+	return key != "" && utf8.RuneCountInString(key) <= 128 && !reserved
+}
+
 var forms = map[string]form{
 	"name":            {"letters, digits, - and _, starting with a letter or digit", matching(`^[A-Za-z0-9][A-Za-z0-9_-]*$`)},
 	"version":         {`a Kubernetes minor version in quotes, such as "1.34"`, matching(`^1\.\d+$`)},
@@ -48,11 +57,10 @@ var forms = map[string]form{
 	"label":           {"a Kubernetes label key, such as example.com/team", faultless(validation.IsQualifiedName)},
 	"labelValue":      {"a Kubernetes label value: up to 63 letters, digits, -, _ and .", faultless(validation.IsValidLabelValue)},
 	"namespace":       {"a Kubernetes namespace name", faultless(validation.IsDNS1123Label)},
-	"tagValue":        {"at most 256 characters long", func(text string) bool { return utf8.RuneCountInString(text) <= 256 }},
-	"tag": {"a tag key of 1 to 128 characters that starts with neither aws: nor eksready.io/", func(key string) bool {
-		reserved := strings.HasPrefix(strings.ToLower(key), "aws:") || strings.HasPrefix(key, "eksready.io/")
-		return key != "" && utf8.RuneCountInString(key) <= 128 && !reserved
-	}},
+	"tagValue":        {"at most 256 characters long", tagValue},
+	"tag":             {"a tag key of 1 to 128 characters that starts with neither aws: nor eksready.io/", tagKey},
+	"iamTagValue":     {"up to 256 letters, digits, spaces and _.:/=+-@, which is all that IAM takes", func(text string) bool { return tagValue(text) && iamTagText(text) }},
+	"iamTag":          {"a tag key of letters, digits, spaces and _.:/=+-@, which is all that IAM takes", func(key string) bool { return tagKey(key) && iamTagText(key) }},
 	"cidr": {"a CIDR block with no host bits set, such as 203.0.113.0/24", func(text string) bool {
 		prefix, err := netip.ParsePrefix(text)
 		return err == nil && prefix == prefix.Masked()

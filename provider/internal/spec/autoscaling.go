@@ -25,11 +25,12 @@ func (c Cluster) Auto() bool { return c.AutoMode != nil && c.AutoMode.Enabled }
 
 // ClusterKarpenter is what Karpenter needs in AWS.
 type ClusterKarpenter struct {
-	Enabled        bool         `json:"enabled" is:"plain" doc:"Whether to make it. Remove Karpenter's nodes before switching it off."`
-	Namespace      string       `json:"namespace,omitempty" form:"namespace" default:"kube-system" doc:"The controller's namespace."`
-	ServiceAccount string       `json:"serviceAccount,omitempty" form:"objectName" default:"karpenter" doc:"The controller's service account."`
-	NodeRoleName   string       `json:"nodeRoleName,omitempty" form:"iamName" max:"64" doc:"A fixed name for the nodes' role. Defaults to a generated one. It cannot change while Karpenter is enabled."`
-	NodeRole       RolePolicies `json:"nodeRole,omitzero" doc:"More permissions for the nodes' role. Defaults to none. They change in place."`
+	Enabled        bool                 `json:"enabled" is:"plain" doc:"Whether to make it. Remove Karpenter's nodes before switching it off."`
+	Namespace      string               `json:"namespace,omitempty" form:"namespace" default:"kube-system" doc:"The controller's namespace."`
+	ServiceAccount string               `json:"serviceAccount,omitempty" form:"objectName" default:"karpenter" doc:"The controller's service account."`
+	IdentityType   WorkloadIdentityType `json:"identityType,omitempty" is:"plain" doc:"How the controller gets its credentials. Defaults to podIdentity, or to irsa if there is only Fargate. A change replaces its role: restart it afterwards."`
+	NodeRoleName   string               `json:"nodeRoleName,omitempty" form:"iamName" max:"64" doc:"A fixed name for the nodes' role. Defaults to a generated one. It cannot change while Karpenter is enabled."`
+	NodeRole       RolePolicies         `json:"nodeRole,omitzero" doc:"More permissions for the nodes' role. Defaults to none. They change in place."`
 }
 
 // Description is for the schema.

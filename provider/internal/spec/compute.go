@@ -92,8 +92,8 @@ func (n *NodeRepairConfig) On() bool { return n != nil && n.Enabled }
 
 // ScalingConfig is a node group's size.
 type ScalingConfig struct {
-	MinSize     *int32 `json:"minSize,omitempty" min:"0" max:"5000" doc:"The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if another size is."`
-	MaxSize     *int32 `json:"maxSize,omitempty" min:"1" max:"5000" doc:"The most nodes. Defaults to 2, or more if another size is."`
+	MinSize     *int32 `json:"minSize,omitempty" min:"0" max:"5000" doc:"The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is."`
+	MaxSize     *int32 `json:"maxSize,omitempty" min:"1" max:"5000" doc:"The most nodes. Defaults to 2, or more if minSize or desiredSize is."`
 	InitialSize *int32 `json:"initialSize,omitempty" is:"initial" min:"0" max:"5000" doc:"How many nodes to start with; after that the size is the autoscaler's. Defaults to minSize."`
 	DesiredSize *int32 `json:"desiredSize,omitempty" min:"0" max:"5000" doc:"A size to enforce, for a group with no autoscaler. By default the live size is kept, within the bounds."`
 }
@@ -104,7 +104,7 @@ func (ScalingConfig) Description() string { return "The size of a node group." }
 // Bounds fills in the defaults of minSize and maxSize.
 func (s ScalingConfig) Bounds() (least, most int32) {
 	least, most = 1, 2
-	for _, size := range []*int32{s.MinSize, s.InitialSize, s.DesiredSize} {
+	for _, size := range []*int32{s.MinSize, s.DesiredSize} {
 		if size != nil {
 			least, most = min(least, *size), max(most, *size)
 		}

@@ -28,6 +28,9 @@ func (n NodeSettings) Problems() (problems shape.Problems) {
 	if size := scaling.DesiredSize; size != nil && least <= most && (*size < least || *size > most) {
 		problems.Add("scalingConfig.desiredSize", "%d is outside minSize and maxSize, %d to %d", *size, least, most)
 	}
+	if size := scaling.InitialSize; size != nil && (*size > most && scaling.MaxSize == nil || *size < least && scaling.MinSize == nil) {
+		problems.Add("scalingConfig.initialSize", "%d is outside the default bounds, %d to %d. Give minSize and maxSize", *size, least, most)
+	}
 	if scaling.InitialSize != nil && scaling.DesiredSize != nil {
 		problems.Add("scalingConfig.initialSize", "cannot be given with desiredSize. Keep initialSize if an autoscaler sizes the group")
 	}

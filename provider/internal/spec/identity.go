@@ -92,6 +92,11 @@ func (c Cluster) PodCredentials() AddonIdentityType {
 	return PodIdentity
 }
 
+// KarpenterCredentials fills in the default.
+func (c Cluster) KarpenterCredentials() AddonIdentityType {
+	return cmp.Or(AddonIdentityType(c.Karpenter.IdentityType), c.PodCredentials())
+}
+
 // IdentityOf fills in an add-on's defaults. Its type is empty if the add-on needs none.
 func (c Cluster) IdentityOf(name string) AddonIdentity {
 	given := c.Addons[name].Identity
@@ -117,7 +122,7 @@ func (c Cluster) NeedsOidcProvider() bool {
 			return true
 		}
 	}
-	return c.CreateOidcProvider || c.Karpenter.Enabled && c.FargateOnly()
+	return c.CreateOidcProvider || c.Karpenter.Enabled && c.KarpenterCredentials() == IRSA
 }
 
 // PrincipalKey is the same for every spelling of a principal: with or without its path, or as one of its sessions.
@@ -186,7 +191,13 @@ func (e ClusterAccessEntry) Problems() (problems shape.Problems) {
 			problems.Add(fmt.Sprintf("kubernetesGroups[%d]", i), "EKS refuses system: groups. For system:masters, grant AmazonEKSClusterAdminPolicy")
 		}
 	}
+	granted := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(e.AccessPolicies)) {
+		arn := e.AccessPolicies[key].PolicyArn
+		if granted[arn] != "" && arn != "" {
+			problems.Add("accessPolicies."+key, "accessPolicies.%s is the same policy, and EKS keeps one scope for it. List all its namespaces there", granted[arn])
+		}
+		granted[arn] = key
 		if scope := e.AccessPolicies[key].AccessScope; (scope.Type == "namespace") != (len(scope.Namespaces) > 0) {
 			problems.Add("accessPolicies."+key+".accessScope", "namespaces go with the type namespace, and only with it")
 		}

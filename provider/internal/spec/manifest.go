@@ -2,8 +2,8 @@ package spec
 
 // ManifestContent is Kubernetes objects, and their fate.
 type ManifestContent struct {
-	Objects  []map[string]any `json:"objects,omitempty" max:"2000" doc:"The objects. One that is dropped is deleted. Give either this or yaml."`
-	Yaml     string           `json:"yaml,omitempty" max:"10000000" doc:"The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret."`
+	Objects  []map[string]any `json:"objects,omitempty" is:"identity" max:"2000" doc:"The objects. One that is dropped is deleted. Give either this or yaml."`
+	Yaml     string           `json:"yaml,omitempty" is:"identity" max:"10000000" doc:"The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret."`
 	OnRemove OnRemove         `json:"onRemove,omitempty" default:"delete" doc:"What becomes of the objects when the whole manifest is removed."`
 }
 

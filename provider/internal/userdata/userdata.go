@@ -3,6 +3,7 @@ package userdata
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -10,6 +11,7 @@ import (
 	"mime/multipart"
 	"net/netip"
 	"net/textproto"
+	"regexp"
 	"strings"
 
 	"github.com/BurntSushi/toml"
@@ -95,6 +97,9 @@ func multipartDocument(parts []spec.UserDataPart) (string, error) {
 	return body.String(), err
 }
 
+// beyondEKS finds an escaped quote, or a quoted key in a table's name.
+var beyondEKS = regexp.MustCompile(`(?m)[^\\](\\\\)*\\"|^\[.*"`)
+
 func bottlerocket(machine spec.MachineSettings, cluster Cluster) (string, error) {
 	kubernetes, settings := table{}, table{}
 	if machine.AmiID != "" {
@@ -122,6 +127,9 @@ func bottlerocket(machine spec.MachineSettings, cluster Cluster) (string, error)
 	encoder := toml.NewEncoder(&text)
 	encoder.Indent = ""
 	err := encoder.Encode(overlay(table{"settings": settings}, machine.BottlerocketSettings))
+	if err == nil && machine.AmiID == "" && beyondEKS.MatchString(text.String()) {
+		err = errors.New("EKS merges these settings with a parser that takes no \" in a value, and no object under a key such as a.b. Write them another way")
+	}
 	return text.String(), err
 }
 

@@ -47,10 +47,11 @@ func TestUsersTextStaysText(t *testing.T) {
 		assert.Equal(t, rendered, again)
 
 		given := table{"settings": table{"motd": text, "labels": table{"example.com/" + text: "x"}}}
-		rendered, err = Render(spec.Bottlerocket, spec.MachineSettings{BottlerocketSettings: given}, cluster)
+		rendered, err = Render(spec.Bottlerocket, spec.MachineSettings{BottlerocketSettings: given, AmiID: "ami-1"}, cluster)
 		require.NoError(t, err)
 		var decoded table
 		require.NoError(t, toml.Unmarshal([]byte(rendered), &decoded))
+		delete(decoded["settings"].(table), "kubernetes")
 		assert.Equal(t, given, decoded)
 	})
 }

@@ -36,6 +36,8 @@ type Addon struct {
 	ClusterName pulumi.StringOutput `pulumi:"clusterName"`
 	// The add-on's settings, as an object that fits AWS's schema for it. Defaults to none. A change restarts the add-on's pods; nodes keep the CNI settings that they started with.
 	ConfigurationValues pulumi.MapOutput `pulumi:"configurationValues"`
+	// The Kubernetes version that addonVersion was chosen for.
+	FittedTo pulumi.StringOutput `pulumi:"fittedTo"`
 	// The cluster's version. When it changes, an add-on with no addonVersion moves up to AWS's default for the cluster. By default it never moves.
 	KubernetesVersion pulumi.StringPtrOutput `pulumi:"kubernetesVersion"`
 	// What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
@@ -301,6 +303,11 @@ func (o AddonOutput) ClusterName() pulumi.StringOutput {
 // The add-on's settings, as an object that fits AWS's schema for it. Defaults to none. A change restarts the add-on's pods; nodes keep the CNI settings that they started with.
 func (o AddonOutput) ConfigurationValues() pulumi.MapOutput {
 	return o.ApplyT(func(v *Addon) pulumi.MapOutput { return v.ConfigurationValues }).(pulumi.MapOutput)
+}
+
+// The Kubernetes version that addonVersion was chosen for.
+func (o AddonOutput) FittedTo() pulumi.StringOutput {
+	return o.ApplyT(func(v *Addon) pulumi.StringOutput { return v.FittedTo }).(pulumi.StringOutput)
 }
 
 // The cluster's version. When it changes, an add-on with no addonVersion moves up to AWS's default for the cluster. By default it never moves.

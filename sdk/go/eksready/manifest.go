@@ -12,7 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// Kubernetes objects, applied server-side: namespaces and CRDs first, webhooks last. What is dropped from it is deleted, unless it was there before or has moved to another Manifest. It does not wait for pods.
+// Kubernetes objects, applied server-side: namespaces and CRDs first, webhooks last. What is dropped from it is deleted, unless it was there before or another Manifest lists it. It does not wait for pods.
 type Manifest struct {
 	pulumi.CustomResourceState
 

@@ -22,6 +22,8 @@ type OidcProvider struct {
 	Adopt pulumi.BoolPtrOutput `pulumi:"adopt"`
 	// The provider's ARN.
 	Arn pulumi.StringOutput `pulumi:"arn"`
+	// Whether it was adopted. Roles that the stack does not know may trust it, so only a destroy deletes it.
+	Borrowed pulumi.BoolOutput `pulumi:"borrowed"`
 	// Matches a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
 	// The cluster's oidcIssuer output.
@@ -201,6 +203,11 @@ func (o OidcProviderOutput) Adopt() pulumi.BoolPtrOutput {
 // The provider's ARN.
 func (o OidcProviderOutput) Arn() pulumi.StringOutput {
 	return o.ApplyT(func(v *OidcProvider) pulumi.StringOutput { return v.Arn }).(pulumi.StringOutput)
+}
+
+// Whether it was adopted. Roles that the stack does not know may trust it, so only a destroy deletes it.
+func (o OidcProviderOutput) Borrowed() pulumi.BoolOutput {
+	return o.ApplyT(func(v *OidcProvider) pulumi.BoolOutput { return v.Borrowed }).(pulumi.BoolOutput)
 }
 
 // Matches a tag on the object while this resource is the one that may delete it.

@@ -1535,6 +1535,8 @@ func (o ClusterFargateProfileMapOutput) MapIndex(k pulumi.StringInput) ClusterFa
 type ClusterKarpenter struct {
 	// Whether to make it. Remove Karpenter's nodes before switching it off. It must be a plain value, not an output.
 	Enabled bool `pulumi:"enabled"`
+	// How the controller gets its credentials. Defaults to podIdentity, or to irsa if there is only Fargate. A change replaces its role: restart it afterwards. It must be a plain value, not an output.
+	IdentityType *WorkloadIdentityType `pulumi:"identityType"`
 	// The controller's namespace. Defaults to `kube-system`.
 	Namespace *string `pulumi:"namespace"`
 	// More permissions for the nodes' role. Defaults to none. They change in place.
@@ -1560,6 +1562,8 @@ type ClusterKarpenterInput interface {
 type ClusterKarpenterArgs struct {
 	// Whether to make it. Remove Karpenter's nodes before switching it off. It must be a plain value, not an output.
 	Enabled bool `pulumi:"enabled"`
+	// How the controller gets its credentials. Defaults to podIdentity, or to irsa if there is only Fargate. A change replaces its role: restart it afterwards. It must be a plain value, not an output.
+	IdentityType *WorkloadIdentityType `pulumi:"identityType"`
 	// The controller's namespace. Defaults to `kube-system`.
 	Namespace pulumi.StringPtrInput `pulumi:"namespace"`
 	// More permissions for the nodes' role. Defaults to none. They change in place.
@@ -1653,6 +1657,11 @@ func (o ClusterKarpenterOutput) Enabled() pulumi.BoolOutput {
 	return o.ApplyT(func(v ClusterKarpenter) bool { return v.Enabled }).(pulumi.BoolOutput)
 }
 
+// How the controller gets its credentials. Defaults to podIdentity, or to irsa if there is only Fargate. A change replaces its role: restart it afterwards. It must be a plain value, not an output.
+func (o ClusterKarpenterOutput) IdentityType() WorkloadIdentityTypePtrOutput {
+	return o.ApplyT(func(v ClusterKarpenter) *WorkloadIdentityType { return v.IdentityType }).(WorkloadIdentityTypePtrOutput)
+}
+
 // The controller's namespace. Defaults to `kube-system`.
 func (o ClusterKarpenterOutput) Namespace() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ClusterKarpenter) *string { return v.Namespace }).(pulumi.StringPtrOutput)
@@ -1705,6 +1714,16 @@ func (o ClusterKarpenterPtrOutput) Enabled() pulumi.BoolPtrOutput {
 		}
 		return &v.Enabled
 	}).(pulumi.BoolPtrOutput)
+}
+
+// How the controller gets its credentials. Defaults to podIdentity, or to irsa if there is only Fargate. A change replaces its role: restart it afterwards. It must be a plain value, not an output.
+func (o ClusterKarpenterPtrOutput) IdentityType() WorkloadIdentityTypePtrOutput {
+	return o.ApplyT(func(v *ClusterKarpenter) *WorkloadIdentityType {
+		if v == nil {
+			return nil
+		}
+		return v.IdentityType
+	}).(WorkloadIdentityTypePtrOutput)
 }
 
 // The controller's namespace. Defaults to `kube-system`.
@@ -4679,9 +4698,9 @@ type ScalingConfig struct {
 	DesiredSize *int `pulumi:"desiredSize"`
 	// How many nodes to start with; after that the size is the autoscaler's. Defaults to minSize. It is read at creation only: a later change does nothing.
 	InitialSize *int `pulumi:"initialSize"`
-	// The most nodes. Defaults to 2, or more if another size is.
+	// The most nodes. Defaults to 2, or more if minSize or desiredSize is.
 	MaxSize *int `pulumi:"maxSize"`
-	// The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if another size is.
+	// The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is.
 	MinSize *int `pulumi:"minSize"`
 }
 
@@ -4702,9 +4721,9 @@ type ScalingConfigArgs struct {
 	DesiredSize pulumi.IntPtrInput `pulumi:"desiredSize"`
 	// How many nodes to start with; after that the size is the autoscaler's. Defaults to minSize. It is read at creation only: a later change does nothing.
 	InitialSize pulumi.IntPtrInput `pulumi:"initialSize"`
-	// The most nodes. Defaults to 2, or more if another size is.
+	// The most nodes. Defaults to 2, or more if minSize or desiredSize is.
 	MaxSize pulumi.IntPtrInput `pulumi:"maxSize"`
-	// The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if another size is.
+	// The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is.
 	MinSize pulumi.IntPtrInput `pulumi:"minSize"`
 }
 
@@ -4796,12 +4815,12 @@ func (o ScalingConfigOutput) InitialSize() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v ScalingConfig) *int { return v.InitialSize }).(pulumi.IntPtrOutput)
 }
 
-// The most nodes. Defaults to 2, or more if another size is.
+// The most nodes. Defaults to 2, or more if minSize or desiredSize is.
 func (o ScalingConfigOutput) MaxSize() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v ScalingConfig) *int { return v.MaxSize }).(pulumi.IntPtrOutput)
 }
 
-// The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if another size is.
+// The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is.
 func (o ScalingConfigOutput) MinSize() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v ScalingConfig) *int { return v.MinSize }).(pulumi.IntPtrOutput)
 }
@@ -4850,7 +4869,7 @@ func (o ScalingConfigPtrOutput) InitialSize() pulumi.IntPtrOutput {
 	}).(pulumi.IntPtrOutput)
 }
 
-// The most nodes. Defaults to 2, or more if another size is.
+// The most nodes. Defaults to 2, or more if minSize or desiredSize is.
 func (o ScalingConfigPtrOutput) MaxSize() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *ScalingConfig) *int {
 		if v == nil {
@@ -4860,7 +4879,7 @@ func (o ScalingConfigPtrOutput) MaxSize() pulumi.IntPtrOutput {
 	}).(pulumi.IntPtrOutput)
 }
 
-// The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if another size is.
+// The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is.
 func (o ScalingConfigPtrOutput) MinSize() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *ScalingConfig) *int {
 		if v == nil {

@@ -211,6 +211,10 @@ export interface ClusterKarpenterArgs {
      */
     enabled: boolean;
     /**
+     * How the controller gets its credentials. Defaults to podIdentity, or to irsa if there is only Fargate. A change replaces its role: restart it afterwards. It must be a plain value, not an output.
+     */
+    identityType?: enums.WorkloadIdentityType;
+    /**
      * The controller's namespace. Defaults to `kube-system`.
      */
     namespace?: pulumi.Input<string | undefined>;
@@ -607,11 +611,11 @@ export interface ScalingConfigArgs {
      */
     initialSize?: pulumi.Input<number | undefined>;
     /**
-     * The most nodes. Defaults to 2, or more if another size is.
+     * The most nodes. Defaults to 2, or more if minSize or desiredSize is.
      */
     maxSize?: pulumi.Input<number | undefined>;
     /**
-     * The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if another size is.
+     * The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is.
      */
     minSize?: pulumi.Input<number | undefined>;
 }

@@ -233,6 +233,10 @@ export interface ClusterKarpenter {
      */
     enabled: boolean;
     /**
+     * How the controller gets its credentials. Defaults to podIdentity, or to irsa if there is only Fargate. A change replaces its role: restart it afterwards. It must be a plain value, not an output.
+     */
+    identityType?: enums.WorkloadIdentityType;
+    /**
      * The controller's namespace. Defaults to `kube-system`.
      */
     namespace?: string;
@@ -729,11 +733,11 @@ export interface ScalingConfig {
      */
     initialSize?: number;
     /**
-     * The most nodes. Defaults to 2, or more if another size is.
+     * The most nodes. Defaults to 2, or more if minSize or desiredSize is.
      */
     maxSize?: number;
     /**
-     * The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if another size is.
+     * The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is.
      */
     minSize?: number;
 }

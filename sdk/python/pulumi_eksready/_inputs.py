@@ -900,6 +900,10 @@ class ClusterKarpenterArgsDict(TypedDict):
     """
     Whether to make it. Remove Karpenter's nodes before switching it off. It must be a plain value, not an output.
     """
+    identity_type: NotRequired['WorkloadIdentityType']
+    """
+    How the controller gets its credentials. Defaults to podIdentity, or to irsa if there is only Fargate. A change replaces its role: restart it afterwards. It must be a plain value, not an output.
+    """
     namespace: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     The controller's namespace. Defaults to `kube-system`.
@@ -921,6 +925,7 @@ class ClusterKarpenterArgsDict(TypedDict):
 class ClusterKarpenterArgs:
     def __init__(__self__, *,
                  enabled: _builtins.bool,
+                 identity_type: Optional['WorkloadIdentityType'] = None,
                  namespace: pulumi.Input[Optional[_builtins.str]] = None,
                  node_role: pulumi.Input[Optional['RolePoliciesArgs']] = None,
                  node_role_name: pulumi.Input[Optional[_builtins.str]] = None,
@@ -929,12 +934,15 @@ class ClusterKarpenterArgs:
         What Karpenter needs in AWS: two roles, an access entry, an interruption queue and a discovery tag. You install its chart.
 
         :param _builtins.bool enabled: Whether to make it. Remove Karpenter's nodes before switching it off. It must be a plain value, not an output.
+        :param 'WorkloadIdentityType' identity_type: How the controller gets its credentials. Defaults to podIdentity, or to irsa if there is only Fargate. A change replaces its role: restart it afterwards. It must be a plain value, not an output.
         :param pulumi.Input[_builtins.str] namespace: The controller's namespace. Defaults to `kube-system`.
         :param pulumi.Input['RolePoliciesArgs'] node_role: More permissions for the nodes' role. Defaults to none. They change in place.
         :param pulumi.Input[_builtins.str] node_role_name: A fixed name for the nodes' role. Defaults to a generated one. It cannot change while Karpenter is enabled.
         :param pulumi.Input[_builtins.str] service_account: The controller's service account. Defaults to `karpenter`.
         """
         pulumi.set(__self__, "enabled", enabled)
+        if identity_type is not None:
+            pulumi.set(__self__, "identity_type", identity_type)
         if namespace is not None:
             pulumi.set(__self__, "namespace", namespace)
         if node_role is not None:
@@ -955,6 +963,18 @@ class ClusterKarpenterArgs:
     @enabled.setter
     def enabled(self, value: _builtins.bool):
         pulumi.set(self, "enabled", value)
+
+    @_builtins.property
+    @pulumi.getter(name="identityType")
+    def identity_type(self) -> Optional['WorkloadIdentityType']:
+        """
+        How the controller gets its credentials. Defaults to podIdentity, or to irsa if there is only Fargate. A change replaces its role: restart it afterwards. It must be a plain value, not an output.
+        """
+        return pulumi.get(self, "identity_type")
+
+    @identity_type.setter
+    def identity_type(self, value: Optional['WorkloadIdentityType']):
+        pulumi.set(self, "identity_type", value)
 
     @_builtins.property
     @pulumi.getter
@@ -2637,11 +2657,11 @@ class ScalingConfigArgsDict(TypedDict):
     """
     max_size: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    The most nodes. Defaults to 2, or more if another size is.
+    The most nodes. Defaults to 2, or more if minSize or desiredSize is.
     """
     min_size: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if another size is.
+    The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is.
     """
 
 @pulumi.input_type
@@ -2656,8 +2676,8 @@ class ScalingConfigArgs:
 
         :param pulumi.Input[_builtins.int] desired_size: A size to enforce, for a group with no autoscaler. By default the live size is kept, within the bounds.
         :param pulumi.Input[_builtins.int] initial_size: How many nodes to start with; after that the size is the autoscaler's. Defaults to minSize. It is read at creation only: a later change does nothing.
-        :param pulumi.Input[_builtins.int] max_size: The most nodes. Defaults to 2, or more if another size is.
-        :param pulumi.Input[_builtins.int] min_size: The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if another size is.
+        :param pulumi.Input[_builtins.int] max_size: The most nodes. Defaults to 2, or more if minSize or desiredSize is.
+        :param pulumi.Input[_builtins.int] min_size: The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is.
         """
         if desired_size is not None:
             pulumi.set(__self__, "desired_size", desired_size)
@@ -2696,7 +2716,7 @@ class ScalingConfigArgs:
     @pulumi.getter(name="maxSize")
     def max_size(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        The most nodes. Defaults to 2, or more if another size is.
+        The most nodes. Defaults to 2, or more if minSize or desiredSize is.
         """
         return pulumi.get(self, "max_size")
 
@@ -2708,7 +2728,7 @@ class ScalingConfigArgs:
     @pulumi.getter(name="minSize")
     def min_size(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if another size is.
+        The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is.
         """
         return pulumi.get(self, "min_size")
 

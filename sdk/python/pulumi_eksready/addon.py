@@ -337,6 +337,7 @@ class Addon(pulumi.CustomResource):
             __props__.__dict__["account_id"] = None
             __props__.__dict__["arn"] = None
             __props__.__dict__["claim"] = None
+            __props__.__dict__["fitted_to"] = None
             __props__.__dict__["proven"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
@@ -372,6 +373,7 @@ class Addon(pulumi.CustomResource):
         __props__.__dict__["cluster_identifier"] = None
         __props__.__dict__["cluster_name"] = None
         __props__.__dict__["configuration_values"] = None
+        __props__.__dict__["fitted_to"] = None
         __props__.__dict__["kubernetes_version"] = None
         __props__.__dict__["on_remove"] = None
         __props__.__dict__["pod_identity_role_arns"] = None
@@ -468,6 +470,14 @@ class Addon(pulumi.CustomResource):
         The add-on's settings, as an object that fits AWS's schema for it. Defaults to none. A change restarts the add-on's pods; nodes keep the CNI settings that they started with.
         """
         return pulumi.get(self, "configuration_values")
+
+    @_builtins.property
+    @pulumi.getter(name="fittedTo")
+    def fitted_to(self) -> pulumi.Output[_builtins.str]:
+        """
+        The Kubernetes version that addonVersion was chosen for.
+        """
+        return pulumi.get(self, "fitted_to")
 
     @_builtins.property
     @pulumi.getter(name="kubernetesVersion")

@@ -119,7 +119,7 @@ class Manifest(pulumi.CustomResource):
                  yaml: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         """
-        Kubernetes objects, applied server-side: namespaces and CRDs first, webhooks last. What is dropped from it is deleted, unless it was there before or has moved to another Manifest. It does not wait for pods.
+        Kubernetes objects, applied server-side: namespaces and CRDs first, webhooks last. What is dropped from it is deleted, unless it was there before or another Manifest lists it. It does not wait for pods.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
@@ -136,7 +136,7 @@ class Manifest(pulumi.CustomResource):
                  args: ManifestArgs,
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
-        Kubernetes objects, applied server-side: namespaces and CRDs first, webhooks last. What is dropped from it is deleted, unless it was there before or has moved to another Manifest. It does not wait for pods.
+        Kubernetes objects, applied server-side: namespaces and CRDs first, webhooks last. What is dropped from it is deleted, unless it was there before or another Manifest lists it. It does not wait for pods.
 
         :param str resource_name: The name of the resource.
         :param ManifestArgs args: The arguments to use to populate this resource's properties.

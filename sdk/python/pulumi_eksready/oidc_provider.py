@@ -134,6 +134,7 @@ class OidcProvider(pulumi.CustomResource):
             __props__.__dict__["tags"] = tags
             __props__.__dict__["account_id"] = None
             __props__.__dict__["arn"] = None
+            __props__.__dict__["borrowed"] = None
             __props__.__dict__["claim"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
@@ -162,6 +163,7 @@ class OidcProvider(pulumi.CustomResource):
         __props__.__dict__["account_id"] = None
         __props__.__dict__["adopt"] = None
         __props__.__dict__["arn"] = None
+        __props__.__dict__["borrowed"] = None
         __props__.__dict__["claim"] = None
         __props__.__dict__["issuer"] = None
         __props__.__dict__["region"] = None
@@ -198,6 +200,14 @@ class OidcProvider(pulumi.CustomResource):
         The provider's ARN.
         """
         return pulumi.get(self, "arn")
+
+    @_builtins.property
+    @pulumi.getter
+    def borrowed(self) -> pulumi.Output[_builtins.bool]:
+        """
+        Whether it was adopted. Roles that the stack does not know may trust it, so only a destroy deletes it.
+        """
+        return pulumi.get(self, "borrowed")
 
     @_builtins.property
     @pulumi.getter

@@ -810,7 +810,9 @@ class ClusterKarpenter(dict):
     @staticmethod
     def __key_warning(key: str):
         suggest = None
-        if key == "nodeRole":
+        if key == "identityType":
+            suggest = "identity_type"
+        elif key == "nodeRole":
             suggest = "node_role"
         elif key == "nodeRoleName":
             suggest = "node_role_name"
@@ -830,6 +832,7 @@ class ClusterKarpenter(dict):
 
     def __init__(__self__, *,
                  enabled: _builtins.bool,
+                 identity_type: Optional['WorkloadIdentityType'] = None,
                  namespace: Optional[_builtins.str] = None,
                  node_role: Optional['outputs.RolePolicies'] = None,
                  node_role_name: Optional[_builtins.str] = None,
@@ -838,12 +841,15 @@ class ClusterKarpenter(dict):
         What Karpenter needs in AWS: two roles, an access entry, an interruption queue and a discovery tag. You install its chart.
 
         :param _builtins.bool enabled: Whether to make it. Remove Karpenter's nodes before switching it off. It must be a plain value, not an output.
+        :param 'WorkloadIdentityType' identity_type: How the controller gets its credentials. Defaults to podIdentity, or to irsa if there is only Fargate. A change replaces its role: restart it afterwards. It must be a plain value, not an output.
         :param _builtins.str namespace: The controller's namespace. Defaults to `kube-system`.
         :param 'RolePolicies' node_role: More permissions for the nodes' role. Defaults to none. They change in place.
         :param _builtins.str node_role_name: A fixed name for the nodes' role. Defaults to a generated one. It cannot change while Karpenter is enabled.
         :param _builtins.str service_account: The controller's service account. Defaults to `karpenter`.
         """
         pulumi.set(__self__, "enabled", enabled)
+        if identity_type is not None:
+            pulumi.set(__self__, "identity_type", identity_type)
         if namespace is not None:
             pulumi.set(__self__, "namespace", namespace)
         if node_role is not None:
@@ -860,6 +866,14 @@ class ClusterKarpenter(dict):
         Whether to make it. Remove Karpenter's nodes before switching it off. It must be a plain value, not an output.
         """
         return pulumi.get(self, "enabled")
+
+    @_builtins.property
+    @pulumi.getter(name="identityType")
+    def identity_type(self) -> Optional['WorkloadIdentityType']:
+        """
+        How the controller gets its credentials. Defaults to podIdentity, or to irsa if there is only Fargate. A change replaces its role: restart it afterwards. It must be a plain value, not an output.
+        """
+        return pulumi.get(self, "identity_type")
 
     @_builtins.property
     @pulumi.getter
@@ -2487,8 +2501,8 @@ class ScalingConfig(dict):
 
         :param _builtins.int desired_size: A size to enforce, for a group with no autoscaler. By default the live size is kept, within the bounds.
         :param _builtins.int initial_size: How many nodes to start with; after that the size is the autoscaler's. Defaults to minSize. It is read at creation only: a later change does nothing.
-        :param _builtins.int max_size: The most nodes. Defaults to 2, or more if another size is.
-        :param _builtins.int min_size: The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if another size is.
+        :param _builtins.int max_size: The most nodes. Defaults to 2, or more if minSize or desiredSize is.
+        :param _builtins.int min_size: The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is.
         """
         if desired_size is not None:
             pulumi.set(__self__, "desired_size", desired_size)
@@ -2519,7 +2533,7 @@ class ScalingConfig(dict):
     @pulumi.getter(name="maxSize")
     def max_size(self) -> Optional[_builtins.int]:
         """
-        The most nodes. Defaults to 2, or more if another size is.
+        The most nodes. Defaults to 2, or more if minSize or desiredSize is.
         """
         return pulumi.get(self, "max_size")
 
@@ -2527,7 +2541,7 @@ class ScalingConfig(dict):
     @pulumi.getter(name="minSize")
     def min_size(self) -> Optional[_builtins.int]:
         """
-        The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if another size is.
+        The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is.
         """
         return pulumi.get(self, "min_size")
 

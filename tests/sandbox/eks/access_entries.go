@@ -21,11 +21,12 @@ import (
 const (
 	standardEntry = "STANDARD"
 	linuxEntry    = "EC2_LINUX"
+	windowsEntry  = "EC2_WINDOWS"
 	autoEntry     = "EC2"
 	fargateEntry  = "FARGATE_LINUX"
 )
 
-var entryTypes = []string{standardEntry, linuxEntry, "EC2_WINDOWS", fargateEntry, autoEntry, "HYBRID_LINUX", "HYPERPOD_LINUX"}
+var entryTypes = []string{standardEntry, linuxEntry, windowsEntry, fargateEntry, autoEntry, "HYBRID_LINUX", "HYPERPOD_LINUX"}
 
 type entry struct {
 	types.AccessEntry
@@ -64,7 +65,7 @@ func (c *cluster) addEntry(principal, roleID, kind string) *entry {
 		Username: &principal, KubernetesGroups: []string{}, Tags: map[string]string{},
 	}}
 	switch {
-	case kind == linuxEntry || kind == "EC2_WINDOWS":
+	case kind == linuxEntry || kind == windowsEntry:
 		e.Username, e.KubernetesGroups = new("system:node:{{EC2PrivateDNSName}}"), []string{"system:nodes"}
 	case kind != standardEntry:
 		e.Username, e.KubernetesGroups = new("system:node:{{SessionName}}"), []string{"system:nodes"}

@@ -64,6 +64,9 @@ func (c *cluster) create(made *parts, selfManaged bool) {
 	activeAt := c.world.After(fault.ClusterCreate)
 	err := c.build(made, selfManaged)
 	c.world.Report(c.ctx, "creating cluster "+c.name, err)
+	if _, failing := c.world.Faults.Take(fault.ClusterCreateFailed); failing {
+		err = errors.New("an internal error stopped the cluster's creation")
+	}
 	waiting, stop := context.WithCancel(c.ctx)
 	defer stop()
 	go func() {

@@ -142,7 +142,7 @@ func (c *cluster) joinCheck(ctx context.Context, subnetID, roleARN string) (func
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		e := c.entries[role.ARN]
-		letIn := e != nil && (*e.Type == autoEntry || *e.Type == linuxEntry && e.roleID == role.ID && role.Allows("ec2:DescribeInstances"))
+		letIn := e != nil && (*e.Type == autoEntry || (*e.Type == linuxEntry || *e.Type == windowsEntry) && e.roleID == role.ID && role.Allows("ec2:DescribeInstances"))
 		return letIn && (c.ResourcesVpcConfig.EndpointPrivateAccess || wayOut && c.admitsFromInternet(egressAddress))
 	}, err
 }

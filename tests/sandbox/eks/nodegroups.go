@@ -78,6 +78,9 @@ func (c *cluster) createNodegroup(_ *request, in *eks.CreateNodegroupInput) (*ek
 	if err != nil || !role.Trusts("ec2.amazonaws.com", "sts:AssumeRole") {
 		return nil, cmp.Or(err, invalidParameter("Following required service principals [ec2.amazonaws.com] were not found in the trust relationships of nodeRole %s", aws.ToString(in.NodeRole)))
 	}
+	if strings.HasPrefix(string(g.AmiType), "WINDOWS") {
+		c.ensureEntry(role, windowsEntry)
+	}
 	c.ensureEntry(role, linuxEntry)
 
 	c.nodegroups[name] = g

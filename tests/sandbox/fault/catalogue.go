@@ -16,6 +16,7 @@ const (
 	StuckAddon            Fault = "stuck-addon"
 	HiddenUpdate          Fault = "hidden-update"
 	NodegroupDeleteFailed Fault = "nodegroup-delete-failed"
+	ClusterCreateFailed   Fault = "cluster-create-failed"
 	DeprecatedAPIs        Fault = "deprecated-apis"
 	NewReleases           Fault = "new-releases"
 )
@@ -38,6 +39,7 @@ var faults = map[Fault]valueRule{
 	StuckAddon:            {"coredns", anyText},
 	HiddenUpdate:          {"300", seconds},
 	NodegroupDeleteFailed: {"", oneOf("")},
+	ClusterCreateFailed:   {"", oneOf("")},
 	DeprecatedAPIs:        {"", oneOf("")},
 	NewReleases:           {"", oneOf("")},
 }
