@@ -1,8 +1,10 @@
 package provider_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -49,6 +51,26 @@ func TestEverythingInTheSchemaIsDescribed(t *testing.T) {
 	}
 	for token, spec := range pkg.Types {
 		described(token, spec.Description, spec.Properties)
+	}
+}
+
+func TestEveryInputSaysItsDefaultAndWhatAChangeDoes(t *testing.T) {
+	pkg := packageSpec(t)
+	var check func(owner string, inputs map[string]schema.PropertySpec, required []string)
+	check = func(owner string, inputs map[string]schema.PropertySpec, required []string) {
+		for name, input := range inputs {
+			if !slices.Contains(required, name) {
+				assert.Regexp(t, `[Dd]efault|required|It is needed`, input.Description, "%s.%s", owner, name)
+			}
+			assert.Regexp(t, `change|replace|roll|in place|upgrade`, input.Description, "%s.%s", owner, name)
+			element := cmp.Or(input.Items, input.AdditionalProperties, &input.TypeSpec)
+			nested := pkg.Types[strings.TrimPrefix(element.Ref, "#/types/")]
+			check(owner+"."+name, nested.Properties, nested.Required)
+		}
+	}
+	check("provider", pkg.Provider.InputProperties, nil)
+	for token, spec := range pkg.Resources {
+		check(token, spec.InputProperties, spec.RequiredInputs)
 	}
 }
 

@@ -22,8 +22,8 @@ type nodeGroupArgs struct {
 	resources.ClusterRef
 	spec.ClusterNodeGroup
 	ClusterVersion string                `json:"clusterVersion,omitempty" form:"version" doc:"The cluster's version output, for the nodes to follow. Raising it rolls them. By default they stay at the version that they start with."`
-	Iam            spec.IamSettings      `json:"iam,omitzero" doc:"A permissions boundary and a path for the role."`
-	Readiness      spec.ClusterReadiness `json:"readiness,omitzero" doc:"How the barrier decides that the nodes work. Of the timeouts, it reads compute."`
+	Iam            spec.IamSettings      `json:"iam,omitzero" doc:"A permissions boundary and a path for the role. Defaults to none. A change of path replaces the role, and what uses it."`
+	Readiness      spec.ClusterReadiness `json:"readiness,omitzero" doc:"How the barrier decides that the nodes work. Of the timeouts, it reads compute. Each setting has a default. A change replaces nothing."`
 }
 
 // buildNodeGroup is the order: Preflight ─► role, template ─► ManagedNodeGroup ─► Barrier compute ─► outputs.

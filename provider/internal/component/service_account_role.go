@@ -29,10 +29,10 @@ type serviceAccountRoleArgs struct {
 	Namespace            string                    `json:"namespace" form:"namespace" doc:"The service account's namespace. A change moves the role's trust."`
 	ServiceAccount       string                    `json:"serviceAccount" form:"objectName" doc:"The service account's name. A change moves the role's trust."`
 	Type                 spec.WorkloadIdentityType `json:"type,omitempty" is:"plain" default:"podIdentity" doc:"How the pods get their credentials. After a change, restart them."`
-	CreateServiceAccount *bool                     `json:"createServiceAccount,omitempty" is:"plain" doc:"Whether to apply the service account, in a namespace that must exist. Defaults to true for irsa, and false for podIdentity."`
+	CreateServiceAccount *bool                     `json:"createServiceAccount,omitempty" is:"plain" doc:"Whether to apply the service account, in a namespace that must exist. Defaults to true for irsa, and false for podIdentity. A change to false deletes it, unless it was there before."`
 	spec.RolePolicies
-	Iam  spec.IamSettings  `json:"iam,omitzero" doc:"A permissions boundary and a path for the role."`
-	Tags map[string]string `json:"tags,omitempty" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the role and the association. They change in place."`
+	Iam  spec.IamSettings  `json:"iam,omitzero" doc:"A permissions boundary and a path for the role. Defaults to none. A change of path replaces the role, and what uses it."`
+	Tags map[string]string `json:"tags,omitempty" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the role and the association. Defaults to none. They change in place."`
 }
 
 type serviceAccountRoleOutputs struct {

@@ -27,8 +27,8 @@ type accessEntry struct{}
 type accessEntryArgs struct {
 	ClusterRef
 	spec.ClusterAccessEntry
-	Adopt           bool `json:"adopt,omitempty" doc:"Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false."`
-	GoesWithCluster bool `json:"goesWithCluster,omitempty" doc:"Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false."`
+	Adopt           bool `json:"adopt,omitempty" doc:"Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false. A change replaces nothing."`
+	GoesWithCluster bool `json:"goesWithCluster,omitempty" doc:"Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false. A change replaces nothing."`
 }
 
 type accessEntryState struct {

@@ -34,10 +34,10 @@ type addonArgs struct {
 	spec.AddonSettings
 	AddonRoles
 	KubernetesVersion string            `json:"kubernetesVersion,omitempty" form:"version" doc:"The cluster's version. When it changes, an add-on with no addonVersion moves up to AWS's default for the cluster. By default it never moves."`
-	Adopt             bool              `json:"adopt,omitempty" doc:"Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false."`
-	AwaitActive       *bool             `json:"awaitActive,omitempty" default:"true" doc:"Set it to false for an add-on whose pods have nowhere to run yet."`
-	ReadyTimeout      string            `json:"readyTimeout,omitempty" form:"duration" doc:"How long the add-on may take to be ACTIVE. Defaults to 20 minutes."`
-	Tags              map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the add-on. They change in place."`
+	Adopt             bool              `json:"adopt,omitempty" doc:"Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false. A change replaces nothing."`
+	AwaitActive       *bool             `json:"awaitActive,omitempty" default:"true" doc:"Set it to false for an add-on whose pods have nowhere to run yet. A change replaces nothing."`
+	ReadyTimeout      string            `json:"readyTimeout,omitempty" form:"duration" doc:"How long the add-on may take to be ACTIVE. Defaults to 20 minutes. A change replaces nothing."`
+	Tags              map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the add-on. Defaults to none. They change in place."`
 }
 
 type addonState struct {

@@ -31,10 +31,10 @@ type controlPlaneArgs struct {
 	KubernetesVersion string   `json:"kubernetesVersion,omitempty" is:"computed" form:"version" doc:"The Kubernetes version. Defaults to AWS's default. Raising it upgrades in place; a version below the live one never rolls back."`
 	RoleArn           string   `json:"roleArn,omitempty" is:"fixed,computed" form:"role" doc:"The role that EKS uses for the cluster. It is required unless the cluster is adopted."`
 	SubnetIDs         []string `json:"subnetIds,omitempty" is:"set,computed" form:"subnet" min:"2" max:"64" doc:"Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones."`
-	Adopt             bool     `json:"adopt,omitempty" doc:"Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false."`
+	Adopt             bool     `json:"adopt,omitempty" doc:"Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false. A change replaces nothing."`
 	spec.ControlPlaneSettings
-	Teardown spec.ClusterTeardown `json:"teardown,omitzero" doc:"Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete."`
-	Tags     map[string]string    `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the cluster. They change in place."`
+	Teardown spec.ClusterTeardown `json:"teardown,omitzero" doc:"Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete. Each setting has a default. A change replaces nothing."`
+	Tags     map[string]string    `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the cluster. Defaults to none. They change in place."`
 }
 
 type controlPlaneState struct {

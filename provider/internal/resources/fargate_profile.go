@@ -35,8 +35,8 @@ type fargateProfileArgs struct {
 	GeneratedName
 	spec.FargateSettings
 	PodExecutionRoleArn string            `json:"podExecutionRoleArn" is:"replaces" form:"role" doc:"The role that Fargate runs the pods' kubelets under."`
-	ReadyTimeout        string            `json:"readyTimeout,omitempty" form:"duration" doc:"How long the profile may take to be ACTIVE. Defaults to an hour."`
-	Tags                map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the profile. They change in place."`
+	ReadyTimeout        string            `json:"readyTimeout,omitempty" form:"duration" doc:"How long the profile may take to be ACTIVE. Defaults to an hour. A change replaces nothing."`
+	Tags                map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the profile. Defaults to none. They change in place."`
 }
 
 type fargateProfileState struct {

@@ -32,7 +32,7 @@ type queue struct{}
 
 type queueArgs struct {
 	SteadyName
-	Tags map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the queue and its rules. They change in place."`
+	Tags map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the queue and its rules. Defaults to none. They change in place."`
 }
 
 type queueState struct {

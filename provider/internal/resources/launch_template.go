@@ -29,7 +29,7 @@ type launchTemplate struct{}
 type launchTemplateArgs struct {
 	SteadyName
 	templateContent
-	Tags map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the template itself. They change in place, with no new version."`
+	Tags map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the template itself. Defaults to none. They change in place, with no new version."`
 }
 
 type launchTemplateState struct {

@@ -25,12 +25,12 @@ import (
 // templateContent is the inputs that make up a version.
 type templateContent struct {
 	spec.MachineSettings
-	OperatingSystem   spec.OperatingSystem `json:"operatingSystem,omitempty" default:"AL2023" doc:"The nodes' operating system, which decides the disks and the format of the user data."`
-	ClusterName       string               `json:"clusterName,omitempty" form:"name" doc:"The nodes' cluster. It is needed with amiId, securityGroupIds or efa."`
-	ClusterIdentifier string               `json:"clusterIdentifier,omitempty" doc:"The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none."`
-	InstanceTypes     []string             `json:"instanceTypes,omitempty" is:"set" max:"20" doc:"The group's instance types, which with efa decide the number of interfaces. Defaults to none."`
-	PlacementGroup    string               `json:"placementGroup,omitempty" doc:"The name of a placement group. Defaults to none."`
-	InstanceTags      map[string]string    `json:"instanceTags,omitempty" keys:"tag" form:"tagValue" max:"45" doc:"Tags for instances, volumes and interfaces. A change makes a new version."`
+	OperatingSystem   spec.OperatingSystem `json:"operatingSystem,omitempty" default:"AL2023" doc:"The nodes' operating system, which decides the disks and the format of the user data. A change makes a new version."`
+	ClusterName       string               `json:"clusterName,omitempty" form:"name" doc:"The nodes' cluster. It is needed with amiId, securityGroupIds or efa. A change makes a new version."`
+	ClusterIdentifier string               `json:"clusterIdentifier,omitempty" doc:"The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none. A change makes a new version."`
+	InstanceTypes     []string             `json:"instanceTypes,omitempty" is:"set" max:"20" doc:"The group's instance types, which with efa decide the number of interfaces. Defaults to none. A change makes a new version."`
+	PlacementGroup    string               `json:"placementGroup,omitempty" doc:"The name of a placement group. Defaults to none. A change makes a new version."`
+	InstanceTags      map[string]string    `json:"instanceTags,omitempty" keys:"tag" form:"tagValue" max:"45" doc:"Tags for instances, volumes and interfaces. Defaults to none. A change makes a new version."`
 }
 
 func (c templateContent) os() spec.OperatingSystem { return cmp.Or(c.OperatingSystem, spec.AL2023) }

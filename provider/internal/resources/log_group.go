@@ -33,8 +33,8 @@ type logGroup struct{}
 type logGroupArgs struct {
 	Name string `json:"name" is:"replaces,identity" min:"1" max:"512" doc:"The group's name: /aws/eks/<cluster name>/cluster."`
 	spec.ClusterLogGroup
-	OnRemove spec.TeardownLogGroup `json:"onRemove,omitempty" default:"auto" doc:"What becomes of the group and its logs when this resource is deleted."`
-	Tags     map[string]string     `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the group. They change in place."`
+	OnRemove spec.TeardownLogGroup `json:"onRemove,omitempty" default:"auto" doc:"What becomes of the group and its logs when this resource is deleted. A change replaces nothing."`
+	Tags     map[string]string     `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the group. Defaults to none. They change in place."`
 }
 
 type logGroupState struct {

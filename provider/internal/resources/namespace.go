@@ -47,10 +47,10 @@ func (OnStuck) Description() string {
 type namespaceArgs struct {
 	ClusterRef
 	Name        string            `json:"name" is:"replaces,identity" form:"namespace" doc:"The namespace's name."`
-	Labels      map[string]string `json:"labels,omitempty" keys:"label" form:"labelValue" max:"200" doc:"Labels. They change in place."`
-	Annotations map[string]string `json:"annotations,omitempty" keys:"label" max:"200" doc:"Annotations. They change in place."`
-	GracePeriod string            `json:"gracePeriod,omitempty" form:"duration" default:"2m" doc:"How long a deletion may make no progress before it counts as stuck."`
-	OnStuck     OnStuck           `json:"onStuck,omitempty" default:"clear" doc:"What to do when the deletion is stuck."`
+	Labels      map[string]string `json:"labels,omitempty" keys:"label" form:"labelValue" max:"200" doc:"Labels. Defaults to none. They change in place."`
+	Annotations map[string]string `json:"annotations,omitempty" keys:"label" max:"200" doc:"Annotations. Defaults to none. They change in place."`
+	GracePeriod string            `json:"gracePeriod,omitempty" form:"duration" default:"2m" doc:"How long a deletion may make no progress before it counts as stuck. A change replaces nothing."`
+	OnStuck     OnStuck           `json:"onStuck,omitempty" default:"clear" doc:"What to do when the deletion is stuck. A change replaces nothing."`
 }
 
 type namespaceState struct {

@@ -35,14 +35,14 @@ type nodeGroupArgs struct {
 	GeneratedName
 	spec.NodeSettings
 	NodeRoleArn           string            `json:"nodeRoleArn" is:"replaces" form:"role" doc:"The nodes' role."`
-	KubernetesVersion     string            `json:"kubernetesVersion,omitempty" is:"computed" form:"version" doc:"The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes."`
+	KubernetesVersion     string            `json:"kubernetesVersion,omitempty" is:"computed" form:"version" doc:"The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes. By default they stay at the version that they start with."`
 	LaunchTemplateID      string            `json:"launchTemplateId,omitempty" is:"replaces" doc:"A launch template for the nodes. Defaults to none."`
 	LaunchTemplateVersion string            `json:"launchTemplateVersion,omitempty" is:"computed" form:"number" doc:"The template's version number. Defaults to its default version at creation. A change rolls the nodes."`
 	CustomImage           bool              `json:"customImage,omitempty" is:"replaces" doc:"Whether the template names the image, which a group cannot start or stop doing. Defaults to false."`
 	SingleSubnet          bool              `json:"singleSubnet,omitempty" is:"replaces" doc:"Whether to default to one subnet only, as a placement group needs. Defaults to false."`
-	DrainTimeout          string            `json:"drainTimeout,omitempty" form:"duration" default:"15m" doc:"How long the pods may take to leave when the group is deleted."`
-	ReadyTimeout          string            `json:"readyTimeout,omitempty" form:"duration" doc:"How long the group may take to be ACTIVE. Defaults to an hour."`
-	Tags                  map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the group, which do not reach its instances. They change in place."`
+	DrainTimeout          string            `json:"drainTimeout,omitempty" form:"duration" default:"15m" doc:"How long the pods may take to leave when the group is deleted. A change replaces nothing."`
+	ReadyTimeout          string            `json:"readyTimeout,omitempty" form:"duration" doc:"How long the group may take to be ACTIVE. Defaults to an hour. A change replaces nothing."`
+	Tags                  map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the group, which do not reach its instances. Defaults to none. They change in place."`
 }
 
 type nodeGroupState struct {

@@ -21,8 +21,8 @@ type oidcProvider struct{}
 
 type oidcProviderArgs struct {
 	Issuer string            `json:"issuer" is:"replaces,identity" min:"1" max:"247" doc:"The cluster's oidcIssuer output."`
-	Adopt  bool              `json:"adopt,omitempty" doc:"Set it to true to take over the provider if the account already has it. Defaults to false."`
-	Tags   map[string]string `json:"tags,omitempty" is:"tags" keys:"iamTag" form:"iamTagValue" max:"45" doc:"Tags for the provider. They change in place."`
+	Adopt  bool              `json:"adopt,omitempty" doc:"Set it to true to take over the provider if the account already has it. Defaults to false. A change replaces nothing."`
+	Tags   map[string]string `json:"tags,omitempty" is:"tags" keys:"iamTag" form:"iamTagValue" max:"45" doc:"Tags for the provider. Defaults to none. They change in place."`
 }
 
 type oidcProviderState struct {

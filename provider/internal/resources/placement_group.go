@@ -22,7 +22,7 @@ type placementGroup struct{}
 
 type placementGroupArgs struct {
 	SteadyName
-	Tags map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the group. They change in place."`
+	Tags map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the group. Defaults to none. They change in place."`
 }
 
 type placementGroupState struct {

@@ -27,7 +27,7 @@ type associationArgs struct {
 	Namespace      string            `json:"namespace" is:"replaces,identity" form:"namespace" doc:"The service account's namespace."`
 	ServiceAccount string            `json:"serviceAccount" is:"replaces,identity" form:"objectName" doc:"The service account's name. It need not exist yet."`
 	RoleArn        string            `json:"roleArn" form:"role" doc:"A role that trusts pods.eks.amazonaws.com. It changes in place."`
-	Tags           map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the association. They change in place."`
+	Tags           map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the association. Defaults to none. They change in place."`
 }
 
 type associationState struct {

@@ -24,7 +24,7 @@ type preflightCheck struct{}
 
 type preflightArgs struct {
 	spec.Cluster
-	NodeGroupsOnly bool `json:"nodeGroupsOnly,omitempty" doc:"Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false."`
+	NodeGroupsOnly bool `json:"nodeGroupsOnly,omitempty" doc:"Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false. A change replaces nothing."`
 }
 
 type preflightState struct {

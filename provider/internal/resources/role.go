@@ -32,7 +32,7 @@ type roleArgs struct {
 	AssumeRolePolicy string `json:"assumeRolePolicy" is:"policy" form:"policy" doc:"The trust policy, in JSON. It changes in place."`
 	spec.RolePolicies
 	spec.IamSettings
-	Tags map[string]string `json:"tags,omitempty" is:"tags" keys:"iamTag" form:"iamTagValue" max:"45" doc:"Tags for the role. They change in place."`
+	Tags map[string]string `json:"tags,omitempty" is:"tags" keys:"iamTag" form:"iamTagValue" max:"45" doc:"Tags for the role. Defaults to none. They change in place."`
 }
 
 type roleState struct {

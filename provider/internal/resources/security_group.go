@@ -33,7 +33,7 @@ type securityGroupArgs struct {
 	SteadyName
 	VpcID string                            `json:"vpcId" is:"replaces" form:"vpc" doc:"The group's VPC."`
 	Rules map[string]spec.SecurityGroupRule `json:"rules,omitempty" max:"200" doc:"Rules, by keys of your choice. Defaults to none. They change in place."`
-	Tags  map[string]string                 `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the group. They change in place."`
+	Tags  map[string]string                 `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the group. Defaults to none. They change in place."`
 }
 
 type securityGroupState struct {

@@ -23,7 +23,7 @@ type sweep struct{}
 type sweepArgs struct {
 	ClusterName string               `json:"clusterName" is:"replaces,identity" form:"name" max:"100" doc:"The cluster's name."`
 	VpcID       string               `json:"vpcId" is:"replaces" form:"vpc" doc:"The cluster's VPC. Nothing in another is touched."`
-	Teardown    spec.ClusterTeardown `json:"teardown,omitzero" doc:"What to delete and what to keep."`
+	Teardown    spec.ClusterTeardown `json:"teardown,omitzero" doc:"What to delete and what to keep. Each setting has a default. A change replaces nothing."`
 }
 
 type sweepState struct {

@@ -22,8 +22,8 @@ type guard struct{}
 
 type guardArgs struct {
 	ClusterRef
-	Compute  []string             `json:"compute,omitempty" is:"set" doc:"The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made."`
-	Teardown spec.ClusterTeardown `json:"teardown,omitzero" doc:"The settings that the Sweep has, by which the guard judges what it would meet."`
+	Compute  []string             `json:"compute,omitempty" is:"set" doc:"The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made. Defaults to none. A change replaces nothing."`
+	Teardown spec.ClusterTeardown `json:"teardown,omitzero" doc:"The settings that the Sweep has, by which the guard judges what it would meet. Each setting has a default. A change replaces nothing."`
 }
 
 type guardState struct {

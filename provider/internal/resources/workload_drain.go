@@ -26,9 +26,9 @@ type workloadDrain struct{}
 
 type workloadDrainArgs struct {
 	ClusterRef
-	Kinds            []teardown.WorkloadKind `json:"kinds,omitempty" is:"set" doc:"The kinds whose objects to delete. Defaults to none."`
-	WithinNamespaces []string                `json:"withinNamespaces,omitempty" is:"set" form:"namespace" max:"1000" doc:"The only namespaces to delete those objects in. Defaults to all."`
-	Namespaces       []string                `json:"namespaces,omitempty" is:"set" form:"namespace" max:"1000" doc:"Namespaces to delete whole, with all that is in them. Defaults to none."`
+	Kinds            []teardown.WorkloadKind `json:"kinds,omitempty" is:"set" doc:"The kinds whose objects to delete. Defaults to none. A change replaces nothing."`
+	WithinNamespaces []string                `json:"withinNamespaces,omitempty" is:"set" form:"namespace" max:"1000" doc:"The only namespaces to delete those objects in. Defaults to all. A change replaces nothing."`
+	Namespaces       []string                `json:"namespaces,omitempty" is:"set" form:"namespace" max:"1000" doc:"Namespaces to delete whole, with all that is in them. Defaults to none. A change replaces nothing."`
 }
 
 type workloadDrainState struct {

@@ -4,7 +4,7 @@ import "slices"
 
 // AccessPolicy is an EKS access policy and where it applies.
 type AccessPolicy struct {
-	PolicyArn   string      `json:"policyArn" form:"accessPolicy" doc:"The policy's ARN, such as arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy."`
+	PolicyArn   string      `json:"policyArn" form:"accessPolicy" doc:"The policy's ARN, such as arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy. It changes in place."`
 	AccessScope AccessScope `json:"accessScope" doc:"Where the policy applies. It changes in place."`
 }
 
@@ -13,8 +13,8 @@ func (AccessPolicy) Description() string { return "An EKS access policy, and whe
 
 // AccessScope is where an access policy applies.
 type AccessScope struct {
-	Type       AccessScopeType `json:"type" doc:"Whether the policy applies to the whole cluster or to some namespaces."`
-	Namespaces []string        `json:"namespaces,omitempty" is:"set" max:"1000" doc:"The namespaces, for the type namespace. A name may end in *."`
+	Type       AccessScopeType `json:"type" doc:"Whether the policy applies to the whole cluster or to some namespaces. It changes in place."`
+	Namespaces []string        `json:"namespaces,omitempty" is:"set" max:"1000" doc:"The namespaces, for the type namespace. A name may end in *. Defaults to none. They change in place."`
 }
 
 // Description is for the schema.
@@ -49,7 +49,7 @@ type ClusterAccessEntry struct {
 	Username         string                  `json:"username,omitempty" is:"computed" doc:"The principal's name in Kubernetes. Defaults to one that EKS derives. It changes in place."`
 	KubernetesGroups []string                `json:"kubernetesGroups,omitempty" is:"set" max:"100" doc:"Kubernetes groups for the principal. Defaults to none. They change in place."`
 	AccessPolicies   map[string]AccessPolicy `json:"accessPolicies,omitempty" max:"100" doc:"EKS access policies, by keys of your choice. Defaults to none. They change in place."`
-	Tags             map[string]string       `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the entry. They change in place."`
+	Tags             map[string]string       `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the entry. Defaults to none. They change in place."`
 }
 
 // Description is for the schema.

@@ -2,7 +2,7 @@ package spec
 
 // AutoMode has EKS run the nodes, load balancers and block storage.
 type AutoMode struct {
-	Enabled     bool     `json:"enabled" is:"plain" doc:"Whether Auto Mode is on. Switching it off deletes its instances and load balancers."`
+	Enabled     bool     `json:"enabled" is:"plain" doc:"Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It changes in place."`
 	NodePools   []string `json:"nodePools,omitzero" is:"set" form:"nodePool" default:"[\"general-purpose\", \"system\"]" doc:"The built-in node pools. Give an empty list to bring only your own. They change in place."`
 	NodeRoleArn string   `json:"nodeRoleArn,omitempty" form:"role" doc:"The role of Auto Mode's nodes. A Cluster makes one by default. EKS does not let it change."`
 }
@@ -25,7 +25,7 @@ func (c Cluster) Auto() bool { return c.AutoMode != nil && c.AutoMode.Enabled }
 
 // ClusterKarpenter is what Karpenter needs in AWS.
 type ClusterKarpenter struct {
-	Enabled        bool                 `json:"enabled" is:"plain" doc:"Whether to make it. Remove Karpenter's nodes before switching it off."`
+	Enabled        bool                 `json:"enabled" is:"plain" doc:"Whether to make it. Remove Karpenter's nodes before switching it off. A change rolls no node."`
 	Namespace      string               `json:"namespace,omitempty" form:"namespace" default:"kube-system" doc:"The controller's namespace."`
 	ServiceAccount string               `json:"serviceAccount,omitempty" form:"objectName" default:"karpenter" doc:"The controller's service account."`
 	IdentityType   WorkloadIdentityType `json:"identityType,omitempty" is:"plain" doc:"How the controller gets its credentials. Defaults to podIdentity, or to irsa if there is only Fargate. A change replaces its role: restart it afterwards."`

@@ -6,36 +6,36 @@ import "cmp"
 type Cluster struct {
 	Name    string            `json:"name,omitempty" is:"computed,identity" form:"name" max:"100" doc:"The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists."`
 	Version string            `json:"version,omitempty" form:"version" doc:"The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order."`
-	Tags    map[string]string `json:"tags,omitempty" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node."`
+	Tags    map[string]string `json:"tags,omitempty" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the cluster and everything made for it, except instances and volumes. Defaults to none. A change rolls no node."`
 
-	Adopt *ClusterAdoption `json:"adopt,omitempty" is:"plain" doc:"A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on."`
+	Adopt *ClusterAdoption `json:"adopt,omitempty" is:"plain" doc:"A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on. Defaults to none. A change is refused in preview."`
 
 	SubnetIDs          []string                            `json:"subnetIds,omitempty" is:"set" form:"subnet" min:"2" max:"64" doc:"Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing."`
 	PodSubnetIDs       []string                            `json:"podSubnetIds,omitempty" is:"set" form:"subnet" min:"1" max:"64" doc:"Subnets for pods, one in each zone that has nodes, by the VPC CNI's custom networking. By default pods use their node's. Only new nodes follow a change."`
-	SecurityGroupRules map[string]ClusterSecurityGroupRule `json:"securityGroupRules,omitempty" is:"plain" max:"200" doc:"Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none."`
+	SecurityGroupRules map[string]ClusterSecurityGroupRule `json:"securityGroupRules,omitempty" is:"plain" max:"200" doc:"Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none. They change in place."`
 	CNI                CNI                                 `json:"cni,omitempty" is:"plain" default:"vpc-cni" doc:"Who provides the pod network. A change to none leaves the VPC CNI's software, and is refused while nodes may need its permissions."`
 	ControlPlaneSettings
 
 	ServiceRoleArn     string                        `json:"serviceRoleArn,omitempty" form:"role" doc:"A role of your own for the control plane. Defaults to one made for it. A change is refused in preview."`
-	Iam                IamSettings                   `json:"iam,omitzero" doc:"A permissions boundary and a path for every role that is made. A change of path is refused in preview."`
+	Iam                IamSettings                   `json:"iam,omitzero" doc:"A permissions boundary and a path for every role that is made. Defaults to none. A change of path is refused in preview."`
 	CreatorAdmin       *bool                         `json:"creatorAdmin,omitempty" is:"plain" doc:"Whether whoever first deploys the cluster gets an administrator's access entry. Defaults to true, unless the cluster is adopted. It changes in place."`
-	AccessEntries      map[string]ClusterAccessEntry `json:"accessEntries,omitempty" is:"plain" max:"1000" doc:"Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none."`
-	CreateOidcProvider bool                          `json:"createOidcProvider,omitempty" is:"plain" doc:"Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it."`
+	AccessEntries      map[string]ClusterAccessEntry `json:"accessEntries,omitempty" is:"plain" max:"1000" doc:"Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none. They change in place."`
+	CreateOidcProvider bool                          `json:"createOidcProvider,omitempty" is:"plain" doc:"Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. A change replaces nothing."`
 
-	LogGroup *ClusterLogGroup `json:"logGroup,omitempty" doc:"The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is."`
+	LogGroup *ClusterLogGroup `json:"logGroup,omitempty" doc:"The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place."`
 
-	Addons          map[string]ClusterAddon          `json:"addons,omitempty" is:"plain" keys:"name" max:"100" doc:"EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode."`
-	NodeGroups      map[string]ClusterNodeGroup      `json:"nodeGroups,omitempty" is:"plain" keys:"name" max:"200" doc:"Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none."`
-	FargateProfiles map[string]ClusterFargateProfile `json:"fargateProfiles,omitempty" is:"plain" keys:"name" max:"100" doc:"Fargate profiles by key, made one at a time. Defaults to none."`
-	Karpenter       ClusterKarpenter                 `json:"karpenter,omitzero" is:"plain" doc:"What Karpenter needs in AWS. Defaults to nothing."`
-	Manifests       map[string]ClusterManifest       `json:"manifests,omitempty" is:"plain" keys:"name" max:"100" doc:"Kubernetes objects by key, applied before or after compute. Defaults to none."`
-	Readiness       ClusterReadiness                 `json:"readiness,omitzero" doc:"How the barriers decide that the cluster works."`
-	Teardown        ClusterTeardown                  `json:"teardown,omitzero" doc:"What a destroy does with what the cluster's workloads made in AWS."`
+	Addons          map[string]ClusterAddon          `json:"addons,omitempty" is:"plain" keys:"name" max:"100" doc:"EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode. Adding or removing one replaces nothing."`
+	NodeGroups      map[string]ClusterNodeGroup      `json:"nodeGroups,omitempty" is:"plain" keys:"name" max:"200" doc:"Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none. Adding or removing one rolls no other."`
+	FargateProfiles map[string]ClusterFargateProfile `json:"fargateProfiles,omitempty" is:"plain" keys:"name" max:"100" doc:"Fargate profiles by key, made one at a time. Defaults to none. Adding or removing one replaces no other."`
+	Karpenter       ClusterKarpenter                 `json:"karpenter,omitzero" is:"plain" doc:"What Karpenter needs in AWS. Defaults to nothing. A change rolls no node."`
+	Manifests       map[string]ClusterManifest       `json:"manifests,omitempty" is:"plain" keys:"name" max:"100" doc:"Kubernetes objects by key, applied before or after compute. Defaults to none. They change in place."`
+	Readiness       ClusterReadiness                 `json:"readiness,omitzero" doc:"How the barriers decide that the cluster works. Each setting has a default. A change replaces nothing."`
+	Teardown        ClusterTeardown                  `json:"teardown,omitzero" doc:"What a destroy does with what the cluster's workloads made in AWS. Each setting has a default. A change replaces nothing."`
 }
 
 // ClusterAdoption names a cluster to take over.
 type ClusterAdoption struct {
-	ClusterArn string `json:"clusterArn" form:"cluster" doc:"The cluster's ARN."`
+	ClusterArn string `json:"clusterArn" form:"cluster" doc:"The cluster's ARN. A change is refused in preview."`
 }
 
 // Description is for the schema.
@@ -61,7 +61,7 @@ type ControlPlaneSettings struct {
 
 // UpgradePolicy is what happens when a version's standard support ends.
 type UpgradePolicy struct {
-	SupportType SupportType `json:"supportType" doc:"The kind of support."`
+	SupportType SupportType `json:"supportType" doc:"The kind of support. It changes in place."`
 }
 
 // Description is for the schema.
@@ -96,7 +96,7 @@ func On(flag *bool) bool { return flag == nil || *flag }
 // ClusterReadiness tunes the barriers.
 type ClusterReadiness struct {
 	ReadinessPolicy
-	Timeouts ReadinessTimeouts `json:"timeouts,omitzero" doc:"How long to wait for each stage."`
+	Timeouts ReadinessTimeouts `json:"timeouts,omitzero" doc:"How long to wait for each stage. Each setting has a default. A change replaces nothing."`
 }
 
 // Description is for the schema.
@@ -104,15 +104,15 @@ func (ClusterReadiness) Description() string { return "How the barriers decide t
 
 // ReadinessPolicy is what a barrier accepts as proof, and what it does without it.
 type ReadinessPolicy struct {
-	Evidence Evidence `json:"evidence,omitempty" default:"auto" doc:"Where proof of readiness comes from."`
-	OnUpdate OnUpdate `json:"onUpdate,omitempty" default:"fail" doc:"What a barrier that was met before does when a later check fails."`
+	Evidence Evidence `json:"evidence,omitempty" default:"auto" doc:"Where proof of readiness comes from. A change makes the barrier check again."`
+	OnUpdate OnUpdate `json:"onUpdate,omitempty" default:"fail" doc:"What a barrier that was met before does when a later check fails. A change makes the barrier check again."`
 }
 
 // ReadinessTimeouts bound the stages.
 type ReadinessTimeouts struct {
-	API     string `json:"api,omitempty" form:"duration" default:"10m" doc:"How long the API server may take to answer."`
-	Compute string `json:"compute,omitempty" form:"duration" doc:"How long a node group or a Fargate profile may take to be made, and nodes to be Ready. Defaults to an hour for the first and 10 minutes for the second."`
-	Addons  string `json:"addons,omitempty" form:"duration" doc:"How long an add-on may take to be ACTIVE, and CoreDNS to serve. Defaults to 20 minutes for the first and 10 for the second."`
+	API     string `json:"api,omitempty" form:"duration" default:"10m" doc:"How long the API server may take to answer. A change replaces nothing."`
+	Compute string `json:"compute,omitempty" form:"duration" doc:"How long a node group or a Fargate profile may take to be made, and nodes to be Ready. Defaults to an hour for the first and 10 minutes for the second. A change replaces nothing."`
+	Addons  string `json:"addons,omitempty" form:"duration" doc:"How long an add-on may take to be ACTIVE, and CoreDNS to serve. Defaults to 20 minutes for the first and 10 for the second. A change replaces nothing."`
 }
 
 // Description is for the schema.

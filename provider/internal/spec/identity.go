@@ -21,9 +21,9 @@ func (IamSettings) Description() string { return "Settings for every IAM role th
 
 // AddonIdentity is how an add-on's pods get AWS permissions.
 type AddonIdentity struct {
-	Type            AddonIdentityType              `json:"type,omitempty" is:"plain" doc:"How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate."`
-	Namespace       string                         `json:"namespace,omitempty" form:"namespace" doc:"The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another."`
-	ServiceAccounts map[string]AddonServiceAccount `json:"serviceAccounts,omitempty" is:"plain" max:"10" doc:"Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows."`
+	Type            AddonIdentityType              `json:"type,omitempty" is:"plain" doc:"How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. A change restarts the add-on's pods."`
+	Namespace       string                         `json:"namespace,omitempty" form:"namespace" doc:"The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another. A change moves the role's trust."`
+	ServiceAccounts map[string]AddonServiceAccount `json:"serviceAccounts,omitempty" is:"plain" max:"10" doc:"Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows. Policies change in place."`
 }
 
 // Description is for the schema.
@@ -33,7 +33,7 @@ func (AddonIdentity) Description() string {
 
 // AddonServiceAccount is the permissions of one of an add-on's service accounts.
 type AddonServiceAccount struct {
-	RoleArn string `json:"roleArn,omitempty" form:"role" doc:"A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones."`
+	RoleArn string `json:"roleArn,omitempty" form:"role" doc:"A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones. A change restarts the add-on's pods."`
 	RolePolicies
 }
 

@@ -28,11 +28,11 @@ type MachineSettings struct {
 
 // Volume is an encrypted EBS volume that goes with its instance.
 type Volume struct {
-	Size       int32      `json:"size,omitempty" min:"1" max:"65536" doc:"The size in GiB. Defaults to 20."`
-	Type       VolumeType `json:"type,omitempty" default:"gp3" doc:"The volume's type."`
-	Iops       int32      `json:"iops,omitempty" min:"100" max:"256000" doc:"I/O operations a second, for gp3, io1 and io2. Defaults to the type's."`
-	Throughput int32      `json:"throughput,omitempty" min:"125" max:"2000" doc:"MiB a second, for gp3. Defaults to 125."`
-	KmsKeyArn  string     `json:"kmsKeyArn,omitempty" form:"arn" doc:"A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS."`
+	Size       int32      `json:"size,omitempty" min:"1" max:"65536" doc:"The size in GiB. Defaults to 20. A change rolls the nodes."`
+	Type       VolumeType `json:"type,omitempty" default:"gp3" doc:"The volume's type. A change rolls the nodes."`
+	Iops       int32      `json:"iops,omitempty" min:"100" max:"256000" doc:"I/O operations a second, for gp3, io1 and io2. Defaults to the type's. A change rolls the nodes."`
+	Throughput int32      `json:"throughput,omitempty" min:"125" max:"2000" doc:"MiB a second, for gp3. Defaults to 125. A change rolls the nodes."`
+	KmsKeyArn  string     `json:"kmsKeyArn,omitempty" form:"arn" doc:"A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS. A change rolls the nodes."`
 }
 
 // Description is for the schema.
@@ -42,7 +42,7 @@ func (Volume) Description() string {
 
 // ExtraVolume is a volume beyond those of the image.
 type ExtraVolume struct {
-	DeviceName string `json:"deviceName" min:"1" max:"32" doc:"The device, such as /dev/xvdc."`
+	DeviceName string `json:"deviceName" min:"1" max:"32" doc:"The device, such as /dev/xvdc. A change rolls the nodes."`
 	Volume
 }
 
@@ -68,8 +68,8 @@ func (InstanceStore) Description() string {
 
 // UserDataPart is a part of a MIME document.
 type UserDataPart struct {
-	ContentType string `json:"contentType" form:"mediaType" doc:"application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script."`
-	Content     string `json:"content" max:"16384" doc:"The part's text."`
+	ContentType string `json:"contentType" form:"mediaType" doc:"application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script. A change rolls the nodes."`
+	Content     string `json:"content" max:"16384" doc:"The part's text. A change rolls the nodes."`
 }
 
 // Description is for the schema.

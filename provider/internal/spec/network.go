@@ -35,15 +35,15 @@ func (CNI) Description() string {
 
 // SecurityGroupRule lets some traffic in or out.
 type SecurityGroupRule struct {
-	Direction        RuleDirection `json:"direction,omitempty" default:"ingress" doc:"Which way the traffic goes."`
-	Protocol         string        `json:"protocol,omitempty" form:"protocol" default:"tcp" doc:"tcp, udp, icmp, icmpv6, a protocol's number, or all."`
-	FromPort         *int32        `json:"fromPort,omitempty" min:"-1" max:"65535" doc:"The first port, or the ICMP type. Defaults to all."`
-	ToPort           *int32        `json:"toPort,omitempty" min:"-1" max:"65535" doc:"The last port, or the ICMP code. Defaults to fromPort, or to all codes."`
-	CidrBlocks       []string      `json:"cidrBlocks,omitempty" is:"set" form:"cidr" max:"60" doc:"The IPv4 and IPv6 ranges at the other end. Defaults to none."`
-	SecurityGroupIDs []string      `json:"securityGroupIds,omitempty" is:"set" form:"securityGroup" max:"60" doc:"The groups at the other end. Defaults to none."`
-	PrefixListIDs    []string      `json:"prefixListIds,omitempty" is:"set" max:"60" doc:"The prefix lists at the other end. Defaults to none."`
-	Self             bool          `json:"self,omitempty" doc:"Whether this group itself is at the other end. Defaults to false."`
-	Note             string        `json:"description,omitempty" form:"ruleDescription" doc:"A description. Defaults to none."`
+	Direction        RuleDirection `json:"direction,omitempty" default:"ingress" doc:"Which way the traffic goes. It changes in place."`
+	Protocol         string        `json:"protocol,omitempty" form:"protocol" default:"tcp" doc:"tcp, udp, icmp, icmpv6, a protocol's number, or all. It changes in place."`
+	FromPort         *int32        `json:"fromPort,omitempty" min:"-1" max:"65535" doc:"The first port, or the ICMP type. Defaults to all. It changes in place."`
+	ToPort           *int32        `json:"toPort,omitempty" min:"-1" max:"65535" doc:"The last port, or the ICMP code. Defaults to fromPort, or to all codes. It changes in place."`
+	CidrBlocks       []string      `json:"cidrBlocks,omitempty" is:"set" form:"cidr" max:"60" doc:"The IPv4 and IPv6 ranges at the other end. Defaults to none. It changes in place."`
+	SecurityGroupIDs []string      `json:"securityGroupIds,omitempty" is:"set" form:"securityGroup" max:"60" doc:"The groups at the other end. Defaults to none. It changes in place."`
+	PrefixListIDs    []string      `json:"prefixListIds,omitempty" is:"set" max:"60" doc:"The prefix lists at the other end. Defaults to none. It changes in place."`
+	Self             bool          `json:"self,omitempty" doc:"Whether this group itself is at the other end. Defaults to false. It changes in place."`
+	Note             string        `json:"description,omitempty" form:"ruleDescription" doc:"A description. Defaults to none. It changes in place."`
 }
 
 // Description is for the schema.
