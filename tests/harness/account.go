@@ -15,6 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -26,6 +27,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/eksready/pulumi-eksready/tests/permissions"
 	"github.com/eksready/pulumi-eksready/tests/sandbox"
 )
 
@@ -51,7 +53,19 @@ func Start(t testing.TB, options sandbox.Options) *Account {
 	config := box.AWS()
 	account := &Account{Sandbox: box, EKS: eks.NewFromConfig(config), EC2: ec2.NewFromConfig(config), IAM: iam.NewFromConfig(config)}
 	account.installKubernetesPlugin(t)
+	t.Cleanup(func() { account.assertCallsPermitted(t) })
 	return account
+}
+
+// assertCallsPermitted holds the provider's calls, in every test, against the policy that is shipped for the deployer.
+func (a *Account) assertCallsPermitted(t testing.TB) {
+	var calls []string
+	for _, call := range a.History().OfProvider() {
+		calls = append(calls, call.Service+":"+call.Action)
+	}
+	granted, err := permissions.Granted(RepoPath("docs", "deployer-policy.json"))
+	require.NoError(t, err)
+	assert.Empty(t, slices.DeleteFunc(permissions.Needed(calls), func(action string) bool { return slices.Contains(granted, action) }), "missing from the deployer's policy")
 }
 
 func (a *Account) installKubernetesPlugin(t testing.TB) {

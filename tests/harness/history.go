@@ -51,6 +51,11 @@ func (h History) Calls(actions ...string) History {
 	})
 }
 
+// OfProvider keeps the provider's calls to AWS.
+func (h History) OfProvider() History {
+	return h.Calls().Where(func(e Event) bool { return e.UserAgent == "eksready" && e.Service != "kubernetes" })
+}
+
 // States keeps the changes of state of a type, such as "Nodegroup".
 func (h History) States(typeName string) History {
 	return h.Where(func(e Event) bool { return e.Kind == journal.KindState && e.Action == typeName })

@@ -79,6 +79,7 @@ func load(ctx context.Context, settings spec.Settings) (aws.Config, error) {
 		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(time.Minute)),
 		config.WithAPIOptions([]func(*middleware.Stack) error{classifyErrors}),
 		config.WithRetryer(func() aws.Retryer { return newRetryer() }),
+		config.WithAppID("eksready"), // So that CloudTrail shows whose calls these are.
 		config.WithLogger(logging.Nop{}),
 	)
 	if err != nil {

@@ -127,7 +127,7 @@ func (d *Door) offer(call Call) Verdict {
 }
 
 func (d *Door) record(r *wire.Request, status string) {
-	d.World.Journal.Add(journal.Event{Kind: journal.KindCall, Service: r.Service, Action: r.Action, Name: r.Name, Status: status, Cluster: r.Cluster})
+	d.World.Journal.Add(journal.Event{Kind: journal.KindCall, Service: r.Service, Action: r.Action, Name: r.Name, Status: status, Cluster: r.Cluster, UserAgent: r.Application()})
 }
 
 func carryOut(v Verdict, w http.ResponseWriter, r *wire.Request) {

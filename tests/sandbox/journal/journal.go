@@ -27,7 +27,7 @@ type Event struct {
 	Cluster string `json:"cluster,omitempty"`
 	// Nodegroup is set on the events of a managed node.
 	Nodegroup string `json:"nodegroup,omitempty"`
-	// UserAgent is set on Kubernetes calls.
+	// UserAgent is set on Kubernetes calls, and on AWS calls is the application id, if there is one.
 	UserAgent string `json:"userAgent,omitempty"`
 }
 

@@ -71,6 +71,16 @@ func Parse(r *http.Request) (*Request, error) {
 	return req, nil
 }
 
+var applicationID = regexp.MustCompile(`\bapp/(\S+)`)
+
+// Application is the id that the caller gave its SDK, or nothing.
+func (r *Request) Application() string {
+	if match := applicationID.FindStringSubmatch(r.HTTP.UserAgent()); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
 // Mutating reports whether the call may change something.
 func (r *Request) Mutating() bool {
 	for _, verb := range []string{"Describe", "List", "Get", "Simulate", "AssumeRole"} {

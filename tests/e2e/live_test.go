@@ -1,0 +1,32 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/eksready/pulumi-eksready/tests/harness"
+	"github.com/eksready/pulumi-eksready/tests/sandbox"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/world"
+)
+
+// TestTheScenariosForARealAccount points the program of `make test-aws` at the sandbox.
+func TestTheScenariosForARealAccount(t *testing.T) {
+	t.Parallel()
+	account := harness.Start(t, sandbox.Options{})
+	start := func(id, answer string) *harness.Process {
+		env := []string{"ACCOUNT=" + id, "SUBNETS=" + strings.Join(account.Network().Private, ","), briefLogWatch}
+		return account.Command(t, t.TempDir(), env, "sh", "-c", `echo "$1" | "$0"`, harness.RepoPath("bin", "test-aws"), answer)
+	}
+
+	assert.Contains(t, start("111122223333", "111122223333").Fails(t), "the credentials are for account "+world.AccountID)
+	assertSays(t, start(world.AccountID, "yes").Fails(t), "US dollar", "nothing was made")
+	assert.Empty(t, account.History().Writes())
+
+	assert.Contains(t, start(world.AccountID, world.AccountID).Succeeds(t), "Every scenario passed")
+	for _, call := range []string{"CreateCluster", "UpdateClusterVersion", "DeleteLoadBalancer", "DeleteCluster"} {
+		assert.Len(t, account.History().OfProvider().Calls(call).WithStatus("ok"), 1, call)
+	}
+	account.AssertNoLeaks(t)
+}
