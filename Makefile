@@ -4,12 +4,13 @@ SHELL := bash
 # Each step already uses every core.
 .NOTPARALLEL:
 
-VERSION := $(shell cat VERSION)
-MODULE := github.com/eksready/pulumi-eksready
 TOOLS := $(CURDIR)/bin/tools
 INSTALL := tests/tools/install
 GO_MODULES := . tests $(wildcard examples/*/go)
 
+# The plugin archives of `make dist`: all, or some of packaging/platforms.txt. By default, this machine's.
+PLATFORMS :=
+DIST := dist
 # How many sandboxes run at once. Each takes about a core and 1 GB.
 PARALLEL ?= 2
 # More flags for `go test`, such as TESTFLAGS='-run TestExamples -v'.
@@ -24,7 +25,7 @@ export PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION := true
 export PULUMI_DISABLE_REGISTRY_RESOLVE := true
 export PULUMI_SKIP_UPDATE_CHECK := true
 
-.PHONY: help build provider sandbox demo generate check-generated generator \
+.PHONY: help build provider install dist sandbox demo generate check-generated generator \
 	test test-unit test-sandbox test-e2e test-long chaos e2e-tools lint lint-go lint-typescript lint-python
 
 help: ## List the targets
@@ -33,8 +34,13 @@ help: ## List the targets
 build: provider sandbox ## Build the provider and the sandbox into bin/, with the tools that they need
 
 provider:
-	go build -ldflags "-s -w -X $(MODULE)/provider.Version=$(VERSION)" \
-		-o bin/pulumi-resource-eksready ./provider/cmd/pulumi-resource-eksready
+	packaging/build-plugin bin
+
+install: provider ## Put the plugin where Pulumi finds it, under PULUMI_HOME or ~/.pulumi
+	@packaging/install-plugin
+
+dist: ## Write the plugin archive, npm tarball and wheel to dist/; PLATFORMS=all for every archive
+	@packaging/dist "$(DIST)" $(PLATFORMS)
 
 sandbox:
 	@$(INSTALL) pulumi language-hosts kubernetes moto

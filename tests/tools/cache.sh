@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Sourced by the scripts beside it: a cache outside the checkout, shared by every clone.
+# Sourced by the scripts beside it and in packaging/: a cache outside the checkout, shared by every clone.
 
 tools_dir=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 repo=$(cd "$tools_dir/../.." && pwd)
@@ -32,6 +32,18 @@ cached() {
 # digest FILE... prints a short key for the files' contents.
 digest() {
 	cat "$@" | cksum | cut -d' ' -f1
+}
+
+# sources FOLDER lists its files, without what an install leaves there.
+sources() {
+	(cd "$1" && find . \( -name node_modules -o -name venv -o -name bin -o -name build -o -name __pycache__ \
+		-o -name '*.egg-info' \) -prune -o -type f -print | LC_ALL=C sort)
+}
+
+# copy_sources FROM TO
+copy_sources() {
+	mkdir -p "$2"
+	sources "$1" | tar -C "$1" -cf - -T - | tar -C "$2" -xf -
 }
 
 # npm_environment FOLDER SOURCE installs the packages locked in SOURCE.
