@@ -1,6 +1,14 @@
 package e2e
 
 import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks"
@@ -11,13 +19,17 @@ import (
 	"github.com/eksready/pulumi-eksready/tests/sandbox"
 )
 
+// TestBasicExample runs the main job as a new user would: from what `make dist` writes, outside the checkout.
 func TestBasicExample(t *testing.T) {
 	t.Parallel()
+	dist := harness.BuildDist(t)
+	t.Run("packages", func(t *testing.T) { checkPackages(t, dist) })
+
 	for _, language := range []string{"typescript", "python", "go"} {
 		t.Run(language, func(t *testing.T) {
 			t.Parallel()
 			account := harness.Start(t, sandbox.Options{})
-			stack := account.NewExampleStack(t, "basic/"+language)
+			stack := account.NewPackagedStack(t, "basic/"+language, dist)
 			stack.SetConfig(t, "subnetIds", account.Network().Private)
 
 			assert.Len(t, stack.Preview(t).OfType("ControlPlane").Changes("create"), 1)
@@ -38,8 +50,51 @@ func TestBasicExample(t *testing.T) {
 
 			stack.Up(t, "--expect-no-changes")
 
+			// The install from git takes this cluster over, which is cheaper than making its own.
+			if language == "python" {
+				stack = stack.ReinstallFromGit(t, harness.GitURL(t))
+				stack.Up(t, "--expect-no-changes")
+				assert.Contains(t, stack.Kubectl(t, outputs.String(t, "kubeconfig"), "get", "nodes").Succeeds(t), nodes[0].Name)
+			}
+
 			stack.Destroy(t)
 			account.AssertNoLeaks(t)
 		})
 	}
+}
+
+// checkPackages looks for what a run of the examples would not miss.
+func checkPackages(t *testing.T, dist harness.Dist) {
+	run := func(name string, args ...string) string { return harness.Run(t, dist.Dir, name, args...) }
+
+	var sums []string
+	for _, path := range []string{dist.Plugin, dist.Tarball, dist.Wheel} {
+		content, err := os.ReadFile(path)
+		require.NoError(t, err)
+		sums = append(sums, fmt.Sprintf("%x  %s\n", sha256.Sum256(content), filepath.Base(path)))
+	}
+	listed, err := os.ReadFile(dist.Checksums)
+	require.NoError(t, err)
+	assert.ElementsMatch(t, sums, slices.Collect(strings.Lines(string(listed))))
+
+	assert.ElementsMatch(t, []string{"pulumi-resource-eksready", "LICENSE"}, strings.Fields(run("tar", "-tzf", dist.Plugin)))
+
+	assert.Subset(t, strings.Fields(run("tar", "-tzf", dist.Tarball)), []string{"package/index.d.ts", "package/LICENSE"})
+	var manifest struct{ Scripts, Dependencies map[string]string }
+	require.NoError(t, json.Unmarshal([]byte(run("tar", "-xzOf", dist.Tarball, "package/package.json")), &manifest))
+	assert.Empty(t, manifest.Scripts)
+	assert.Equal(t, []string{"@pulumi/pulumi"}, slices.Collect(maps.Keys(manifest.Dependencies)))
+
+	wheel := run("python3", "-m", "zipfile", "--list", dist.Wheel)
+	for _, name := range []string{"pulumi_eksready/py.typed", "pulumi_eksready/pulumi-plugin.json", "licenses/LICENSE"} {
+		assert.Contains(t, wheel, name)
+	}
+
+	modules := func(packages ...string) []string {
+		list := []string{"list", "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}"}
+		return strings.Fields(harness.Run(t, harness.RepoPath("sdk"), "go", append(list, packages...)...))
+	}
+	const pulumi = "github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	allowed := append(modules(pulumi, pulumi+"/config"), "github.com/eksready/pulumi-eksready/sdk")
+	assert.Subset(t, allowed, modules("./..."), "the Go SDK needs more than Pulumi's own")
 }

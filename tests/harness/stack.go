@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"sync/atomic"
@@ -38,10 +37,15 @@ func (a *Account) NewStack(t testing.TB, described program.Program) *Stack {
 // NewExampleStack makes a stack that runs a copy of an example, such as "basic/python".
 func (a *Account) NewExampleStack(t testing.TB, example string) *Stack {
 	t.Helper()
+	return a.stageExample(t, example, "")
+}
+
+// stageExample takes the SDK from the folder dist, or from the checkout if that is empty.
+func (a *Account) stageExample(t testing.TB, example, dist string) *Stack {
+	t.Helper()
 	// `make lint` checks the types; checking them again would slow every command.
 	stack := a.emptyStack(t).WithEnv("PULUMI_NODEJS_TRANSPILE_ONLY=true")
-	output, err := exec.Command(RepoPath("tests/tools/stage-example"), RepoPath("examples", example), stack.dir).CombinedOutput()
-	require.NoError(t, err, "%s", output)
+	Run(t, stack.dir, RepoPath("tests/tools/stage-example"), RepoPath("examples", example), stack.dir, dist)
 	stack.initialize(t)
 	return stack
 }
