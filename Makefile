@@ -15,6 +15,8 @@ DIST := dist
 PARALLEL ?= 2
 # More flags for `go test`, such as TESTFLAGS='-run TestExamples -v'.
 TESTFLAGS ?=
+# Flags for `make bench`.
+BENCHFLAGS ?=
 GO_TEST := go test -timeout 30m $(TESTFLAGS)
 
 export CGO_ENABLED := 0
@@ -26,7 +28,8 @@ export PULUMI_DISABLE_REGISTRY_RESOLVE := true
 export PULUMI_SKIP_UPDATE_CHECK := true
 
 .PHONY: help build provider install dist sandbox demo generate check-generated generator \
-	test test-unit test-sandbox test-e2e test-long chaos e2e-tools lint lint-go lint-typescript lint-python
+	test test-unit test-sandbox test-e2e test-long chaos test-aws bench pictures e2e-tools \
+	lint lint-go lint-typescript lint-python
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -55,13 +58,16 @@ generator: provider
 	@$(INSTALL) pulumi
 	go build -C tests/tools/pulumi -ldflags "-s -w" -o $(TOOLS)/gensdk ./gensdk
 
-generate: generator ## Regenerate schema.json and sdk/
+generate: generator ## Regenerate schema.json, sdk/ and docs/reference.md
 	tests/tools/generate .
+	go run -C tests ./docs/reference $(CURDIR)/schema.json $(CURDIR)/docs/reference.md
 
-check-generated: generator ## Fail if schema.json or sdk/ is stale
+check-generated: generator ## Fail if schema.json, sdk/ or docs/reference.md is stale
 	@rm -rf bin/generated
 	tests/tools/generate bin/generated
-	@for path in schema.json sdk/go sdk/nodejs sdk/python; do \
+	@mkdir -p bin/generated/docs
+	go run -C tests ./docs/reference $(CURDIR)/bin/generated/schema.json $(CURDIR)/bin/generated/docs/reference.md
+	@for path in schema.json sdk/go sdk/nodejs sdk/python docs/reference.md; do \
 		diff -rq -x bin -x build -x node_modules -x __pycache__ -x '*.egg-info' $$path bin/generated/$$path || \
 			{ echo "$$path is stale: run make generate" >&2; exit 1; }; \
 	done
@@ -77,13 +83,25 @@ test-sandbox: build ## Test the sandbox itself
 	cd tests && $(GO_TEST) -count=1 -p 1 -parallel $(PARALLEL) ./sandbox/...
 
 test-e2e: e2e-tools ## Run the provider under the real Pulumi CLI on the sandbox
-	cd tests && $(GO_TEST) -count=1 -p 1 -parallel $(PARALLEL) ./harness/... ./e2e/...
+	cd tests && $(GO_TEST) -count=1 -p 1 -parallel $(PARALLEL) ./harness/... ./e2e/... ./docs/... ./live/...
 
 test-long: e2e-tools ## Run the end-to-end tests with the campaigns that `make test` leaves out
 	cd tests && EKSREADY_LONG=1 $(GO_TEST) -timeout 3h -count=1 -parallel $(PARALLEL) ./e2e/...
 
 chaos: ## Interrupt up and destroy at every mutating AWS call, and run storms of faults
 	$(MAKE) test-long TESTFLAGS='-run Chaos -v $(TESTFLAGS)'
+
+test-aws: provider ## Run the core scenarios on a real account, after saying what it costs
+	@$(INSTALL) pulumi language-hosts
+	go build -C tests -ldflags "-s -w" -o ../bin/test-aws ./live/cmd/test-aws
+	bin/test-aws
+
+bench: e2e-tools ## Measure beside OpenTofu on the sandbox; not part of CI
+	@$(INSTALL) opentofu
+	go run -C tests ./bench $(BENCHFLAGS)
+
+pictures: e2e-tools ## Redraw the graph and the timeline in docs/ from a run on the sandbox
+	tests/docs/draw-pictures
 
 e2e-tools: build ## Prepare all that `go test ./e2e` needs
 	@$(INSTALL) aws pulumi-kubernetes
