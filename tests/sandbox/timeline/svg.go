@@ -3,6 +3,7 @@ package timeline
 import (
 	"fmt"
 	"html"
+	"math"
 	"strings"
 )
 
@@ -12,13 +13,18 @@ const (
 	rowHeight  = 22
 	charWidth  = 7.3
 	barsWidth  = 640
-	tickCount  = 8
 	legendStep = 110
 )
 
+// caption says where the picture comes from, wherever it is shown.
+const caption = "sandbox, simulated minutes"
+
+// tickSeconds is a whole number of minutes that gives at most a dozen ticks.
+func (c Chart) tickSeconds() float64 { return 60 * math.Ceil(c.seconds/60/12) }
+
 // SVG draws the chart as a picture.
 func (c Chart) SVG() string {
-	left := 2*margin + float64(c.labelWidth())*charWidth
+	left := 2*margin + float64(max(c.labelWidth(), len(caption)))*charWidth
 	top := margin + rowHeight
 	bottom := top + len(c.rows)*rowHeight
 	x := func(seconds float64) float64 { return left + seconds/c.seconds*barsWidth }
@@ -28,9 +34,8 @@ func (c Chart) SVG() string {
 	line(`<svg xmlns="http://www.w3.org/2000/svg" width="%.0f" height="%d" font-family="monospace" font-size="12" fill="#1f2937">`,
 		left+barsWidth+2*margin, bottom+rowHeight+2*margin)
 	line(`<rect width="100%%" height="100%%" fill="#fff"/>`)
-	line(`<text x="%d" y="%d">simulated minutes</text>`, margin, top-10)
-	for i := range tickCount + 1 {
-		seconds := c.seconds * float64(i) / tickCount
+	line(`<text x="%d" y="%d">%s</text>`, margin, top-10, caption)
+	for seconds := 0.0; seconds <= c.seconds; seconds += c.tickSeconds() {
 		line(`<line x1="%.1f" x2="%.1[1]f" y1="%d" y2="%d" stroke="#e5e7eb"/>`, x(seconds), top-4, bottom)
 		line(`<text x="%.1f" y="%d" text-anchor="middle">%s</text>`, x(seconds), top-10, minutes(seconds))
 	}

@@ -18,7 +18,8 @@ var (
 	changing = phase{"updating", "▓", "#a855f7"}
 	ending   = phase{"deleting", "▒", "#f59e0b"}
 	failing  = phase{"unhealthy", "x", "#ef4444"}
-	phases   = []phase{starting, working, changing, ending, failing}
+	refusing = phase{"refused", "!", "#1f2937"}
+	phases   = []phase{starting, working, changing, ending, failing, refusing}
 )
 
 func phaseOf(status string) phase {
@@ -31,8 +32,25 @@ func phaseOf(status string) phase {
 		return changing
 	case "DELETING":
 		return ending
+	case refused:
+		return refusing
 	}
 	return failing
+}
+
+// refused is the status of a call that an API server was not there to serve.
+const refused = "REFUSED"
+
+// drawn picks the changes of state and the refused calls.
+func drawn(events []journal.Event) (picked []journal.Event) {
+	for _, e := range events {
+		if e.Kind == journal.KindState {
+			picked = append(picked, e)
+		} else if e.Service == "kubernetes" && slices.Contains([]string{"reset", "hang", "503"}, e.Status) {
+			picked = append(picked, journal.Event{T: e.T, Cluster: e.Cluster, Action: "API", Name: "server", Status: refused})
+		}
+	}
+	return picked
 }
 
 // span is a time in one status, in seconds from the chart's start.
@@ -52,9 +70,9 @@ type Chart struct {
 	seconds float64
 }
 
-// New lays out the state events of a run.
+// New lays out the events of a run.
 func New(events []journal.Event) Chart {
-	states := slices.DeleteFunc(slices.Clone(events), func(e journal.Event) bool { return e.Kind != journal.KindState })
+	states := drawn(events)
 	if len(states) == 0 {
 		return Chart{seconds: 1}
 	}
@@ -72,12 +90,15 @@ func New(events []journal.Event) Chart {
 		if r == nil {
 			r = &row{label: label}
 			live[label], chart.rows = r, append(chart.rows, r)
-		} else {
+		} else if e.Status != refused {
 			r.spans[len(r.spans)-1].to = e.T - start
 		}
-		if e.Status == "DELETED" {
+		switch e.Status {
+		case "DELETED":
 			delete(live, label)
-		} else {
+		case refused:
+			r.spans = append(r.spans, span{e.Status, e.T - start, e.T - start})
+		default:
 			r.spans = append(r.spans, span{e.Status, e.T - start, chart.seconds})
 		}
 	}
