@@ -15,7 +15,7 @@ DIST := dist
 PARALLEL ?= 2
 # More flags for `go test`, such as TESTFLAGS='-run TestExamples -v'.
 TESTFLAGS ?=
-# Flags for `make bench`.
+# Flags for `make bench`, such as BENCHFLAGS='-only loop'.
 BENCHFLAGS ?=
 GO_TEST := go test -timeout 30m $(TESTFLAGS)
 
@@ -28,7 +28,7 @@ export PULUMI_DISABLE_REGISTRY_RESOLVE := true
 export PULUMI_SKIP_UPDATE_CHECK := true
 
 .PHONY: help build provider install dist sandbox demo generate check-generated generator \
-	test test-unit test-sandbox test-e2e test-long chaos test-aws bench pictures e2e-tools \
+	test test-unit test-sandbox test-e2e test-long chaos test-aws bench pictures e2e-tools scenarios \
 	lint lint-go lint-typescript lint-python
 
 help: ## List the targets
@@ -83,7 +83,7 @@ test-sandbox: build ## Test the sandbox itself
 	cd tests && $(GO_TEST) -count=1 -p 1 -parallel $(PARALLEL) ./sandbox/...
 
 test-e2e: e2e-tools ## Run the provider under the real Pulumi CLI on the sandbox
-	cd tests && $(GO_TEST) -count=1 -p 1 -parallel $(PARALLEL) ./harness/... ./e2e/... ./docs/... ./live/...
+	cd tests && $(GO_TEST) -count=1 -p 1 -parallel $(PARALLEL) ./harness/... ./e2e/... ./docs/... ./permissions/...
 
 test-long: e2e-tools ## Run the end-to-end tests with the campaigns that `make test` leaves out
 	cd tests && EKSREADY_LONG=1 $(GO_TEST) -timeout 3h -count=1 -parallel $(PARALLEL) ./e2e/...
@@ -91,9 +91,8 @@ test-long: e2e-tools ## Run the end-to-end tests with the campaigns that `make t
 chaos: ## Interrupt up and destroy at every mutating AWS call, and run storms of faults
 	$(MAKE) test-long TESTFLAGS='-run Chaos -v $(TESTFLAGS)'
 
-test-aws: provider ## Run the core scenarios on a real account, after saying what it costs
+test-aws: provider scenarios ## Run the core scenarios on a real account, after saying what it costs
 	@$(INSTALL) pulumi language-hosts
-	go build -C tests -ldflags "-s -w" -o ../bin/test-aws ./live/cmd/test-aws
 	bin/test-aws
 
 bench: e2e-tools ## Measure beside OpenTofu on the sandbox; not part of CI
@@ -103,9 +102,12 @@ bench: e2e-tools ## Measure beside OpenTofu on the sandbox; not part of CI
 pictures: e2e-tools ## Redraw the graph and the timeline in docs/ from a run on the sandbox
 	tests/docs/draw-pictures
 
-e2e-tools: build ## Prepare all that `go test ./e2e` needs
+e2e-tools: build scenarios ## Prepare all that `go test ./e2e` needs
 	@$(INSTALL) aws pulumi-kubernetes
+
+scenarios:
 	go build -C tests -ldflags "-s -w" -o $(TOOLS)/program-interpreter ./harness/interpreter
+	go build -C tests -ldflags "-s -w" -o ../bin/test-aws ./live/cmd/test-aws
 
 lint: lint-go lint-typescript lint-python ## Run every linter and type checker
 

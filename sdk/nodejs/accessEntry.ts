@@ -56,7 +56,7 @@ export class AccessEntry extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly accountId: pulumi.Output<string>;
     /**
-     * Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false.
+     * Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false. A change replaces nothing.
      */
     declare public readonly adopt: pulumi.Output<boolean | undefined>;
     /**
@@ -76,7 +76,7 @@ export class AccessEntry extends pulumi.CustomResource {
      */
     declare public readonly clusterName: pulumi.Output<string>;
     /**
-     * Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false.
+     * Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false. A change replaces nothing.
      */
     declare public readonly goesWithCluster: pulumi.Output<boolean | undefined>;
     /**
@@ -100,7 +100,7 @@ export class AccessEntry extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly revision: pulumi.Output<string>;
     /**
-     * Tags for the entry. They change in place.
+     * Tags for the entry. Defaults to none. They change in place.
      */
     declare public readonly tags: pulumi.Output<{[key: string]: string} | undefined>;
     /**
@@ -177,7 +177,7 @@ export interface AccessEntryArgs {
      */
     accessPolicies?: pulumi.Input<{[key: string]: pulumi.Input<inputs.AccessPolicyArgs>} | undefined>;
     /**
-     * Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false.
+     * Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false. A change replaces nothing.
      */
     adopt?: pulumi.Input<boolean | undefined>;
     /**
@@ -189,7 +189,7 @@ export interface AccessEntryArgs {
      */
     clusterName: pulumi.Input<string>;
     /**
-     * Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false.
+     * Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false. A change replaces nothing.
      */
     goesWithCluster?: pulumi.Input<boolean | undefined>;
     /**
@@ -201,7 +201,7 @@ export interface AccessEntryArgs {
      */
     principalArn: pulumi.Input<string>;
     /**
-     * Tags for the entry. They change in place.
+     * Tags for the entry. Defaults to none. They change in place.
      */
     tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**

@@ -60,7 +60,7 @@ export class Addon extends pulumi.CustomResource {
      */
     declare public readonly addonVersion: pulumi.Output<string>;
     /**
-     * Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false.
+     * Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false. A change replaces nothing.
      */
     declare public readonly adopt: pulumi.Output<boolean | undefined>;
     /**
@@ -68,7 +68,7 @@ export class Addon extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly arn: pulumi.Output<string>;
     /**
-     * Set it to false for an add-on whose pods have nowhere to run yet.
+     * Set it to false for an add-on whose pods have nowhere to run yet. A change replaces nothing.
      */
     declare public readonly awaitActive: pulumi.Output<boolean | undefined>;
     /**
@@ -96,7 +96,7 @@ export class Addon extends pulumi.CustomResource {
      */
     declare public readonly kubernetesVersion: pulumi.Output<string | undefined>;
     /**
-     * What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
+     * What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others. A change replaces nothing.
      */
     declare public readonly onRemove: pulumi.Output<enums.OnRemove | undefined>;
     /**
@@ -108,7 +108,7 @@ export class Addon extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly proven: pulumi.Output<boolean>;
     /**
-     * How long the add-on may take to be ACTIVE. Defaults to 20 minutes.
+     * How long the add-on may take to be ACTIVE. Defaults to 20 minutes. A change replaces nothing.
      */
     declare public readonly readyTimeout: pulumi.Output<string | undefined>;
     /**
@@ -124,7 +124,7 @@ export class Addon extends pulumi.CustomResource {
      */
     declare public readonly serviceAccountRoleArn: pulumi.Output<string | undefined>;
     /**
-     * Tags for the add-on. They change in place.
+     * Tags for the add-on. Defaults to none. They change in place.
      */
     declare public readonly tags: pulumi.Output<{[key: string]: string} | undefined>;
 
@@ -205,11 +205,11 @@ export interface AddonArgs {
      */
     addonVersion?: pulumi.Input<string | undefined>;
     /**
-     * Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false.
+     * Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false. A change replaces nothing.
      */
     adopt?: pulumi.Input<boolean | undefined>;
     /**
-     * Set it to false for an add-on whose pods have nowhere to run yet. Defaults to `true`.
+     * Set it to false for an add-on whose pods have nowhere to run yet. A change replaces nothing. Defaults to `true`.
      */
     awaitActive?: pulumi.Input<boolean | undefined>;
     /**
@@ -229,7 +229,7 @@ export interface AddonArgs {
      */
     kubernetesVersion?: pulumi.Input<string | undefined>;
     /**
-     * What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
+     * What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others. A change replaces nothing.
      */
     onRemove?: pulumi.Input<enums.OnRemove | undefined>;
     /**
@@ -237,7 +237,7 @@ export interface AddonArgs {
      */
     podIdentityRoleArns?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
-     * How long the add-on may take to be ACTIVE. Defaults to 20 minutes.
+     * How long the add-on may take to be ACTIVE. Defaults to 20 minutes. A change replaces nothing.
      */
     readyTimeout?: pulumi.Input<string | undefined>;
     /**
@@ -245,7 +245,7 @@ export interface AddonArgs {
      */
     serviceAccountRoleArn?: pulumi.Input<string | undefined>;
     /**
-     * Tags for the add-on. They change in place.
+     * Tags for the add-on. Defaults to none. They change in place.
      */
     tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
 }

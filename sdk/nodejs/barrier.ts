@@ -52,7 +52,7 @@ export class Barrier extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly accountId: pulumi.Output<string>;
     /**
-     * The names of the add-ons to wait for. Defaults to none.
+     * The names of the add-ons to wait for. Defaults to none. A change makes the barrier check again.
      */
     declare public readonly addons: pulumi.Output<string[] | undefined>;
     /**
@@ -68,15 +68,15 @@ export class Barrier extends pulumi.CustomResource {
      */
     declare public readonly clusterName: pulumi.Output<string>;
     /**
-     * Where proof of readiness comes from.
+     * Where proof of readiness comes from. A change makes the barrier check again.
      */
     declare public readonly evidence: pulumi.Output<enums.Evidence | undefined>;
     /**
-     * The names of the Fargate profiles to wait for. Defaults to none.
+     * The names of the Fargate profiles to wait for. Defaults to none. A change makes the barrier check again.
      */
     declare public readonly fargateProfiles: pulumi.Output<string[] | undefined>;
     /**
-     * Values, such as other resources' revision outputs, whose change makes the barrier check again.
+     * Values, such as other resources' revision outputs, whose change makes the barrier check again. Defaults to none.
      */
     declare public readonly guards: pulumi.Output<string[] | undefined>;
     /**
@@ -84,11 +84,11 @@ export class Barrier extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly met: pulumi.Output<boolean>;
     /**
-     * The names of the node groups to wait for. Defaults to none.
+     * The names of the node groups to wait for. Defaults to none. A change makes the barrier check again.
      */
     declare public readonly nodeGroups: pulumi.Output<string[] | undefined>;
     /**
-     * What a barrier that was met before does when a later check fails.
+     * What a barrier that was met before does when a later check fails. A change makes the barrier check again.
      */
     declare public readonly onUpdate: pulumi.Output<enums.OnUpdate | undefined>;
     /**
@@ -100,11 +100,11 @@ export class Barrier extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly revision: pulumi.Output<string>;
     /**
-     * What to wait for.
+     * What to wait for. A change makes the barrier check again.
      */
     declare public readonly stage: pulumi.Output<enums.BarrierStage>;
     /**
-     * How long each check may take.
+     * How long each check may take. A change makes the barrier check again.
      */
     declare public readonly timeout: pulumi.Output<string | undefined>;
 
@@ -167,7 +167,7 @@ export class Barrier extends pulumi.CustomResource {
  */
 export interface BarrierArgs {
     /**
-     * The names of the add-ons to wait for. Defaults to none.
+     * The names of the add-ons to wait for. Defaults to none. A change makes the barrier check again.
      */
     addons?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
@@ -179,31 +179,31 @@ export interface BarrierArgs {
      */
     clusterName: pulumi.Input<string>;
     /**
-     * Where proof of readiness comes from. Defaults to `auto`.
+     * Where proof of readiness comes from. A change makes the barrier check again. Defaults to `auto`.
      */
     evidence?: pulumi.Input<enums.Evidence | undefined>;
     /**
-     * The names of the Fargate profiles to wait for. Defaults to none.
+     * The names of the Fargate profiles to wait for. Defaults to none. A change makes the barrier check again.
      */
     fargateProfiles?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * Values, such as other resources' revision outputs, whose change makes the barrier check again.
+     * Values, such as other resources' revision outputs, whose change makes the barrier check again. Defaults to none.
      */
     guards?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * The names of the node groups to wait for. Defaults to none.
+     * The names of the node groups to wait for. Defaults to none. A change makes the barrier check again.
      */
     nodeGroups?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * What a barrier that was met before does when a later check fails. Defaults to `fail`.
+     * What a barrier that was met before does when a later check fails. A change makes the barrier check again. Defaults to `fail`.
      */
     onUpdate?: pulumi.Input<enums.OnUpdate | undefined>;
     /**
-     * What to wait for.
+     * What to wait for. A change makes the barrier check again.
      */
     stage: pulumi.Input<enums.BarrierStage>;
     /**
-     * How long each check may take. Defaults to `10m`.
+     * How long each check may take. A change makes the barrier check again. Defaults to `10m`.
      */
     timeout?: pulumi.Input<string | undefined>;
 }

@@ -191,15 +191,15 @@ export class Cluster extends pulumi.ComponentResource {
  */
 export interface ClusterArgs {
     /**
-     * Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none.
+     * Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none. They change in place.
      */
     accessEntries?: {[key: string]: inputs.ClusterAccessEntryArgs};
     /**
-     * EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode.
+     * EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode. Adding or removing one replaces nothing.
      */
     addons?: {[key: string]: inputs.ClusterAddonArgs};
     /**
-     * A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
+     * A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on. Defaults to none. A change is refused in preview.
      */
     adopt?: inputs.ClusterAdoptionArgs;
     /**
@@ -219,7 +219,7 @@ export interface ClusterArgs {
      */
     cni?: enums.CNI;
     /**
-     * Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. It must be a plain value, not an output.
+     * Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. A change replaces nothing. It must be a plain value, not an output.
      */
     createOidcProvider?: boolean;
     /**
@@ -247,7 +247,7 @@ export interface ClusterArgs {
      */
     endpointPublicAccess?: pulumi.Input<boolean | undefined>;
     /**
-     * Fargate profiles by key, made one at a time. Defaults to none.
+     * Fargate profiles by key, made one at a time. Defaults to none. Adding or removing one replaces no other.
      */
     fargateProfiles?: {[key: string]: inputs.ClusterFargateProfileArgs};
     /**
@@ -255,7 +255,7 @@ export interface ClusterArgs {
      */
     forceUpdateVersion?: pulumi.Input<boolean | undefined>;
     /**
-     * A permissions boundary and a path for every role that is made. A change of path is refused in preview.
+     * A permissions boundary and a path for every role that is made. Defaults to none. A change of path is refused in preview.
      */
     iam?: pulumi.Input<inputs.IamSettingsArgs | undefined>;
     /**
@@ -263,7 +263,7 @@ export interface ClusterArgs {
      */
     ipFamily?: pulumi.Input<enums.IPFamily | undefined>;
     /**
-     * What Karpenter needs in AWS. Defaults to nothing.
+     * What Karpenter needs in AWS. Defaults to nothing. A change rolls no node.
      */
     karpenter?: inputs.ClusterKarpenterArgs;
     /**
@@ -271,11 +271,11 @@ export interface ClusterArgs {
      */
     kubernetesServiceIpAddressRange?: pulumi.Input<string | undefined>;
     /**
-     * The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
+     * The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
      */
     logGroup?: pulumi.Input<inputs.ClusterLogGroupArgs | undefined>;
     /**
-     * Kubernetes objects by key, applied before or after compute. Defaults to none.
+     * Kubernetes objects by key, applied before or after compute. Defaults to none. They change in place.
      */
     manifests?: {[key: string]: inputs.ClusterManifestArgs};
     /**
@@ -283,7 +283,7 @@ export interface ClusterArgs {
      */
     name?: pulumi.Input<string | undefined>;
     /**
-     * Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
+     * Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none. Adding or removing one rolls no other.
      */
     nodeGroups?: {[key: string]: inputs.ClusterNodeGroupArgs};
     /**
@@ -295,7 +295,7 @@ export interface ClusterArgs {
      */
     publicAccessCidrs?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * How the barriers decide that the cluster works.
+     * How the barriers decide that the cluster works. Each setting has a default. A change replaces nothing.
      */
     readiness?: pulumi.Input<inputs.ClusterReadinessArgs | undefined>;
     /**
@@ -303,7 +303,7 @@ export interface ClusterArgs {
      */
     securityGroupIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none.
+     * Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none. They change in place.
      */
     securityGroupRules?: {[key: string]: inputs.ClusterSecurityGroupRuleArgs};
     /**
@@ -315,11 +315,11 @@ export interface ClusterArgs {
      */
     subnetIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
+     * Tags for the cluster and everything made for it, except instances and volumes. Defaults to none. A change rolls no node.
      */
     tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
-     * What a destroy does with what the cluster's workloads made in AWS.
+     * What a destroy does with what the cluster's workloads made in AWS. Each setting has a default. A change replaces nothing.
      */
     teardown?: pulumi.Input<inputs.ClusterTeardownArgs | undefined>;
     /**

@@ -52,7 +52,7 @@ export class ControlPlane extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly accountId: pulumi.Output<string>;
     /**
-     * Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false.
+     * Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false. A change replaces nothing.
      */
     declare public readonly adopt: pulumi.Output<boolean | undefined>;
     /**
@@ -164,11 +164,11 @@ export class ControlPlane extends pulumi.CustomResource {
      */
     declare public readonly subnetIds: pulumi.Output<string[]>;
     /**
-     * Tags for the cluster. They change in place.
+     * Tags for the cluster. Defaults to none. They change in place.
      */
     declare public readonly tags: pulumi.Output<{[key: string]: string} | undefined>;
     /**
-     * Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
+     * Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete. Each setting has a default. A change replaces nothing.
      */
     declare public readonly teardown: pulumi.Output<outputs.ClusterTeardown | undefined>;
     /**
@@ -272,7 +272,7 @@ export class ControlPlane extends pulumi.CustomResource {
  */
 export interface ControlPlaneArgs {
     /**
-     * Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false.
+     * Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false. A change replaces nothing.
      */
     adopt?: pulumi.Input<boolean | undefined>;
     /**
@@ -344,11 +344,11 @@ export interface ControlPlaneArgs {
      */
     subnetIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * Tags for the cluster. They change in place.
+     * Tags for the cluster. Defaults to none. They change in place.
      */
     tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
-     * Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
+     * Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete. Each setting has a default. A change replaces nothing.
      */
     teardown?: pulumi.Input<inputs.ClusterTeardownArgs | undefined>;
     /**

@@ -80,7 +80,7 @@ export class FargateProfile extends pulumi.CustomResource {
      */
     declare public readonly podExecutionRoleArn: pulumi.Output<string>;
     /**
-     * How long the profile may take to be ACTIVE. Defaults to an hour.
+     * How long the profile may take to be ACTIVE. Defaults to an hour. A change replaces nothing.
      */
     declare public readonly readyTimeout: pulumi.Output<string | undefined>;
     /**
@@ -100,7 +100,7 @@ export class FargateProfile extends pulumi.CustomResource {
      */
     declare public readonly subnetIds: pulumi.Output<string[]>;
     /**
-     * Tags for the profile. They change in place.
+     * Tags for the profile. Defaults to none. They change in place.
      */
     declare public readonly tags: pulumi.Output<{[key: string]: string} | undefined>;
 
@@ -184,7 +184,7 @@ export interface FargateProfileArgs {
      */
     podExecutionRoleArn: pulumi.Input<string>;
     /**
-     * How long the profile may take to be ACTIVE. Defaults to an hour.
+     * How long the profile may take to be ACTIVE. Defaults to an hour. A change replaces nothing.
      */
     readyTimeout?: pulumi.Input<string | undefined>;
     /**
@@ -196,7 +196,7 @@ export interface FargateProfileArgs {
      */
     subnetIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * Tags for the profile. They change in place.
+     * Tags for the profile. Defaults to none. They change in place.
      */
     tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
 }

@@ -77,7 +77,7 @@ export class InterruptionQueue extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly revision: pulumi.Output<string>;
     /**
-     * Tags for the queue and its rules. They change in place.
+     * Tags for the queue and its rules. Defaults to none. They change in place.
      */
     declare public readonly tags: pulumi.Output<{[key: string]: string} | undefined>;
     /**
@@ -136,7 +136,7 @@ export interface InterruptionQueueArgs {
      */
     namePrefix?: pulumi.Input<string | undefined>;
     /**
-     * Tags for the queue and its rules. They change in place.
+     * Tags for the queue and its rules. Defaults to none. They change in place.
      */
     tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
 }

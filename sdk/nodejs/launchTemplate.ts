@@ -64,11 +64,11 @@ export class LaunchTemplate extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly claim: pulumi.Output<string | undefined>;
     /**
-     * The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none.
+     * The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none. A change makes a new version.
      */
     declare public readonly clusterIdentifier: pulumi.Output<string | undefined>;
     /**
-     * The nodes' cluster. It is needed with amiId, securityGroupIds or efa.
+     * The nodes' cluster. It is needed with amiId, securityGroupIds or efa. A change makes a new version.
      */
     declare public readonly clusterName: pulumi.Output<string | undefined>;
     /**
@@ -88,11 +88,11 @@ export class LaunchTemplate extends pulumi.CustomResource {
      */
     declare public readonly instanceStore: pulumi.Output<enums.InstanceStore | undefined>;
     /**
-     * Tags for instances, volumes and interfaces. A change makes a new version.
+     * Tags for instances, volumes and interfaces. Defaults to none. A change makes a new version.
      */
     declare public readonly instanceTags: pulumi.Output<{[key: string]: string} | undefined>;
     /**
-     * The group's instance types, which with efa decide the number of interfaces. Defaults to none.
+     * The group's instance types, which with efa decide the number of interfaces. Defaults to none. A change makes a new version.
      */
     declare public readonly instanceTypes: pulumi.Output<string[] | undefined>;
     /**
@@ -120,11 +120,11 @@ export class LaunchTemplate extends pulumi.CustomResource {
      */
     declare public readonly nodeadmExtraOptions: pulumi.Output<outputs.UserDataPart[] | undefined>;
     /**
-     * The nodes' operating system, which decides the disks and the format of the user data.
+     * The nodes' operating system, which decides the disks and the format of the user data. A change makes a new version.
      */
     declare public readonly operatingSystem: pulumi.Output<enums.OperatingSystem | undefined>;
     /**
-     * The name of a placement group. Defaults to none.
+     * The name of a placement group. Defaults to none. A change makes a new version.
      */
     declare public readonly placementGroup: pulumi.Output<string | undefined>;
     /**
@@ -144,7 +144,7 @@ export class LaunchTemplate extends pulumi.CustomResource {
      */
     declare public readonly securityGroupIds: pulumi.Output<string[] | undefined>;
     /**
-     * Tags for the template itself. They change in place, with no new version.
+     * Tags for the template itself. Defaults to none. They change in place, with no new version.
      */
     declare public readonly tags: pulumi.Output<{[key: string]: string} | undefined>;
 
@@ -229,11 +229,11 @@ export interface LaunchTemplateArgs {
      */
     bottlerocketSettings?: pulumi.Input<{[key: string]: any} | undefined>;
     /**
-     * The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none.
+     * The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none. A change makes a new version.
      */
     clusterIdentifier?: pulumi.Input<string | undefined>;
     /**
-     * The nodes' cluster. It is needed with amiId, securityGroupIds or efa.
+     * The nodes' cluster. It is needed with amiId, securityGroupIds or efa. A change makes a new version.
      */
     clusterName?: pulumi.Input<string | undefined>;
     /**
@@ -253,11 +253,11 @@ export interface LaunchTemplateArgs {
      */
     instanceStore?: pulumi.Input<enums.InstanceStore | undefined>;
     /**
-     * Tags for instances, volumes and interfaces. A change makes a new version.
+     * Tags for instances, volumes and interfaces. Defaults to none. A change makes a new version.
      */
     instanceTags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
-     * The group's instance types, which with efa decide the number of interfaces. Defaults to none.
+     * The group's instance types, which with efa decide the number of interfaces. Defaults to none. A change makes a new version.
      */
     instanceTypes?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
@@ -277,11 +277,11 @@ export interface LaunchTemplateArgs {
      */
     nodeadmExtraOptions?: pulumi.Input<pulumi.Input<inputs.UserDataPartArgs>[] | undefined>;
     /**
-     * The nodes' operating system, which decides the disks and the format of the user data. Defaults to `AL2023`.
+     * The nodes' operating system, which decides the disks and the format of the user data. A change makes a new version. Defaults to `AL2023`.
      */
     operatingSystem?: pulumi.Input<enums.OperatingSystem | undefined>;
     /**
-     * The name of a placement group. Defaults to none.
+     * The name of a placement group. Defaults to none. A change makes a new version.
      */
     placementGroup?: pulumi.Input<string | undefined>;
     /**
@@ -293,7 +293,7 @@ export interface LaunchTemplateArgs {
      */
     securityGroupIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * Tags for the template itself. They change in place, with no new version.
+     * Tags for the template itself. Defaults to none. They change in place, with no new version.
      */
     tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
 }

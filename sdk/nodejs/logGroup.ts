@@ -72,7 +72,7 @@ export class LogGroup extends pulumi.CustomResource {
      */
     declare public readonly name: pulumi.Output<string>;
     /**
-     * What becomes of the group and its logs when this resource is deleted.
+     * What becomes of the group and its logs when this resource is deleted. A change replaces nothing.
      */
     declare public readonly onRemove: pulumi.Output<enums.TeardownLogGroup | undefined>;
     /**
@@ -88,7 +88,7 @@ export class LogGroup extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly revision: pulumi.Output<string>;
     /**
-     * Tags for the group. They change in place.
+     * Tags for the group. Defaults to none. They change in place.
      */
     declare public readonly tags: pulumi.Output<{[key: string]: string} | undefined>;
 
@@ -148,7 +148,7 @@ export interface LogGroupArgs {
      */
     name: pulumi.Input<string>;
     /**
-     * What becomes of the group and its logs when this resource is deleted. Defaults to `auto`.
+     * What becomes of the group and its logs when this resource is deleted. A change replaces nothing. Defaults to `auto`.
      */
     onRemove?: pulumi.Input<enums.TeardownLogGroup | undefined>;
     /**
@@ -156,7 +156,7 @@ export interface LogGroupArgs {
      */
     retentionInDays?: pulumi.Input<number | undefined>;
     /**
-     * Tags for the group. They change in place.
+     * Tags for the group. Defaults to none. They change in place.
      */
     tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
 }

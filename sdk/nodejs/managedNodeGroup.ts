@@ -80,7 +80,7 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
      */
     declare public readonly customImage: pulumi.Output<boolean | undefined>;
     /**
-     * How long the pods may take to leave when the group is deleted.
+     * How long the pods may take to leave when the group is deleted. A change replaces nothing.
      */
     declare public readonly drainTimeout: pulumi.Output<string | undefined>;
     /**
@@ -88,7 +88,7 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
      */
     declare public readonly forceUpdateVersion: pulumi.Output<boolean | undefined>;
     /**
-     * Set it to false to have a sick group give a warning, and not fail the run.
+     * Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing.
      */
     declare public readonly gatesReadiness: pulumi.Output<boolean | undefined>;
     /**
@@ -96,11 +96,11 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
      */
     declare public readonly instanceTypes: pulumi.Output<string[] | undefined>;
     /**
-     * The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes.
+     * The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes. By default they stay at the version that they start with.
      */
     declare public readonly kubernetesVersion: pulumi.Output<string>;
     /**
-     * Kubernetes labels for the nodes. They change in place.
+     * Kubernetes labels for the nodes. Defaults to none. They change in place.
      */
     declare public readonly labels: pulumi.Output<{[key: string]: string} | undefined>;
     /**
@@ -136,7 +136,7 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly proven: pulumi.Output<boolean>;
     /**
-     * How long the group may take to be ACTIVE. Defaults to an hour.
+     * How long the group may take to be ACTIVE. Defaults to an hour. A change replaces nothing.
      */
     declare public readonly readyTimeout: pulumi.Output<string | undefined>;
     /**
@@ -152,7 +152,7 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly revision: pulumi.Output<string>;
     /**
-     * The group's size. It changes in place.
+     * The group's size. It changes in place. Defaults to one node, and at most two.
      */
     declare public readonly scalingConfig: pulumi.Output<outputs.ScalingConfig | undefined>;
     /**
@@ -164,11 +164,11 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
      */
     declare public readonly subnetIds: pulumi.Output<string[]>;
     /**
-     * Tags for the group, which do not reach its instances. They change in place.
+     * Tags for the group, which do not reach its instances. Defaults to none. They change in place.
      */
     declare public readonly tags: pulumi.Output<{[key: string]: string} | undefined>;
     /**
-     * Kubernetes taints for the nodes. They change in place.
+     * Kubernetes taints for the nodes. Defaults to none. They change in place.
      */
     declare public readonly taints: pulumi.Output<outputs.Taint[] | undefined>;
     /**
@@ -289,7 +289,7 @@ export interface ManagedNodeGroupArgs {
      */
     customImage?: pulumi.Input<boolean | undefined>;
     /**
-     * How long the pods may take to leave when the group is deleted. Defaults to `15m`.
+     * How long the pods may take to leave when the group is deleted. A change replaces nothing. Defaults to `15m`.
      */
     drainTimeout?: pulumi.Input<string | undefined>;
     /**
@@ -297,7 +297,7 @@ export interface ManagedNodeGroupArgs {
      */
     forceUpdateVersion?: pulumi.Input<boolean | undefined>;
     /**
-     * Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
+     * Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
      */
     gatesReadiness?: pulumi.Input<boolean | undefined>;
     /**
@@ -305,11 +305,11 @@ export interface ManagedNodeGroupArgs {
      */
     instanceTypes?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes.
+     * The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes. By default they stay at the version that they start with.
      */
     kubernetesVersion?: pulumi.Input<string | undefined>;
     /**
-     * Kubernetes labels for the nodes. They change in place.
+     * Kubernetes labels for the nodes. Defaults to none. They change in place.
      */
     labels?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
@@ -341,7 +341,7 @@ export interface ManagedNodeGroupArgs {
      */
     operatingSystem?: pulumi.Input<enums.OperatingSystem | undefined>;
     /**
-     * How long the group may take to be ACTIVE. Defaults to an hour.
+     * How long the group may take to be ACTIVE. Defaults to an hour. A change replaces nothing.
      */
     readyTimeout?: pulumi.Input<string | undefined>;
     /**
@@ -349,7 +349,7 @@ export interface ManagedNodeGroupArgs {
      */
     releaseVersion?: pulumi.Input<string | undefined>;
     /**
-     * The group's size. It changes in place.
+     * The group's size. It changes in place. Defaults to one node, and at most two.
      */
     scalingConfig?: pulumi.Input<inputs.ScalingConfigArgs | undefined>;
     /**
@@ -361,11 +361,11 @@ export interface ManagedNodeGroupArgs {
      */
     subnetIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * Tags for the group, which do not reach its instances. They change in place.
+     * Tags for the group, which do not reach its instances. Defaults to none. They change in place.
      */
     tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
-     * Kubernetes taints for the nodes. They change in place.
+     * Kubernetes taints for the nodes. Defaults to none. They change in place.
      */
     taints?: pulumi.Input<pulumi.Input<inputs.TaintArgs>[] | undefined>;
     /**

@@ -72,11 +72,11 @@ export class Manifest extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly drifted: pulumi.Output<string[] | undefined>;
     /**
-     * The objects. One that is dropped is deleted. Give either this or yaml.
+     * The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
      */
     declare public readonly objects: pulumi.Output<{[key: string]: any}[] | undefined>;
     /**
-     * What becomes of the objects when the whole manifest is removed.
+     * What becomes of the objects when the whole manifest is removed. A change replaces nothing.
      */
     declare public readonly onRemove: pulumi.Output<enums.OnRemove | undefined>;
     /**
@@ -88,7 +88,7 @@ export class Manifest extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly revision: pulumi.Output<string>;
     /**
-     * The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret.
+     * The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
      */
     declare public readonly yaml: pulumi.Output<string | undefined>;
 
@@ -148,15 +148,15 @@ export interface ManifestArgs {
      */
     clusterName: pulumi.Input<string>;
     /**
-     * The objects. One that is dropped is deleted. Give either this or yaml.
+     * The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
      */
     objects?: pulumi.Input<pulumi.Input<{[key: string]: any}>[] | undefined>;
     /**
-     * What becomes of the objects when the whole manifest is removed. Defaults to `delete`.
+     * What becomes of the objects when the whole manifest is removed. A change replaces nothing. Defaults to `delete`.
      */
     onRemove?: pulumi.Input<enums.OnRemove | undefined>;
     /**
-     * The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret.
+     * The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
      */
     yaml?: pulumi.Input<string | undefined>;
 }

@@ -52,7 +52,7 @@ export class Namespace extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly accountId: pulumi.Output<string>;
     /**
-     * Annotations. They change in place.
+     * Annotations. Defaults to none. They change in place.
      */
     declare public readonly annotations: pulumi.Output<{[key: string]: string} | undefined>;
     /**
@@ -68,11 +68,11 @@ export class Namespace extends pulumi.CustomResource {
      */
     declare public readonly clusterName: pulumi.Output<string>;
     /**
-     * How long a deletion may make no progress before it counts as stuck.
+     * How long a deletion may make no progress before it counts as stuck. A change replaces nothing.
      */
     declare public readonly gracePeriod: pulumi.Output<string | undefined>;
     /**
-     * Labels. They change in place.
+     * Labels. Defaults to none. They change in place.
      */
     declare public readonly labels: pulumi.Output<{[key: string]: string} | undefined>;
     /**
@@ -80,7 +80,7 @@ export class Namespace extends pulumi.CustomResource {
      */
     declare public readonly name: pulumi.Output<string>;
     /**
-     * What to do when the deletion is stuck.
+     * What to do when the deletion is stuck. A change replaces nothing.
      */
     declare public readonly onStuck: pulumi.Output<enums.OnStuck | undefined>;
     /**
@@ -149,7 +149,7 @@ export class Namespace extends pulumi.CustomResource {
  */
 export interface NamespaceArgs {
     /**
-     * Annotations. They change in place.
+     * Annotations. Defaults to none. They change in place.
      */
     annotations?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
@@ -161,11 +161,11 @@ export interface NamespaceArgs {
      */
     clusterName: pulumi.Input<string>;
     /**
-     * How long a deletion may make no progress before it counts as stuck. Defaults to `2m`.
+     * How long a deletion may make no progress before it counts as stuck. A change replaces nothing. Defaults to `2m`.
      */
     gracePeriod?: pulumi.Input<string | undefined>;
     /**
-     * Labels. They change in place.
+     * Labels. Defaults to none. They change in place.
      */
     labels?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
@@ -173,7 +173,7 @@ export interface NamespaceArgs {
      */
     name: pulumi.Input<string>;
     /**
-     * What to do when the deletion is stuck. Defaults to `clear`.
+     * What to do when the deletion is stuck. A change replaces nothing. Defaults to `clear`.
      */
     onStuck?: pulumi.Input<enums.OnStuck | undefined>;
 }

@@ -143,11 +143,11 @@ export interface NodeGroupArgs {
      */
     forceUpdateVersion?: pulumi.Input<boolean | undefined>;
     /**
-     * Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
+     * Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
      */
     gatesReadiness?: pulumi.Input<boolean | undefined>;
     /**
-     * A permissions boundary and a path for the role.
+     * A permissions boundary and a path for the role. Defaults to none. A change of path replaces the role, and what uses it.
      */
     iam?: pulumi.Input<inputs.IamSettingsArgs | undefined>;
     /**
@@ -163,7 +163,7 @@ export interface NodeGroupArgs {
      */
     instanceTypes?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * Kubernetes labels for the nodes. They change in place.
+     * Kubernetes labels for the nodes. Defaults to none. They change in place.
      */
     labels?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
@@ -191,7 +191,7 @@ export interface NodeGroupArgs {
      */
     operatingSystem?: pulumi.Input<enums.OperatingSystem | undefined>;
     /**
-     * How the barrier decides that the nodes work. Of the timeouts, it reads compute.
+     * How the barrier decides that the nodes work. Of the timeouts, it reads compute. Each setting has a default. A change replaces nothing.
      */
     readiness?: pulumi.Input<inputs.ClusterReadinessArgs | undefined>;
     /**
@@ -199,7 +199,7 @@ export interface NodeGroupArgs {
      */
     releaseVersion?: pulumi.Input<string | undefined>;
     /**
-     * More permissions for the role that is made for the group. They change in place.
+     * More permissions for the role that is made for the group. Defaults to none. They change in place.
      */
     role?: pulumi.Input<inputs.RolePoliciesArgs | undefined>;
     /**
@@ -207,7 +207,7 @@ export interface NodeGroupArgs {
      */
     rootVolume?: pulumi.Input<inputs.VolumeArgs | undefined>;
     /**
-     * The group's size. It changes in place.
+     * The group's size. It changes in place. Defaults to one node, and at most two.
      */
     scalingConfig?: pulumi.Input<inputs.ScalingConfigArgs | undefined>;
     /**
@@ -219,11 +219,11 @@ export interface NodeGroupArgs {
      */
     subnetIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * Tags for the group, and for its instances, volumes and interfaces. A change rolls the nodes.
+     * Tags for the group, and for its instances, volumes and interfaces. Defaults to none. A change rolls the nodes.
      */
     tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
-     * Kubernetes taints for the nodes. They change in place.
+     * Kubernetes taints for the nodes. Defaults to none. They change in place.
      */
     taints?: pulumi.Input<pulumi.Input<inputs.TaintArgs>[] | undefined>;
     /**

@@ -49,7 +49,7 @@ export class OidcProvider extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly accountId: pulumi.Output<string>;
     /**
-     * Set it to true to take over the provider if the account already has it. Defaults to false.
+     * Set it to true to take over the provider if the account already has it. Defaults to false. A change replaces nothing.
      */
     declare public readonly adopt: pulumi.Output<boolean | undefined>;
     /**
@@ -77,7 +77,7 @@ export class OidcProvider extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly revision: pulumi.Output<string>;
     /**
-     * Tags for the provider. They change in place.
+     * Tags for the provider. Defaults to none. They change in place.
      */
     declare public readonly tags: pulumi.Output<{[key: string]: string} | undefined>;
 
@@ -125,7 +125,7 @@ export class OidcProvider extends pulumi.CustomResource {
  */
 export interface OidcProviderArgs {
     /**
-     * Set it to true to take over the provider if the account already has it. Defaults to false.
+     * Set it to true to take over the provider if the account already has it. Defaults to false. A change replaces nothing.
      */
     adopt?: pulumi.Input<boolean | undefined>;
     /**
@@ -133,7 +133,7 @@ export interface OidcProviderArgs {
      */
     issuer: pulumi.Input<string>;
     /**
-     * Tags for the provider. They change in place.
+     * Tags for the provider. Defaults to none. They change in place.
      */
     tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
 }

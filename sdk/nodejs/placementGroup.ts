@@ -69,7 +69,7 @@ export class PlacementGroup extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly revision: pulumi.Output<string>;
     /**
-     * Tags for the group. They change in place.
+     * Tags for the group. Defaults to none. They change in place.
      */
     declare public readonly tags: pulumi.Output<{[key: string]: string} | undefined>;
 
@@ -118,7 +118,7 @@ export interface PlacementGroupArgs {
      */
     namePrefix?: pulumi.Input<string | undefined>;
     /**
-     * Tags for the group. They change in place.
+     * Tags for the group. Defaults to none. They change in place.
      */
     tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
 }

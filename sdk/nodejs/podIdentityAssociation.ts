@@ -85,7 +85,7 @@ export class PodIdentityAssociation extends pulumi.CustomResource {
      */
     declare public readonly serviceAccount: pulumi.Output<string>;
     /**
-     * Tags for the association. They change in place.
+     * Tags for the association. Defaults to none. They change in place.
      */
     declare public readonly tags: pulumi.Output<{[key: string]: string} | undefined>;
 
@@ -166,7 +166,7 @@ export interface PodIdentityAssociationArgs {
      */
     serviceAccount: pulumi.Input<string>;
     /**
-     * Tags for the association. They change in place.
+     * Tags for the association. Defaults to none. They change in place.
      */
     tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
 }

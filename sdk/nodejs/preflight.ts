@@ -48,7 +48,7 @@ export class Preflight extends pulumi.CustomResource {
     }
 
     /**
-     * Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none.
+     * Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none. They change in place.
      */
     declare public readonly accessEntries: pulumi.Output<{[key: string]: outputs.ClusterAccessEntry} | undefined>;
     /**
@@ -56,11 +56,11 @@ export class Preflight extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly accountId: pulumi.Output<string>;
     /**
-     * EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode.
+     * EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode. Adding or removing one replaces nothing.
      */
     declare public readonly addons: pulumi.Output<{[key: string]: outputs.ClusterAddon} | undefined>;
     /**
-     * A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
+     * A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on. Defaults to none. A change is refused in preview.
      */
     declare public readonly adopt: pulumi.Output<outputs.ClusterAdoption | undefined>;
     /**
@@ -84,7 +84,7 @@ export class Preflight extends pulumi.CustomResource {
      */
     declare public readonly cni: pulumi.Output<enums.CNI | undefined>;
     /**
-     * Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it.
+     * Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. A change replaces nothing.
      */
     declare public readonly createOidcProvider: pulumi.Output<boolean | undefined>;
     /**
@@ -116,7 +116,7 @@ export class Preflight extends pulumi.CustomResource {
      */
     declare public readonly endpointPublicAccess: pulumi.Output<boolean>;
     /**
-     * Fargate profiles by key, made one at a time. Defaults to none.
+     * Fargate profiles by key, made one at a time. Defaults to none. Adding or removing one replaces no other.
      */
     declare public readonly fargateProfiles: pulumi.Output<{[key: string]: outputs.ClusterFargateProfile} | undefined>;
     /**
@@ -124,7 +124,7 @@ export class Preflight extends pulumi.CustomResource {
      */
     declare public readonly forceUpdateVersion: pulumi.Output<boolean | undefined>;
     /**
-     * A permissions boundary and a path for every role that is made. A change of path is refused in preview.
+     * A permissions boundary and a path for every role that is made. Defaults to none. A change of path is refused in preview.
      */
     declare public readonly iam: pulumi.Output<outputs.IamSettings | undefined>;
     /**
@@ -132,7 +132,7 @@ export class Preflight extends pulumi.CustomResource {
      */
     declare public readonly ipFamily: pulumi.Output<enums.IPFamily>;
     /**
-     * What Karpenter needs in AWS. Defaults to nothing.
+     * What Karpenter needs in AWS. Defaults to nothing. A change rolls no node.
      */
     declare public readonly karpenter: pulumi.Output<outputs.ClusterKarpenter | undefined>;
     /**
@@ -140,11 +140,11 @@ export class Preflight extends pulumi.CustomResource {
      */
     declare public readonly kubernetesServiceIpAddressRange: pulumi.Output<string>;
     /**
-     * The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
+     * The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
      */
     declare public readonly logGroup: pulumi.Output<outputs.ClusterLogGroup | undefined>;
     /**
-     * Kubernetes objects by key, applied before or after compute. Defaults to none.
+     * Kubernetes objects by key, applied before or after compute. Defaults to none. They change in place.
      */
     declare public readonly manifests: pulumi.Output<{[key: string]: outputs.ClusterManifest} | undefined>;
     /**
@@ -152,11 +152,11 @@ export class Preflight extends pulumi.CustomResource {
      */
     declare public readonly name: pulumi.Output<string>;
     /**
-     * Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
+     * Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none. Adding or removing one rolls no other.
      */
     declare public readonly nodeGroups: pulumi.Output<{[key: string]: outputs.ClusterNodeGroup} | undefined>;
     /**
-     * Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false.
+     * Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false. A change replaces nothing.
      */
     declare public readonly nodeGroupsOnly: pulumi.Output<boolean | undefined>;
     /**
@@ -168,7 +168,7 @@ export class Preflight extends pulumi.CustomResource {
      */
     declare public readonly publicAccessCidrs: pulumi.Output<string[]>;
     /**
-     * How the barriers decide that the cluster works.
+     * How the barriers decide that the cluster works. Each setting has a default. A change replaces nothing.
      */
     declare public readonly readiness: pulumi.Output<outputs.ClusterReadiness | undefined>;
     /**
@@ -184,7 +184,7 @@ export class Preflight extends pulumi.CustomResource {
      */
     declare public readonly securityGroupIds: pulumi.Output<string[]>;
     /**
-     * Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none.
+     * Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none. They change in place.
      */
     declare public readonly securityGroupRules: pulumi.Output<{[key: string]: outputs.ClusterSecurityGroupRule} | undefined>;
     /**
@@ -196,11 +196,11 @@ export class Preflight extends pulumi.CustomResource {
      */
     declare public readonly subnetIds: pulumi.Output<string[] | undefined>;
     /**
-     * Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
+     * Tags for the cluster and everything made for it, except instances and volumes. Defaults to none. A change rolls no node.
      */
     declare public readonly tags: pulumi.Output<{[key: string]: string} | undefined>;
     /**
-     * What a destroy does with what the cluster's workloads made in AWS.
+     * What a destroy does with what the cluster's workloads made in AWS. Each setting has a default. A change replaces nothing.
      */
     declare public readonly teardown: pulumi.Output<outputs.ClusterTeardown | undefined>;
     /**
@@ -323,15 +323,15 @@ export class Preflight extends pulumi.CustomResource {
  */
 export interface PreflightArgs {
     /**
-     * Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none.
+     * Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none. They change in place.
      */
     accessEntries?: {[key: string]: inputs.ClusterAccessEntryArgs};
     /**
-     * EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode.
+     * EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode. Adding or removing one replaces nothing.
      */
     addons?: {[key: string]: inputs.ClusterAddonArgs};
     /**
-     * A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
+     * A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on. Defaults to none. A change is refused in preview.
      */
     adopt?: inputs.ClusterAdoptionArgs;
     /**
@@ -351,7 +351,7 @@ export interface PreflightArgs {
      */
     cni?: enums.CNI;
     /**
-     * Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. It must be a plain value, not an output.
+     * Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. A change replaces nothing. It must be a plain value, not an output.
      */
     createOidcProvider?: boolean;
     /**
@@ -379,7 +379,7 @@ export interface PreflightArgs {
      */
     endpointPublicAccess?: pulumi.Input<boolean | undefined>;
     /**
-     * Fargate profiles by key, made one at a time. Defaults to none.
+     * Fargate profiles by key, made one at a time. Defaults to none. Adding or removing one replaces no other.
      */
     fargateProfiles?: {[key: string]: inputs.ClusterFargateProfileArgs};
     /**
@@ -387,7 +387,7 @@ export interface PreflightArgs {
      */
     forceUpdateVersion?: pulumi.Input<boolean | undefined>;
     /**
-     * A permissions boundary and a path for every role that is made. A change of path is refused in preview.
+     * A permissions boundary and a path for every role that is made. Defaults to none. A change of path is refused in preview.
      */
     iam?: pulumi.Input<inputs.IamSettingsArgs | undefined>;
     /**
@@ -395,7 +395,7 @@ export interface PreflightArgs {
      */
     ipFamily?: pulumi.Input<enums.IPFamily | undefined>;
     /**
-     * What Karpenter needs in AWS. Defaults to nothing.
+     * What Karpenter needs in AWS. Defaults to nothing. A change rolls no node.
      */
     karpenter?: inputs.ClusterKarpenterArgs;
     /**
@@ -403,11 +403,11 @@ export interface PreflightArgs {
      */
     kubernetesServiceIpAddressRange?: pulumi.Input<string | undefined>;
     /**
-     * The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
+     * The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
      */
     logGroup?: pulumi.Input<inputs.ClusterLogGroupArgs | undefined>;
     /**
-     * Kubernetes objects by key, applied before or after compute. Defaults to none.
+     * Kubernetes objects by key, applied before or after compute. Defaults to none. They change in place.
      */
     manifests?: {[key: string]: inputs.ClusterManifestArgs};
     /**
@@ -415,11 +415,11 @@ export interface PreflightArgs {
      */
     name?: pulumi.Input<string | undefined>;
     /**
-     * Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
+     * Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none. Adding or removing one rolls no other.
      */
     nodeGroups?: {[key: string]: inputs.ClusterNodeGroupArgs};
     /**
-     * Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false.
+     * Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false. A change replaces nothing.
      */
     nodeGroupsOnly?: pulumi.Input<boolean | undefined>;
     /**
@@ -431,7 +431,7 @@ export interface PreflightArgs {
      */
     publicAccessCidrs?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * How the barriers decide that the cluster works.
+     * How the barriers decide that the cluster works. Each setting has a default. A change replaces nothing.
      */
     readiness?: pulumi.Input<inputs.ClusterReadinessArgs | undefined>;
     /**
@@ -439,7 +439,7 @@ export interface PreflightArgs {
      */
     securityGroupIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none.
+     * Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none. They change in place.
      */
     securityGroupRules?: {[key: string]: inputs.ClusterSecurityGroupRuleArgs};
     /**
@@ -451,11 +451,11 @@ export interface PreflightArgs {
      */
     subnetIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
+     * Tags for the cluster and everything made for it, except instances and volumes. Defaults to none. A change rolls no node.
      */
     tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
-     * What a destroy does with what the cluster's workloads made in AWS.
+     * What a destroy does with what the cluster's workloads made in AWS. Each setting has a default. A change replaces nothing.
      */
     teardown?: pulumi.Input<inputs.ClusterTeardownArgs | undefined>;
     /**

@@ -53,23 +53,23 @@ export class Provider extends pulumi.ProviderResource {
  */
 export interface ProviderArgs {
     /**
-     * The only accounts to work in. Defaults to any.
+     * The only accounts to work in. Defaults to any. A change replaces nothing.
      */
     allowedAccountIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * A role to assume for all AWS and Kubernetes calls. Defaults to none.
+     * A role to assume for all AWS and Kubernetes calls. Defaults to none. A change replaces nothing.
      */
     assumeRole?: pulumi.Input<inputs.AssumeRoleArgs | undefined>;
     /**
-     * Tags for everything that the provider makes; a resource's own tags win. A change updates tags in place and rolls no node.
+     * Tags for everything that the provider makes; a resource's own tags win. Defaults to none. A change updates tags in place and rolls no node.
      */
     defaultTags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
-     * The profile of the AWS configuration files to use. Defaults to the SDK's usual credential chain.
+     * The profile of the AWS configuration files to use. Defaults to the SDK's usual credential chain. A change replaces nothing.
      */
     profile?: pulumi.Input<string | undefined>;
     /**
-     * The AWS region. Defaults to that of the environment or the profile.
+     * The AWS region. Defaults to that of the environment or the profile. A change is refused by the resources that exist.
      */
     region?: pulumi.Input<string | undefined>;
 }

@@ -61,7 +61,7 @@ export class Role extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly claim: pulumi.Output<string | undefined>;
     /**
-     * Policy documents in JSON, by name. They change in place.
+     * Policy documents in JSON, by name. Defaults to none. They change in place.
      */
     declare public readonly inlinePolicies: pulumi.Output<{[key: string]: string} | undefined>;
     /**
@@ -81,7 +81,7 @@ export class Role extends pulumi.CustomResource {
      */
     declare public readonly permissionsBoundary: pulumi.Output<string | undefined>;
     /**
-     * Managed policies to attach. They change in place.
+     * Managed policies to attach. Defaults to none. They change in place.
      */
     declare public readonly policyArns: pulumi.Output<string[] | undefined>;
     /**
@@ -97,7 +97,7 @@ export class Role extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly roleId: pulumi.Output<string>;
     /**
-     * Tags for the role. They change in place.
+     * Tags for the role. Defaults to none. They change in place.
      */
     declare public readonly tags: pulumi.Output<{[key: string]: string} | undefined>;
 
@@ -159,7 +159,7 @@ export interface RoleArgs {
      */
     assumeRolePolicy: pulumi.Input<string>;
     /**
-     * Policy documents in JSON, by name. They change in place.
+     * Policy documents in JSON, by name. Defaults to none. They change in place.
      */
     inlinePolicies?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
@@ -179,11 +179,11 @@ export interface RoleArgs {
      */
     permissionsBoundary?: pulumi.Input<string | undefined>;
     /**
-     * Managed policies to attach. They change in place.
+     * Managed policies to attach. Defaults to none. They change in place.
      */
     policyArns?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * Tags for the role. They change in place.
+     * Tags for the role. Defaults to none. They change in place.
      */
     tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
 }

@@ -80,7 +80,7 @@ export class SecurityGroup extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly securityGroupId: pulumi.Output<string>;
     /**
-     * Tags for the group. They change in place.
+     * Tags for the group. Defaults to none. They change in place.
      */
     declare public readonly tags: pulumi.Output<{[key: string]: string} | undefined>;
     /**
@@ -146,7 +146,7 @@ export interface SecurityGroupArgs {
      */
     rules?: pulumi.Input<{[key: string]: pulumi.Input<inputs.SecurityGroupRuleArgs>} | undefined>;
     /**
-     * Tags for the group. They change in place.
+     * Tags for the group. Defaults to none. They change in place.
      */
     tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**

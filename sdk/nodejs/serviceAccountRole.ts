@@ -93,15 +93,15 @@ export interface ServiceAccountRoleArgs {
      */
     clusterName: pulumi.Input<string>;
     /**
-     * Whether to apply the service account, in a namespace that must exist. Defaults to true for irsa, and false for podIdentity. It must be a plain value, not an output.
+     * Whether to apply the service account, in a namespace that must exist. Defaults to true for irsa, and false for podIdentity. A change to false deletes it, unless it was there before. It must be a plain value, not an output.
      */
     createServiceAccount?: boolean;
     /**
-     * A permissions boundary and a path for the role.
+     * A permissions boundary and a path for the role. Defaults to none. A change of path replaces the role, and what uses it.
      */
     iam?: pulumi.Input<inputs.IamSettingsArgs | undefined>;
     /**
-     * Policy documents in JSON, by name. They change in place.
+     * Policy documents in JSON, by name. Defaults to none. They change in place.
      */
     inlinePolicies?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
@@ -109,7 +109,7 @@ export interface ServiceAccountRoleArgs {
      */
     namespace: pulumi.Input<string>;
     /**
-     * Managed policies to attach. They change in place.
+     * Managed policies to attach. Defaults to none. They change in place.
      */
     policyArns?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
@@ -117,7 +117,7 @@ export interface ServiceAccountRoleArgs {
      */
     serviceAccount: pulumi.Input<string>;
     /**
-     * Tags for the role and the association. They change in place.
+     * Tags for the role and the association. Defaults to none. They change in place.
      */
     tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**

@@ -72,7 +72,7 @@ export class Sweep extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly revision: pulumi.Output<string>;
     /**
-     * What to delete and what to keep.
+     * What to delete and what to keep. Each setting has a default. A change replaces nothing.
      */
     declare public readonly teardown: pulumi.Output<outputs.ClusterTeardown | undefined>;
     /**
@@ -129,7 +129,7 @@ export interface SweepArgs {
      */
     clusterName: pulumi.Input<string>;
     /**
-     * What to delete and what to keep.
+     * What to delete and what to keep. Each setting has a default. A change replaces nothing.
      */
     teardown?: pulumi.Input<inputs.ClusterTeardownArgs | undefined>;
     /**

@@ -64,7 +64,7 @@ export class TeardownGuard extends pulumi.CustomResource {
      */
     declare public readonly clusterName: pulumi.Output<string>;
     /**
-     * The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made.
+     * The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made. Defaults to none. A change replaces nothing.
      */
     declare public readonly compute: pulumi.Output<string[] | undefined>;
     /**
@@ -76,7 +76,7 @@ export class TeardownGuard extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly revision: pulumi.Output<string>;
     /**
-     * The settings that the Sweep has, by which the guard judges what it would meet.
+     * The settings that the Sweep has, by which the guard judges what it would meet. Each setting has a default. A change replaces nothing.
      */
     declare public readonly teardown: pulumi.Output<outputs.ClusterTeardown | undefined>;
 
@@ -130,11 +130,11 @@ export interface TeardownGuardArgs {
      */
     clusterName: pulumi.Input<string>;
     /**
-     * The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made.
+     * The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made. Defaults to none. A change replaces nothing.
      */
     compute?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * The settings that the Sweep has, by which the guard judges what it would meet.
+     * The settings that the Sweep has, by which the guard judges what it would meet. Each setting has a default. A change replaces nothing.
      */
     teardown?: pulumi.Input<inputs.ClusterTeardownArgs | undefined>;
 }

@@ -64,11 +64,11 @@ export class WorkloadDrain extends pulumi.CustomResource {
      */
     declare public readonly clusterName: pulumi.Output<string>;
     /**
-     * The kinds whose objects to delete. Defaults to none.
+     * The kinds whose objects to delete. Defaults to none. A change replaces nothing.
      */
     declare public readonly kinds: pulumi.Output<enums.WorkloadKind[] | undefined>;
     /**
-     * Namespaces to delete whole, with all that is in them. Defaults to none.
+     * Namespaces to delete whole, with all that is in them. Defaults to none. A change replaces nothing.
      */
     declare public readonly namespaces: pulumi.Output<string[] | undefined>;
     /**
@@ -80,7 +80,7 @@ export class WorkloadDrain extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly revision: pulumi.Output<string>;
     /**
-     * The only namespaces to delete those objects in. Defaults to all.
+     * The only namespaces to delete those objects in. Defaults to all. A change replaces nothing.
      */
     declare public readonly withinNamespaces: pulumi.Output<string[] | undefined>;
 
@@ -136,15 +136,15 @@ export interface WorkloadDrainArgs {
      */
     clusterName: pulumi.Input<string>;
     /**
-     * The kinds whose objects to delete. Defaults to none.
+     * The kinds whose objects to delete. Defaults to none. A change replaces nothing.
      */
     kinds?: pulumi.Input<pulumi.Input<enums.WorkloadKind>[] | undefined>;
     /**
-     * Namespaces to delete whole, with all that is in them. Defaults to none.
+     * Namespaces to delete whole, with all that is in them. Defaults to none. A change replaces nothing.
      */
     namespaces?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * The only namespaces to delete those objects in. Defaults to all.
+     * The only namespaces to delete those objects in. Defaults to all. A change replaces nothing.
      */
     withinNamespaces?: pulumi.Input<pulumi.Input<string>[] | undefined>;
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/eksready/pulumi-eksready/tests/harness"
 	"github.com/eksready/pulumi-eksready/tests/harness/program"
 	"github.com/eksready/pulumi-eksready/tests/sandbox"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/world"
 )
 
 func TestAdoptingAClusterOfTheAWSCLI(t *testing.T) {
@@ -41,11 +42,14 @@ func TestAdoptingAClusterOfTheAWSCLI(t *testing.T) {
 			).Exporting(object{"kubeconfig": program.Ref("access", "kubeconfig")})
 		}
 		stack := account.NewStack(t, described("m6i.hugest"))
+		// Pulumi stores these two as a number and a boolean.
+		stack.Start(t, "config", "set-all", "--path", "--plaintext", "eksready:allowedAccountIds[0]="+world.AccountID, "--plaintext", "eksready:defaultTags.backup=true").Succeeds(t)
 		assert.Contains(t, stack.PreviewFails(t), " instanceTypes[0]: region us-west-2 has no instance type")
 		stack.SetProgram(t, described("m6i.large"))
 		stack.Up(t)
 		nodes := readyNodes(t, account, name)
 		require.Len(t, nodes, 1)
+		assert.Equal(t, "true", describeGroup(t, account, name, "extra").Tags["backup"])
 		assert.Contains(t, stack.Kubectl(t, stack.Outputs(t).String(t, "kubeconfig"), "get", "nodes").Succeeds(t), nodes[0].Name)
 		assert.Empty(t, stack.Preview(t).Changes())
 		stack.Destroy(t)

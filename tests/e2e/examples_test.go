@@ -25,11 +25,15 @@ func TestBasicExample(t *testing.T) {
 	dist := harness.BuildDist(t)
 	t.Run("packages", func(t *testing.T) { checkPackages(t, dist) })
 
-	for _, language := range []string{"typescript", "python", "go"} {
-		t.Run(language, func(t *testing.T) {
+	for _, source := range []string{"typescript", "python", "go", "python from git"} {
+		t.Run(source, func(t *testing.T) {
 			t.Parallel()
 			account := harness.Start(t, sandbox.Options{})
+			language, fromGit := strings.CutSuffix(source, " from git")
 			stack := account.NewPackagedStack(t, "basic/"+language, dist)
+			if fromGit {
+				stack = stack.ReinstallFromGit(t, harness.GitURL(t))
+			}
 			stack.SetConfig(t, "subnetIds", account.Network().Private)
 
 			assert.Len(t, stack.Preview(t).OfType("ControlPlane").Changes("create"), 1)
@@ -49,13 +53,6 @@ func TestBasicExample(t *testing.T) {
 			assert.Contains(t, stack.Kubectl(t, outputs.String(t, "kubeconfig"), "get", "nodes").Succeeds(t), nodes[0].Name)
 
 			stack.Up(t, "--expect-no-changes")
-
-			// The install from git takes this cluster over, which is cheaper than making its own.
-			if language == "python" {
-				stack = stack.ReinstallFromGit(t, harness.GitURL(t))
-				stack.Up(t, "--expect-no-changes")
-				assert.Contains(t, stack.Kubectl(t, outputs.String(t, "kubeconfig"), "get", "nodes").Succeeds(t), nodes[0].Name)
-			}
 
 			stack.Destroy(t)
 			account.AssertNoLeaks(t)

@@ -3,9 +3,11 @@ package lifecycle
 import (
 	"context"
 	"reflect"
+	"strconv"
 	"sync"
 
 	p "github.com/pulumi/pulumi-go-provider"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/shape"
@@ -13,11 +15,41 @@ import (
 )
 
 func checkConfig(_ context.Context, req p.CheckRequest) (p.CheckResponse, error) {
-	response := p.CheckResponse{Inputs: req.Inputs}
-	for _, problem := range shape.Validate(reflect.TypeFor[spec.Settings](), req.Inputs.Delete("version", "pluginDownloadURL")) {
-		response.Failures = append(response.Failures, p.CheckFailure{Property: problem.Path, Reason: problem.Reason})
+	inputs := req.Inputs
+	for _, name := range []string{"allowedAccountIds", "defaultTags", "assumeRole"} {
+		if given, ok := inputs.GetOk(name); ok {
+			inputs = inputs.Set(name, asText(given))
+		}
+	}
+	response := p.CheckResponse{Inputs: inputs}
+	for _, problem := range shape.Validate(reflect.TypeFor[spec.Settings](), inputs.Delete("version", "pluginDownloadURL")) {
+		// The engine does not show a nested property's path.
+		response.Failures = append(response.Failures, p.CheckFailure{Property: problem.Path, Reason: problem.Path + ": " + problem.Reason})
 	}
 	return response, nil
+}
+
+// asText undoes `pulumi config set --path`, which stores an account id as a number and the tag value true as a boolean.
+func asText(v property.Value) property.Value {
+	switch {
+	case v.IsNumber():
+		return property.WithGoValue(v, strconv.FormatFloat(v.AsNumber(), 'f', -1, 64))
+	case v.IsBool():
+		return property.WithGoValue(v, strconv.FormatBool(v.AsBool()))
+	case v.IsArray():
+		items := v.AsArray().AsSlice()
+		for i := range items {
+			items[i] = asText(items[i])
+		}
+		return property.WithGoValue(v, items)
+	case v.IsMap():
+		entries := v.AsMap().AsMap()
+		for key := range entries {
+			entries[key] = asText(entries[key])
+		}
+		return property.WithGoValue(v, entries)
+	}
+	return v
 }
 
 // diffConfig never asks for a replacement. The framework's own does for any change, and would take every cluster along.

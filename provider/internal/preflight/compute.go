@@ -58,6 +58,7 @@ func checkNodeGroups(r *review) {
 		r.problems.Nest(path, group.Problems())
 		r.checkMachine(key, group)
 		r.checkGroupVersion(key, group)
+		r.checkOlderNodes(key)
 		if group.NodeRoleArn != "" && len(group.Role.PolicyArns)+len(group.Role.InlinePolicies) > 0 {
 			r.refuse(path+".role", "no role is made for a group with nodeRoleArn. Put the policies on your own role")
 		}

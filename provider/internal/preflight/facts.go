@@ -37,6 +37,8 @@ type facts struct {
 	// caller is the principal of this run, and refusal how the API server turns it away.
 	caller  string
 	refusal kube.Layer
+	// noAgent is true for an adopted cluster that is known to lack the Pod Identity agent's add-on.
+	noAgent bool
 }
 
 // gathering runs lookups side by side.
@@ -76,6 +78,13 @@ func gather(ctx context.Context, r Request) (*gathering, error) {
 	g.lookups.Go(func() error { return g.lookAtNetwork(ctx) })
 	g.optional(ctx, "your access to the cluster", func() error { return g.lookAtAccess(ctx) })
 	g.optional(ctx, "security groups", func() error { return g.lookAtSecurityGroups(ctx) })
+	if r.Want.Adopt != nil && g.live != nil && !awsapi.AutoMode(g.live).Enabled {
+		g.optional(ctx, "the Pod Identity agent", func() error {
+			_, err := r.AWS.Addon(ctx, *g.live.Name, spec.PodIdentityAgent)
+			g.noAgent = awsapi.Gone(err)
+			return awsapi.IgnoreGone(err)
+		})
+	}
 	for key, group := range r.Want.NodeGroups {
 		g.optional(ctx, "the image and template of "+key, func() error { return g.lookAtMachines(ctx, group) })
 	}

@@ -50,7 +50,7 @@ func checkCreator(r *review) {
 func checkIdentities(r *review) {
 	enabled := r.Want.EnabledAddons()
 	_, agent := enabled[spec.PodIdentityAgent]
-	agent = agent || r.Want.Auto() || r.Want.Adopt != nil
+	agent = agent || r.Want.Auto() || r.Want.Adopt != nil && !r.noAgent
 	for _, name := range sortedKeys(enabled) {
 		path, identity := "addons."+name+".identity", r.Want.IdentityOf(name)
 		_, advised := spec.Recommendations[name]

@@ -169,6 +169,17 @@ func (r *review) checkGroupsExist(path string, ids []string) {
 	}
 }
 
+// checkOlderNodes is for the first run of a group on a cluster of another tool. A security group on its control plane
+// suggests that its nodes have one of their own too.
+func (r *review) checkOlderNodes(key string) {
+	_, running := r.liveGroups()[key]
+	if running || r.live == nil || r.live.Tags[awsapi.StackMark] != "" && r.Want.Adopt == nil || len(r.live.ResourcesVpcConfig.SecurityGroupIds) == 0 {
+		return
+	}
+	r.warn("nodeGroups."+key+".securityGroupIds", "these nodes will be in %s. If the cluster's other nodes are not, let both groups admit each other first, "+
+		"or pods could not reach one another, DNS included", aws.ToString(r.live.ResourcesVpcConfig.ClusterSecurityGroupId))
+}
+
 func (r *review) checkNodeSecurityGroups(path string, ids []string) {
 	r.checkGroupsExist(path, ids)
 	name, own := r.Want.Name, ""

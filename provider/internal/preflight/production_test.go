@@ -159,3 +159,19 @@ func TestRefusalsOfNodes(t *testing.T) {
 		{"nodeGroups", "runs Windows", group(windows), in(object{"nodeGroups": object{"g": windows, "linux": object{}}})},
 	})
 }
+
+func TestAnAdoptedClusterIsNotAssumedToBeLikeOurs(t *testing.T) {
+	adopt := object{"adopt": object{"clusterArn": liveArn}, "nodeGroups": object{}}
+	adopted := func(more object, edit func(*facts)) scene {
+		more["adopt"] = adopt["adopt"]
+		return in(more).after(adopt).where(edit)
+	}
+	driver := func(noAgent bool) scene {
+		return adopted(object{"addons": object{spec.EBSDriver: object{"identity": object{}}}}, func(f *facts) { f.noAgent = noAgent })
+	}
+	withGroups := func(ids ...string) scene {
+		return adopted(object{}, func(f *facts) { f.live.ResourcesVpcConfig.SecurityGroupIds = ids })
+	}
+	assertRules(t, problems, []ruleCase{{"addons.aws-ebs-csi-driver.identity.type", "needs the add-on", driver(true), driver(false)}})
+	assertRules(t, warnings, []ruleCase{{"nodeGroups.g.securityGroupIds", "admit each other", withGroups("sg-1"), withGroups()}})
+}

@@ -20,7 +20,7 @@ type AccessEntry struct {
 	AccessPolicies AccessPolicyMapOutput `pulumi:"accessPolicies"`
 	// The AWS account that holds the resource. Credentials for another account are refused.
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
-	// Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false.
+	// Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false. A change replaces nothing.
 	Adopt pulumi.BoolPtrOutput `pulumi:"adopt"`
 	// The entry's ARN.
 	Arn pulumi.StringOutput `pulumi:"arn"`
@@ -30,7 +30,7 @@ type AccessEntry struct {
 	ClusterIdentifier pulumi.StringOutput `pulumi:"clusterIdentifier"`
 	// The cluster's name.
 	ClusterName pulumi.StringOutput `pulumi:"clusterName"`
-	// Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false.
+	// Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false. A change replaces nothing.
 	GoesWithCluster pulumi.BoolPtrOutput `pulumi:"goesWithCluster"`
 	// Kubernetes groups for the principal. Defaults to none. They change in place.
 	KubernetesGroups pulumi.StringArrayOutput `pulumi:"kubernetesGroups"`
@@ -42,7 +42,7 @@ type AccessEntry struct {
 	Region pulumi.StringOutput `pulumi:"region"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
-	// Tags for the entry. They change in place.
+	// Tags for the entry. Defaults to none. They change in place.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
 	// What kind of principal it is.
 	Type AccessEntryTypePtrOutput `pulumi:"type"`
@@ -104,19 +104,19 @@ func AccessEntryExists(ctx *pulumi.Context,
 type accessEntryArgs struct {
 	// EKS access policies, by keys of your choice. Defaults to none. They change in place.
 	AccessPolicies map[string]AccessPolicy `pulumi:"accessPolicies"`
-	// Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false.
+	// Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false. A change replaces nothing.
 	Adopt *bool `pulumi:"adopt"`
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
 	ClusterIdentifier *string `pulumi:"clusterIdentifier"`
 	// The cluster's name. A change replaces the resource.
 	ClusterName string `pulumi:"clusterName"`
-	// Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false.
+	// Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false. A change replaces nothing.
 	GoesWithCluster *bool `pulumi:"goesWithCluster"`
 	// Kubernetes groups for the principal. Defaults to none. They change in place.
 	KubernetesGroups []string `pulumi:"kubernetesGroups"`
 	// The IAM user or role. A role of this account may be given without its path, as SSO roles often are. A change replaces the resource.
 	PrincipalArn string `pulumi:"principalArn"`
-	// Tags for the entry. They change in place.
+	// Tags for the entry. Defaults to none. They change in place.
 	Tags map[string]string `pulumi:"tags"`
 	// What kind of principal it is. Defaults to `STANDARD`. A change replaces the resource.
 	Type *AccessEntryType `pulumi:"type"`
@@ -128,19 +128,19 @@ type accessEntryArgs struct {
 type AccessEntryArgs struct {
 	// EKS access policies, by keys of your choice. Defaults to none. They change in place.
 	AccessPolicies AccessPolicyMapInput
-	// Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false.
+	// Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false. A change replaces nothing.
 	Adopt pulumi.BoolPtrInput
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
 	ClusterIdentifier pulumi.StringPtrInput
 	// The cluster's name. A change replaces the resource.
 	ClusterName pulumi.StringInput
-	// Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false.
+	// Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false. A change replaces nothing.
 	GoesWithCluster pulumi.BoolPtrInput
 	// Kubernetes groups for the principal. Defaults to none. They change in place.
 	KubernetesGroups pulumi.StringArrayInput
 	// The IAM user or role. A role of this account may be given without its path, as SSO roles often are. A change replaces the resource.
 	PrincipalArn pulumi.StringInput
-	// Tags for the entry. They change in place.
+	// Tags for the entry. Defaults to none. They change in place.
 	Tags pulumi.StringMapInput
 	// What kind of principal it is. Defaults to `STANDARD`. A change replaces the resource.
 	Type AccessEntryTypePtrInput
@@ -245,7 +245,7 @@ func (o AccessEntryOutput) AccountId() pulumi.StringOutput {
 	return o.ApplyT(func(v *AccessEntry) pulumi.StringOutput { return v.AccountId }).(pulumi.StringOutput)
 }
 
-// Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false.
+// Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false. A change replaces nothing.
 func (o AccessEntryOutput) Adopt() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *AccessEntry) pulumi.BoolPtrOutput { return v.Adopt }).(pulumi.BoolPtrOutput)
 }
@@ -270,7 +270,7 @@ func (o AccessEntryOutput) ClusterName() pulumi.StringOutput {
 	return o.ApplyT(func(v *AccessEntry) pulumi.StringOutput { return v.ClusterName }).(pulumi.StringOutput)
 }
 
-// Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false.
+// Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false. A change replaces nothing.
 func (o AccessEntryOutput) GoesWithCluster() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *AccessEntry) pulumi.BoolPtrOutput { return v.GoesWithCluster }).(pulumi.BoolPtrOutput)
 }
@@ -300,7 +300,7 @@ func (o AccessEntryOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *AccessEntry) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
 }
 
-// Tags for the entry. They change in place.
+// Tags for the entry. Defaults to none. They change in place.
 func (o AccessEntryOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *AccessEntry) pulumi.StringMapOutput { return v.Tags }).(pulumi.StringMapOutput)
 }

@@ -22,11 +22,11 @@ type Addon struct {
 	AddonName pulumi.StringOutput `pulumi:"addonName"`
 	// The add-on's version, such as v1.19.0-eksbuild.1. Defaults to AWS's default, and then moves only with the Kubernetes version. A change restarts the add-on's pods.
 	AddonVersion pulumi.StringOutput `pulumi:"addonVersion"`
-	// Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false.
+	// Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false. A change replaces nothing.
 	Adopt pulumi.BoolPtrOutput `pulumi:"adopt"`
 	// The add-on's ARN.
 	Arn pulumi.StringOutput `pulumi:"arn"`
-	// Set it to false for an add-on whose pods have nowhere to run yet.
+	// Set it to false for an add-on whose pods have nowhere to run yet. A change replaces nothing.
 	AwaitActive pulumi.BoolPtrOutput `pulumi:"awaitActive"`
 	// Matches a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
@@ -40,13 +40,13 @@ type Addon struct {
 	FittedTo pulumi.StringOutput `pulumi:"fittedTo"`
 	// The cluster's version. When it changes, an add-on with no addonVersion moves up to AWS's default for the cluster. By default it never moves.
 	KubernetesVersion pulumi.StringPtrOutput `pulumi:"kubernetesVersion"`
-	// What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
+	// What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others. A change replaces nothing.
 	OnRemove OnRemovePtrOutput `pulumi:"onRemove"`
 	// Roles by service account, by Pod Identity. Defaults to none. A change restarts the add-on's pods.
 	PodIdentityRoleArns pulumi.StringMapOutput `pulumi:"podIdentityRoleArns"`
 	// Whether it has been ACTIVE as it is now set up. Until then, every update waits for that.
 	Proven pulumi.BoolOutput `pulumi:"proven"`
-	// How long the add-on may take to be ACTIVE. Defaults to 20 minutes.
+	// How long the add-on may take to be ACTIVE. Defaults to 20 minutes. A change replaces nothing.
 	ReadyTimeout pulumi.StringPtrOutput `pulumi:"readyTimeout"`
 	// The AWS region that holds the resource. Settings for another region are refused.
 	Region pulumi.StringOutput `pulumi:"region"`
@@ -54,7 +54,7 @@ type Addon struct {
 	Revision pulumi.StringOutput `pulumi:"revision"`
 	// A role for the add-on's service account, by IRSA. Defaults to none. A change restarts the add-on's pods.
 	ServiceAccountRoleArn pulumi.StringPtrOutput `pulumi:"serviceAccountRoleArn"`
-	// Tags for the add-on. They change in place.
+	// Tags for the add-on. Defaults to none. They change in place.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
 }
 
@@ -114,9 +114,9 @@ type addonArgs struct {
 	AddonName string `pulumi:"addonName"`
 	// The add-on's version, such as v1.19.0-eksbuild.1. Defaults to AWS's default, and then moves only with the Kubernetes version. A change restarts the add-on's pods.
 	AddonVersion *string `pulumi:"addonVersion"`
-	// Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false.
+	// Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false. A change replaces nothing.
 	Adopt *bool `pulumi:"adopt"`
-	// Set it to false for an add-on whose pods have nowhere to run yet. Defaults to `true`.
+	// Set it to false for an add-on whose pods have nowhere to run yet. A change replaces nothing. Defaults to `true`.
 	AwaitActive *bool `pulumi:"awaitActive"`
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
 	ClusterIdentifier *string `pulumi:"clusterIdentifier"`
@@ -126,15 +126,15 @@ type addonArgs struct {
 	ConfigurationValues map[string]interface{} `pulumi:"configurationValues"`
 	// The cluster's version. When it changes, an add-on with no addonVersion moves up to AWS's default for the cluster. By default it never moves.
 	KubernetesVersion *string `pulumi:"kubernetesVersion"`
-	// What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
+	// What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others. A change replaces nothing.
 	OnRemove *OnRemove `pulumi:"onRemove"`
 	// Roles by service account, by Pod Identity. Defaults to none. A change restarts the add-on's pods.
 	PodIdentityRoleArns map[string]string `pulumi:"podIdentityRoleArns"`
-	// How long the add-on may take to be ACTIVE. Defaults to 20 minutes.
+	// How long the add-on may take to be ACTIVE. Defaults to 20 minutes. A change replaces nothing.
 	ReadyTimeout *string `pulumi:"readyTimeout"`
 	// A role for the add-on's service account, by IRSA. Defaults to none. A change restarts the add-on's pods.
 	ServiceAccountRoleArn *string `pulumi:"serviceAccountRoleArn"`
-	// Tags for the add-on. They change in place.
+	// Tags for the add-on. Defaults to none. They change in place.
 	Tags map[string]string `pulumi:"tags"`
 }
 
@@ -144,9 +144,9 @@ type AddonArgs struct {
 	AddonName pulumi.StringInput
 	// The add-on's version, such as v1.19.0-eksbuild.1. Defaults to AWS's default, and then moves only with the Kubernetes version. A change restarts the add-on's pods.
 	AddonVersion pulumi.StringPtrInput
-	// Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false.
+	// Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false. A change replaces nothing.
 	Adopt pulumi.BoolPtrInput
-	// Set it to false for an add-on whose pods have nowhere to run yet. Defaults to `true`.
+	// Set it to false for an add-on whose pods have nowhere to run yet. A change replaces nothing. Defaults to `true`.
 	AwaitActive pulumi.BoolPtrInput
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
 	ClusterIdentifier pulumi.StringPtrInput
@@ -156,15 +156,15 @@ type AddonArgs struct {
 	ConfigurationValues pulumi.MapInput
 	// The cluster's version. When it changes, an add-on with no addonVersion moves up to AWS's default for the cluster. By default it never moves.
 	KubernetesVersion pulumi.StringPtrInput
-	// What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
+	// What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others. A change replaces nothing.
 	OnRemove OnRemovePtrInput
 	// Roles by service account, by Pod Identity. Defaults to none. A change restarts the add-on's pods.
 	PodIdentityRoleArns pulumi.StringMapInput
-	// How long the add-on may take to be ACTIVE. Defaults to 20 minutes.
+	// How long the add-on may take to be ACTIVE. Defaults to 20 minutes. A change replaces nothing.
 	ReadyTimeout pulumi.StringPtrInput
 	// A role for the add-on's service account, by IRSA. Defaults to none. A change restarts the add-on's pods.
 	ServiceAccountRoleArn pulumi.StringPtrInput
-	// Tags for the add-on. They change in place.
+	// Tags for the add-on. Defaults to none. They change in place.
 	Tags pulumi.StringMapInput
 }
 
@@ -270,7 +270,7 @@ func (o AddonOutput) AddonVersion() pulumi.StringOutput {
 	return o.ApplyT(func(v *Addon) pulumi.StringOutput { return v.AddonVersion }).(pulumi.StringOutput)
 }
 
-// Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false.
+// Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false. A change replaces nothing.
 func (o AddonOutput) Adopt() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Addon) pulumi.BoolPtrOutput { return v.Adopt }).(pulumi.BoolPtrOutput)
 }
@@ -280,7 +280,7 @@ func (o AddonOutput) Arn() pulumi.StringOutput {
 	return o.ApplyT(func(v *Addon) pulumi.StringOutput { return v.Arn }).(pulumi.StringOutput)
 }
 
-// Set it to false for an add-on whose pods have nowhere to run yet.
+// Set it to false for an add-on whose pods have nowhere to run yet. A change replaces nothing.
 func (o AddonOutput) AwaitActive() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Addon) pulumi.BoolPtrOutput { return v.AwaitActive }).(pulumi.BoolPtrOutput)
 }
@@ -315,7 +315,7 @@ func (o AddonOutput) KubernetesVersion() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Addon) pulumi.StringPtrOutput { return v.KubernetesVersion }).(pulumi.StringPtrOutput)
 }
 
-// What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
+// What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others. A change replaces nothing.
 func (o AddonOutput) OnRemove() OnRemovePtrOutput {
 	return o.ApplyT(func(v *Addon) OnRemovePtrOutput { return v.OnRemove }).(OnRemovePtrOutput)
 }
@@ -330,7 +330,7 @@ func (o AddonOutput) Proven() pulumi.BoolOutput {
 	return o.ApplyT(func(v *Addon) pulumi.BoolOutput { return v.Proven }).(pulumi.BoolOutput)
 }
 
-// How long the add-on may take to be ACTIVE. Defaults to 20 minutes.
+// How long the add-on may take to be ACTIVE. Defaults to 20 minutes. A change replaces nothing.
 func (o AddonOutput) ReadyTimeout() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Addon) pulumi.StringPtrOutput { return v.ReadyTimeout }).(pulumi.StringPtrOutput)
 }
@@ -350,7 +350,7 @@ func (o AddonOutput) ServiceAccountRoleArn() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Addon) pulumi.StringPtrOutput { return v.ServiceAccountRoleArn }).(pulumi.StringPtrOutput)
 }
 
-// Tags for the add-on. They change in place.
+// Tags for the add-on. Defaults to none. They change in place.
 func (o AddonOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *Addon) pulumi.StringMapOutput { return v.Tags }).(pulumi.StringMapOutput)
 }

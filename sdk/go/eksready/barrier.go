@@ -18,7 +18,7 @@ type Barrier struct {
 
 	// The AWS account that holds the resource. Credentials for another account are refused.
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
-	// The names of the add-ons to wait for. Defaults to none.
+	// The names of the add-ons to wait for. Defaults to none. A change makes the barrier check again.
 	Addons pulumi.StringArrayOutput `pulumi:"addons"`
 	// Matches a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
@@ -26,25 +26,25 @@ type Barrier struct {
 	ClusterIdentifier pulumi.StringOutput `pulumi:"clusterIdentifier"`
 	// The cluster's name.
 	ClusterName pulumi.StringOutput `pulumi:"clusterName"`
-	// Where proof of readiness comes from.
+	// Where proof of readiness comes from. A change makes the barrier check again.
 	Evidence EvidencePtrOutput `pulumi:"evidence"`
-	// The names of the Fargate profiles to wait for. Defaults to none.
+	// The names of the Fargate profiles to wait for. Defaults to none. A change makes the barrier check again.
 	FargateProfiles pulumi.StringArrayOutput `pulumi:"fargateProfiles"`
-	// Values, such as other resources' revision outputs, whose change makes the barrier check again.
+	// Values, such as other resources' revision outputs, whose change makes the barrier check again. Defaults to none.
 	Guards pulumi.StringArrayOutput `pulumi:"guards"`
 	// Whether the barrier has ever been met.
 	Met pulumi.BoolOutput `pulumi:"met"`
-	// The names of the node groups to wait for. Defaults to none.
+	// The names of the node groups to wait for. Defaults to none. A change makes the barrier check again.
 	NodeGroups pulumi.StringArrayOutput `pulumi:"nodeGroups"`
-	// What a barrier that was met before does when a later check fails.
+	// What a barrier that was met before does when a later check fails. A change makes the barrier check again.
 	OnUpdate OnUpdatePtrOutput `pulumi:"onUpdate"`
 	// The AWS region that holds the resource. Settings for another region are refused.
 	Region pulumi.StringOutput `pulumi:"region"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
-	// What to wait for.
+	// What to wait for. A change makes the barrier check again.
 	Stage BarrierStageOutput `pulumi:"stage"`
-	// How long each check may take.
+	// How long each check may take. A change makes the barrier check again.
 	Timeout pulumi.StringPtrOutput `pulumi:"timeout"`
 }
 
@@ -100,49 +100,49 @@ func BarrierExists(ctx *pulumi.Context,
 }
 
 type barrierArgs struct {
-	// The names of the add-ons to wait for. Defaults to none.
+	// The names of the add-ons to wait for. Defaults to none. A change makes the barrier check again.
 	Addons []string `pulumi:"addons"`
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
 	ClusterIdentifier *string `pulumi:"clusterIdentifier"`
 	// The cluster's name. A change replaces the resource.
 	ClusterName string `pulumi:"clusterName"`
-	// Where proof of readiness comes from. Defaults to `auto`.
+	// Where proof of readiness comes from. A change makes the barrier check again. Defaults to `auto`.
 	Evidence *Evidence `pulumi:"evidence"`
-	// The names of the Fargate profiles to wait for. Defaults to none.
+	// The names of the Fargate profiles to wait for. Defaults to none. A change makes the barrier check again.
 	FargateProfiles []string `pulumi:"fargateProfiles"`
-	// Values, such as other resources' revision outputs, whose change makes the barrier check again.
+	// Values, such as other resources' revision outputs, whose change makes the barrier check again. Defaults to none.
 	Guards []string `pulumi:"guards"`
-	// The names of the node groups to wait for. Defaults to none.
+	// The names of the node groups to wait for. Defaults to none. A change makes the barrier check again.
 	NodeGroups []string `pulumi:"nodeGroups"`
-	// What a barrier that was met before does when a later check fails. Defaults to `fail`.
+	// What a barrier that was met before does when a later check fails. A change makes the barrier check again. Defaults to `fail`.
 	OnUpdate *OnUpdate `pulumi:"onUpdate"`
-	// What to wait for.
+	// What to wait for. A change makes the barrier check again.
 	Stage BarrierStage `pulumi:"stage"`
-	// How long each check may take. Defaults to `10m`.
+	// How long each check may take. A change makes the barrier check again. Defaults to `10m`.
 	Timeout *string `pulumi:"timeout"`
 }
 
 // The set of arguments for constructing a Barrier resource.
 type BarrierArgs struct {
-	// The names of the add-ons to wait for. Defaults to none.
+	// The names of the add-ons to wait for. Defaults to none. A change makes the barrier check again.
 	Addons pulumi.StringArrayInput
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
 	ClusterIdentifier pulumi.StringPtrInput
 	// The cluster's name. A change replaces the resource.
 	ClusterName pulumi.StringInput
-	// Where proof of readiness comes from. Defaults to `auto`.
+	// Where proof of readiness comes from. A change makes the barrier check again. Defaults to `auto`.
 	Evidence EvidencePtrInput
-	// The names of the Fargate profiles to wait for. Defaults to none.
+	// The names of the Fargate profiles to wait for. Defaults to none. A change makes the barrier check again.
 	FargateProfiles pulumi.StringArrayInput
-	// Values, such as other resources' revision outputs, whose change makes the barrier check again.
+	// Values, such as other resources' revision outputs, whose change makes the barrier check again. Defaults to none.
 	Guards pulumi.StringArrayInput
-	// The names of the node groups to wait for. Defaults to none.
+	// The names of the node groups to wait for. Defaults to none. A change makes the barrier check again.
 	NodeGroups pulumi.StringArrayInput
-	// What a barrier that was met before does when a later check fails. Defaults to `fail`.
+	// What a barrier that was met before does when a later check fails. A change makes the barrier check again. Defaults to `fail`.
 	OnUpdate OnUpdatePtrInput
-	// What to wait for.
+	// What to wait for. A change makes the barrier check again.
 	Stage BarrierStageInput
-	// How long each check may take. Defaults to `10m`.
+	// How long each check may take. A change makes the barrier check again. Defaults to `10m`.
 	Timeout pulumi.StringPtrInput
 }
 
@@ -238,7 +238,7 @@ func (o BarrierOutput) AccountId() pulumi.StringOutput {
 	return o.ApplyT(func(v *Barrier) pulumi.StringOutput { return v.AccountId }).(pulumi.StringOutput)
 }
 
-// The names of the add-ons to wait for. Defaults to none.
+// The names of the add-ons to wait for. Defaults to none. A change makes the barrier check again.
 func (o BarrierOutput) Addons() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *Barrier) pulumi.StringArrayOutput { return v.Addons }).(pulumi.StringArrayOutput)
 }
@@ -258,17 +258,17 @@ func (o BarrierOutput) ClusterName() pulumi.StringOutput {
 	return o.ApplyT(func(v *Barrier) pulumi.StringOutput { return v.ClusterName }).(pulumi.StringOutput)
 }
 
-// Where proof of readiness comes from.
+// Where proof of readiness comes from. A change makes the barrier check again.
 func (o BarrierOutput) Evidence() EvidencePtrOutput {
 	return o.ApplyT(func(v *Barrier) EvidencePtrOutput { return v.Evidence }).(EvidencePtrOutput)
 }
 
-// The names of the Fargate profiles to wait for. Defaults to none.
+// The names of the Fargate profiles to wait for. Defaults to none. A change makes the barrier check again.
 func (o BarrierOutput) FargateProfiles() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *Barrier) pulumi.StringArrayOutput { return v.FargateProfiles }).(pulumi.StringArrayOutput)
 }
 
-// Values, such as other resources' revision outputs, whose change makes the barrier check again.
+// Values, such as other resources' revision outputs, whose change makes the barrier check again. Defaults to none.
 func (o BarrierOutput) Guards() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *Barrier) pulumi.StringArrayOutput { return v.Guards }).(pulumi.StringArrayOutput)
 }
@@ -278,12 +278,12 @@ func (o BarrierOutput) Met() pulumi.BoolOutput {
 	return o.ApplyT(func(v *Barrier) pulumi.BoolOutput { return v.Met }).(pulumi.BoolOutput)
 }
 
-// The names of the node groups to wait for. Defaults to none.
+// The names of the node groups to wait for. Defaults to none. A change makes the barrier check again.
 func (o BarrierOutput) NodeGroups() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *Barrier) pulumi.StringArrayOutput { return v.NodeGroups }).(pulumi.StringArrayOutput)
 }
 
-// What a barrier that was met before does when a later check fails.
+// What a barrier that was met before does when a later check fails. A change makes the barrier check again.
 func (o BarrierOutput) OnUpdate() OnUpdatePtrOutput {
 	return o.ApplyT(func(v *Barrier) OnUpdatePtrOutput { return v.OnUpdate }).(OnUpdatePtrOutput)
 }
@@ -298,12 +298,12 @@ func (o BarrierOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *Barrier) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
 }
 
-// What to wait for.
+// What to wait for. A change makes the barrier check again.
 func (o BarrierOutput) Stage() BarrierStageOutput {
 	return o.ApplyT(func(v *Barrier) BarrierStageOutput { return v.Stage }).(BarrierStageOutput)
 }
 
-// How long each check may take.
+// How long each check may take. A change makes the barrier check again.
 func (o BarrierOutput) Timeout() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Barrier) pulumi.StringPtrOutput { return v.Timeout }).(pulumi.StringPtrOutput)
 }

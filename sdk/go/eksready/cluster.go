@@ -72,11 +72,11 @@ func NewCluster(ctx *pulumi.Context,
 }
 
 type clusterArgs struct {
-	// Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none.
+	// Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none. They change in place.
 	AccessEntries map[string]ClusterAccessEntry `pulumi:"accessEntries"`
-	// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode.
+	// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode. Adding or removing one replaces nothing.
 	Addons map[string]ClusterAddon `pulumi:"addons"`
-	// A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
+	// A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on. Defaults to none. A change is refused in preview.
 	Adopt *ClusterAdoption `pulumi:"adopt"`
 	// Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
 	AuthenticationMode *AuthenticationMode `pulumi:"authenticationMode"`
@@ -86,7 +86,7 @@ type clusterArgs struct {
 	ClusterSecurityGroupTags map[string]string `pulumi:"clusterSecurityGroupTags"`
 	// Who provides the pod network. A change to none leaves the VPC CNI's software, and is refused while nodes may need its permissions. Defaults to `vpc-cni`. It must be a plain value, not an output.
 	Cni *CNI `pulumi:"cni"`
-	// Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. It must be a plain value, not an output.
+	// Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. A change replaces nothing. It must be a plain value, not an output.
 	CreateOidcProvider *bool `pulumi:"createOidcProvider"`
 	// Whether whoever first deploys the cluster gets an administrator's access entry. Defaults to true, unless the cluster is adopted. It changes in place. It must be a plain value, not an output.
 	CreatorAdmin *bool `pulumi:"creatorAdmin"`
@@ -100,43 +100,43 @@ type clusterArgs struct {
 	EndpointPrivateAccess *bool `pulumi:"endpointPrivateAccess"`
 	// Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
 	EndpointPublicAccess *bool `pulumi:"endpointPublicAccess"`
-	// Fargate profiles by key, made one at a time. Defaults to none.
+	// Fargate profiles by key, made one at a time. Defaults to none. Adding or removing one replaces no other.
 	FargateProfiles map[string]ClusterFargateProfile `pulumi:"fargateProfiles"`
 	// Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
 	ForceUpdateVersion *bool `pulumi:"forceUpdateVersion"`
-	// A permissions boundary and a path for every role that is made. A change of path is refused in preview.
+	// A permissions boundary and a path for every role that is made. Defaults to none. A change of path is refused in preview.
 	Iam *IamSettings `pulumi:"iam"`
 	// The address family of pods and Services. Defaults to `ipv4`. It cannot change: an edit is refused in preview.
 	IpFamily *IPFamily `pulumi:"ipFamily"`
-	// What Karpenter needs in AWS. Defaults to nothing.
+	// What Karpenter needs in AWS. Defaults to nothing. A change rolls no node.
 	Karpenter *ClusterKarpenter `pulumi:"karpenter"`
 	// The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
 	KubernetesServiceIpAddressRange *string `pulumi:"kubernetesServiceIpAddressRange"`
-	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
+	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
 	LogGroup *ClusterLogGroup `pulumi:"logGroup"`
-	// Kubernetes objects by key, applied before or after compute. Defaults to none.
+	// Kubernetes objects by key, applied before or after compute. Defaults to none. They change in place.
 	Manifests map[string]ClusterManifest `pulumi:"manifests"`
 	// The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
 	Name *string `pulumi:"name"`
-	// Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
+	// Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none. Adding or removing one rolls no other.
 	NodeGroups map[string]ClusterNodeGroup `pulumi:"nodeGroups"`
 	// Subnets for pods, one in each zone that has nodes, by the VPC CNI's custom networking. By default pods use their node's. Only new nodes follow a change.
 	PodSubnetIds []string `pulumi:"podSubnetIds"`
 	// The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
 	PublicAccessCidrs []string `pulumi:"publicAccessCidrs"`
-	// How the barriers decide that the cluster works.
+	// How the barriers decide that the cluster works. Each setting has a default. A change replaces nothing.
 	Readiness *ClusterReadiness `pulumi:"readiness"`
 	// More security groups for the control plane. They change in place. Defaults to `[]`.
 	SecurityGroupIds []string `pulumi:"securityGroupIds"`
-	// Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none.
+	// Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none. They change in place.
 	SecurityGroupRules map[string]ClusterSecurityGroupRule `pulumi:"securityGroupRules"`
 	// A role of your own for the control plane. Defaults to one made for it. A change is refused in preview.
 	ServiceRoleArn *string `pulumi:"serviceRoleArn"`
 	// Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
 	SubnetIds []string `pulumi:"subnetIds"`
-	// Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
+	// Tags for the cluster and everything made for it, except instances and volumes. Defaults to none. A change rolls no node.
 	Tags map[string]string `pulumi:"tags"`
-	// What a destroy does with what the cluster's workloads made in AWS.
+	// What a destroy does with what the cluster's workloads made in AWS. Each setting has a default. A change replaces nothing.
 	Teardown *ClusterTeardown `pulumi:"teardown"`
 	// What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
 	UpgradePolicy *UpgradePolicy `pulumi:"upgradePolicy"`
@@ -146,11 +146,11 @@ type clusterArgs struct {
 
 // The set of arguments for constructing a Cluster resource.
 type ClusterArgs struct {
-	// Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none.
+	// Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none. They change in place.
 	AccessEntries map[string]ClusterAccessEntryArgs
-	// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode.
+	// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode. Adding or removing one replaces nothing.
 	Addons map[string]ClusterAddonArgs
-	// A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
+	// A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on. Defaults to none. A change is refused in preview.
 	Adopt *ClusterAdoptionArgs
 	// Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
 	AuthenticationMode AuthenticationModePtrInput
@@ -160,7 +160,7 @@ type ClusterArgs struct {
 	ClusterSecurityGroupTags pulumi.StringMapInput
 	// Who provides the pod network. A change to none leaves the VPC CNI's software, and is refused while nodes may need its permissions. Defaults to `vpc-cni`. It must be a plain value, not an output.
 	Cni *CNI
-	// Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. It must be a plain value, not an output.
+	// Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. A change replaces nothing. It must be a plain value, not an output.
 	CreateOidcProvider *bool
 	// Whether whoever first deploys the cluster gets an administrator's access entry. Defaults to true, unless the cluster is adopted. It changes in place. It must be a plain value, not an output.
 	CreatorAdmin *bool
@@ -174,43 +174,43 @@ type ClusterArgs struct {
 	EndpointPrivateAccess pulumi.BoolPtrInput
 	// Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
 	EndpointPublicAccess pulumi.BoolPtrInput
-	// Fargate profiles by key, made one at a time. Defaults to none.
+	// Fargate profiles by key, made one at a time. Defaults to none. Adding or removing one replaces no other.
 	FargateProfiles map[string]ClusterFargateProfileArgs
 	// Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
 	ForceUpdateVersion pulumi.BoolPtrInput
-	// A permissions boundary and a path for every role that is made. A change of path is refused in preview.
+	// A permissions boundary and a path for every role that is made. Defaults to none. A change of path is refused in preview.
 	Iam IamSettingsPtrInput
 	// The address family of pods and Services. Defaults to `ipv4`. It cannot change: an edit is refused in preview.
 	IpFamily IPFamilyPtrInput
-	// What Karpenter needs in AWS. Defaults to nothing.
+	// What Karpenter needs in AWS. Defaults to nothing. A change rolls no node.
 	Karpenter *ClusterKarpenterArgs
 	// The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
 	KubernetesServiceIpAddressRange pulumi.StringPtrInput
-	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
+	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
 	LogGroup ClusterLogGroupPtrInput
-	// Kubernetes objects by key, applied before or after compute. Defaults to none.
+	// Kubernetes objects by key, applied before or after compute. Defaults to none. They change in place.
 	Manifests map[string]ClusterManifestArgs
 	// The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
 	Name pulumi.StringPtrInput
-	// Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
+	// Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none. Adding or removing one rolls no other.
 	NodeGroups map[string]ClusterNodeGroupArgs
 	// Subnets for pods, one in each zone that has nodes, by the VPC CNI's custom networking. By default pods use their node's. Only new nodes follow a change.
 	PodSubnetIds pulumi.StringArrayInput
 	// The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
 	PublicAccessCidrs pulumi.StringArrayInput
-	// How the barriers decide that the cluster works.
+	// How the barriers decide that the cluster works. Each setting has a default. A change replaces nothing.
 	Readiness ClusterReadinessPtrInput
 	// More security groups for the control plane. They change in place. Defaults to `[]`.
 	SecurityGroupIds pulumi.StringArrayInput
-	// Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none.
+	// Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none. They change in place.
 	SecurityGroupRules map[string]ClusterSecurityGroupRuleArgs
 	// A role of your own for the control plane. Defaults to one made for it. A change is refused in preview.
 	ServiceRoleArn pulumi.StringPtrInput
 	// Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
 	SubnetIds pulumi.StringArrayInput
-	// Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
+	// Tags for the cluster and everything made for it, except instances and volumes. Defaults to none. A change rolls no node.
 	Tags pulumi.StringMapInput
-	// What a destroy does with what the cluster's workloads made in AWS.
+	// What a destroy does with what the cluster's workloads made in AWS. Each setting has a default. A change replaces nothing.
 	Teardown ClusterTeardownPtrInput
 	// What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
 	UpgradePolicy UpgradePolicyPtrInput

@@ -18,7 +18,7 @@ type ControlPlane struct {
 
 	// The AWS account that holds the resource. Credentials for another account are refused.
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
-	// Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false.
+	// Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false. A change replaces nothing.
 	Adopt pulumi.BoolPtrOutput `pulumi:"adopt"`
 	// The cluster's ARN.
 	Arn pulumi.StringOutput `pulumi:"arn"`
@@ -74,9 +74,9 @@ type ControlPlane struct {
 	SecurityGroupIds pulumi.StringArrayOutput `pulumi:"securityGroupIds"`
 	// Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones.
 	SubnetIds pulumi.StringArrayOutput `pulumi:"subnetIds"`
-	// Tags for the cluster. They change in place.
+	// Tags for the cluster. Defaults to none. They change in place.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
-	// Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
+	// Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete. Each setting has a default. A change replaces nothing.
 	Teardown ClusterTeardownPtrOutput `pulumi:"teardown"`
 	// What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
 	UpgradePolicy UpgradePolicyOutput `pulumi:"upgradePolicy"`
@@ -133,7 +133,7 @@ func ControlPlaneExists(ctx *pulumi.Context,
 }
 
 type controlPlaneArgs struct {
-	// Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false.
+	// Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false. A change replaces nothing.
 	Adopt *bool `pulumi:"adopt"`
 	// Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
 	AuthenticationMode *AuthenticationMode `pulumi:"authenticationMode"`
@@ -169,9 +169,9 @@ type controlPlaneArgs struct {
 	SecurityGroupIds []string `pulumi:"securityGroupIds"`
 	// Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones.
 	SubnetIds []string `pulumi:"subnetIds"`
-	// Tags for the cluster. They change in place.
+	// Tags for the cluster. Defaults to none. They change in place.
 	Tags map[string]string `pulumi:"tags"`
-	// Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
+	// Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete. Each setting has a default. A change replaces nothing.
 	Teardown *ClusterTeardown `pulumi:"teardown"`
 	// What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
 	UpgradePolicy *UpgradePolicy `pulumi:"upgradePolicy"`
@@ -179,7 +179,7 @@ type controlPlaneArgs struct {
 
 // The set of arguments for constructing a ControlPlane resource.
 type ControlPlaneArgs struct {
-	// Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false.
+	// Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false. A change replaces nothing.
 	Adopt pulumi.BoolPtrInput
 	// Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
 	AuthenticationMode AuthenticationModePtrInput
@@ -215,9 +215,9 @@ type ControlPlaneArgs struct {
 	SecurityGroupIds pulumi.StringArrayInput
 	// Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones.
 	SubnetIds pulumi.StringArrayInput
-	// Tags for the cluster. They change in place.
+	// Tags for the cluster. Defaults to none. They change in place.
 	Tags pulumi.StringMapInput
-	// Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
+	// Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete. Each setting has a default. A change replaces nothing.
 	Teardown ClusterTeardownPtrInput
 	// What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
 	UpgradePolicy UpgradePolicyPtrInput
@@ -315,7 +315,7 @@ func (o ControlPlaneOutput) AccountId() pulumi.StringOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringOutput { return v.AccountId }).(pulumi.StringOutput)
 }
 
-// Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false.
+// Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false. A change replaces nothing.
 func (o ControlPlaneOutput) Adopt() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.BoolPtrOutput { return v.Adopt }).(pulumi.BoolPtrOutput)
 }
@@ -455,12 +455,12 @@ func (o ControlPlaneOutput) SubnetIds() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringArrayOutput { return v.SubnetIds }).(pulumi.StringArrayOutput)
 }
 
-// Tags for the cluster. They change in place.
+// Tags for the cluster. Defaults to none. They change in place.
 func (o ControlPlaneOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringMapOutput { return v.Tags }).(pulumi.StringMapOutput)
 }
 
-// Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
+// Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete. Each setting has a default. A change replaces nothing.
 func (o ControlPlaneOutput) Teardown() ClusterTeardownPtrOutput {
 	return o.ApplyT(func(v *ControlPlane) ClusterTeardownPtrOutput { return v.Teardown }).(ClusterTeardownPtrOutput)
 }

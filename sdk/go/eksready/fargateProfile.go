@@ -32,7 +32,7 @@ type FargateProfile struct {
 	NamePrefix pulumi.StringPtrOutput `pulumi:"namePrefix"`
 	// The role that Fargate runs the pods' kubelets under.
 	PodExecutionRoleArn pulumi.StringOutput `pulumi:"podExecutionRoleArn"`
-	// How long the profile may take to be ACTIVE. Defaults to an hour.
+	// How long the profile may take to be ACTIVE. Defaults to an hour. A change replaces nothing.
 	ReadyTimeout pulumi.StringPtrOutput `pulumi:"readyTimeout"`
 	// The AWS region that holds the resource. Settings for another region are refused.
 	Region pulumi.StringOutput `pulumi:"region"`
@@ -42,7 +42,7 @@ type FargateProfile struct {
 	Selectors FargateSelectorArrayOutput `pulumi:"selectors"`
 	// Private subnets for the pods. Defaults to the cluster's private subnets at creation.
 	SubnetIds pulumi.StringArrayOutput `pulumi:"subnetIds"`
-	// Tags for the profile. They change in place.
+	// Tags for the profile. Defaults to none. They change in place.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
 }
 
@@ -111,13 +111,13 @@ type fargateProfileArgs struct {
 	NamePrefix *string `pulumi:"namePrefix"`
 	// The role that Fargate runs the pods' kubelets under. A change replaces the resource.
 	PodExecutionRoleArn string `pulumi:"podExecutionRoleArn"`
-	// How long the profile may take to be ACTIVE. Defaults to an hour.
+	// How long the profile may take to be ACTIVE. Defaults to an hour. A change replaces nothing.
 	ReadyTimeout *string `pulumi:"readyTimeout"`
 	// Which pods run on Fargate. A change replaces the resource.
 	Selectors []FargateSelector `pulumi:"selectors"`
 	// Private subnets for the pods. Defaults to the cluster's private subnets at creation. A change replaces the resource.
 	SubnetIds []string `pulumi:"subnetIds"`
-	// Tags for the profile. They change in place.
+	// Tags for the profile. Defaults to none. They change in place.
 	Tags map[string]string `pulumi:"tags"`
 }
 
@@ -133,13 +133,13 @@ type FargateProfileArgs struct {
 	NamePrefix pulumi.StringPtrInput
 	// The role that Fargate runs the pods' kubelets under. A change replaces the resource.
 	PodExecutionRoleArn pulumi.StringInput
-	// How long the profile may take to be ACTIVE. Defaults to an hour.
+	// How long the profile may take to be ACTIVE. Defaults to an hour. A change replaces nothing.
 	ReadyTimeout pulumi.StringPtrInput
 	// Which pods run on Fargate. A change replaces the resource.
 	Selectors FargateSelectorArrayInput
 	// Private subnets for the pods. Defaults to the cluster's private subnets at creation. A change replaces the resource.
 	SubnetIds pulumi.StringArrayInput
-	// Tags for the profile. They change in place.
+	// Tags for the profile. Defaults to none. They change in place.
 	Tags pulumi.StringMapInput
 }
 
@@ -270,7 +270,7 @@ func (o FargateProfileOutput) PodExecutionRoleArn() pulumi.StringOutput {
 	return o.ApplyT(func(v *FargateProfile) pulumi.StringOutput { return v.PodExecutionRoleArn }).(pulumi.StringOutput)
 }
 
-// How long the profile may take to be ACTIVE. Defaults to an hour.
+// How long the profile may take to be ACTIVE. Defaults to an hour. A change replaces nothing.
 func (o FargateProfileOutput) ReadyTimeout() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *FargateProfile) pulumi.StringPtrOutput { return v.ReadyTimeout }).(pulumi.StringPtrOutput)
 }
@@ -295,7 +295,7 @@ func (o FargateProfileOutput) SubnetIds() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *FargateProfile) pulumi.StringArrayOutput { return v.SubnetIds }).(pulumi.StringArrayOutput)
 }
 
-// Tags for the profile. They change in place.
+// Tags for the profile. Defaults to none. They change in place.
 func (o FargateProfileOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *FargateProfile) pulumi.StringMapOutput { return v.Tags }).(pulumi.StringMapOutput)
 }

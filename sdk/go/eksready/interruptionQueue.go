@@ -31,7 +31,7 @@ type InterruptionQueue struct {
 	Region pulumi.StringOutput `pulumi:"region"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
-	// Tags for the queue and its rules. They change in place.
+	// Tags for the queue and its rules. Defaults to none. They change in place.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
 	// The queue's URL.
 	Url pulumi.StringOutput `pulumi:"url"`
@@ -87,7 +87,7 @@ type interruptionQueueArgs struct {
 	Name *string `pulumi:"name"`
 	// The start of the generated name, unique in the account and region. Defaults to the resource's name. It is read at creation only: a later change does nothing.
 	NamePrefix *string `pulumi:"namePrefix"`
-	// Tags for the queue and its rules. They change in place.
+	// Tags for the queue and its rules. Defaults to none. They change in place.
 	Tags map[string]string `pulumi:"tags"`
 }
 
@@ -97,7 +97,7 @@ type InterruptionQueueArgs struct {
 	Name pulumi.StringPtrInput
 	// The start of the generated name, unique in the account and region. Defaults to the resource's name. It is read at creation only: a later change does nothing.
 	NamePrefix pulumi.StringPtrInput
-	// Tags for the queue and its rules. They change in place.
+	// Tags for the queue and its rules. Defaults to none. They change in place.
 	Tags pulumi.StringMapInput
 }
 
@@ -228,7 +228,7 @@ func (o InterruptionQueueOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *InterruptionQueue) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
 }
 
-// Tags for the queue and its rules. They change in place.
+// Tags for the queue and its rules. Defaults to none. They change in place.
 func (o InterruptionQueueOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *InterruptionQueue) pulumi.StringMapOutput { return v.Tags }).(pulumi.StringMapOutput)
 }

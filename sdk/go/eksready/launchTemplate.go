@@ -23,9 +23,9 @@ type LaunchTemplate struct {
 	BottlerocketSettings pulumi.MapOutput `pulumi:"bottlerocketSettings"`
 	// Matches a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
-	// The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none.
+	// The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none. A change makes a new version.
 	ClusterIdentifier pulumi.StringPtrOutput `pulumi:"clusterIdentifier"`
-	// The nodes' cluster. It is needed with amiId, securityGroupIds or efa.
+	// The nodes' cluster. It is needed with amiId, securityGroupIds or efa. A change makes a new version.
 	ClusterName pulumi.StringPtrOutput `pulumi:"clusterName"`
 	// Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group.
 	Efa pulumi.BoolPtrOutput `pulumi:"efa"`
@@ -35,9 +35,9 @@ type LaunchTemplate struct {
 	ImdsHopLimit pulumi.IntPtrOutput `pulumi:"imdsHopLimit"`
 	// What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
 	InstanceStore InstanceStorePtrOutput `pulumi:"instanceStore"`
-	// Tags for instances, volumes and interfaces. A change makes a new version.
+	// Tags for instances, volumes and interfaces. Defaults to none. A change makes a new version.
 	InstanceTags pulumi.StringMapOutput `pulumi:"instanceTags"`
-	// The group's instance types, which with efa decide the number of interfaces. Defaults to none.
+	// The group's instance types, which with efa decide the number of interfaces. Defaults to none. A change makes a new version.
 	InstanceTypes pulumi.StringArrayOutput `pulumi:"instanceTypes"`
 	// The number of the version that holds these inputs.
 	LatestVersion pulumi.StringOutput `pulumi:"latestVersion"`
@@ -51,9 +51,9 @@ type LaunchTemplate struct {
 	NamePrefix pulumi.StringPtrOutput `pulumi:"namePrefix"`
 	// More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
 	NodeadmExtraOptions UserDataPartArrayOutput `pulumi:"nodeadmExtraOptions"`
-	// The nodes' operating system, which decides the disks and the format of the user data.
+	// The nodes' operating system, which decides the disks and the format of the user data. A change makes a new version.
 	OperatingSystem OperatingSystemPtrOutput `pulumi:"operatingSystem"`
-	// The name of a placement group. Defaults to none.
+	// The name of a placement group. Defaults to none. A change makes a new version.
 	PlacementGroup pulumi.StringPtrOutput `pulumi:"placementGroup"`
 	// The AWS region that holds the resource. Settings for another region are refused.
 	Region pulumi.StringOutput `pulumi:"region"`
@@ -63,7 +63,7 @@ type LaunchTemplate struct {
 	RootVolume VolumePtrOutput `pulumi:"rootVolume"`
 	// Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
 	SecurityGroupIds pulumi.StringArrayOutput `pulumi:"securityGroupIds"`
-	// Tags for the template itself. They change in place, with no new version.
+	// Tags for the template itself. Defaults to none. They change in place, with no new version.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
 }
 
@@ -117,9 +117,9 @@ type launchTemplateArgs struct {
 	AmiId *string `pulumi:"amiId"`
 	// A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
 	BottlerocketSettings map[string]interface{} `pulumi:"bottlerocketSettings"`
-	// The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none.
+	// The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none. A change makes a new version.
 	ClusterIdentifier *string `pulumi:"clusterIdentifier"`
-	// The nodes' cluster. It is needed with amiId, securityGroupIds or efa.
+	// The nodes' cluster. It is needed with amiId, securityGroupIds or efa. A change makes a new version.
 	ClusterName *string `pulumi:"clusterName"`
 	// Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
 	Efa *bool `pulumi:"efa"`
@@ -129,9 +129,9 @@ type launchTemplateArgs struct {
 	ImdsHopLimit *int `pulumi:"imdsHopLimit"`
 	// What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
 	InstanceStore *InstanceStore `pulumi:"instanceStore"`
-	// Tags for instances, volumes and interfaces. A change makes a new version.
+	// Tags for instances, volumes and interfaces. Defaults to none. A change makes a new version.
 	InstanceTags map[string]string `pulumi:"instanceTags"`
-	// The group's instance types, which with efa decide the number of interfaces. Defaults to none.
+	// The group's instance types, which with efa decide the number of interfaces. Defaults to none. A change makes a new version.
 	InstanceTypes []string `pulumi:"instanceTypes"`
 	// The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
 	MaxPods *int `pulumi:"maxPods"`
@@ -141,15 +141,15 @@ type launchTemplateArgs struct {
 	NamePrefix *string `pulumi:"namePrefix"`
 	// More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
 	NodeadmExtraOptions []UserDataPart `pulumi:"nodeadmExtraOptions"`
-	// The nodes' operating system, which decides the disks and the format of the user data. Defaults to `AL2023`.
+	// The nodes' operating system, which decides the disks and the format of the user data. A change makes a new version. Defaults to `AL2023`.
 	OperatingSystem *OperatingSystem `pulumi:"operatingSystem"`
-	// The name of a placement group. Defaults to none.
+	// The name of a placement group. Defaults to none. A change makes a new version.
 	PlacementGroup *string `pulumi:"placementGroup"`
 	// The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
 	RootVolume *Volume `pulumi:"rootVolume"`
 	// Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
 	SecurityGroupIds []string `pulumi:"securityGroupIds"`
-	// Tags for the template itself. They change in place, with no new version.
+	// Tags for the template itself. Defaults to none. They change in place, with no new version.
 	Tags map[string]string `pulumi:"tags"`
 }
 
@@ -159,9 +159,9 @@ type LaunchTemplateArgs struct {
 	AmiId pulumi.StringPtrInput
 	// A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
 	BottlerocketSettings pulumi.MapInput
-	// The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none.
+	// The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none. A change makes a new version.
 	ClusterIdentifier pulumi.StringPtrInput
-	// The nodes' cluster. It is needed with amiId, securityGroupIds or efa.
+	// The nodes' cluster. It is needed with amiId, securityGroupIds or efa. A change makes a new version.
 	ClusterName pulumi.StringPtrInput
 	// Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
 	Efa *bool
@@ -171,9 +171,9 @@ type LaunchTemplateArgs struct {
 	ImdsHopLimit pulumi.IntPtrInput
 	// What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
 	InstanceStore InstanceStorePtrInput
-	// Tags for instances, volumes and interfaces. A change makes a new version.
+	// Tags for instances, volumes and interfaces. Defaults to none. A change makes a new version.
 	InstanceTags pulumi.StringMapInput
-	// The group's instance types, which with efa decide the number of interfaces. Defaults to none.
+	// The group's instance types, which with efa decide the number of interfaces. Defaults to none. A change makes a new version.
 	InstanceTypes pulumi.StringArrayInput
 	// The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
 	MaxPods pulumi.IntPtrInput
@@ -183,15 +183,15 @@ type LaunchTemplateArgs struct {
 	NamePrefix pulumi.StringPtrInput
 	// More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
 	NodeadmExtraOptions UserDataPartArrayInput
-	// The nodes' operating system, which decides the disks and the format of the user data. Defaults to `AL2023`.
+	// The nodes' operating system, which decides the disks and the format of the user data. A change makes a new version. Defaults to `AL2023`.
 	OperatingSystem OperatingSystemPtrInput
-	// The name of a placement group. Defaults to none.
+	// The name of a placement group. Defaults to none. A change makes a new version.
 	PlacementGroup pulumi.StringPtrInput
 	// The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
 	RootVolume VolumePtrInput
 	// Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
 	SecurityGroupIds pulumi.StringArrayInput
-	// Tags for the template itself. They change in place, with no new version.
+	// Tags for the template itself. Defaults to none. They change in place, with no new version.
 	Tags pulumi.StringMapInput
 }
 
@@ -302,12 +302,12 @@ func (o LaunchTemplateOutput) Claim() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *LaunchTemplate) pulumi.StringPtrOutput { return v.Claim }).(pulumi.StringPtrOutput)
 }
 
-// The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none.
+// The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none. A change makes a new version.
 func (o LaunchTemplateOutput) ClusterIdentifier() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *LaunchTemplate) pulumi.StringPtrOutput { return v.ClusterIdentifier }).(pulumi.StringPtrOutput)
 }
 
-// The nodes' cluster. It is needed with amiId, securityGroupIds or efa.
+// The nodes' cluster. It is needed with amiId, securityGroupIds or efa. A change makes a new version.
 func (o LaunchTemplateOutput) ClusterName() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *LaunchTemplate) pulumi.StringPtrOutput { return v.ClusterName }).(pulumi.StringPtrOutput)
 }
@@ -332,12 +332,12 @@ func (o LaunchTemplateOutput) InstanceStore() InstanceStorePtrOutput {
 	return o.ApplyT(func(v *LaunchTemplate) InstanceStorePtrOutput { return v.InstanceStore }).(InstanceStorePtrOutput)
 }
 
-// Tags for instances, volumes and interfaces. A change makes a new version.
+// Tags for instances, volumes and interfaces. Defaults to none. A change makes a new version.
 func (o LaunchTemplateOutput) InstanceTags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *LaunchTemplate) pulumi.StringMapOutput { return v.InstanceTags }).(pulumi.StringMapOutput)
 }
 
-// The group's instance types, which with efa decide the number of interfaces. Defaults to none.
+// The group's instance types, which with efa decide the number of interfaces. Defaults to none. A change makes a new version.
 func (o LaunchTemplateOutput) InstanceTypes() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *LaunchTemplate) pulumi.StringArrayOutput { return v.InstanceTypes }).(pulumi.StringArrayOutput)
 }
@@ -372,12 +372,12 @@ func (o LaunchTemplateOutput) NodeadmExtraOptions() UserDataPartArrayOutput {
 	return o.ApplyT(func(v *LaunchTemplate) UserDataPartArrayOutput { return v.NodeadmExtraOptions }).(UserDataPartArrayOutput)
 }
 
-// The nodes' operating system, which decides the disks and the format of the user data.
+// The nodes' operating system, which decides the disks and the format of the user data. A change makes a new version.
 func (o LaunchTemplateOutput) OperatingSystem() OperatingSystemPtrOutput {
 	return o.ApplyT(func(v *LaunchTemplate) OperatingSystemPtrOutput { return v.OperatingSystem }).(OperatingSystemPtrOutput)
 }
 
-// The name of a placement group. Defaults to none.
+// The name of a placement group. Defaults to none. A change makes a new version.
 func (o LaunchTemplateOutput) PlacementGroup() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *LaunchTemplate) pulumi.StringPtrOutput { return v.PlacementGroup }).(pulumi.StringPtrOutput)
 }
@@ -402,7 +402,7 @@ func (o LaunchTemplateOutput) SecurityGroupIds() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *LaunchTemplate) pulumi.StringArrayOutput { return v.SecurityGroupIds }).(pulumi.StringArrayOutput)
 }
 
-// Tags for the template itself. They change in place, with no new version.
+// Tags for the template itself. Defaults to none. They change in place, with no new version.
 func (o LaunchTemplateOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *LaunchTemplate) pulumi.StringMapOutput { return v.Tags }).(pulumi.StringMapOutput)
 }

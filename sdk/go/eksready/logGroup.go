@@ -28,7 +28,7 @@ type LogGroup struct {
 	KmsKeyArn pulumi.StringPtrOutput `pulumi:"kmsKeyArn"`
 	// The group's name: /aws/eks/<cluster name>/cluster.
 	Name pulumi.StringOutput `pulumi:"name"`
-	// What becomes of the group and its logs when this resource is deleted.
+	// What becomes of the group and its logs when this resource is deleted. A change replaces nothing.
 	OnRemove TeardownLogGroupPtrOutput `pulumi:"onRemove"`
 	// The AWS region that holds the resource. Settings for another region are refused.
 	Region pulumi.StringOutput `pulumi:"region"`
@@ -36,7 +36,7 @@ type LogGroup struct {
 	RetentionInDays pulumi.IntOutput `pulumi:"retentionInDays"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
-	// Tags for the group. They change in place.
+	// Tags for the group. Defaults to none. They change in place.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
 }
 
@@ -93,11 +93,11 @@ type logGroupArgs struct {
 	KmsKeyArn *string `pulumi:"kmsKeyArn"`
 	// The group's name: /aws/eks/<cluster name>/cluster. A change replaces the resource.
 	Name string `pulumi:"name"`
-	// What becomes of the group and its logs when this resource is deleted. Defaults to `auto`.
+	// What becomes of the group and its logs when this resource is deleted. A change replaces nothing. Defaults to `auto`.
 	OnRemove *TeardownLogGroup `pulumi:"onRemove"`
 	// How long logs are kept: one of CloudWatch's periods, or 0 for ever. By default it is left as it is, which for a new group is for ever. It changes in place.
 	RetentionInDays *int `pulumi:"retentionInDays"`
-	// Tags for the group. They change in place.
+	// Tags for the group. Defaults to none. They change in place.
 	Tags map[string]string `pulumi:"tags"`
 }
 
@@ -107,11 +107,11 @@ type LogGroupArgs struct {
 	KmsKeyArn pulumi.StringPtrInput
 	// The group's name: /aws/eks/<cluster name>/cluster. A change replaces the resource.
 	Name pulumi.StringInput
-	// What becomes of the group and its logs when this resource is deleted. Defaults to `auto`.
+	// What becomes of the group and its logs when this resource is deleted. A change replaces nothing. Defaults to `auto`.
 	OnRemove TeardownLogGroupPtrInput
 	// How long logs are kept: one of CloudWatch's periods, or 0 for ever. By default it is left as it is, which for a new group is for ever. It changes in place.
 	RetentionInDays pulumi.IntPtrInput
-	// Tags for the group. They change in place.
+	// Tags for the group. Defaults to none. They change in place.
 	Tags pulumi.StringMapInput
 }
 
@@ -232,7 +232,7 @@ func (o LogGroupOutput) Name() pulumi.StringOutput {
 	return o.ApplyT(func(v *LogGroup) pulumi.StringOutput { return v.Name }).(pulumi.StringOutput)
 }
 
-// What becomes of the group and its logs when this resource is deleted.
+// What becomes of the group and its logs when this resource is deleted. A change replaces nothing.
 func (o LogGroupOutput) OnRemove() TeardownLogGroupPtrOutput {
 	return o.ApplyT(func(v *LogGroup) TeardownLogGroupPtrOutput { return v.OnRemove }).(TeardownLogGroupPtrOutput)
 }
@@ -252,7 +252,7 @@ func (o LogGroupOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *LogGroup) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
 }
 
-// Tags for the group. They change in place.
+// Tags for the group. Defaults to none. They change in place.
 func (o LogGroupOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *LogGroup) pulumi.StringMapOutput { return v.Tags }).(pulumi.StringMapOutput)
 }

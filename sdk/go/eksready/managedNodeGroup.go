@@ -32,17 +32,17 @@ type ManagedNodeGroup struct {
 	ClusterName pulumi.StringOutput `pulumi:"clusterName"`
 	// Whether the template names the image, which a group cannot start or stop doing. Defaults to false.
 	CustomImage pulumi.BoolPtrOutput `pulumi:"customImage"`
-	// How long the pods may take to leave when the group is deleted.
+	// How long the pods may take to leave when the group is deleted. A change replaces nothing.
 	DrainTimeout pulumi.StringPtrOutput `pulumi:"drainTimeout"`
 	// Set it to true to let a roll break disruption budgets. Defaults to false.
 	ForceUpdateVersion pulumi.BoolPtrOutput `pulumi:"forceUpdateVersion"`
-	// Set it to false to have a sick group give a warning, and not fail the run.
+	// Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing.
 	GatesReadiness pulumi.BoolPtrOutput `pulumi:"gatesReadiness"`
 	// EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium.
 	InstanceTypes pulumi.StringArrayOutput `pulumi:"instanceTypes"`
-	// The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes.
+	// The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes. By default they stay at the version that they start with.
 	KubernetesVersion pulumi.StringOutput `pulumi:"kubernetesVersion"`
-	// Kubernetes labels for the nodes. They change in place.
+	// Kubernetes labels for the nodes. Defaults to none. They change in place.
 	Labels pulumi.StringMapOutput `pulumi:"labels"`
 	// A launch template for the nodes. Defaults to none.
 	LaunchTemplateId pulumi.StringPtrOutput `pulumi:"launchTemplateId"`
@@ -60,7 +60,7 @@ type ManagedNodeGroup struct {
 	OperatingSystem OperatingSystemPtrOutput `pulumi:"operatingSystem"`
 	// Whether it has been ACTIVE as it is now set up. Until then, every update waits for that.
 	Proven pulumi.BoolOutput `pulumi:"proven"`
-	// How long the group may take to be ACTIVE. Defaults to an hour.
+	// How long the group may take to be ACTIVE. Defaults to an hour. A change replaces nothing.
 	ReadyTimeout pulumi.StringPtrOutput `pulumi:"readyTimeout"`
 	// The AWS region that holds the resource. Settings for another region are refused.
 	Region pulumi.StringOutput `pulumi:"region"`
@@ -68,15 +68,15 @@ type ManagedNodeGroup struct {
 	ReleaseVersion pulumi.StringOutput `pulumi:"releaseVersion"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
-	// The group's size. It changes in place.
+	// The group's size. It changes in place. Defaults to one node, and at most two.
 	ScalingConfig ScalingConfigPtrOutput `pulumi:"scalingConfig"`
 	// Whether to default to one subnet only, as a placement group needs. Defaults to false.
 	SingleSubnet pulumi.BoolPtrOutput `pulumi:"singleSubnet"`
 	// Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private.
 	SubnetIds pulumi.StringArrayOutput `pulumi:"subnetIds"`
-	// Tags for the group, which do not reach its instances. They change in place.
+	// Tags for the group, which do not reach its instances. Defaults to none. They change in place.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
-	// Kubernetes taints for the nodes. They change in place.
+	// Kubernetes taints for the nodes. Defaults to none. They change in place.
 	Taints TaintArrayOutput `pulumi:"taints"`
 	// How many nodes a roll takes at once. Defaults to one. It changes in place.
 	UpdateConfig UpdateConfigPtrOutput `pulumi:"updateConfig"`
@@ -144,17 +144,17 @@ type managedNodeGroupArgs struct {
 	ClusterName string `pulumi:"clusterName"`
 	// Whether the template names the image, which a group cannot start or stop doing. Defaults to false. A change replaces the resource.
 	CustomImage *bool `pulumi:"customImage"`
-	// How long the pods may take to leave when the group is deleted. Defaults to `15m`.
+	// How long the pods may take to leave when the group is deleted. A change replaces nothing. Defaults to `15m`.
 	DrainTimeout *string `pulumi:"drainTimeout"`
 	// Set it to true to let a roll break disruption budgets. Defaults to false.
 	ForceUpdateVersion *bool `pulumi:"forceUpdateVersion"`
-	// Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
+	// Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
 	GatesReadiness *bool `pulumi:"gatesReadiness"`
 	// EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
 	InstanceTypes []string `pulumi:"instanceTypes"`
-	// The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes.
+	// The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes. By default they stay at the version that they start with.
 	KubernetesVersion *string `pulumi:"kubernetesVersion"`
-	// Kubernetes labels for the nodes. They change in place.
+	// Kubernetes labels for the nodes. Defaults to none. They change in place.
 	Labels map[string]string `pulumi:"labels"`
 	// A launch template for the nodes. Defaults to none. A change replaces the resource.
 	LaunchTemplateId *string `pulumi:"launchTemplateId"`
@@ -170,19 +170,19 @@ type managedNodeGroupArgs struct {
 	NodeRoleArn string `pulumi:"nodeRoleArn"`
 	// The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
 	OperatingSystem *OperatingSystem `pulumi:"operatingSystem"`
-	// How long the group may take to be ACTIVE. Defaults to an hour.
+	// How long the group may take to be ACTIVE. Defaults to an hour. A change replaces nothing.
 	ReadyTimeout *string `pulumi:"readyTimeout"`
 	// The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
 	ReleaseVersion *string `pulumi:"releaseVersion"`
-	// The group's size. It changes in place.
+	// The group's size. It changes in place. Defaults to one node, and at most two.
 	ScalingConfig *ScalingConfig `pulumi:"scalingConfig"`
 	// Whether to default to one subnet only, as a placement group needs. Defaults to false. A change replaces the resource.
 	SingleSubnet *bool `pulumi:"singleSubnet"`
 	// Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
 	SubnetIds []string `pulumi:"subnetIds"`
-	// Tags for the group, which do not reach its instances. They change in place.
+	// Tags for the group, which do not reach its instances. Defaults to none. They change in place.
 	Tags map[string]string `pulumi:"tags"`
-	// Kubernetes taints for the nodes. They change in place.
+	// Kubernetes taints for the nodes. Defaults to none. They change in place.
 	Taints []Taint `pulumi:"taints"`
 	// How many nodes a roll takes at once. Defaults to one. It changes in place.
 	UpdateConfig *UpdateConfig `pulumi:"updateConfig"`
@@ -200,17 +200,17 @@ type ManagedNodeGroupArgs struct {
 	ClusterName pulumi.StringInput
 	// Whether the template names the image, which a group cannot start or stop doing. Defaults to false. A change replaces the resource.
 	CustomImage pulumi.BoolPtrInput
-	// How long the pods may take to leave when the group is deleted. Defaults to `15m`.
+	// How long the pods may take to leave when the group is deleted. A change replaces nothing. Defaults to `15m`.
 	DrainTimeout pulumi.StringPtrInput
 	// Set it to true to let a roll break disruption budgets. Defaults to false.
 	ForceUpdateVersion pulumi.BoolPtrInput
-	// Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
+	// Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
 	GatesReadiness pulumi.BoolPtrInput
 	// EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
 	InstanceTypes pulumi.StringArrayInput
-	// The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes.
+	// The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes. By default they stay at the version that they start with.
 	KubernetesVersion pulumi.StringPtrInput
-	// Kubernetes labels for the nodes. They change in place.
+	// Kubernetes labels for the nodes. Defaults to none. They change in place.
 	Labels pulumi.StringMapInput
 	// A launch template for the nodes. Defaults to none. A change replaces the resource.
 	LaunchTemplateId pulumi.StringPtrInput
@@ -226,19 +226,19 @@ type ManagedNodeGroupArgs struct {
 	NodeRoleArn pulumi.StringInput
 	// The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
 	OperatingSystem OperatingSystemPtrInput
-	// How long the group may take to be ACTIVE. Defaults to an hour.
+	// How long the group may take to be ACTIVE. Defaults to an hour. A change replaces nothing.
 	ReadyTimeout pulumi.StringPtrInput
 	// The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
 	ReleaseVersion pulumi.StringPtrInput
-	// The group's size. It changes in place.
+	// The group's size. It changes in place. Defaults to one node, and at most two.
 	ScalingConfig ScalingConfigPtrInput
 	// Whether to default to one subnet only, as a placement group needs. Defaults to false. A change replaces the resource.
 	SingleSubnet pulumi.BoolPtrInput
 	// Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
 	SubnetIds pulumi.StringArrayInput
-	// Tags for the group, which do not reach its instances. They change in place.
+	// Tags for the group, which do not reach its instances. Defaults to none. They change in place.
 	Tags pulumi.StringMapInput
-	// Kubernetes taints for the nodes. They change in place.
+	// Kubernetes taints for the nodes. Defaults to none. They change in place.
 	Taints TaintArrayInput
 	// How many nodes a roll takes at once. Defaults to one. It changes in place.
 	UpdateConfig UpdateConfigPtrInput
@@ -371,7 +371,7 @@ func (o ManagedNodeGroupOutput) CustomImage() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.BoolPtrOutput { return v.CustomImage }).(pulumi.BoolPtrOutput)
 }
 
-// How long the pods may take to leave when the group is deleted.
+// How long the pods may take to leave when the group is deleted. A change replaces nothing.
 func (o ManagedNodeGroupOutput) DrainTimeout() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringPtrOutput { return v.DrainTimeout }).(pulumi.StringPtrOutput)
 }
@@ -381,7 +381,7 @@ func (o ManagedNodeGroupOutput) ForceUpdateVersion() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.BoolPtrOutput { return v.ForceUpdateVersion }).(pulumi.BoolPtrOutput)
 }
 
-// Set it to false to have a sick group give a warning, and not fail the run.
+// Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing.
 func (o ManagedNodeGroupOutput) GatesReadiness() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.BoolPtrOutput { return v.GatesReadiness }).(pulumi.BoolPtrOutput)
 }
@@ -391,12 +391,12 @@ func (o ManagedNodeGroupOutput) InstanceTypes() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringArrayOutput { return v.InstanceTypes }).(pulumi.StringArrayOutput)
 }
 
-// The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes.
+// The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes. By default they stay at the version that they start with.
 func (o ManagedNodeGroupOutput) KubernetesVersion() pulumi.StringOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringOutput { return v.KubernetesVersion }).(pulumi.StringOutput)
 }
 
-// Kubernetes labels for the nodes. They change in place.
+// Kubernetes labels for the nodes. Defaults to none. They change in place.
 func (o ManagedNodeGroupOutput) Labels() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringMapOutput { return v.Labels }).(pulumi.StringMapOutput)
 }
@@ -441,7 +441,7 @@ func (o ManagedNodeGroupOutput) Proven() pulumi.BoolOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.BoolOutput { return v.Proven }).(pulumi.BoolOutput)
 }
 
-// How long the group may take to be ACTIVE. Defaults to an hour.
+// How long the group may take to be ACTIVE. Defaults to an hour. A change replaces nothing.
 func (o ManagedNodeGroupOutput) ReadyTimeout() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringPtrOutput { return v.ReadyTimeout }).(pulumi.StringPtrOutput)
 }
@@ -461,7 +461,7 @@ func (o ManagedNodeGroupOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
 }
 
-// The group's size. It changes in place.
+// The group's size. It changes in place. Defaults to one node, and at most two.
 func (o ManagedNodeGroupOutput) ScalingConfig() ScalingConfigPtrOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) ScalingConfigPtrOutput { return v.ScalingConfig }).(ScalingConfigPtrOutput)
 }
@@ -476,12 +476,12 @@ func (o ManagedNodeGroupOutput) SubnetIds() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringArrayOutput { return v.SubnetIds }).(pulumi.StringArrayOutput)
 }
 
-// Tags for the group, which do not reach its instances. They change in place.
+// Tags for the group, which do not reach its instances. Defaults to none. They change in place.
 func (o ManagedNodeGroupOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringMapOutput { return v.Tags }).(pulumi.StringMapOutput)
 }
 
-// Kubernetes taints for the nodes. They change in place.
+// Kubernetes taints for the nodes. Defaults to none. They change in place.
 func (o ManagedNodeGroupOutput) Taints() TaintArrayOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) TaintArrayOutput { return v.Taints }).(TaintArrayOutput)
 }

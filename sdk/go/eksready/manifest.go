@@ -28,15 +28,15 @@ type Manifest struct {
 	ClusterName pulumi.StringOutput `pulumi:"clusterName"`
 	// The objects that the last refresh found changed or gone.
 	Drifted pulumi.StringArrayOutput `pulumi:"drifted"`
-	// The objects. One that is dropped is deleted. Give either this or yaml.
+	// The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
 	Objects pulumi.MapArrayOutput `pulumi:"objects"`
-	// What becomes of the objects when the whole manifest is removed.
+	// What becomes of the objects when the whole manifest is removed. A change replaces nothing.
 	OnRemove OnRemovePtrOutput `pulumi:"onRemove"`
 	// The AWS region that holds the resource. Settings for another region are refused.
 	Region pulumi.StringOutput `pulumi:"region"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
-	// The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret.
+	// The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
 	Yaml pulumi.StringPtrOutput `pulumi:"yaml"`
 }
 
@@ -93,11 +93,11 @@ type manifestArgs struct {
 	ClusterIdentifier *string `pulumi:"clusterIdentifier"`
 	// The cluster's name. A change replaces the resource.
 	ClusterName string `pulumi:"clusterName"`
-	// The objects. One that is dropped is deleted. Give either this or yaml.
+	// The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
 	Objects []map[string]interface{} `pulumi:"objects"`
-	// What becomes of the objects when the whole manifest is removed. Defaults to `delete`.
+	// What becomes of the objects when the whole manifest is removed. A change replaces nothing. Defaults to `delete`.
 	OnRemove *OnRemove `pulumi:"onRemove"`
-	// The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret.
+	// The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
 	Yaml *string `pulumi:"yaml"`
 }
 
@@ -107,11 +107,11 @@ type ManifestArgs struct {
 	ClusterIdentifier pulumi.StringPtrInput
 	// The cluster's name. A change replaces the resource.
 	ClusterName pulumi.StringInput
-	// The objects. One that is dropped is deleted. Give either this or yaml.
+	// The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
 	Objects pulumi.MapArrayInput
-	// What becomes of the objects when the whole manifest is removed. Defaults to `delete`.
+	// What becomes of the objects when the whole manifest is removed. A change replaces nothing. Defaults to `delete`.
 	OnRemove OnRemovePtrInput
-	// The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret.
+	// The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
 	Yaml pulumi.StringPtrInput
 }
 
@@ -232,12 +232,12 @@ func (o ManifestOutput) Drifted() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *Manifest) pulumi.StringArrayOutput { return v.Drifted }).(pulumi.StringArrayOutput)
 }
 
-// The objects. One that is dropped is deleted. Give either this or yaml.
+// The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
 func (o ManifestOutput) Objects() pulumi.MapArrayOutput {
 	return o.ApplyT(func(v *Manifest) pulumi.MapArrayOutput { return v.Objects }).(pulumi.MapArrayOutput)
 }
 
-// What becomes of the objects when the whole manifest is removed.
+// What becomes of the objects when the whole manifest is removed. A change replaces nothing.
 func (o ManifestOutput) OnRemove() OnRemovePtrOutput {
 	return o.ApplyT(func(v *Manifest) OnRemovePtrOutput { return v.OnRemove }).(OnRemovePtrOutput)
 }
@@ -252,7 +252,7 @@ func (o ManifestOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *Manifest) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
 }
 
-// The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret.
+// The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
 func (o ManifestOutput) Yaml() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Manifest) pulumi.StringPtrOutput { return v.Yaml }).(pulumi.StringPtrOutput)
 }

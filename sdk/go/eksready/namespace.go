@@ -18,7 +18,7 @@ type Namespace struct {
 
 	// The AWS account that holds the resource. Credentials for another account are refused.
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
-	// Annotations. They change in place.
+	// Annotations. Defaults to none. They change in place.
 	Annotations pulumi.StringMapOutput `pulumi:"annotations"`
 	// Matches a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
@@ -26,13 +26,13 @@ type Namespace struct {
 	ClusterIdentifier pulumi.StringOutput `pulumi:"clusterIdentifier"`
 	// The cluster's name.
 	ClusterName pulumi.StringOutput `pulumi:"clusterName"`
-	// How long a deletion may make no progress before it counts as stuck.
+	// How long a deletion may make no progress before it counts as stuck. A change replaces nothing.
 	GracePeriod pulumi.StringPtrOutput `pulumi:"gracePeriod"`
-	// Labels. They change in place.
+	// Labels. Defaults to none. They change in place.
 	Labels pulumi.StringMapOutput `pulumi:"labels"`
 	// The namespace's name.
 	Name pulumi.StringOutput `pulumi:"name"`
-	// What to do when the deletion is stuck.
+	// What to do when the deletion is stuck. A change replaces nothing.
 	OnStuck OnStuckPtrOutput `pulumi:"onStuck"`
 	// The AWS region that holds the resource. Settings for another region are refused.
 	Region pulumi.StringOutput `pulumi:"region"`
@@ -94,37 +94,37 @@ func NamespaceExists(ctx *pulumi.Context,
 }
 
 type namespaceArgs struct {
-	// Annotations. They change in place.
+	// Annotations. Defaults to none. They change in place.
 	Annotations map[string]string `pulumi:"annotations"`
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
 	ClusterIdentifier *string `pulumi:"clusterIdentifier"`
 	// The cluster's name. A change replaces the resource.
 	ClusterName string `pulumi:"clusterName"`
-	// How long a deletion may make no progress before it counts as stuck. Defaults to `2m`.
+	// How long a deletion may make no progress before it counts as stuck. A change replaces nothing. Defaults to `2m`.
 	GracePeriod *string `pulumi:"gracePeriod"`
-	// Labels. They change in place.
+	// Labels. Defaults to none. They change in place.
 	Labels map[string]string `pulumi:"labels"`
 	// The namespace's name. A change replaces the resource.
 	Name string `pulumi:"name"`
-	// What to do when the deletion is stuck. Defaults to `clear`.
+	// What to do when the deletion is stuck. A change replaces nothing. Defaults to `clear`.
 	OnStuck *OnStuck `pulumi:"onStuck"`
 }
 
 // The set of arguments for constructing a Namespace resource.
 type NamespaceArgs struct {
-	// Annotations. They change in place.
+	// Annotations. Defaults to none. They change in place.
 	Annotations pulumi.StringMapInput
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
 	ClusterIdentifier pulumi.StringPtrInput
 	// The cluster's name. A change replaces the resource.
 	ClusterName pulumi.StringInput
-	// How long a deletion may make no progress before it counts as stuck. Defaults to `2m`.
+	// How long a deletion may make no progress before it counts as stuck. A change replaces nothing. Defaults to `2m`.
 	GracePeriod pulumi.StringPtrInput
-	// Labels. They change in place.
+	// Labels. Defaults to none. They change in place.
 	Labels pulumi.StringMapInput
 	// The namespace's name. A change replaces the resource.
 	Name pulumi.StringInput
-	// What to do when the deletion is stuck. Defaults to `clear`.
+	// What to do when the deletion is stuck. A change replaces nothing. Defaults to `clear`.
 	OnStuck OnStuckPtrInput
 }
 
@@ -220,7 +220,7 @@ func (o NamespaceOutput) AccountId() pulumi.StringOutput {
 	return o.ApplyT(func(v *Namespace) pulumi.StringOutput { return v.AccountId }).(pulumi.StringOutput)
 }
 
-// Annotations. They change in place.
+// Annotations. Defaults to none. They change in place.
 func (o NamespaceOutput) Annotations() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *Namespace) pulumi.StringMapOutput { return v.Annotations }).(pulumi.StringMapOutput)
 }
@@ -240,12 +240,12 @@ func (o NamespaceOutput) ClusterName() pulumi.StringOutput {
 	return o.ApplyT(func(v *Namespace) pulumi.StringOutput { return v.ClusterName }).(pulumi.StringOutput)
 }
 
-// How long a deletion may make no progress before it counts as stuck.
+// How long a deletion may make no progress before it counts as stuck. A change replaces nothing.
 func (o NamespaceOutput) GracePeriod() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Namespace) pulumi.StringPtrOutput { return v.GracePeriod }).(pulumi.StringPtrOutput)
 }
 
-// Labels. They change in place.
+// Labels. Defaults to none. They change in place.
 func (o NamespaceOutput) Labels() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *Namespace) pulumi.StringMapOutput { return v.Labels }).(pulumi.StringMapOutput)
 }
@@ -255,7 +255,7 @@ func (o NamespaceOutput) Name() pulumi.StringOutput {
 	return o.ApplyT(func(v *Namespace) pulumi.StringOutput { return v.Name }).(pulumi.StringOutput)
 }
 
-// What to do when the deletion is stuck.
+// What to do when the deletion is stuck. A change replaces nothing.
 func (o NamespaceOutput) OnStuck() OnStuckPtrOutput {
 	return o.ApplyT(func(v *Namespace) OnStuckPtrOutput { return v.OnStuck }).(OnStuckPtrOutput)
 }

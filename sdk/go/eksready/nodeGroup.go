@@ -64,9 +64,9 @@ type nodeGroupArgs struct {
 	ExtraVolumes []ExtraVolume `pulumi:"extraVolumes"`
 	// Set it to true to let a roll break disruption budgets. Defaults to false.
 	ForceUpdateVersion *bool `pulumi:"forceUpdateVersion"`
-	// Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
+	// Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
 	GatesReadiness *bool `pulumi:"gatesReadiness"`
-	// A permissions boundary and a path for the role.
+	// A permissions boundary and a path for the role. Defaults to none. A change of path replaces the role, and what uses it.
 	Iam *IamSettings `pulumi:"iam"`
 	// How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
 	ImdsHopLimit *int `pulumi:"imdsHopLimit"`
@@ -74,7 +74,7 @@ type nodeGroupArgs struct {
 	InstanceStore *InstanceStore `pulumi:"instanceStore"`
 	// EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
 	InstanceTypes []string `pulumi:"instanceTypes"`
-	// Kubernetes labels for the nodes. They change in place.
+	// Kubernetes labels for the nodes. Defaults to none. They change in place.
 	Labels map[string]string `pulumi:"labels"`
 	// A launch template of your own, in place of the settings that make one. Defaults to none. Another template replaces the group; another version rolls it.
 	LaunchTemplate *LaunchTemplateReference `pulumi:"launchTemplate"`
@@ -88,23 +88,23 @@ type nodeGroupArgs struct {
 	NodeadmExtraOptions []UserDataPart `pulumi:"nodeadmExtraOptions"`
 	// The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
 	OperatingSystem *OperatingSystem `pulumi:"operatingSystem"`
-	// How the barrier decides that the nodes work. Of the timeouts, it reads compute.
+	// How the barrier decides that the nodes work. Of the timeouts, it reads compute. Each setting has a default. A change replaces nothing.
 	Readiness *ClusterReadiness `pulumi:"readiness"`
 	// The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
 	ReleaseVersion *string `pulumi:"releaseVersion"`
-	// More permissions for the role that is made for the group. They change in place.
+	// More permissions for the role that is made for the group. Defaults to none. They change in place.
 	Role *RolePolicies `pulumi:"role"`
 	// The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
 	RootVolume *Volume `pulumi:"rootVolume"`
-	// The group's size. It changes in place.
+	// The group's size. It changes in place. Defaults to one node, and at most two.
 	ScalingConfig *ScalingConfig `pulumi:"scalingConfig"`
 	// Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
 	SecurityGroupIds []string `pulumi:"securityGroupIds"`
 	// Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
 	SubnetIds []string `pulumi:"subnetIds"`
-	// Tags for the group, and for its instances, volumes and interfaces. A change rolls the nodes.
+	// Tags for the group, and for its instances, volumes and interfaces. Defaults to none. A change rolls the nodes.
 	Tags map[string]string `pulumi:"tags"`
-	// Kubernetes taints for the nodes. They change in place.
+	// Kubernetes taints for the nodes. Defaults to none. They change in place.
 	Taints []Taint `pulumi:"taints"`
 	// How many nodes a roll takes at once. Defaults to one. It changes in place.
 	UpdateConfig *UpdateConfig `pulumi:"updateConfig"`
@@ -134,9 +134,9 @@ type NodeGroupArgs struct {
 	ExtraVolumes ExtraVolumeArrayInput
 	// Set it to true to let a roll break disruption budgets. Defaults to false.
 	ForceUpdateVersion pulumi.BoolPtrInput
-	// Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
+	// Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
 	GatesReadiness pulumi.BoolPtrInput
-	// A permissions boundary and a path for the role.
+	// A permissions boundary and a path for the role. Defaults to none. A change of path replaces the role, and what uses it.
 	Iam IamSettingsPtrInput
 	// How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
 	ImdsHopLimit pulumi.IntPtrInput
@@ -144,7 +144,7 @@ type NodeGroupArgs struct {
 	InstanceStore InstanceStorePtrInput
 	// EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
 	InstanceTypes pulumi.StringArrayInput
-	// Kubernetes labels for the nodes. They change in place.
+	// Kubernetes labels for the nodes. Defaults to none. They change in place.
 	Labels pulumi.StringMapInput
 	// A launch template of your own, in place of the settings that make one. Defaults to none. Another template replaces the group; another version rolls it.
 	LaunchTemplate *LaunchTemplateReferenceArgs
@@ -158,23 +158,23 @@ type NodeGroupArgs struct {
 	NodeadmExtraOptions UserDataPartArrayInput
 	// The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
 	OperatingSystem OperatingSystemPtrInput
-	// How the barrier decides that the nodes work. Of the timeouts, it reads compute.
+	// How the barrier decides that the nodes work. Of the timeouts, it reads compute. Each setting has a default. A change replaces nothing.
 	Readiness ClusterReadinessPtrInput
 	// The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
 	ReleaseVersion pulumi.StringPtrInput
-	// More permissions for the role that is made for the group. They change in place.
+	// More permissions for the role that is made for the group. Defaults to none. They change in place.
 	Role RolePoliciesPtrInput
 	// The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
 	RootVolume VolumePtrInput
-	// The group's size. It changes in place.
+	// The group's size. It changes in place. Defaults to one node, and at most two.
 	ScalingConfig ScalingConfigPtrInput
 	// Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
 	SecurityGroupIds pulumi.StringArrayInput
 	// Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
 	SubnetIds pulumi.StringArrayInput
-	// Tags for the group, and for its instances, volumes and interfaces. A change rolls the nodes.
+	// Tags for the group, and for its instances, volumes and interfaces. Defaults to none. A change rolls the nodes.
 	Tags pulumi.StringMapInput
-	// Kubernetes taints for the nodes. They change in place.
+	// Kubernetes taints for the nodes. Defaults to none. They change in place.
 	Taints TaintArrayInput
 	// How many nodes a roll takes at once. Defaults to one. It changes in place.
 	UpdateConfig UpdateConfigPtrInput

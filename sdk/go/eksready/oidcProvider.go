@@ -18,7 +18,7 @@ type OidcProvider struct {
 
 	// The AWS account that holds the resource. Credentials for another account are refused.
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
-	// Set it to true to take over the provider if the account already has it. Defaults to false.
+	// Set it to true to take over the provider if the account already has it. Defaults to false. A change replaces nothing.
 	Adopt pulumi.BoolPtrOutput `pulumi:"adopt"`
 	// The provider's ARN.
 	Arn pulumi.StringOutput `pulumi:"arn"`
@@ -32,7 +32,7 @@ type OidcProvider struct {
 	Region pulumi.StringOutput `pulumi:"region"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
-	// Tags for the provider. They change in place.
+	// Tags for the provider. Defaults to none. They change in place.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
 }
 
@@ -85,21 +85,21 @@ func OidcProviderExists(ctx *pulumi.Context,
 }
 
 type oidcProviderArgs struct {
-	// Set it to true to take over the provider if the account already has it. Defaults to false.
+	// Set it to true to take over the provider if the account already has it. Defaults to false. A change replaces nothing.
 	Adopt *bool `pulumi:"adopt"`
 	// The cluster's oidcIssuer output. A change replaces the resource.
 	Issuer string `pulumi:"issuer"`
-	// Tags for the provider. They change in place.
+	// Tags for the provider. Defaults to none. They change in place.
 	Tags map[string]string `pulumi:"tags"`
 }
 
 // The set of arguments for constructing a OidcProvider resource.
 type OidcProviderArgs struct {
-	// Set it to true to take over the provider if the account already has it. Defaults to false.
+	// Set it to true to take over the provider if the account already has it. Defaults to false. A change replaces nothing.
 	Adopt pulumi.BoolPtrInput
 	// The cluster's oidcIssuer output. A change replaces the resource.
 	Issuer pulumi.StringInput
-	// Tags for the provider. They change in place.
+	// Tags for the provider. Defaults to none. They change in place.
 	Tags pulumi.StringMapInput
 }
 
@@ -195,7 +195,7 @@ func (o OidcProviderOutput) AccountId() pulumi.StringOutput {
 	return o.ApplyT(func(v *OidcProvider) pulumi.StringOutput { return v.AccountId }).(pulumi.StringOutput)
 }
 
-// Set it to true to take over the provider if the account already has it. Defaults to false.
+// Set it to true to take over the provider if the account already has it. Defaults to false. A change replaces nothing.
 func (o OidcProviderOutput) Adopt() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *OidcProvider) pulumi.BoolPtrOutput { return v.Adopt }).(pulumi.BoolPtrOutput)
 }
@@ -230,7 +230,7 @@ func (o OidcProviderOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *OidcProvider) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
 }
 
-// Tags for the provider. They change in place.
+// Tags for the provider. Defaults to none. They change in place.
 func (o OidcProviderOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *OidcProvider) pulumi.StringMapOutput { return v.Tags }).(pulumi.StringMapOutput)
 }

@@ -27,7 +27,7 @@ type PlacementGroup struct {
 	Region pulumi.StringOutput `pulumi:"region"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
-	// Tags for the group. They change in place.
+	// Tags for the group. Defaults to none. They change in place.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
 }
 
@@ -81,7 +81,7 @@ type placementGroupArgs struct {
 	Name *string `pulumi:"name"`
 	// The start of the generated name, unique in the account and region. Defaults to the resource's name. It is read at creation only: a later change does nothing.
 	NamePrefix *string `pulumi:"namePrefix"`
-	// Tags for the group. They change in place.
+	// Tags for the group. Defaults to none. They change in place.
 	Tags map[string]string `pulumi:"tags"`
 }
 
@@ -91,7 +91,7 @@ type PlacementGroupArgs struct {
 	Name pulumi.StringPtrInput
 	// The start of the generated name, unique in the account and region. Defaults to the resource's name. It is read at creation only: a later change does nothing.
 	NamePrefix pulumi.StringPtrInput
-	// Tags for the group. They change in place.
+	// Tags for the group. Defaults to none. They change in place.
 	Tags pulumi.StringMapInput
 }
 
@@ -212,7 +212,7 @@ func (o PlacementGroupOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *PlacementGroup) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
 }
 
-// Tags for the group. They change in place.
+// Tags for the group. Defaults to none. They change in place.
 func (o PlacementGroupOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *PlacementGroup) pulumi.StringMapOutput { return v.Tags }).(pulumi.StringMapOutput)
 }

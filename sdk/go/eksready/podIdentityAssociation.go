@@ -36,7 +36,7 @@ type PodIdentityAssociation struct {
 	RoleArn pulumi.StringOutput `pulumi:"roleArn"`
 	// The service account's name. It need not exist yet.
 	ServiceAccount pulumi.StringOutput `pulumi:"serviceAccount"`
-	// Tags for the association. They change in place.
+	// Tags for the association. Defaults to none. They change in place.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
 }
 
@@ -108,7 +108,7 @@ type podIdentityAssociationArgs struct {
 	RoleArn string `pulumi:"roleArn"`
 	// The service account's name. It need not exist yet. A change replaces the resource.
 	ServiceAccount string `pulumi:"serviceAccount"`
-	// Tags for the association. They change in place.
+	// Tags for the association. Defaults to none. They change in place.
 	Tags map[string]string `pulumi:"tags"`
 }
 
@@ -124,7 +124,7 @@ type PodIdentityAssociationArgs struct {
 	RoleArn pulumi.StringInput
 	// The service account's name. It need not exist yet. A change replaces the resource.
 	ServiceAccount pulumi.StringInput
-	// Tags for the association. They change in place.
+	// Tags for the association. Defaults to none. They change in place.
 	Tags pulumi.StringMapInput
 }
 
@@ -265,7 +265,7 @@ func (o PodIdentityAssociationOutput) ServiceAccount() pulumi.StringOutput {
 	return o.ApplyT(func(v *PodIdentityAssociation) pulumi.StringOutput { return v.ServiceAccount }).(pulumi.StringOutput)
 }
 
-// Tags for the association. They change in place.
+// Tags for the association. Defaults to none. They change in place.
 func (o PodIdentityAssociationOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *PodIdentityAssociation) pulumi.StringMapOutput { return v.Tags }).(pulumi.StringMapOutput)
 }

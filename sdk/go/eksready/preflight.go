@@ -15,13 +15,13 @@ import (
 type Preflight struct {
 	pulumi.CustomResourceState
 
-	// Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none.
+	// Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none. They change in place.
 	AccessEntries ClusterAccessEntryMapOutput `pulumi:"accessEntries"`
 	// The AWS account that holds the resource. Credentials for another account are refused.
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
-	// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode.
+	// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode. Adding or removing one replaces nothing.
 	Addons ClusterAddonMapOutput `pulumi:"addons"`
-	// A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
+	// A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on. Defaults to none. A change is refused in preview.
 	Adopt ClusterAdoptionPtrOutput `pulumi:"adopt"`
 	// Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
 	AuthenticationMode AuthenticationModeOutput `pulumi:"authenticationMode"`
@@ -33,7 +33,7 @@ type Preflight struct {
 	ClusterSecurityGroupTags pulumi.StringMapOutput `pulumi:"clusterSecurityGroupTags"`
 	// Who provides the pod network. A change to none leaves the VPC CNI's software, and is refused while nodes may need its permissions.
 	Cni CNIPtrOutput `pulumi:"cni"`
-	// Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it.
+	// Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. A change replaces nothing.
 	CreateOidcProvider pulumi.BoolPtrOutput `pulumi:"createOidcProvider"`
 	// Whether whoever first deploys the cluster gets an administrator's access entry. Defaults to true, unless the cluster is adopted. It changes in place.
 	CreatorAdmin pulumi.BoolPtrOutput `pulumi:"creatorAdmin"`
@@ -49,33 +49,33 @@ type Preflight struct {
 	EndpointPrivateAccess pulumi.BoolOutput `pulumi:"endpointPrivateAccess"`
 	// Whether the API server can be reached from the internet. It changes in place.
 	EndpointPublicAccess pulumi.BoolOutput `pulumi:"endpointPublicAccess"`
-	// Fargate profiles by key, made one at a time. Defaults to none.
+	// Fargate profiles by key, made one at a time. Defaults to none. Adding or removing one replaces no other.
 	FargateProfiles ClusterFargateProfileMapOutput `pulumi:"fargateProfiles"`
 	// Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
 	ForceUpdateVersion pulumi.BoolPtrOutput `pulumi:"forceUpdateVersion"`
-	// A permissions boundary and a path for every role that is made. A change of path is refused in preview.
+	// A permissions boundary and a path for every role that is made. Defaults to none. A change of path is refused in preview.
 	Iam IamSettingsPtrOutput `pulumi:"iam"`
 	// The address family of pods and Services.
 	IpFamily IPFamilyOutput `pulumi:"ipFamily"`
-	// What Karpenter needs in AWS. Defaults to nothing.
+	// What Karpenter needs in AWS. Defaults to nothing. A change rolls no node.
 	Karpenter ClusterKarpenterPtrOutput `pulumi:"karpenter"`
 	// The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks.
 	KubernetesServiceIpAddressRange pulumi.StringOutput `pulumi:"kubernetesServiceIpAddressRange"`
-	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
+	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
 	LogGroup ClusterLogGroupPtrOutput `pulumi:"logGroup"`
-	// Kubernetes objects by key, applied before or after compute. Defaults to none.
+	// Kubernetes objects by key, applied before or after compute. Defaults to none. They change in place.
 	Manifests ClusterManifestMapOutput `pulumi:"manifests"`
 	// The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
 	Name pulumi.StringOutput `pulumi:"name"`
-	// Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
+	// Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none. Adding or removing one rolls no other.
 	NodeGroups ClusterNodeGroupMapOutput `pulumi:"nodeGroups"`
-	// Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false.
+	// Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false. A change replaces nothing.
 	NodeGroupsOnly pulumi.BoolPtrOutput `pulumi:"nodeGroupsOnly"`
 	// Subnets for pods, one in each zone that has nodes, by the VPC CNI's custom networking. By default pods use their node's. Only new nodes follow a change.
 	PodSubnetIds pulumi.StringArrayOutput `pulumi:"podSubnetIds"`
 	// The addresses that may use the public endpoint. They change in place.
 	PublicAccessCidrs pulumi.StringArrayOutput `pulumi:"publicAccessCidrs"`
-	// How the barriers decide that the cluster works.
+	// How the barriers decide that the cluster works. Each setting has a default. A change replaces nothing.
 	Readiness ClusterReadinessPtrOutput `pulumi:"readiness"`
 	// The AWS region that holds the resource. Settings for another region are refused.
 	Region pulumi.StringOutput `pulumi:"region"`
@@ -83,15 +83,15 @@ type Preflight struct {
 	Revision pulumi.StringOutput `pulumi:"revision"`
 	// More security groups for the control plane. They change in place.
 	SecurityGroupIds pulumi.StringArrayOutput `pulumi:"securityGroupIds"`
-	// Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none.
+	// Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none. They change in place.
 	SecurityGroupRules ClusterSecurityGroupRuleMapOutput `pulumi:"securityGroupRules"`
 	// A role of your own for the control plane. Defaults to one made for it. A change is refused in preview.
 	ServiceRoleArn pulumi.StringPtrOutput `pulumi:"serviceRoleArn"`
 	// Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
 	SubnetIds pulumi.StringArrayOutput `pulumi:"subnetIds"`
-	// Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
+	// Tags for the cluster and everything made for it, except instances and volumes. Defaults to none. A change rolls no node.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
-	// What a destroy does with what the cluster's workloads made in AWS.
+	// What a destroy does with what the cluster's workloads made in AWS. Each setting has a default. A change replaces nothing.
 	Teardown ClusterTeardownPtrOutput `pulumi:"teardown"`
 	// What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
 	UpgradePolicy UpgradePolicyOutput `pulumi:"upgradePolicy"`
@@ -147,11 +147,11 @@ func PreflightExists(ctx *pulumi.Context,
 }
 
 type preflightArgs struct {
-	// Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none.
+	// Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none. They change in place.
 	AccessEntries map[string]ClusterAccessEntry `pulumi:"accessEntries"`
-	// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode.
+	// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode. Adding or removing one replaces nothing.
 	Addons map[string]ClusterAddon `pulumi:"addons"`
-	// A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
+	// A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on. Defaults to none. A change is refused in preview.
 	Adopt *ClusterAdoption `pulumi:"adopt"`
 	// Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
 	AuthenticationMode *AuthenticationMode `pulumi:"authenticationMode"`
@@ -161,7 +161,7 @@ type preflightArgs struct {
 	ClusterSecurityGroupTags map[string]string `pulumi:"clusterSecurityGroupTags"`
 	// Who provides the pod network. A change to none leaves the VPC CNI's software, and is refused while nodes may need its permissions. Defaults to `vpc-cni`. It must be a plain value, not an output.
 	Cni *CNI `pulumi:"cni"`
-	// Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. It must be a plain value, not an output.
+	// Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. A change replaces nothing. It must be a plain value, not an output.
 	CreateOidcProvider *bool `pulumi:"createOidcProvider"`
 	// Whether whoever first deploys the cluster gets an administrator's access entry. Defaults to true, unless the cluster is adopted. It changes in place. It must be a plain value, not an output.
 	CreatorAdmin *bool `pulumi:"creatorAdmin"`
@@ -175,45 +175,45 @@ type preflightArgs struct {
 	EndpointPrivateAccess *bool `pulumi:"endpointPrivateAccess"`
 	// Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
 	EndpointPublicAccess *bool `pulumi:"endpointPublicAccess"`
-	// Fargate profiles by key, made one at a time. Defaults to none.
+	// Fargate profiles by key, made one at a time. Defaults to none. Adding or removing one replaces no other.
 	FargateProfiles map[string]ClusterFargateProfile `pulumi:"fargateProfiles"`
 	// Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
 	ForceUpdateVersion *bool `pulumi:"forceUpdateVersion"`
-	// A permissions boundary and a path for every role that is made. A change of path is refused in preview.
+	// A permissions boundary and a path for every role that is made. Defaults to none. A change of path is refused in preview.
 	Iam *IamSettings `pulumi:"iam"`
 	// The address family of pods and Services. Defaults to `ipv4`. It cannot change: an edit is refused in preview.
 	IpFamily *IPFamily `pulumi:"ipFamily"`
-	// What Karpenter needs in AWS. Defaults to nothing.
+	// What Karpenter needs in AWS. Defaults to nothing. A change rolls no node.
 	Karpenter *ClusterKarpenter `pulumi:"karpenter"`
 	// The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
 	KubernetesServiceIpAddressRange *string `pulumi:"kubernetesServiceIpAddressRange"`
-	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
+	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
 	LogGroup *ClusterLogGroup `pulumi:"logGroup"`
-	// Kubernetes objects by key, applied before or after compute. Defaults to none.
+	// Kubernetes objects by key, applied before or after compute. Defaults to none. They change in place.
 	Manifests map[string]ClusterManifest `pulumi:"manifests"`
 	// The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
 	Name *string `pulumi:"name"`
-	// Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
+	// Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none. Adding or removing one rolls no other.
 	NodeGroups map[string]ClusterNodeGroup `pulumi:"nodeGroups"`
-	// Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false.
+	// Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false. A change replaces nothing.
 	NodeGroupsOnly *bool `pulumi:"nodeGroupsOnly"`
 	// Subnets for pods, one in each zone that has nodes, by the VPC CNI's custom networking. By default pods use their node's. Only new nodes follow a change.
 	PodSubnetIds []string `pulumi:"podSubnetIds"`
 	// The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
 	PublicAccessCidrs []string `pulumi:"publicAccessCidrs"`
-	// How the barriers decide that the cluster works.
+	// How the barriers decide that the cluster works. Each setting has a default. A change replaces nothing.
 	Readiness *ClusterReadiness `pulumi:"readiness"`
 	// More security groups for the control plane. They change in place. Defaults to `[]`.
 	SecurityGroupIds []string `pulumi:"securityGroupIds"`
-	// Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none.
+	// Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none. They change in place.
 	SecurityGroupRules map[string]ClusterSecurityGroupRule `pulumi:"securityGroupRules"`
 	// A role of your own for the control plane. Defaults to one made for it. A change is refused in preview.
 	ServiceRoleArn *string `pulumi:"serviceRoleArn"`
 	// Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
 	SubnetIds []string `pulumi:"subnetIds"`
-	// Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
+	// Tags for the cluster and everything made for it, except instances and volumes. Defaults to none. A change rolls no node.
 	Tags map[string]string `pulumi:"tags"`
-	// What a destroy does with what the cluster's workloads made in AWS.
+	// What a destroy does with what the cluster's workloads made in AWS. Each setting has a default. A change replaces nothing.
 	Teardown *ClusterTeardown `pulumi:"teardown"`
 	// What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
 	UpgradePolicy *UpgradePolicy `pulumi:"upgradePolicy"`
@@ -223,11 +223,11 @@ type preflightArgs struct {
 
 // The set of arguments for constructing a Preflight resource.
 type PreflightArgs struct {
-	// Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none.
+	// Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none. They change in place.
 	AccessEntries map[string]ClusterAccessEntryArgs
-	// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode.
+	// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode. Adding or removing one replaces nothing.
 	Addons map[string]ClusterAddonArgs
-	// A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
+	// A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on. Defaults to none. A change is refused in preview.
 	Adopt *ClusterAdoptionArgs
 	// Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
 	AuthenticationMode AuthenticationModePtrInput
@@ -237,7 +237,7 @@ type PreflightArgs struct {
 	ClusterSecurityGroupTags pulumi.StringMapInput
 	// Who provides the pod network. A change to none leaves the VPC CNI's software, and is refused while nodes may need its permissions. Defaults to `vpc-cni`. It must be a plain value, not an output.
 	Cni *CNI
-	// Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. It must be a plain value, not an output.
+	// Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. A change replaces nothing. It must be a plain value, not an output.
 	CreateOidcProvider *bool
 	// Whether whoever first deploys the cluster gets an administrator's access entry. Defaults to true, unless the cluster is adopted. It changes in place. It must be a plain value, not an output.
 	CreatorAdmin *bool
@@ -251,45 +251,45 @@ type PreflightArgs struct {
 	EndpointPrivateAccess pulumi.BoolPtrInput
 	// Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
 	EndpointPublicAccess pulumi.BoolPtrInput
-	// Fargate profiles by key, made one at a time. Defaults to none.
+	// Fargate profiles by key, made one at a time. Defaults to none. Adding or removing one replaces no other.
 	FargateProfiles map[string]ClusterFargateProfileArgs
 	// Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
 	ForceUpdateVersion pulumi.BoolPtrInput
-	// A permissions boundary and a path for every role that is made. A change of path is refused in preview.
+	// A permissions boundary and a path for every role that is made. Defaults to none. A change of path is refused in preview.
 	Iam IamSettingsPtrInput
 	// The address family of pods and Services. Defaults to `ipv4`. It cannot change: an edit is refused in preview.
 	IpFamily IPFamilyPtrInput
-	// What Karpenter needs in AWS. Defaults to nothing.
+	// What Karpenter needs in AWS. Defaults to nothing. A change rolls no node.
 	Karpenter *ClusterKarpenterArgs
 	// The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
 	KubernetesServiceIpAddressRange pulumi.StringPtrInput
-	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
+	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
 	LogGroup ClusterLogGroupPtrInput
-	// Kubernetes objects by key, applied before or after compute. Defaults to none.
+	// Kubernetes objects by key, applied before or after compute. Defaults to none. They change in place.
 	Manifests map[string]ClusterManifestArgs
 	// The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
 	Name pulumi.StringPtrInput
-	// Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
+	// Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none. Adding or removing one rolls no other.
 	NodeGroups map[string]ClusterNodeGroupArgs
-	// Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false.
+	// Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false. A change replaces nothing.
 	NodeGroupsOnly pulumi.BoolPtrInput
 	// Subnets for pods, one in each zone that has nodes, by the VPC CNI's custom networking. By default pods use their node's. Only new nodes follow a change.
 	PodSubnetIds pulumi.StringArrayInput
 	// The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
 	PublicAccessCidrs pulumi.StringArrayInput
-	// How the barriers decide that the cluster works.
+	// How the barriers decide that the cluster works. Each setting has a default. A change replaces nothing.
 	Readiness ClusterReadinessPtrInput
 	// More security groups for the control plane. They change in place. Defaults to `[]`.
 	SecurityGroupIds pulumi.StringArrayInput
-	// Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none.
+	// Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none. They change in place.
 	SecurityGroupRules map[string]ClusterSecurityGroupRuleArgs
 	// A role of your own for the control plane. Defaults to one made for it. A change is refused in preview.
 	ServiceRoleArn pulumi.StringPtrInput
 	// Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
 	SubnetIds pulumi.StringArrayInput
-	// Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
+	// Tags for the cluster and everything made for it, except instances and volumes. Defaults to none. A change rolls no node.
 	Tags pulumi.StringMapInput
-	// What a destroy does with what the cluster's workloads made in AWS.
+	// What a destroy does with what the cluster's workloads made in AWS. Each setting has a default. A change replaces nothing.
 	Teardown ClusterTeardownPtrInput
 	// What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
 	UpgradePolicy UpgradePolicyPtrInput
@@ -384,7 +384,7 @@ func (o PreflightOutput) ToPreflightOutputWithContext(ctx context.Context) Prefl
 	return o
 }
 
-// Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none.
+// Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none. They change in place.
 func (o PreflightOutput) AccessEntries() ClusterAccessEntryMapOutput {
 	return o.ApplyT(func(v *Preflight) ClusterAccessEntryMapOutput { return v.AccessEntries }).(ClusterAccessEntryMapOutput)
 }
@@ -394,12 +394,12 @@ func (o PreflightOutput) AccountId() pulumi.StringOutput {
 	return o.ApplyT(func(v *Preflight) pulumi.StringOutput { return v.AccountId }).(pulumi.StringOutput)
 }
 
-// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode.
+// EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode. Adding or removing one replaces nothing.
 func (o PreflightOutput) Addons() ClusterAddonMapOutput {
 	return o.ApplyT(func(v *Preflight) ClusterAddonMapOutput { return v.Addons }).(ClusterAddonMapOutput)
 }
 
-// A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
+// A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on. Defaults to none. A change is refused in preview.
 func (o PreflightOutput) Adopt() ClusterAdoptionPtrOutput {
 	return o.ApplyT(func(v *Preflight) ClusterAdoptionPtrOutput { return v.Adopt }).(ClusterAdoptionPtrOutput)
 }
@@ -429,7 +429,7 @@ func (o PreflightOutput) Cni() CNIPtrOutput {
 	return o.ApplyT(func(v *Preflight) CNIPtrOutput { return v.Cni }).(CNIPtrOutput)
 }
 
-// Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it.
+// Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. A change replaces nothing.
 func (o PreflightOutput) CreateOidcProvider() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Preflight) pulumi.BoolPtrOutput { return v.CreateOidcProvider }).(pulumi.BoolPtrOutput)
 }
@@ -469,7 +469,7 @@ func (o PreflightOutput) EndpointPublicAccess() pulumi.BoolOutput {
 	return o.ApplyT(func(v *Preflight) pulumi.BoolOutput { return v.EndpointPublicAccess }).(pulumi.BoolOutput)
 }
 
-// Fargate profiles by key, made one at a time. Defaults to none.
+// Fargate profiles by key, made one at a time. Defaults to none. Adding or removing one replaces no other.
 func (o PreflightOutput) FargateProfiles() ClusterFargateProfileMapOutput {
 	return o.ApplyT(func(v *Preflight) ClusterFargateProfileMapOutput { return v.FargateProfiles }).(ClusterFargateProfileMapOutput)
 }
@@ -479,7 +479,7 @@ func (o PreflightOutput) ForceUpdateVersion() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Preflight) pulumi.BoolPtrOutput { return v.ForceUpdateVersion }).(pulumi.BoolPtrOutput)
 }
 
-// A permissions boundary and a path for every role that is made. A change of path is refused in preview.
+// A permissions boundary and a path for every role that is made. Defaults to none. A change of path is refused in preview.
 func (o PreflightOutput) Iam() IamSettingsPtrOutput {
 	return o.ApplyT(func(v *Preflight) IamSettingsPtrOutput { return v.Iam }).(IamSettingsPtrOutput)
 }
@@ -489,7 +489,7 @@ func (o PreflightOutput) IpFamily() IPFamilyOutput {
 	return o.ApplyT(func(v *Preflight) IPFamilyOutput { return v.IpFamily }).(IPFamilyOutput)
 }
 
-// What Karpenter needs in AWS. Defaults to nothing.
+// What Karpenter needs in AWS. Defaults to nothing. A change rolls no node.
 func (o PreflightOutput) Karpenter() ClusterKarpenterPtrOutput {
 	return o.ApplyT(func(v *Preflight) ClusterKarpenterPtrOutput { return v.Karpenter }).(ClusterKarpenterPtrOutput)
 }
@@ -499,12 +499,12 @@ func (o PreflightOutput) KubernetesServiceIpAddressRange() pulumi.StringOutput {
 	return o.ApplyT(func(v *Preflight) pulumi.StringOutput { return v.KubernetesServiceIpAddressRange }).(pulumi.StringOutput)
 }
 
-// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
+// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
 func (o PreflightOutput) LogGroup() ClusterLogGroupPtrOutput {
 	return o.ApplyT(func(v *Preflight) ClusterLogGroupPtrOutput { return v.LogGroup }).(ClusterLogGroupPtrOutput)
 }
 
-// Kubernetes objects by key, applied before or after compute. Defaults to none.
+// Kubernetes objects by key, applied before or after compute. Defaults to none. They change in place.
 func (o PreflightOutput) Manifests() ClusterManifestMapOutput {
 	return o.ApplyT(func(v *Preflight) ClusterManifestMapOutput { return v.Manifests }).(ClusterManifestMapOutput)
 }
@@ -514,12 +514,12 @@ func (o PreflightOutput) Name() pulumi.StringOutput {
 	return o.ApplyT(func(v *Preflight) pulumi.StringOutput { return v.Name }).(pulumi.StringOutput)
 }
 
-// Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
+// Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none. Adding or removing one rolls no other.
 func (o PreflightOutput) NodeGroups() ClusterNodeGroupMapOutput {
 	return o.ApplyT(func(v *Preflight) ClusterNodeGroupMapOutput { return v.NodeGroups }).(ClusterNodeGroupMapOutput)
 }
 
-// Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false.
+// Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false. A change replaces nothing.
 func (o PreflightOutput) NodeGroupsOnly() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Preflight) pulumi.BoolPtrOutput { return v.NodeGroupsOnly }).(pulumi.BoolPtrOutput)
 }
@@ -534,7 +534,7 @@ func (o PreflightOutput) PublicAccessCidrs() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *Preflight) pulumi.StringArrayOutput { return v.PublicAccessCidrs }).(pulumi.StringArrayOutput)
 }
 
-// How the barriers decide that the cluster works.
+// How the barriers decide that the cluster works. Each setting has a default. A change replaces nothing.
 func (o PreflightOutput) Readiness() ClusterReadinessPtrOutput {
 	return o.ApplyT(func(v *Preflight) ClusterReadinessPtrOutput { return v.Readiness }).(ClusterReadinessPtrOutput)
 }
@@ -554,7 +554,7 @@ func (o PreflightOutput) SecurityGroupIds() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *Preflight) pulumi.StringArrayOutput { return v.SecurityGroupIds }).(pulumi.StringArrayOutput)
 }
 
-// Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none.
+// Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none. They change in place.
 func (o PreflightOutput) SecurityGroupRules() ClusterSecurityGroupRuleMapOutput {
 	return o.ApplyT(func(v *Preflight) ClusterSecurityGroupRuleMapOutput { return v.SecurityGroupRules }).(ClusterSecurityGroupRuleMapOutput)
 }
@@ -569,12 +569,12 @@ func (o PreflightOutput) SubnetIds() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *Preflight) pulumi.StringArrayOutput { return v.SubnetIds }).(pulumi.StringArrayOutput)
 }
 
-// Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
+// Tags for the cluster and everything made for it, except instances and volumes. Defaults to none. A change rolls no node.
 func (o PreflightOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *Preflight) pulumi.StringMapOutput { return v.Tags }).(pulumi.StringMapOutput)
 }
 
-// What a destroy does with what the cluster's workloads made in AWS.
+// What a destroy does with what the cluster's workloads made in AWS. Each setting has a default. A change replaces nothing.
 func (o PreflightOutput) Teardown() ClusterTeardownPtrOutput {
 	return o.ApplyT(func(v *Preflight) ClusterTeardownPtrOutput { return v.Teardown }).(ClusterTeardownPtrOutput)
 }

@@ -33,29 +33,29 @@ func NewProvider(ctx *pulumi.Context,
 }
 
 type providerArgs struct {
-	// The only accounts to work in. Defaults to any.
+	// The only accounts to work in. Defaults to any. A change replaces nothing.
 	AllowedAccountIds []string `pulumi:"allowedAccountIds"`
-	// A role to assume for all AWS and Kubernetes calls. Defaults to none.
+	// A role to assume for all AWS and Kubernetes calls. Defaults to none. A change replaces nothing.
 	AssumeRole *AssumeRole `pulumi:"assumeRole"`
-	// Tags for everything that the provider makes; a resource's own tags win. A change updates tags in place and rolls no node.
+	// Tags for everything that the provider makes; a resource's own tags win. Defaults to none. A change updates tags in place and rolls no node.
 	DefaultTags map[string]string `pulumi:"defaultTags"`
-	// The profile of the AWS configuration files to use. Defaults to the SDK's usual credential chain.
+	// The profile of the AWS configuration files to use. Defaults to the SDK's usual credential chain. A change replaces nothing.
 	Profile *string `pulumi:"profile"`
-	// The AWS region. Defaults to that of the environment or the profile.
+	// The AWS region. Defaults to that of the environment or the profile. A change is refused by the resources that exist.
 	Region *string `pulumi:"region"`
 }
 
 // The set of arguments for constructing a Provider resource.
 type ProviderArgs struct {
-	// The only accounts to work in. Defaults to any.
+	// The only accounts to work in. Defaults to any. A change replaces nothing.
 	AllowedAccountIds pulumi.StringArrayInput
-	// A role to assume for all AWS and Kubernetes calls. Defaults to none.
+	// A role to assume for all AWS and Kubernetes calls. Defaults to none. A change replaces nothing.
 	AssumeRole AssumeRolePtrInput
-	// Tags for everything that the provider makes; a resource's own tags win. A change updates tags in place and rolls no node.
+	// Tags for everything that the provider makes; a resource's own tags win. Defaults to none. A change updates tags in place and rolls no node.
 	DefaultTags pulumi.StringMapInput
-	// The profile of the AWS configuration files to use. Defaults to the SDK's usual credential chain.
+	// The profile of the AWS configuration files to use. Defaults to the SDK's usual credential chain. A change replaces nothing.
 	Profile pulumi.StringPtrInput
-	// The AWS region. Defaults to that of the environment or the profile.
+	// The AWS region. Defaults to that of the environment or the profile. A change is refused by the resources that exist.
 	Region pulumi.StringPtrInput
 }
 

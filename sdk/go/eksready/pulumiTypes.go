@@ -17,7 +17,7 @@ var _ = internal.GetEnvOrDefault
 type AccessPolicy struct {
 	// Where the policy applies. It changes in place.
 	AccessScope AccessScope `pulumi:"accessScope"`
-	// The policy's ARN, such as arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy.
+	// The policy's ARN, such as arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy. It changes in place.
 	PolicyArn string `pulumi:"policyArn"`
 }
 
@@ -36,7 +36,7 @@ type AccessPolicyInput interface {
 type AccessPolicyArgs struct {
 	// Where the policy applies. It changes in place.
 	AccessScope AccessScopeInput `pulumi:"accessScope"`
-	// The policy's ARN, such as arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy.
+	// The policy's ARN, such as arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy. It changes in place.
 	PolicyArn pulumi.StringInput `pulumi:"policyArn"`
 }
 
@@ -97,7 +97,7 @@ func (o AccessPolicyOutput) AccessScope() AccessScopeOutput {
 	return o.ApplyT(func(v AccessPolicy) AccessScope { return v.AccessScope }).(AccessScopeOutput)
 }
 
-// The policy's ARN, such as arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy.
+// The policy's ARN, such as arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy. It changes in place.
 func (o AccessPolicyOutput) PolicyArn() pulumi.StringOutput {
 	return o.ApplyT(func(v AccessPolicy) string { return v.PolicyArn }).(pulumi.StringOutput)
 }
@@ -124,9 +124,9 @@ func (o AccessPolicyMapOutput) MapIndex(k pulumi.StringInput) AccessPolicyOutput
 
 // Where an access policy applies.
 type AccessScope struct {
-	// The namespaces, for the type namespace. A name may end in *.
+	// The namespaces, for the type namespace. A name may end in *. Defaults to none. They change in place.
 	Namespaces []string `pulumi:"namespaces"`
-	// Whether the policy applies to the whole cluster or to some namespaces.
+	// Whether the policy applies to the whole cluster or to some namespaces. It changes in place.
 	Type AccessScopeType `pulumi:"type"`
 }
 
@@ -143,9 +143,9 @@ type AccessScopeInput interface {
 
 // Where an access policy applies.
 type AccessScopeArgs struct {
-	// The namespaces, for the type namespace. A name may end in *.
+	// The namespaces, for the type namespace. A name may end in *. Defaults to none. They change in place.
 	Namespaces pulumi.StringArrayInput `pulumi:"namespaces"`
-	// Whether the policy applies to the whole cluster or to some namespaces.
+	// Whether the policy applies to the whole cluster or to some namespaces. It changes in place.
 	Type AccessScopeTypeInput `pulumi:"type"`
 }
 
@@ -176,23 +176,23 @@ func (o AccessScopeOutput) ToAccessScopeOutputWithContext(ctx context.Context) A
 	return o
 }
 
-// The namespaces, for the type namespace. A name may end in *.
+// The namespaces, for the type namespace. A name may end in *. Defaults to none. They change in place.
 func (o AccessScopeOutput) Namespaces() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v AccessScope) []string { return v.Namespaces }).(pulumi.StringArrayOutput)
 }
 
-// Whether the policy applies to the whole cluster or to some namespaces.
+// Whether the policy applies to the whole cluster or to some namespaces. It changes in place.
 func (o AccessScopeOutput) Type() AccessScopeTypeOutput {
 	return o.ApplyT(func(v AccessScope) AccessScopeType { return v.Type }).(AccessScopeTypeOutput)
 }
 
 // How an add-on's pods get AWS permissions. A change restarts them.
 type AddonIdentity struct {
-	// The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another.
+	// The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another. A change moves the role's trust.
 	Namespace *string `pulumi:"namespace"`
-	// Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows.
+	// Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows. Policies change in place.
 	ServiceAccounts map[string]AddonServiceAccount `pulumi:"serviceAccounts"`
-	// How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. It must be a plain value, not an output.
+	// How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. A change restarts the add-on's pods. It must be a plain value, not an output.
 	Type *AddonIdentityType `pulumi:"type"`
 }
 
@@ -209,11 +209,11 @@ type AddonIdentityInput interface {
 
 // How an add-on's pods get AWS permissions. A change restarts them.
 type AddonIdentityArgs struct {
-	// The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another.
+	// The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another. A change moves the role's trust.
 	Namespace pulumi.StringPtrInput `pulumi:"namespace"`
-	// Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows.
+	// Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows. Policies change in place.
 	ServiceAccounts map[string]AddonServiceAccountArgs `pulumi:"serviceAccounts"`
-	// How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. It must be a plain value, not an output.
+	// How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. A change restarts the add-on's pods. It must be a plain value, not an output.
 	Type *AddonIdentityType `pulumi:"type"`
 }
 
@@ -295,17 +295,17 @@ func (o AddonIdentityOutput) ToAddonIdentityPtrOutputWithContext(ctx context.Con
 	}).(AddonIdentityPtrOutput)
 }
 
-// The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another.
+// The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another. A change moves the role's trust.
 func (o AddonIdentityOutput) Namespace() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v AddonIdentity) *string { return v.Namespace }).(pulumi.StringPtrOutput)
 }
 
-// Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows.
+// Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows. Policies change in place.
 func (o AddonIdentityOutput) ServiceAccounts() AddonServiceAccountMapOutput {
 	return o.ApplyT(func(v AddonIdentity) map[string]AddonServiceAccount { return v.ServiceAccounts }).(AddonServiceAccountMapOutput)
 }
 
-// How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. It must be a plain value, not an output.
+// How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. A change restarts the add-on's pods. It must be a plain value, not an output.
 func (o AddonIdentityOutput) Type() AddonIdentityTypePtrOutput {
 	return o.ApplyT(func(v AddonIdentity) *AddonIdentityType { return v.Type }).(AddonIdentityTypePtrOutput)
 }
@@ -334,7 +334,7 @@ func (o AddonIdentityPtrOutput) Elem() AddonIdentityOutput {
 	}).(AddonIdentityOutput)
 }
 
-// The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another.
+// The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another. A change moves the role's trust.
 func (o AddonIdentityPtrOutput) Namespace() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *AddonIdentity) *string {
 		if v == nil {
@@ -344,7 +344,7 @@ func (o AddonIdentityPtrOutput) Namespace() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows.
+// Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows. Policies change in place.
 func (o AddonIdentityPtrOutput) ServiceAccounts() AddonServiceAccountMapOutput {
 	return o.ApplyT(func(v *AddonIdentity) map[string]AddonServiceAccount {
 		if v == nil {
@@ -354,7 +354,7 @@ func (o AddonIdentityPtrOutput) ServiceAccounts() AddonServiceAccountMapOutput {
 	}).(AddonServiceAccountMapOutput)
 }
 
-// How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. It must be a plain value, not an output.
+// How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. A change restarts the add-on's pods. It must be a plain value, not an output.
 func (o AddonIdentityPtrOutput) Type() AddonIdentityTypePtrOutput {
 	return o.ApplyT(func(v *AddonIdentity) *AddonIdentityType {
 		if v == nil {
@@ -366,11 +366,11 @@ func (o AddonIdentityPtrOutput) Type() AddonIdentityTypePtrOutput {
 
 // The permissions of an add-on's service account.
 type AddonServiceAccount struct {
-	// Policy documents in JSON, by name. They change in place.
+	// Policy documents in JSON, by name. Defaults to none. They change in place.
 	InlinePolicies map[string]string `pulumi:"inlinePolicies"`
-	// Managed policies to attach. They change in place.
+	// Managed policies to attach. Defaults to none. They change in place.
 	PolicyArns []string `pulumi:"policyArns"`
-	// A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones.
+	// A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones. A change restarts the add-on's pods.
 	RoleArn *string `pulumi:"roleArn"`
 }
 
@@ -387,11 +387,11 @@ type AddonServiceAccountInput interface {
 
 // The permissions of an add-on's service account.
 type AddonServiceAccountArgs struct {
-	// Policy documents in JSON, by name. They change in place.
+	// Policy documents in JSON, by name. Defaults to none. They change in place.
 	InlinePolicies pulumi.StringMapInput `pulumi:"inlinePolicies"`
-	// Managed policies to attach. They change in place.
+	// Managed policies to attach. Defaults to none. They change in place.
 	PolicyArns pulumi.StringArrayInput `pulumi:"policyArns"`
-	// A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones.
+	// A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones. A change restarts the add-on's pods.
 	RoleArn pulumi.StringPtrInput `pulumi:"roleArn"`
 }
 
@@ -447,17 +447,17 @@ func (o AddonServiceAccountOutput) ToAddonServiceAccountOutputWithContext(ctx co
 	return o
 }
 
-// Policy documents in JSON, by name. They change in place.
+// Policy documents in JSON, by name. Defaults to none. They change in place.
 func (o AddonServiceAccountOutput) InlinePolicies() pulumi.StringMapOutput {
 	return o.ApplyT(func(v AddonServiceAccount) map[string]string { return v.InlinePolicies }).(pulumi.StringMapOutput)
 }
 
-// Managed policies to attach. They change in place.
+// Managed policies to attach. Defaults to none. They change in place.
 func (o AddonServiceAccountOutput) PolicyArns() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v AddonServiceAccount) []string { return v.PolicyArns }).(pulumi.StringArrayOutput)
 }
 
-// A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones.
+// A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones. A change restarts the add-on's pods.
 func (o AddonServiceAccountOutput) RoleArn() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v AddonServiceAccount) *string { return v.RoleArn }).(pulumi.StringPtrOutput)
 }
@@ -611,11 +611,11 @@ func (o AddonSummaryMapOutput) MapIndex(k pulumi.StringInput) AddonSummaryOutput
 
 // A role for the provider to assume.
 type AssumeRole struct {
-	// The external id that the role's trust policy asks for. Defaults to none.
+	// The external id that the role's trust policy asks for. Defaults to none. A change replaces nothing.
 	ExternalId *string `pulumi:"externalId"`
-	// The role's ARN.
+	// The role's ARN. A change replaces nothing.
 	RoleArn string `pulumi:"roleArn"`
-	// The session's name. Defaults to `eksready`.
+	// The session's name. A change replaces nothing. Defaults to `eksready`.
 	SessionName *string `pulumi:"sessionName"`
 }
 
@@ -632,11 +632,11 @@ type AssumeRoleInput interface {
 
 // A role for the provider to assume.
 type AssumeRoleArgs struct {
-	// The external id that the role's trust policy asks for. Defaults to none.
+	// The external id that the role's trust policy asks for. Defaults to none. A change replaces nothing.
 	ExternalId pulumi.StringPtrInput `pulumi:"externalId"`
-	// The role's ARN.
+	// The role's ARN. A change replaces nothing.
 	RoleArn pulumi.StringInput `pulumi:"roleArn"`
-	// The session's name. Defaults to `eksready`.
+	// The session's name. A change replaces nothing. Defaults to `eksready`.
 	SessionName pulumi.StringPtrInput `pulumi:"sessionName"`
 }
 
@@ -718,17 +718,17 @@ func (o AssumeRoleOutput) ToAssumeRolePtrOutputWithContext(ctx context.Context) 
 	}).(AssumeRolePtrOutput)
 }
 
-// The external id that the role's trust policy asks for. Defaults to none.
+// The external id that the role's trust policy asks for. Defaults to none. A change replaces nothing.
 func (o AssumeRoleOutput) ExternalId() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v AssumeRole) *string { return v.ExternalId }).(pulumi.StringPtrOutput)
 }
 
-// The role's ARN.
+// The role's ARN. A change replaces nothing.
 func (o AssumeRoleOutput) RoleArn() pulumi.StringOutput {
 	return o.ApplyT(func(v AssumeRole) string { return v.RoleArn }).(pulumi.StringOutput)
 }
 
-// The session's name. Defaults to `eksready`.
+// The session's name. A change replaces nothing. Defaults to `eksready`.
 func (o AssumeRoleOutput) SessionName() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v AssumeRole) *string { return v.SessionName }).(pulumi.StringPtrOutput)
 }
@@ -757,7 +757,7 @@ func (o AssumeRolePtrOutput) Elem() AssumeRoleOutput {
 	}).(AssumeRoleOutput)
 }
 
-// The external id that the role's trust policy asks for. Defaults to none.
+// The external id that the role's trust policy asks for. Defaults to none. A change replaces nothing.
 func (o AssumeRolePtrOutput) ExternalId() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *AssumeRole) *string {
 		if v == nil {
@@ -767,7 +767,7 @@ func (o AssumeRolePtrOutput) ExternalId() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// The role's ARN.
+// The role's ARN. A change replaces nothing.
 func (o AssumeRolePtrOutput) RoleArn() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *AssumeRole) *string {
 		if v == nil {
@@ -777,7 +777,7 @@ func (o AssumeRolePtrOutput) RoleArn() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// The session's name. Defaults to `eksready`.
+// The session's name. A change replaces nothing. Defaults to `eksready`.
 func (o AssumeRolePtrOutput) SessionName() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *AssumeRole) *string {
 		if v == nil {
@@ -789,7 +789,7 @@ func (o AssumeRolePtrOutput) SessionName() pulumi.StringPtrOutput {
 
 // EKS Auto Mode, in which AWS runs the nodes, load balancers and block storage.
 type AutoMode struct {
-	// Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It must be a plain value, not an output.
+	// Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It changes in place. It must be a plain value, not an output.
 	Enabled bool `pulumi:"enabled"`
 	// The built-in node pools. Give an empty list to bring only your own. They change in place. Defaults to `["general-purpose", "system"]`.
 	NodePools []string `pulumi:"nodePools"`
@@ -810,7 +810,7 @@ type AutoModeInput interface {
 
 // EKS Auto Mode, in which AWS runs the nodes, load balancers and block storage.
 type AutoModeArgs struct {
-	// Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It must be a plain value, not an output.
+	// Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It changes in place. It must be a plain value, not an output.
 	Enabled bool `pulumi:"enabled"`
 	// The built-in node pools. Give an empty list to bring only your own. They change in place. Defaults to `["general-purpose", "system"]`.
 	NodePools pulumi.StringArrayInput `pulumi:"nodePools"`
@@ -896,7 +896,7 @@ func (o AutoModeOutput) ToAutoModePtrOutputWithContext(ctx context.Context) Auto
 	}).(AutoModePtrOutput)
 }
 
-// Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It must be a plain value, not an output.
+// Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It changes in place. It must be a plain value, not an output.
 func (o AutoModeOutput) Enabled() pulumi.BoolOutput {
 	return o.ApplyT(func(v AutoMode) bool { return v.Enabled }).(pulumi.BoolOutput)
 }
@@ -935,7 +935,7 @@ func (o AutoModePtrOutput) Elem() AutoModeOutput {
 	}).(AutoModeOutput)
 }
 
-// Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It must be a plain value, not an output.
+// Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It changes in place. It must be a plain value, not an output.
 func (o AutoModePtrOutput) Enabled() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *AutoMode) *bool {
 		if v == nil {
@@ -973,7 +973,7 @@ type ClusterAccessEntry struct {
 	KubernetesGroups []string `pulumi:"kubernetesGroups"`
 	// The IAM user or role. A role of this account may be given without its path, as SSO roles often are. A change replaces the resource.
 	PrincipalArn string `pulumi:"principalArn"`
-	// Tags for the entry. They change in place.
+	// Tags for the entry. Defaults to none. They change in place.
 	Tags map[string]string `pulumi:"tags"`
 	// What kind of principal it is. Defaults to `STANDARD`. A change replaces the resource.
 	Type *AccessEntryType `pulumi:"type"`
@@ -1000,7 +1000,7 @@ type ClusterAccessEntryArgs struct {
 	KubernetesGroups pulumi.StringArrayInput `pulumi:"kubernetesGroups"`
 	// The IAM user or role. A role of this account may be given without its path, as SSO roles often are. A change replaces the resource.
 	PrincipalArn pulumi.StringInput `pulumi:"principalArn"`
-	// Tags for the entry. They change in place.
+	// Tags for the entry. Defaults to none. They change in place.
 	Tags pulumi.StringMapInput `pulumi:"tags"`
 	// What kind of principal it is. Defaults to `STANDARD`. A change replaces the resource.
 	Type AccessEntryTypePtrInput `pulumi:"type"`
@@ -1075,7 +1075,7 @@ func (o ClusterAccessEntryOutput) PrincipalArn() pulumi.StringOutput {
 	return o.ApplyT(func(v ClusterAccessEntry) string { return v.PrincipalArn }).(pulumi.StringOutput)
 }
 
-// Tags for the entry. They change in place.
+// Tags for the entry. Defaults to none. They change in place.
 func (o ClusterAccessEntryOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v ClusterAccessEntry) map[string]string { return v.Tags }).(pulumi.StringMapOutput)
 }
@@ -1116,13 +1116,13 @@ type ClusterAddon struct {
 	AddonVersion *string `pulumi:"addonVersion"`
 	// The add-on's settings, as an object that fits AWS's schema for it. Defaults to none. A change restarts the add-on's pods; nodes keep the CNI settings that they started with.
 	ConfigurationValues map[string]interface{} `pulumi:"configurationValues"`
-	// Set it to false to leave out a default add-on. Defaults to `true`. It must be a plain value, not an output.
+	// Set it to false to leave out a default add-on. A change adds or removes the add-on. Defaults to `true`. It must be a plain value, not an output.
 	Enabled *bool `pulumi:"enabled"`
-	// How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch.
+	// How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch. A change restarts the add-on's pods.
 	Identity *AddonIdentity `pulumi:"identity"`
-	// What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
+	// What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others. A change replaces nothing.
 	OnRemove *OnRemove `pulumi:"onRemove"`
-	// When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. It must be a plain value, not an output.
+	// When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. A change replaces nothing. It must be a plain value, not an output.
 	Phase *Phase `pulumi:"phase"`
 }
 
@@ -1143,13 +1143,13 @@ type ClusterAddonArgs struct {
 	AddonVersion pulumi.StringPtrInput `pulumi:"addonVersion"`
 	// The add-on's settings, as an object that fits AWS's schema for it. Defaults to none. A change restarts the add-on's pods; nodes keep the CNI settings that they started with.
 	ConfigurationValues pulumi.MapInput `pulumi:"configurationValues"`
-	// Set it to false to leave out a default add-on. Defaults to `true`. It must be a plain value, not an output.
+	// Set it to false to leave out a default add-on. A change adds or removes the add-on. Defaults to `true`. It must be a plain value, not an output.
 	Enabled *bool `pulumi:"enabled"`
-	// How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch.
+	// How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch. A change restarts the add-on's pods.
 	Identity *AddonIdentityArgs `pulumi:"identity"`
-	// What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
+	// What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others. A change replaces nothing.
 	OnRemove OnRemovePtrInput `pulumi:"onRemove"`
-	// When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. It must be a plain value, not an output.
+	// When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. A change replaces nothing. It must be a plain value, not an output.
 	Phase *Phase `pulumi:"phase"`
 }
 
@@ -1215,22 +1215,22 @@ func (o ClusterAddonOutput) ConfigurationValues() pulumi.MapOutput {
 	return o.ApplyT(func(v ClusterAddon) map[string]interface{} { return v.ConfigurationValues }).(pulumi.MapOutput)
 }
 
-// Set it to false to leave out a default add-on. Defaults to `true`. It must be a plain value, not an output.
+// Set it to false to leave out a default add-on. A change adds or removes the add-on. Defaults to `true`. It must be a plain value, not an output.
 func (o ClusterAddonOutput) Enabled() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v ClusterAddon) *bool { return v.Enabled }).(pulumi.BoolPtrOutput)
 }
 
-// How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch.
+// How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch. A change restarts the add-on's pods.
 func (o ClusterAddonOutput) Identity() AddonIdentityPtrOutput {
 	return o.ApplyT(func(v ClusterAddon) *AddonIdentity { return v.Identity }).(AddonIdentityPtrOutput)
 }
 
-// What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
+// What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others. A change replaces nothing.
 func (o ClusterAddonOutput) OnRemove() OnRemovePtrOutput {
 	return o.ApplyT(func(v ClusterAddon) *OnRemove { return v.OnRemove }).(OnRemovePtrOutput)
 }
 
-// When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. It must be a plain value, not an output.
+// When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. A change replaces nothing. It must be a plain value, not an output.
 func (o ClusterAddonOutput) Phase() PhasePtrOutput {
 	return o.ApplyT(func(v ClusterAddon) *Phase { return v.Phase }).(PhasePtrOutput)
 }
@@ -1257,7 +1257,7 @@ func (o ClusterAddonMapOutput) MapIndex(k pulumi.StringInput) ClusterAddonOutput
 
 // A cluster to take over. A destroy then deletes it.
 type ClusterAdoption struct {
-	// The cluster's ARN.
+	// The cluster's ARN. A change is refused in preview.
 	ClusterArn string `pulumi:"clusterArn"`
 }
 
@@ -1274,7 +1274,7 @@ type ClusterAdoptionInput interface {
 
 // A cluster to take over. A destroy then deletes it.
 type ClusterAdoptionArgs struct {
-	// The cluster's ARN.
+	// The cluster's ARN. A change is refused in preview.
 	ClusterArn pulumi.StringInput `pulumi:"clusterArn"`
 }
 
@@ -1356,7 +1356,7 @@ func (o ClusterAdoptionOutput) ToClusterAdoptionPtrOutputWithContext(ctx context
 	}).(ClusterAdoptionPtrOutput)
 }
 
-// The cluster's ARN.
+// The cluster's ARN. A change is refused in preview.
 func (o ClusterAdoptionOutput) ClusterArn() pulumi.StringOutput {
 	return o.ApplyT(func(v ClusterAdoption) string { return v.ClusterArn }).(pulumi.StringOutput)
 }
@@ -1385,7 +1385,7 @@ func (o ClusterAdoptionPtrOutput) Elem() ClusterAdoptionOutput {
 	}).(ClusterAdoptionOutput)
 }
 
-// The cluster's ARN.
+// The cluster's ARN. A change is refused in preview.
 func (o ClusterAdoptionPtrOutput) ClusterArn() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *ClusterAdoption) *string {
 		if v == nil {
@@ -1405,7 +1405,7 @@ type ClusterFargateProfile struct {
 	Selectors []FargateSelector `pulumi:"selectors"`
 	// Private subnets for the pods. Defaults to the cluster's private subnets at creation. A change replaces the resource.
 	SubnetIds []string `pulumi:"subnetIds"`
-	// Tags for the profile. They change in place.
+	// Tags for the profile. Defaults to none. They change in place.
 	Tags map[string]string `pulumi:"tags"`
 }
 
@@ -1430,7 +1430,7 @@ type ClusterFargateProfileArgs struct {
 	Selectors FargateSelectorArrayInput `pulumi:"selectors"`
 	// Private subnets for the pods. Defaults to the cluster's private subnets at creation. A change replaces the resource.
 	SubnetIds pulumi.StringArrayInput `pulumi:"subnetIds"`
-	// Tags for the profile. They change in place.
+	// Tags for the profile. Defaults to none. They change in place.
 	Tags pulumi.StringMapInput `pulumi:"tags"`
 }
 
@@ -1506,7 +1506,7 @@ func (o ClusterFargateProfileOutput) SubnetIds() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v ClusterFargateProfile) []string { return v.SubnetIds }).(pulumi.StringArrayOutput)
 }
 
-// Tags for the profile. They change in place.
+// Tags for the profile. Defaults to none. They change in place.
 func (o ClusterFargateProfileOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v ClusterFargateProfile) map[string]string { return v.Tags }).(pulumi.StringMapOutput)
 }
@@ -1533,7 +1533,7 @@ func (o ClusterFargateProfileMapOutput) MapIndex(k pulumi.StringInput) ClusterFa
 
 // What Karpenter needs in AWS: two roles, an access entry, an interruption queue and a discovery tag. You install its chart.
 type ClusterKarpenter struct {
-	// Whether to make it. Remove Karpenter's nodes before switching it off. It must be a plain value, not an output.
+	// Whether to make it. Remove Karpenter's nodes before switching it off. A change rolls no node. It must be a plain value, not an output.
 	Enabled bool `pulumi:"enabled"`
 	// How the controller gets its credentials. Defaults to podIdentity, or to irsa if there is only Fargate. A change replaces its role: restart it afterwards. It must be a plain value, not an output.
 	IdentityType *WorkloadIdentityType `pulumi:"identityType"`
@@ -1560,7 +1560,7 @@ type ClusterKarpenterInput interface {
 
 // What Karpenter needs in AWS: two roles, an access entry, an interruption queue and a discovery tag. You install its chart.
 type ClusterKarpenterArgs struct {
-	// Whether to make it. Remove Karpenter's nodes before switching it off. It must be a plain value, not an output.
+	// Whether to make it. Remove Karpenter's nodes before switching it off. A change rolls no node. It must be a plain value, not an output.
 	Enabled bool `pulumi:"enabled"`
 	// How the controller gets its credentials. Defaults to podIdentity, or to irsa if there is only Fargate. A change replaces its role: restart it afterwards. It must be a plain value, not an output.
 	IdentityType *WorkloadIdentityType `pulumi:"identityType"`
@@ -1652,7 +1652,7 @@ func (o ClusterKarpenterOutput) ToClusterKarpenterPtrOutputWithContext(ctx conte
 	}).(ClusterKarpenterPtrOutput)
 }
 
-// Whether to make it. Remove Karpenter's nodes before switching it off. It must be a plain value, not an output.
+// Whether to make it. Remove Karpenter's nodes before switching it off. A change rolls no node. It must be a plain value, not an output.
 func (o ClusterKarpenterOutput) Enabled() pulumi.BoolOutput {
 	return o.ApplyT(func(v ClusterKarpenter) bool { return v.Enabled }).(pulumi.BoolOutput)
 }
@@ -1706,7 +1706,7 @@ func (o ClusterKarpenterPtrOutput) Elem() ClusterKarpenterOutput {
 	}).(ClusterKarpenterOutput)
 }
 
-// Whether to make it. Remove Karpenter's nodes before switching it off. It must be a plain value, not an output.
+// Whether to make it. Remove Karpenter's nodes before switching it off. A change rolls no node. It must be a plain value, not an output.
 func (o ClusterKarpenterPtrOutput) Enabled() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *ClusterKarpenter) *bool {
 		if v == nil {
@@ -1927,15 +1927,15 @@ func (o ClusterLogGroupPtrOutput) RetentionInDays() pulumi.IntPtrOutput {
 
 // Kubernetes objects of a Cluster, applied server-side.
 type ClusterManifest struct {
-	// Add-ons that must be there first, such as for their CRDs. Defaults to none. It must be a plain value, not an output.
+	// Add-ons that must be there first, such as for their CRDs. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
 	AfterAddons []string `pulumi:"afterAddons"`
-	// The objects. One that is dropped is deleted. Give either this or yaml.
+	// The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
 	Objects []map[string]interface{} `pulumi:"objects"`
-	// What becomes of the objects when the whole manifest is removed. Defaults to `delete`.
+	// What becomes of the objects when the whole manifest is removed. A change replaces nothing. Defaults to `delete`.
 	OnRemove *OnRemove `pulumi:"onRemove"`
-	// When the objects are applied. Defaults to `afterCompute`. It must be a plain value, not an output.
+	// When the objects are applied. A change replaces nothing. Defaults to `afterCompute`. It must be a plain value, not an output.
 	Phase *Phase `pulumi:"phase"`
-	// The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret.
+	// The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
 	Yaml *string `pulumi:"yaml"`
 }
 
@@ -1952,15 +1952,15 @@ type ClusterManifestInput interface {
 
 // Kubernetes objects of a Cluster, applied server-side.
 type ClusterManifestArgs struct {
-	// Add-ons that must be there first, such as for their CRDs. Defaults to none. It must be a plain value, not an output.
+	// Add-ons that must be there first, such as for their CRDs. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
 	AfterAddons []string `pulumi:"afterAddons"`
-	// The objects. One that is dropped is deleted. Give either this or yaml.
+	// The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
 	Objects pulumi.MapArrayInput `pulumi:"objects"`
-	// What becomes of the objects when the whole manifest is removed. Defaults to `delete`.
+	// What becomes of the objects when the whole manifest is removed. A change replaces nothing. Defaults to `delete`.
 	OnRemove OnRemovePtrInput `pulumi:"onRemove"`
-	// When the objects are applied. Defaults to `afterCompute`. It must be a plain value, not an output.
+	// When the objects are applied. A change replaces nothing. Defaults to `afterCompute`. It must be a plain value, not an output.
 	Phase *Phase `pulumi:"phase"`
-	// The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret.
+	// The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
 	Yaml pulumi.StringPtrInput `pulumi:"yaml"`
 }
 
@@ -2016,27 +2016,27 @@ func (o ClusterManifestOutput) ToClusterManifestOutputWithContext(ctx context.Co
 	return o
 }
 
-// Add-ons that must be there first, such as for their CRDs. Defaults to none. It must be a plain value, not an output.
+// Add-ons that must be there first, such as for their CRDs. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
 func (o ClusterManifestOutput) AfterAddons() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v ClusterManifest) []string { return v.AfterAddons }).(pulumi.StringArrayOutput)
 }
 
-// The objects. One that is dropped is deleted. Give either this or yaml.
+// The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
 func (o ClusterManifestOutput) Objects() pulumi.MapArrayOutput {
 	return o.ApplyT(func(v ClusterManifest) []map[string]interface{} { return v.Objects }).(pulumi.MapArrayOutput)
 }
 
-// What becomes of the objects when the whole manifest is removed. Defaults to `delete`.
+// What becomes of the objects when the whole manifest is removed. A change replaces nothing. Defaults to `delete`.
 func (o ClusterManifestOutput) OnRemove() OnRemovePtrOutput {
 	return o.ApplyT(func(v ClusterManifest) *OnRemove { return v.OnRemove }).(OnRemovePtrOutput)
 }
 
-// When the objects are applied. Defaults to `afterCompute`. It must be a plain value, not an output.
+// When the objects are applied. A change replaces nothing. Defaults to `afterCompute`. It must be a plain value, not an output.
 func (o ClusterManifestOutput) Phase() PhasePtrOutput {
 	return o.ApplyT(func(v ClusterManifest) *Phase { return v.Phase }).(PhasePtrOutput)
 }
 
-// The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret.
+// The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
 func (o ClusterManifestOutput) Yaml() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ClusterManifest) *string { return v.Yaml }).(pulumi.StringPtrOutput)
 }
@@ -2077,7 +2077,7 @@ type ClusterNodeGroup struct {
 	ExtraVolumes []ExtraVolume `pulumi:"extraVolumes"`
 	// Set it to true to let a roll break disruption budgets. Defaults to false.
 	ForceUpdateVersion *bool `pulumi:"forceUpdateVersion"`
-	// Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
+	// Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
 	GatesReadiness *bool `pulumi:"gatesReadiness"`
 	// How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
 	ImdsHopLimit *int `pulumi:"imdsHopLimit"`
@@ -2085,7 +2085,7 @@ type ClusterNodeGroup struct {
 	InstanceStore *InstanceStore `pulumi:"instanceStore"`
 	// EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
 	InstanceTypes []string `pulumi:"instanceTypes"`
-	// Kubernetes labels for the nodes. They change in place.
+	// Kubernetes labels for the nodes. Defaults to none. They change in place.
 	Labels map[string]string `pulumi:"labels"`
 	// A launch template of your own, in place of the settings that make one. Defaults to none. Another template replaces the group; another version rolls it.
 	LaunchTemplate *LaunchTemplateReference `pulumi:"launchTemplate"`
@@ -2101,19 +2101,19 @@ type ClusterNodeGroup struct {
 	OperatingSystem *OperatingSystem `pulumi:"operatingSystem"`
 	// The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
 	ReleaseVersion *string `pulumi:"releaseVersion"`
-	// More permissions for the role that is made for the group. They change in place.
+	// More permissions for the role that is made for the group. Defaults to none. They change in place.
 	Role *RolePolicies `pulumi:"role"`
 	// The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
 	RootVolume *Volume `pulumi:"rootVolume"`
-	// The group's size. It changes in place.
+	// The group's size. It changes in place. Defaults to one node, and at most two.
 	ScalingConfig *ScalingConfig `pulumi:"scalingConfig"`
 	// Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
 	SecurityGroupIds []string `pulumi:"securityGroupIds"`
 	// Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
 	SubnetIds []string `pulumi:"subnetIds"`
-	// Tags for the group, and for its instances, volumes and interfaces. A change rolls the nodes.
+	// Tags for the group, and for its instances, volumes and interfaces. Defaults to none. A change rolls the nodes.
 	Tags map[string]string `pulumi:"tags"`
-	// Kubernetes taints for the nodes. They change in place.
+	// Kubernetes taints for the nodes. Defaults to none. They change in place.
 	Taints []Taint `pulumi:"taints"`
 	// How many nodes a roll takes at once. Defaults to one. It changes in place.
 	UpdateConfig *UpdateConfig `pulumi:"updateConfig"`
@@ -2148,7 +2148,7 @@ type ClusterNodeGroupArgs struct {
 	ExtraVolumes ExtraVolumeArrayInput `pulumi:"extraVolumes"`
 	// Set it to true to let a roll break disruption budgets. Defaults to false.
 	ForceUpdateVersion pulumi.BoolPtrInput `pulumi:"forceUpdateVersion"`
-	// Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
+	// Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
 	GatesReadiness pulumi.BoolPtrInput `pulumi:"gatesReadiness"`
 	// How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
 	ImdsHopLimit pulumi.IntPtrInput `pulumi:"imdsHopLimit"`
@@ -2156,7 +2156,7 @@ type ClusterNodeGroupArgs struct {
 	InstanceStore InstanceStorePtrInput `pulumi:"instanceStore"`
 	// EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
 	InstanceTypes pulumi.StringArrayInput `pulumi:"instanceTypes"`
-	// Kubernetes labels for the nodes. They change in place.
+	// Kubernetes labels for the nodes. Defaults to none. They change in place.
 	Labels pulumi.StringMapInput `pulumi:"labels"`
 	// A launch template of your own, in place of the settings that make one. Defaults to none. Another template replaces the group; another version rolls it.
 	LaunchTemplate *LaunchTemplateReferenceArgs `pulumi:"launchTemplate"`
@@ -2172,19 +2172,19 @@ type ClusterNodeGroupArgs struct {
 	OperatingSystem OperatingSystemPtrInput `pulumi:"operatingSystem"`
 	// The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
 	ReleaseVersion pulumi.StringPtrInput `pulumi:"releaseVersion"`
-	// More permissions for the role that is made for the group. They change in place.
+	// More permissions for the role that is made for the group. Defaults to none. They change in place.
 	Role RolePoliciesPtrInput `pulumi:"role"`
 	// The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
 	RootVolume VolumePtrInput `pulumi:"rootVolume"`
-	// The group's size. It changes in place.
+	// The group's size. It changes in place. Defaults to one node, and at most two.
 	ScalingConfig ScalingConfigPtrInput `pulumi:"scalingConfig"`
 	// Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
 	SecurityGroupIds pulumi.StringArrayInput `pulumi:"securityGroupIds"`
 	// Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
 	SubnetIds pulumi.StringArrayInput `pulumi:"subnetIds"`
-	// Tags for the group, and for its instances, volumes and interfaces. A change rolls the nodes.
+	// Tags for the group, and for its instances, volumes and interfaces. Defaults to none. A change rolls the nodes.
 	Tags pulumi.StringMapInput `pulumi:"tags"`
-	// Kubernetes taints for the nodes. They change in place.
+	// Kubernetes taints for the nodes. Defaults to none. They change in place.
 	Taints TaintArrayInput `pulumi:"taints"`
 	// How many nodes a roll takes at once. Defaults to one. It changes in place.
 	UpdateConfig UpdateConfigPtrInput `pulumi:"updateConfig"`
@@ -2279,7 +2279,7 @@ func (o ClusterNodeGroupOutput) ForceUpdateVersion() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v ClusterNodeGroup) *bool { return v.ForceUpdateVersion }).(pulumi.BoolPtrOutput)
 }
 
-// Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
+// Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
 func (o ClusterNodeGroupOutput) GatesReadiness() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v ClusterNodeGroup) *bool { return v.GatesReadiness }).(pulumi.BoolPtrOutput)
 }
@@ -2299,7 +2299,7 @@ func (o ClusterNodeGroupOutput) InstanceTypes() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v ClusterNodeGroup) []string { return v.InstanceTypes }).(pulumi.StringArrayOutput)
 }
 
-// Kubernetes labels for the nodes. They change in place.
+// Kubernetes labels for the nodes. Defaults to none. They change in place.
 func (o ClusterNodeGroupOutput) Labels() pulumi.StringMapOutput {
 	return o.ApplyT(func(v ClusterNodeGroup) map[string]string { return v.Labels }).(pulumi.StringMapOutput)
 }
@@ -2339,7 +2339,7 @@ func (o ClusterNodeGroupOutput) ReleaseVersion() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ClusterNodeGroup) *string { return v.ReleaseVersion }).(pulumi.StringPtrOutput)
 }
 
-// More permissions for the role that is made for the group. They change in place.
+// More permissions for the role that is made for the group. Defaults to none. They change in place.
 func (o ClusterNodeGroupOutput) Role() RolePoliciesPtrOutput {
 	return o.ApplyT(func(v ClusterNodeGroup) *RolePolicies { return v.Role }).(RolePoliciesPtrOutput)
 }
@@ -2349,7 +2349,7 @@ func (o ClusterNodeGroupOutput) RootVolume() VolumePtrOutput {
 	return o.ApplyT(func(v ClusterNodeGroup) *Volume { return v.RootVolume }).(VolumePtrOutput)
 }
 
-// The group's size. It changes in place.
+// The group's size. It changes in place. Defaults to one node, and at most two.
 func (o ClusterNodeGroupOutput) ScalingConfig() ScalingConfigPtrOutput {
 	return o.ApplyT(func(v ClusterNodeGroup) *ScalingConfig { return v.ScalingConfig }).(ScalingConfigPtrOutput)
 }
@@ -2364,12 +2364,12 @@ func (o ClusterNodeGroupOutput) SubnetIds() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v ClusterNodeGroup) []string { return v.SubnetIds }).(pulumi.StringArrayOutput)
 }
 
-// Tags for the group, and for its instances, volumes and interfaces. A change rolls the nodes.
+// Tags for the group, and for its instances, volumes and interfaces. Defaults to none. A change rolls the nodes.
 func (o ClusterNodeGroupOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v ClusterNodeGroup) map[string]string { return v.Tags }).(pulumi.StringMapOutput)
 }
 
-// Kubernetes taints for the nodes. They change in place.
+// Kubernetes taints for the nodes. Defaults to none. They change in place.
 func (o ClusterNodeGroupOutput) Taints() TaintArrayOutput {
 	return o.ApplyT(func(v ClusterNodeGroup) []Taint { return v.Taints }).(TaintArrayOutput)
 }
@@ -2406,11 +2406,11 @@ func (o ClusterNodeGroupMapOutput) MapIndex(k pulumi.StringInput) ClusterNodeGro
 
 // How the barriers decide that a cluster works.
 type ClusterReadiness struct {
-	// Where proof of readiness comes from. Defaults to `auto`.
+	// Where proof of readiness comes from. A change makes the barrier check again. Defaults to `auto`.
 	Evidence *Evidence `pulumi:"evidence"`
-	// What a barrier that was met before does when a later check fails. Defaults to `fail`.
+	// What a barrier that was met before does when a later check fails. A change makes the barrier check again. Defaults to `fail`.
 	OnUpdate *OnUpdate `pulumi:"onUpdate"`
-	// How long to wait for each stage.
+	// How long to wait for each stage. Each setting has a default. A change replaces nothing.
 	Timeouts *ReadinessTimeouts `pulumi:"timeouts"`
 }
 
@@ -2427,11 +2427,11 @@ type ClusterReadinessInput interface {
 
 // How the barriers decide that a cluster works.
 type ClusterReadinessArgs struct {
-	// Where proof of readiness comes from. Defaults to `auto`.
+	// Where proof of readiness comes from. A change makes the barrier check again. Defaults to `auto`.
 	Evidence EvidencePtrInput `pulumi:"evidence"`
-	// What a barrier that was met before does when a later check fails. Defaults to `fail`.
+	// What a barrier that was met before does when a later check fails. A change makes the barrier check again. Defaults to `fail`.
 	OnUpdate OnUpdatePtrInput `pulumi:"onUpdate"`
-	// How long to wait for each stage.
+	// How long to wait for each stage. Each setting has a default. A change replaces nothing.
 	Timeouts ReadinessTimeoutsPtrInput `pulumi:"timeouts"`
 }
 
@@ -2513,17 +2513,17 @@ func (o ClusterReadinessOutput) ToClusterReadinessPtrOutputWithContext(ctx conte
 	}).(ClusterReadinessPtrOutput)
 }
 
-// Where proof of readiness comes from. Defaults to `auto`.
+// Where proof of readiness comes from. A change makes the barrier check again. Defaults to `auto`.
 func (o ClusterReadinessOutput) Evidence() EvidencePtrOutput {
 	return o.ApplyT(func(v ClusterReadiness) *Evidence { return v.Evidence }).(EvidencePtrOutput)
 }
 
-// What a barrier that was met before does when a later check fails. Defaults to `fail`.
+// What a barrier that was met before does when a later check fails. A change makes the barrier check again. Defaults to `fail`.
 func (o ClusterReadinessOutput) OnUpdate() OnUpdatePtrOutput {
 	return o.ApplyT(func(v ClusterReadiness) *OnUpdate { return v.OnUpdate }).(OnUpdatePtrOutput)
 }
 
-// How long to wait for each stage.
+// How long to wait for each stage. Each setting has a default. A change replaces nothing.
 func (o ClusterReadinessOutput) Timeouts() ReadinessTimeoutsPtrOutput {
 	return o.ApplyT(func(v ClusterReadiness) *ReadinessTimeouts { return v.Timeouts }).(ReadinessTimeoutsPtrOutput)
 }
@@ -2552,7 +2552,7 @@ func (o ClusterReadinessPtrOutput) Elem() ClusterReadinessOutput {
 	}).(ClusterReadinessOutput)
 }
 
-// Where proof of readiness comes from. Defaults to `auto`.
+// Where proof of readiness comes from. A change makes the barrier check again. Defaults to `auto`.
 func (o ClusterReadinessPtrOutput) Evidence() EvidencePtrOutput {
 	return o.ApplyT(func(v *ClusterReadiness) *Evidence {
 		if v == nil {
@@ -2562,7 +2562,7 @@ func (o ClusterReadinessPtrOutput) Evidence() EvidencePtrOutput {
 	}).(EvidencePtrOutput)
 }
 
-// What a barrier that was met before does when a later check fails. Defaults to `fail`.
+// What a barrier that was met before does when a later check fails. A change makes the barrier check again. Defaults to `fail`.
 func (o ClusterReadinessPtrOutput) OnUpdate() OnUpdatePtrOutput {
 	return o.ApplyT(func(v *ClusterReadiness) *OnUpdate {
 		if v == nil {
@@ -2572,7 +2572,7 @@ func (o ClusterReadinessPtrOutput) OnUpdate() OnUpdatePtrOutput {
 	}).(OnUpdatePtrOutput)
 }
 
-// How long to wait for each stage.
+// How long to wait for each stage. Each setting has a default. A change replaces nothing.
 func (o ClusterReadinessPtrOutput) Timeouts() ReadinessTimeoutsPtrOutput {
 	return o.ApplyT(func(v *ClusterReadiness) *ReadinessTimeouts {
 		if v == nil {
@@ -2586,23 +2586,23 @@ func (o ClusterReadinessPtrOutput) Timeouts() ReadinessTimeoutsPtrOutput {
 type ClusterSecurityGroupRule struct {
 	// What the rule is for. The first rule for nodes, and the removal of the last, rolls them. Defaults to `controlPlane`. It must be a plain value, not an output.
 	AppliesTo *RuleTarget `pulumi:"appliesTo"`
-	// The IPv4 and IPv6 ranges at the other end. Defaults to none.
+	// The IPv4 and IPv6 ranges at the other end. Defaults to none. It changes in place.
 	CidrBlocks []string `pulumi:"cidrBlocks"`
-	// A description. Defaults to none.
+	// A description. Defaults to none. It changes in place.
 	Description *string `pulumi:"description"`
-	// Which way the traffic goes. Defaults to `ingress`.
+	// Which way the traffic goes. It changes in place. Defaults to `ingress`.
 	Direction *RuleDirection `pulumi:"direction"`
-	// The first port, or the ICMP type. Defaults to all.
+	// The first port, or the ICMP type. Defaults to all. It changes in place.
 	FromPort *int `pulumi:"fromPort"`
-	// The prefix lists at the other end. Defaults to none.
+	// The prefix lists at the other end. Defaults to none. It changes in place.
 	PrefixListIds []string `pulumi:"prefixListIds"`
-	// tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+	// tcp, udp, icmp, icmpv6, a protocol's number, or all. It changes in place. Defaults to `tcp`.
 	Protocol *string `pulumi:"protocol"`
-	// The groups at the other end. Defaults to none.
+	// The groups at the other end. Defaults to none. It changes in place.
 	SecurityGroupIds []string `pulumi:"securityGroupIds"`
-	// Whether this group itself is at the other end. Defaults to false.
+	// Whether this group itself is at the other end. Defaults to false. It changes in place.
 	Self *bool `pulumi:"self"`
-	// The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+	// The last port, or the ICMP code. Defaults to fromPort, or to all codes. It changes in place.
 	ToPort *int `pulumi:"toPort"`
 }
 
@@ -2621,23 +2621,23 @@ type ClusterSecurityGroupRuleInput interface {
 type ClusterSecurityGroupRuleArgs struct {
 	// What the rule is for. The first rule for nodes, and the removal of the last, rolls them. Defaults to `controlPlane`. It must be a plain value, not an output.
 	AppliesTo *RuleTarget `pulumi:"appliesTo"`
-	// The IPv4 and IPv6 ranges at the other end. Defaults to none.
+	// The IPv4 and IPv6 ranges at the other end. Defaults to none. It changes in place.
 	CidrBlocks pulumi.StringArrayInput `pulumi:"cidrBlocks"`
-	// A description. Defaults to none.
+	// A description. Defaults to none. It changes in place.
 	Description pulumi.StringPtrInput `pulumi:"description"`
-	// Which way the traffic goes. Defaults to `ingress`.
+	// Which way the traffic goes. It changes in place. Defaults to `ingress`.
 	Direction RuleDirectionPtrInput `pulumi:"direction"`
-	// The first port, or the ICMP type. Defaults to all.
+	// The first port, or the ICMP type. Defaults to all. It changes in place.
 	FromPort pulumi.IntPtrInput `pulumi:"fromPort"`
-	// The prefix lists at the other end. Defaults to none.
+	// The prefix lists at the other end. Defaults to none. It changes in place.
 	PrefixListIds pulumi.StringArrayInput `pulumi:"prefixListIds"`
-	// tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+	// tcp, udp, icmp, icmpv6, a protocol's number, or all. It changes in place. Defaults to `tcp`.
 	Protocol pulumi.StringPtrInput `pulumi:"protocol"`
-	// The groups at the other end. Defaults to none.
+	// The groups at the other end. Defaults to none. It changes in place.
 	SecurityGroupIds pulumi.StringArrayInput `pulumi:"securityGroupIds"`
-	// Whether this group itself is at the other end. Defaults to false.
+	// Whether this group itself is at the other end. Defaults to false. It changes in place.
 	Self pulumi.BoolPtrInput `pulumi:"self"`
-	// The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+	// The last port, or the ICMP code. Defaults to fromPort, or to all codes. It changes in place.
 	ToPort pulumi.IntPtrInput `pulumi:"toPort"`
 }
 
@@ -2698,47 +2698,47 @@ func (o ClusterSecurityGroupRuleOutput) AppliesTo() RuleTargetPtrOutput {
 	return o.ApplyT(func(v ClusterSecurityGroupRule) *RuleTarget { return v.AppliesTo }).(RuleTargetPtrOutput)
 }
 
-// The IPv4 and IPv6 ranges at the other end. Defaults to none.
+// The IPv4 and IPv6 ranges at the other end. Defaults to none. It changes in place.
 func (o ClusterSecurityGroupRuleOutput) CidrBlocks() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v ClusterSecurityGroupRule) []string { return v.CidrBlocks }).(pulumi.StringArrayOutput)
 }
 
-// A description. Defaults to none.
+// A description. Defaults to none. It changes in place.
 func (o ClusterSecurityGroupRuleOutput) Description() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ClusterSecurityGroupRule) *string { return v.Description }).(pulumi.StringPtrOutput)
 }
 
-// Which way the traffic goes. Defaults to `ingress`.
+// Which way the traffic goes. It changes in place. Defaults to `ingress`.
 func (o ClusterSecurityGroupRuleOutput) Direction() RuleDirectionPtrOutput {
 	return o.ApplyT(func(v ClusterSecurityGroupRule) *RuleDirection { return v.Direction }).(RuleDirectionPtrOutput)
 }
 
-// The first port, or the ICMP type. Defaults to all.
+// The first port, or the ICMP type. Defaults to all. It changes in place.
 func (o ClusterSecurityGroupRuleOutput) FromPort() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v ClusterSecurityGroupRule) *int { return v.FromPort }).(pulumi.IntPtrOutput)
 }
 
-// The prefix lists at the other end. Defaults to none.
+// The prefix lists at the other end. Defaults to none. It changes in place.
 func (o ClusterSecurityGroupRuleOutput) PrefixListIds() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v ClusterSecurityGroupRule) []string { return v.PrefixListIds }).(pulumi.StringArrayOutput)
 }
 
-// tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+// tcp, udp, icmp, icmpv6, a protocol's number, or all. It changes in place. Defaults to `tcp`.
 func (o ClusterSecurityGroupRuleOutput) Protocol() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ClusterSecurityGroupRule) *string { return v.Protocol }).(pulumi.StringPtrOutput)
 }
 
-// The groups at the other end. Defaults to none.
+// The groups at the other end. Defaults to none. It changes in place.
 func (o ClusterSecurityGroupRuleOutput) SecurityGroupIds() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v ClusterSecurityGroupRule) []string { return v.SecurityGroupIds }).(pulumi.StringArrayOutput)
 }
 
-// Whether this group itself is at the other end. Defaults to false.
+// Whether this group itself is at the other end. Defaults to false. It changes in place.
 func (o ClusterSecurityGroupRuleOutput) Self() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v ClusterSecurityGroupRule) *bool { return v.Self }).(pulumi.BoolPtrOutput)
 }
 
-// The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+// The last port, or the ICMP code. Defaults to fromPort, or to all codes. It changes in place.
 func (o ClusterSecurityGroupRuleOutput) ToPort() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v ClusterSecurityGroupRule) *int { return v.ToPort }).(pulumi.IntPtrOutput)
 }
@@ -2765,17 +2765,17 @@ func (o ClusterSecurityGroupRuleMapOutput) MapIndex(k pulumi.StringInput) Cluste
 
 // What a destroy does with what a cluster's workloads made in AWS. A destroy reads the settings of the last `up`; the variables EKSREADY_TEARDOWN_* override them. A change replaces nothing.
 type ClusterTeardown struct {
-	// What becomes of Karpenter's instances. Defaults to `delete`.
+	// What becomes of Karpenter's instances. A change replaces nothing. Defaults to `delete`.
 	Instances *TeardownInstances `pulumi:"instances"`
-	// Anything with one of these tags is kept. The value * matches any. Defaults to none.
+	// Anything with one of these tags is kept. The value * matches any. Defaults to none. A change replaces nothing.
 	KeepTags map[string]string `pulumi:"keepTags"`
-	// What becomes of the load balancers of Services and Ingresses. Defaults to `delete`.
+	// What becomes of the load balancers of Services and Ingresses. A change replaces nothing. Defaults to `delete`.
 	LoadBalancers *TeardownLoadBalancers `pulumi:"loadBalancers"`
-	// What becomes of the control plane's log group. Defaults to `auto`.
+	// What becomes of the control plane's log group. A change replaces nothing. Defaults to `auto`.
 	LogGroup *TeardownLogGroup `pulumi:"logGroup"`
-	// How long draining a node group, and the sweep, may each take. Defaults to `15m`.
+	// How long draining a node group, and the sweep, may each take. A change replaces nothing. Defaults to `15m`.
 	Timeout *string `pulumi:"timeout"`
-	// What becomes of the EBS volumes of PersistentVolumes. Defaults to `keep`.
+	// What becomes of the EBS volumes of PersistentVolumes. A change replaces nothing. Defaults to `keep`.
 	Volumes *TeardownVolumes `pulumi:"volumes"`
 }
 
@@ -2792,17 +2792,17 @@ type ClusterTeardownInput interface {
 
 // What a destroy does with what a cluster's workloads made in AWS. A destroy reads the settings of the last `up`; the variables EKSREADY_TEARDOWN_* override them. A change replaces nothing.
 type ClusterTeardownArgs struct {
-	// What becomes of Karpenter's instances. Defaults to `delete`.
+	// What becomes of Karpenter's instances. A change replaces nothing. Defaults to `delete`.
 	Instances TeardownInstancesPtrInput `pulumi:"instances"`
-	// Anything with one of these tags is kept. The value * matches any. Defaults to none.
+	// Anything with one of these tags is kept. The value * matches any. Defaults to none. A change replaces nothing.
 	KeepTags pulumi.StringMapInput `pulumi:"keepTags"`
-	// What becomes of the load balancers of Services and Ingresses. Defaults to `delete`.
+	// What becomes of the load balancers of Services and Ingresses. A change replaces nothing. Defaults to `delete`.
 	LoadBalancers TeardownLoadBalancersPtrInput `pulumi:"loadBalancers"`
-	// What becomes of the control plane's log group. Defaults to `auto`.
+	// What becomes of the control plane's log group. A change replaces nothing. Defaults to `auto`.
 	LogGroup TeardownLogGroupPtrInput `pulumi:"logGroup"`
-	// How long draining a node group, and the sweep, may each take. Defaults to `15m`.
+	// How long draining a node group, and the sweep, may each take. A change replaces nothing. Defaults to `15m`.
 	Timeout pulumi.StringPtrInput `pulumi:"timeout"`
-	// What becomes of the EBS volumes of PersistentVolumes. Defaults to `keep`.
+	// What becomes of the EBS volumes of PersistentVolumes. A change replaces nothing. Defaults to `keep`.
 	Volumes TeardownVolumesPtrInput `pulumi:"volumes"`
 }
 
@@ -2884,32 +2884,32 @@ func (o ClusterTeardownOutput) ToClusterTeardownPtrOutputWithContext(ctx context
 	}).(ClusterTeardownPtrOutput)
 }
 
-// What becomes of Karpenter's instances. Defaults to `delete`.
+// What becomes of Karpenter's instances. A change replaces nothing. Defaults to `delete`.
 func (o ClusterTeardownOutput) Instances() TeardownInstancesPtrOutput {
 	return o.ApplyT(func(v ClusterTeardown) *TeardownInstances { return v.Instances }).(TeardownInstancesPtrOutput)
 }
 
-// Anything with one of these tags is kept. The value * matches any. Defaults to none.
+// Anything with one of these tags is kept. The value * matches any. Defaults to none. A change replaces nothing.
 func (o ClusterTeardownOutput) KeepTags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v ClusterTeardown) map[string]string { return v.KeepTags }).(pulumi.StringMapOutput)
 }
 
-// What becomes of the load balancers of Services and Ingresses. Defaults to `delete`.
+// What becomes of the load balancers of Services and Ingresses. A change replaces nothing. Defaults to `delete`.
 func (o ClusterTeardownOutput) LoadBalancers() TeardownLoadBalancersPtrOutput {
 	return o.ApplyT(func(v ClusterTeardown) *TeardownLoadBalancers { return v.LoadBalancers }).(TeardownLoadBalancersPtrOutput)
 }
 
-// What becomes of the control plane's log group. Defaults to `auto`.
+// What becomes of the control plane's log group. A change replaces nothing. Defaults to `auto`.
 func (o ClusterTeardownOutput) LogGroup() TeardownLogGroupPtrOutput {
 	return o.ApplyT(func(v ClusterTeardown) *TeardownLogGroup { return v.LogGroup }).(TeardownLogGroupPtrOutput)
 }
 
-// How long draining a node group, and the sweep, may each take. Defaults to `15m`.
+// How long draining a node group, and the sweep, may each take. A change replaces nothing. Defaults to `15m`.
 func (o ClusterTeardownOutput) Timeout() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ClusterTeardown) *string { return v.Timeout }).(pulumi.StringPtrOutput)
 }
 
-// What becomes of the EBS volumes of PersistentVolumes. Defaults to `keep`.
+// What becomes of the EBS volumes of PersistentVolumes. A change replaces nothing. Defaults to `keep`.
 func (o ClusterTeardownOutput) Volumes() TeardownVolumesPtrOutput {
 	return o.ApplyT(func(v ClusterTeardown) *TeardownVolumes { return v.Volumes }).(TeardownVolumesPtrOutput)
 }
@@ -2938,7 +2938,7 @@ func (o ClusterTeardownPtrOutput) Elem() ClusterTeardownOutput {
 	}).(ClusterTeardownOutput)
 }
 
-// What becomes of Karpenter's instances. Defaults to `delete`.
+// What becomes of Karpenter's instances. A change replaces nothing. Defaults to `delete`.
 func (o ClusterTeardownPtrOutput) Instances() TeardownInstancesPtrOutput {
 	return o.ApplyT(func(v *ClusterTeardown) *TeardownInstances {
 		if v == nil {
@@ -2948,7 +2948,7 @@ func (o ClusterTeardownPtrOutput) Instances() TeardownInstancesPtrOutput {
 	}).(TeardownInstancesPtrOutput)
 }
 
-// Anything with one of these tags is kept. The value * matches any. Defaults to none.
+// Anything with one of these tags is kept. The value * matches any. Defaults to none. A change replaces nothing.
 func (o ClusterTeardownPtrOutput) KeepTags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *ClusterTeardown) map[string]string {
 		if v == nil {
@@ -2958,7 +2958,7 @@ func (o ClusterTeardownPtrOutput) KeepTags() pulumi.StringMapOutput {
 	}).(pulumi.StringMapOutput)
 }
 
-// What becomes of the load balancers of Services and Ingresses. Defaults to `delete`.
+// What becomes of the load balancers of Services and Ingresses. A change replaces nothing. Defaults to `delete`.
 func (o ClusterTeardownPtrOutput) LoadBalancers() TeardownLoadBalancersPtrOutput {
 	return o.ApplyT(func(v *ClusterTeardown) *TeardownLoadBalancers {
 		if v == nil {
@@ -2968,7 +2968,7 @@ func (o ClusterTeardownPtrOutput) LoadBalancers() TeardownLoadBalancersPtrOutput
 	}).(TeardownLoadBalancersPtrOutput)
 }
 
-// What becomes of the control plane's log group. Defaults to `auto`.
+// What becomes of the control plane's log group. A change replaces nothing. Defaults to `auto`.
 func (o ClusterTeardownPtrOutput) LogGroup() TeardownLogGroupPtrOutput {
 	return o.ApplyT(func(v *ClusterTeardown) *TeardownLogGroup {
 		if v == nil {
@@ -2978,7 +2978,7 @@ func (o ClusterTeardownPtrOutput) LogGroup() TeardownLogGroupPtrOutput {
 	}).(TeardownLogGroupPtrOutput)
 }
 
-// How long draining a node group, and the sweep, may each take. Defaults to `15m`.
+// How long draining a node group, and the sweep, may each take. A change replaces nothing. Defaults to `15m`.
 func (o ClusterTeardownPtrOutput) Timeout() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *ClusterTeardown) *string {
 		if v == nil {
@@ -2988,7 +2988,7 @@ func (o ClusterTeardownPtrOutput) Timeout() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// What becomes of the EBS volumes of PersistentVolumes. Defaults to `keep`.
+// What becomes of the EBS volumes of PersistentVolumes. A change replaces nothing. Defaults to `keep`.
 func (o ClusterTeardownPtrOutput) Volumes() TeardownVolumesPtrOutput {
 	return o.ApplyT(func(v *ClusterTeardown) *TeardownVolumes {
 		if v == nil {
@@ -3118,17 +3118,17 @@ func (o ComputeSummaryMapOutput) MapIndex(k pulumi.StringInput) ComputeSummaryOu
 
 // An encrypted EBS volume that is deleted with its instance.
 type ExtraVolume struct {
-	// The device, such as /dev/xvdc.
+	// The device, such as /dev/xvdc. A change rolls the nodes.
 	DeviceName string `pulumi:"deviceName"`
-	// I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+	// I/O operations a second, for gp3, io1 and io2. Defaults to the type's. A change rolls the nodes.
 	Iops *int `pulumi:"iops"`
-	// A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+	// A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS. A change rolls the nodes.
 	KmsKeyArn *string `pulumi:"kmsKeyArn"`
-	// The size in GiB. Defaults to 20.
+	// The size in GiB. Defaults to 20. A change rolls the nodes.
 	Size *int `pulumi:"size"`
-	// MiB a second, for gp3. Defaults to 125.
+	// MiB a second, for gp3. Defaults to 125. A change rolls the nodes.
 	Throughput *int `pulumi:"throughput"`
-	// The volume's type. Defaults to `gp3`.
+	// The volume's type. A change rolls the nodes. Defaults to `gp3`.
 	Type *VolumeType `pulumi:"type"`
 }
 
@@ -3145,17 +3145,17 @@ type ExtraVolumeInput interface {
 
 // An encrypted EBS volume that is deleted with its instance.
 type ExtraVolumeArgs struct {
-	// The device, such as /dev/xvdc.
+	// The device, such as /dev/xvdc. A change rolls the nodes.
 	DeviceName pulumi.StringInput `pulumi:"deviceName"`
-	// I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+	// I/O operations a second, for gp3, io1 and io2. Defaults to the type's. A change rolls the nodes.
 	Iops pulumi.IntPtrInput `pulumi:"iops"`
-	// A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+	// A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS. A change rolls the nodes.
 	KmsKeyArn pulumi.StringPtrInput `pulumi:"kmsKeyArn"`
-	// The size in GiB. Defaults to 20.
+	// The size in GiB. Defaults to 20. A change rolls the nodes.
 	Size pulumi.IntPtrInput `pulumi:"size"`
-	// MiB a second, for gp3. Defaults to 125.
+	// MiB a second, for gp3. Defaults to 125. A change rolls the nodes.
 	Throughput pulumi.IntPtrInput `pulumi:"throughput"`
-	// The volume's type. Defaults to `gp3`.
+	// The volume's type. A change rolls the nodes. Defaults to `gp3`.
 	Type VolumeTypePtrInput `pulumi:"type"`
 }
 
@@ -3211,32 +3211,32 @@ func (o ExtraVolumeOutput) ToExtraVolumeOutputWithContext(ctx context.Context) E
 	return o
 }
 
-// The device, such as /dev/xvdc.
+// The device, such as /dev/xvdc. A change rolls the nodes.
 func (o ExtraVolumeOutput) DeviceName() pulumi.StringOutput {
 	return o.ApplyT(func(v ExtraVolume) string { return v.DeviceName }).(pulumi.StringOutput)
 }
 
-// I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+// I/O operations a second, for gp3, io1 and io2. Defaults to the type's. A change rolls the nodes.
 func (o ExtraVolumeOutput) Iops() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v ExtraVolume) *int { return v.Iops }).(pulumi.IntPtrOutput)
 }
 
-// A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+// A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS. A change rolls the nodes.
 func (o ExtraVolumeOutput) KmsKeyArn() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ExtraVolume) *string { return v.KmsKeyArn }).(pulumi.StringPtrOutput)
 }
 
-// The size in GiB. Defaults to 20.
+// The size in GiB. Defaults to 20. A change rolls the nodes.
 func (o ExtraVolumeOutput) Size() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v ExtraVolume) *int { return v.Size }).(pulumi.IntPtrOutput)
 }
 
-// MiB a second, for gp3. Defaults to 125.
+// MiB a second, for gp3. Defaults to 125. A change rolls the nodes.
 func (o ExtraVolumeOutput) Throughput() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v ExtraVolume) *int { return v.Throughput }).(pulumi.IntPtrOutput)
 }
 
-// The volume's type. Defaults to `gp3`.
+// The volume's type. A change rolls the nodes. Defaults to `gp3`.
 func (o ExtraVolumeOutput) Type() VolumeTypePtrOutput {
 	return o.ApplyT(func(v ExtraVolume) *VolumeType { return v.Type }).(VolumeTypePtrOutput)
 }
@@ -3263,9 +3263,9 @@ func (o ExtraVolumeArrayOutput) Index(i pulumi.IntInput) ExtraVolumeOutput {
 
 // Picks the pods that a Fargate profile runs.
 type FargateSelector struct {
-	// Labels that the pods must all have. Defaults to none.
+	// Labels that the pods must all have. Defaults to none. A change replaces the profile.
 	Labels map[string]string `pulumi:"labels"`
-	// The pods' namespace. * and ? are wildcards.
+	// The pods' namespace. * and ? are wildcards. A change replaces the profile.
 	Namespace string `pulumi:"namespace"`
 }
 
@@ -3282,9 +3282,9 @@ type FargateSelectorInput interface {
 
 // Picks the pods that a Fargate profile runs.
 type FargateSelectorArgs struct {
-	// Labels that the pods must all have. Defaults to none.
+	// Labels that the pods must all have. Defaults to none. A change replaces the profile.
 	Labels pulumi.StringMapInput `pulumi:"labels"`
-	// The pods' namespace. * and ? are wildcards.
+	// The pods' namespace. * and ? are wildcards. A change replaces the profile.
 	Namespace pulumi.StringInput `pulumi:"namespace"`
 }
 
@@ -3340,12 +3340,12 @@ func (o FargateSelectorOutput) ToFargateSelectorOutputWithContext(ctx context.Co
 	return o
 }
 
-// Labels that the pods must all have. Defaults to none.
+// Labels that the pods must all have. Defaults to none. A change replaces the profile.
 func (o FargateSelectorOutput) Labels() pulumi.StringMapOutput {
 	return o.ApplyT(func(v FargateSelector) map[string]string { return v.Labels }).(pulumi.StringMapOutput)
 }
 
-// The pods' namespace. * and ? are wildcards.
+// The pods' namespace. * and ? are wildcards. A change replaces the profile.
 func (o FargateSelectorOutput) Namespace() pulumi.StringOutput {
 	return o.ApplyT(func(v FargateSelector) string { return v.Namespace }).(pulumi.StringOutput)
 }
@@ -3804,9 +3804,9 @@ func (o KarpenterSummaryPtrOutput) ServiceAccount() pulumi.StringPtrOutput {
 
 // A version of a launch template of your own.
 type LaunchTemplateReference struct {
-	// The template's id.
+	// The template's id. A change replaces the group.
 	Id string `pulumi:"id"`
-	// The version's number. Defaults to the template's default version at creation.
+	// The version's number. Defaults to the template's default version at creation. A change rolls the nodes.
 	Version *string `pulumi:"version"`
 }
 
@@ -3823,9 +3823,9 @@ type LaunchTemplateReferenceInput interface {
 
 // A version of a launch template of your own.
 type LaunchTemplateReferenceArgs struct {
-	// The template's id.
+	// The template's id. A change replaces the group.
 	Id pulumi.StringInput `pulumi:"id"`
-	// The version's number. Defaults to the template's default version at creation.
+	// The version's number. Defaults to the template's default version at creation. A change rolls the nodes.
 	Version pulumi.StringPtrInput `pulumi:"version"`
 }
 
@@ -3907,12 +3907,12 @@ func (o LaunchTemplateReferenceOutput) ToLaunchTemplateReferencePtrOutputWithCon
 	}).(LaunchTemplateReferencePtrOutput)
 }
 
-// The template's id.
+// The template's id. A change replaces the group.
 func (o LaunchTemplateReferenceOutput) Id() pulumi.StringOutput {
 	return o.ApplyT(func(v LaunchTemplateReference) string { return v.Id }).(pulumi.StringOutput)
 }
 
-// The version's number. Defaults to the template's default version at creation.
+// The version's number. Defaults to the template's default version at creation. A change rolls the nodes.
 func (o LaunchTemplateReferenceOutput) Version() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LaunchTemplateReference) *string { return v.Version }).(pulumi.StringPtrOutput)
 }
@@ -3941,7 +3941,7 @@ func (o LaunchTemplateReferencePtrOutput) Elem() LaunchTemplateReferenceOutput {
 	}).(LaunchTemplateReferenceOutput)
 }
 
-// The template's id.
+// The template's id. A change replaces the group.
 func (o LaunchTemplateReferencePtrOutput) Id() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *LaunchTemplateReference) *string {
 		if v == nil {
@@ -3951,7 +3951,7 @@ func (o LaunchTemplateReferencePtrOutput) Id() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// The version's number. Defaults to the template's default version at creation.
+// The version's number. Defaults to the template's default version at creation. A change rolls the nodes.
 func (o LaunchTemplateReferencePtrOutput) Version() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *LaunchTemplateReference) *string {
 		if v == nil {
@@ -4090,7 +4090,7 @@ func (o LeftoverArrayOutput) Index(i pulumi.IntInput) LeftoverOutput {
 
 // EKS's repair of unhealthy nodes.
 type NodeRepairConfig struct {
-	// Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults.
+	// Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults. It changes in place.
 	Enabled bool `pulumi:"enabled"`
 }
 
@@ -4107,7 +4107,7 @@ type NodeRepairConfigInput interface {
 
 // EKS's repair of unhealthy nodes.
 type NodeRepairConfigArgs struct {
-	// Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults.
+	// Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults. It changes in place.
 	Enabled pulumi.BoolInput `pulumi:"enabled"`
 }
 
@@ -4189,7 +4189,7 @@ func (o NodeRepairConfigOutput) ToNodeRepairConfigPtrOutputWithContext(ctx conte
 	}).(NodeRepairConfigPtrOutput)
 }
 
-// Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults.
+// Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults. It changes in place.
 func (o NodeRepairConfigOutput) Enabled() pulumi.BoolOutput {
 	return o.ApplyT(func(v NodeRepairConfig) bool { return v.Enabled }).(pulumi.BoolOutput)
 }
@@ -4218,7 +4218,7 @@ func (o NodeRepairConfigPtrOutput) Elem() NodeRepairConfigOutput {
 	}).(NodeRepairConfigOutput)
 }
 
-// Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults.
+// Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults. It changes in place.
 func (o NodeRepairConfigPtrOutput) Enabled() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *NodeRepairConfig) *bool {
 		if v == nil {
@@ -4357,11 +4357,11 @@ func (o ObjectReferenceArrayOutput) Index(i pulumi.IntInput) ObjectReferenceOutp
 
 // How long to wait for each stage, such as "90s" or "15m".
 type ReadinessTimeouts struct {
-	// How long an add-on may take to be ACTIVE, and CoreDNS to serve. Defaults to 20 minutes for the first and 10 for the second.
+	// How long an add-on may take to be ACTIVE, and CoreDNS to serve. Defaults to 20 minutes for the first and 10 for the second. A change replaces nothing.
 	Addons *string `pulumi:"addons"`
-	// How long the API server may take to answer. Defaults to `10m`.
+	// How long the API server may take to answer. A change replaces nothing. Defaults to `10m`.
 	Api *string `pulumi:"api"`
-	// How long a node group or a Fargate profile may take to be made, and nodes to be Ready. Defaults to an hour for the first and 10 minutes for the second.
+	// How long a node group or a Fargate profile may take to be made, and nodes to be Ready. Defaults to an hour for the first and 10 minutes for the second. A change replaces nothing.
 	Compute *string `pulumi:"compute"`
 }
 
@@ -4378,11 +4378,11 @@ type ReadinessTimeoutsInput interface {
 
 // How long to wait for each stage, such as "90s" or "15m".
 type ReadinessTimeoutsArgs struct {
-	// How long an add-on may take to be ACTIVE, and CoreDNS to serve. Defaults to 20 minutes for the first and 10 for the second.
+	// How long an add-on may take to be ACTIVE, and CoreDNS to serve. Defaults to 20 minutes for the first and 10 for the second. A change replaces nothing.
 	Addons pulumi.StringPtrInput `pulumi:"addons"`
-	// How long the API server may take to answer. Defaults to `10m`.
+	// How long the API server may take to answer. A change replaces nothing. Defaults to `10m`.
 	Api pulumi.StringPtrInput `pulumi:"api"`
-	// How long a node group or a Fargate profile may take to be made, and nodes to be Ready. Defaults to an hour for the first and 10 minutes for the second.
+	// How long a node group or a Fargate profile may take to be made, and nodes to be Ready. Defaults to an hour for the first and 10 minutes for the second. A change replaces nothing.
 	Compute pulumi.StringPtrInput `pulumi:"compute"`
 }
 
@@ -4464,17 +4464,17 @@ func (o ReadinessTimeoutsOutput) ToReadinessTimeoutsPtrOutputWithContext(ctx con
 	}).(ReadinessTimeoutsPtrOutput)
 }
 
-// How long an add-on may take to be ACTIVE, and CoreDNS to serve. Defaults to 20 minutes for the first and 10 for the second.
+// How long an add-on may take to be ACTIVE, and CoreDNS to serve. Defaults to 20 minutes for the first and 10 for the second. A change replaces nothing.
 func (o ReadinessTimeoutsOutput) Addons() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ReadinessTimeouts) *string { return v.Addons }).(pulumi.StringPtrOutput)
 }
 
-// How long the API server may take to answer. Defaults to `10m`.
+// How long the API server may take to answer. A change replaces nothing. Defaults to `10m`.
 func (o ReadinessTimeoutsOutput) Api() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ReadinessTimeouts) *string { return v.Api }).(pulumi.StringPtrOutput)
 }
 
-// How long a node group or a Fargate profile may take to be made, and nodes to be Ready. Defaults to an hour for the first and 10 minutes for the second.
+// How long a node group or a Fargate profile may take to be made, and nodes to be Ready. Defaults to an hour for the first and 10 minutes for the second. A change replaces nothing.
 func (o ReadinessTimeoutsOutput) Compute() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ReadinessTimeouts) *string { return v.Compute }).(pulumi.StringPtrOutput)
 }
@@ -4503,7 +4503,7 @@ func (o ReadinessTimeoutsPtrOutput) Elem() ReadinessTimeoutsOutput {
 	}).(ReadinessTimeoutsOutput)
 }
 
-// How long an add-on may take to be ACTIVE, and CoreDNS to serve. Defaults to 20 minutes for the first and 10 for the second.
+// How long an add-on may take to be ACTIVE, and CoreDNS to serve. Defaults to 20 minutes for the first and 10 for the second. A change replaces nothing.
 func (o ReadinessTimeoutsPtrOutput) Addons() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *ReadinessTimeouts) *string {
 		if v == nil {
@@ -4513,7 +4513,7 @@ func (o ReadinessTimeoutsPtrOutput) Addons() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// How long the API server may take to answer. Defaults to `10m`.
+// How long the API server may take to answer. A change replaces nothing. Defaults to `10m`.
 func (o ReadinessTimeoutsPtrOutput) Api() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *ReadinessTimeouts) *string {
 		if v == nil {
@@ -4523,7 +4523,7 @@ func (o ReadinessTimeoutsPtrOutput) Api() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// How long a node group or a Fargate profile may take to be made, and nodes to be Ready. Defaults to an hour for the first and 10 minutes for the second.
+// How long a node group or a Fargate profile may take to be made, and nodes to be Ready. Defaults to an hour for the first and 10 minutes for the second. A change replaces nothing.
 func (o ReadinessTimeoutsPtrOutput) Compute() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *ReadinessTimeouts) *string {
 		if v == nil {
@@ -4535,9 +4535,9 @@ func (o ReadinessTimeoutsPtrOutput) Compute() pulumi.StringPtrOutput {
 
 // Permissions for an IAM role.
 type RolePolicies struct {
-	// Policy documents in JSON, by name. They change in place.
+	// Policy documents in JSON, by name. Defaults to none. They change in place.
 	InlinePolicies map[string]string `pulumi:"inlinePolicies"`
-	// Managed policies to attach. They change in place.
+	// Managed policies to attach. Defaults to none. They change in place.
 	PolicyArns []string `pulumi:"policyArns"`
 }
 
@@ -4554,9 +4554,9 @@ type RolePoliciesInput interface {
 
 // Permissions for an IAM role.
 type RolePoliciesArgs struct {
-	// Policy documents in JSON, by name. They change in place.
+	// Policy documents in JSON, by name. Defaults to none. They change in place.
 	InlinePolicies pulumi.StringMapInput `pulumi:"inlinePolicies"`
-	// Managed policies to attach. They change in place.
+	// Managed policies to attach. Defaults to none. They change in place.
 	PolicyArns pulumi.StringArrayInput `pulumi:"policyArns"`
 }
 
@@ -4638,12 +4638,12 @@ func (o RolePoliciesOutput) ToRolePoliciesPtrOutputWithContext(ctx context.Conte
 	}).(RolePoliciesPtrOutput)
 }
 
-// Policy documents in JSON, by name. They change in place.
+// Policy documents in JSON, by name. Defaults to none. They change in place.
 func (o RolePoliciesOutput) InlinePolicies() pulumi.StringMapOutput {
 	return o.ApplyT(func(v RolePolicies) map[string]string { return v.InlinePolicies }).(pulumi.StringMapOutput)
 }
 
-// Managed policies to attach. They change in place.
+// Managed policies to attach. Defaults to none. They change in place.
 func (o RolePoliciesOutput) PolicyArns() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v RolePolicies) []string { return v.PolicyArns }).(pulumi.StringArrayOutput)
 }
@@ -4672,7 +4672,7 @@ func (o RolePoliciesPtrOutput) Elem() RolePoliciesOutput {
 	}).(RolePoliciesOutput)
 }
 
-// Policy documents in JSON, by name. They change in place.
+// Policy documents in JSON, by name. Defaults to none. They change in place.
 func (o RolePoliciesPtrOutput) InlinePolicies() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *RolePolicies) map[string]string {
 		if v == nil {
@@ -4682,7 +4682,7 @@ func (o RolePoliciesPtrOutput) InlinePolicies() pulumi.StringMapOutput {
 	}).(pulumi.StringMapOutput)
 }
 
-// Managed policies to attach. They change in place.
+// Managed policies to attach. Defaults to none. They change in place.
 func (o RolePoliciesPtrOutput) PolicyArns() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *RolePolicies) []string {
 		if v == nil {
@@ -4694,13 +4694,13 @@ func (o RolePoliciesPtrOutput) PolicyArns() pulumi.StringArrayOutput {
 
 // The size of a node group.
 type ScalingConfig struct {
-	// A size to enforce, for a group with no autoscaler. By default the live size is kept, within the bounds.
+	// A size to enforce, for a group with no autoscaler. By default the live size is kept, within the bounds. It changes in place.
 	DesiredSize *int `pulumi:"desiredSize"`
 	// How many nodes to start with; after that the size is the autoscaler's. Defaults to minSize. It is read at creation only: a later change does nothing.
 	InitialSize *int `pulumi:"initialSize"`
-	// The most nodes. Defaults to 2, or more if minSize or desiredSize is.
+	// The most nodes. Defaults to 2, or more if minSize or desiredSize is. It changes in place.
 	MaxSize *int `pulumi:"maxSize"`
-	// The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is.
+	// The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is. It changes in place.
 	MinSize *int `pulumi:"minSize"`
 }
 
@@ -4717,13 +4717,13 @@ type ScalingConfigInput interface {
 
 // The size of a node group.
 type ScalingConfigArgs struct {
-	// A size to enforce, for a group with no autoscaler. By default the live size is kept, within the bounds.
+	// A size to enforce, for a group with no autoscaler. By default the live size is kept, within the bounds. It changes in place.
 	DesiredSize pulumi.IntPtrInput `pulumi:"desiredSize"`
 	// How many nodes to start with; after that the size is the autoscaler's. Defaults to minSize. It is read at creation only: a later change does nothing.
 	InitialSize pulumi.IntPtrInput `pulumi:"initialSize"`
-	// The most nodes. Defaults to 2, or more if minSize or desiredSize is.
+	// The most nodes. Defaults to 2, or more if minSize or desiredSize is. It changes in place.
 	MaxSize pulumi.IntPtrInput `pulumi:"maxSize"`
-	// The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is.
+	// The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is. It changes in place.
 	MinSize pulumi.IntPtrInput `pulumi:"minSize"`
 }
 
@@ -4805,7 +4805,7 @@ func (o ScalingConfigOutput) ToScalingConfigPtrOutputWithContext(ctx context.Con
 	}).(ScalingConfigPtrOutput)
 }
 
-// A size to enforce, for a group with no autoscaler. By default the live size is kept, within the bounds.
+// A size to enforce, for a group with no autoscaler. By default the live size is kept, within the bounds. It changes in place.
 func (o ScalingConfigOutput) DesiredSize() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v ScalingConfig) *int { return v.DesiredSize }).(pulumi.IntPtrOutput)
 }
@@ -4815,12 +4815,12 @@ func (o ScalingConfigOutput) InitialSize() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v ScalingConfig) *int { return v.InitialSize }).(pulumi.IntPtrOutput)
 }
 
-// The most nodes. Defaults to 2, or more if minSize or desiredSize is.
+// The most nodes. Defaults to 2, or more if minSize or desiredSize is. It changes in place.
 func (o ScalingConfigOutput) MaxSize() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v ScalingConfig) *int { return v.MaxSize }).(pulumi.IntPtrOutput)
 }
 
-// The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is.
+// The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is. It changes in place.
 func (o ScalingConfigOutput) MinSize() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v ScalingConfig) *int { return v.MinSize }).(pulumi.IntPtrOutput)
 }
@@ -4849,7 +4849,7 @@ func (o ScalingConfigPtrOutput) Elem() ScalingConfigOutput {
 	}).(ScalingConfigOutput)
 }
 
-// A size to enforce, for a group with no autoscaler. By default the live size is kept, within the bounds.
+// A size to enforce, for a group with no autoscaler. By default the live size is kept, within the bounds. It changes in place.
 func (o ScalingConfigPtrOutput) DesiredSize() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *ScalingConfig) *int {
 		if v == nil {
@@ -4869,7 +4869,7 @@ func (o ScalingConfigPtrOutput) InitialSize() pulumi.IntPtrOutput {
 	}).(pulumi.IntPtrOutput)
 }
 
-// The most nodes. Defaults to 2, or more if minSize or desiredSize is.
+// The most nodes. Defaults to 2, or more if minSize or desiredSize is. It changes in place.
 func (o ScalingConfigPtrOutput) MaxSize() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *ScalingConfig) *int {
 		if v == nil {
@@ -4879,7 +4879,7 @@ func (o ScalingConfigPtrOutput) MaxSize() pulumi.IntPtrOutput {
 	}).(pulumi.IntPtrOutput)
 }
 
-// The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is.
+// The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is. It changes in place.
 func (o ScalingConfigPtrOutput) MinSize() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *ScalingConfig) *int {
 		if v == nil {
@@ -4891,23 +4891,23 @@ func (o ScalingConfigPtrOutput) MinSize() pulumi.IntPtrOutput {
 
 // A rule of a security group. It changes in place.
 type SecurityGroupRule struct {
-	// The IPv4 and IPv6 ranges at the other end. Defaults to none.
+	// The IPv4 and IPv6 ranges at the other end. Defaults to none. It changes in place.
 	CidrBlocks []string `pulumi:"cidrBlocks"`
-	// A description. Defaults to none.
+	// A description. Defaults to none. It changes in place.
 	Description *string `pulumi:"description"`
-	// Which way the traffic goes. Defaults to `ingress`.
+	// Which way the traffic goes. It changes in place. Defaults to `ingress`.
 	Direction *RuleDirection `pulumi:"direction"`
-	// The first port, or the ICMP type. Defaults to all.
+	// The first port, or the ICMP type. Defaults to all. It changes in place.
 	FromPort *int `pulumi:"fromPort"`
-	// The prefix lists at the other end. Defaults to none.
+	// The prefix lists at the other end. Defaults to none. It changes in place.
 	PrefixListIds []string `pulumi:"prefixListIds"`
-	// tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+	// tcp, udp, icmp, icmpv6, a protocol's number, or all. It changes in place. Defaults to `tcp`.
 	Protocol *string `pulumi:"protocol"`
-	// The groups at the other end. Defaults to none.
+	// The groups at the other end. Defaults to none. It changes in place.
 	SecurityGroupIds []string `pulumi:"securityGroupIds"`
-	// Whether this group itself is at the other end. Defaults to false.
+	// Whether this group itself is at the other end. Defaults to false. It changes in place.
 	Self *bool `pulumi:"self"`
-	// The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+	// The last port, or the ICMP code. Defaults to fromPort, or to all codes. It changes in place.
 	ToPort *int `pulumi:"toPort"`
 }
 
@@ -4924,23 +4924,23 @@ type SecurityGroupRuleInput interface {
 
 // A rule of a security group. It changes in place.
 type SecurityGroupRuleArgs struct {
-	// The IPv4 and IPv6 ranges at the other end. Defaults to none.
+	// The IPv4 and IPv6 ranges at the other end. Defaults to none. It changes in place.
 	CidrBlocks pulumi.StringArrayInput `pulumi:"cidrBlocks"`
-	// A description. Defaults to none.
+	// A description. Defaults to none. It changes in place.
 	Description pulumi.StringPtrInput `pulumi:"description"`
-	// Which way the traffic goes. Defaults to `ingress`.
+	// Which way the traffic goes. It changes in place. Defaults to `ingress`.
 	Direction RuleDirectionPtrInput `pulumi:"direction"`
-	// The first port, or the ICMP type. Defaults to all.
+	// The first port, or the ICMP type. Defaults to all. It changes in place.
 	FromPort pulumi.IntPtrInput `pulumi:"fromPort"`
-	// The prefix lists at the other end. Defaults to none.
+	// The prefix lists at the other end. Defaults to none. It changes in place.
 	PrefixListIds pulumi.StringArrayInput `pulumi:"prefixListIds"`
-	// tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+	// tcp, udp, icmp, icmpv6, a protocol's number, or all. It changes in place. Defaults to `tcp`.
 	Protocol pulumi.StringPtrInput `pulumi:"protocol"`
-	// The groups at the other end. Defaults to none.
+	// The groups at the other end. Defaults to none. It changes in place.
 	SecurityGroupIds pulumi.StringArrayInput `pulumi:"securityGroupIds"`
-	// Whether this group itself is at the other end. Defaults to false.
+	// Whether this group itself is at the other end. Defaults to false. It changes in place.
 	Self pulumi.BoolPtrInput `pulumi:"self"`
-	// The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+	// The last port, or the ICMP code. Defaults to fromPort, or to all codes. It changes in place.
 	ToPort pulumi.IntPtrInput `pulumi:"toPort"`
 }
 
@@ -4996,47 +4996,47 @@ func (o SecurityGroupRuleOutput) ToSecurityGroupRuleOutputWithContext(ctx contex
 	return o
 }
 
-// The IPv4 and IPv6 ranges at the other end. Defaults to none.
+// The IPv4 and IPv6 ranges at the other end. Defaults to none. It changes in place.
 func (o SecurityGroupRuleOutput) CidrBlocks() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v SecurityGroupRule) []string { return v.CidrBlocks }).(pulumi.StringArrayOutput)
 }
 
-// A description. Defaults to none.
+// A description. Defaults to none. It changes in place.
 func (o SecurityGroupRuleOutput) Description() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v SecurityGroupRule) *string { return v.Description }).(pulumi.StringPtrOutput)
 }
 
-// Which way the traffic goes. Defaults to `ingress`.
+// Which way the traffic goes. It changes in place. Defaults to `ingress`.
 func (o SecurityGroupRuleOutput) Direction() RuleDirectionPtrOutput {
 	return o.ApplyT(func(v SecurityGroupRule) *RuleDirection { return v.Direction }).(RuleDirectionPtrOutput)
 }
 
-// The first port, or the ICMP type. Defaults to all.
+// The first port, or the ICMP type. Defaults to all. It changes in place.
 func (o SecurityGroupRuleOutput) FromPort() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v SecurityGroupRule) *int { return v.FromPort }).(pulumi.IntPtrOutput)
 }
 
-// The prefix lists at the other end. Defaults to none.
+// The prefix lists at the other end. Defaults to none. It changes in place.
 func (o SecurityGroupRuleOutput) PrefixListIds() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v SecurityGroupRule) []string { return v.PrefixListIds }).(pulumi.StringArrayOutput)
 }
 
-// tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+// tcp, udp, icmp, icmpv6, a protocol's number, or all. It changes in place. Defaults to `tcp`.
 func (o SecurityGroupRuleOutput) Protocol() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v SecurityGroupRule) *string { return v.Protocol }).(pulumi.StringPtrOutput)
 }
 
-// The groups at the other end. Defaults to none.
+// The groups at the other end. Defaults to none. It changes in place.
 func (o SecurityGroupRuleOutput) SecurityGroupIds() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v SecurityGroupRule) []string { return v.SecurityGroupIds }).(pulumi.StringArrayOutput)
 }
 
-// Whether this group itself is at the other end. Defaults to false.
+// Whether this group itself is at the other end. Defaults to false. It changes in place.
 func (o SecurityGroupRuleOutput) Self() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v SecurityGroupRule) *bool { return v.Self }).(pulumi.BoolPtrOutput)
 }
 
-// The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+// The last port, or the ICMP code. Defaults to fromPort, or to all codes. It changes in place.
 func (o SecurityGroupRuleOutput) ToPort() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v SecurityGroupRule) *int { return v.ToPort }).(pulumi.IntPtrOutput)
 }
@@ -5063,11 +5063,11 @@ func (o SecurityGroupRuleMapOutput) MapIndex(k pulumi.StringInput) SecurityGroup
 
 // A Kubernetes taint on a group's nodes.
 type Taint struct {
-	// What the taint does to pods that do not tolerate it.
+	// What the taint does to pods that do not tolerate it. It changes in place.
 	Effect TaintEffect `pulumi:"effect"`
-	// The taint's key.
+	// The taint's key. It changes in place.
 	Key string `pulumi:"key"`
-	// The taint's value. Defaults to none.
+	// The taint's value. Defaults to none. It changes in place.
 	Value *string `pulumi:"value"`
 }
 
@@ -5084,11 +5084,11 @@ type TaintInput interface {
 
 // A Kubernetes taint on a group's nodes.
 type TaintArgs struct {
-	// What the taint does to pods that do not tolerate it.
+	// What the taint does to pods that do not tolerate it. It changes in place.
 	Effect TaintEffectInput `pulumi:"effect"`
-	// The taint's key.
+	// The taint's key. It changes in place.
 	Key pulumi.StringInput `pulumi:"key"`
-	// The taint's value. Defaults to none.
+	// The taint's value. Defaults to none. It changes in place.
 	Value pulumi.StringPtrInput `pulumi:"value"`
 }
 
@@ -5144,17 +5144,17 @@ func (o TaintOutput) ToTaintOutputWithContext(ctx context.Context) TaintOutput {
 	return o
 }
 
-// What the taint does to pods that do not tolerate it.
+// What the taint does to pods that do not tolerate it. It changes in place.
 func (o TaintOutput) Effect() TaintEffectOutput {
 	return o.ApplyT(func(v Taint) TaintEffect { return v.Effect }).(TaintEffectOutput)
 }
 
-// The taint's key.
+// The taint's key. It changes in place.
 func (o TaintOutput) Key() pulumi.StringOutput {
 	return o.ApplyT(func(v Taint) string { return v.Key }).(pulumi.StringOutput)
 }
 
-// The taint's value. Defaults to none.
+// The taint's value. Defaults to none. It changes in place.
 func (o TaintOutput) Value() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Taint) *string { return v.Value }).(pulumi.StringPtrOutput)
 }
@@ -5181,11 +5181,11 @@ func (o TaintArrayOutput) Index(i pulumi.IntInput) TaintOutput {
 
 // How a roll replaces a group's nodes.
 type UpdateConfig struct {
-	// How many nodes at once. Defaults to 1, unless a percentage is given.
+	// How many nodes at once. Defaults to 1, unless a percentage is given. It changes in place.
 	MaxUnavailable *int `pulumi:"maxUnavailable"`
-	// What share of the nodes at once. Defaults to none.
+	// What share of the nodes at once. Defaults to none. It changes in place.
 	MaxUnavailablePercentage *int `pulumi:"maxUnavailablePercentage"`
-	// Whether new nodes start before old ones go. Defaults to `DEFAULT`.
+	// Whether new nodes start before old ones go. It changes in place. Defaults to `DEFAULT`.
 	UpdateStrategy *UpdateStrategy `pulumi:"updateStrategy"`
 }
 
@@ -5202,11 +5202,11 @@ type UpdateConfigInput interface {
 
 // How a roll replaces a group's nodes.
 type UpdateConfigArgs struct {
-	// How many nodes at once. Defaults to 1, unless a percentage is given.
+	// How many nodes at once. Defaults to 1, unless a percentage is given. It changes in place.
 	MaxUnavailable pulumi.IntPtrInput `pulumi:"maxUnavailable"`
-	// What share of the nodes at once. Defaults to none.
+	// What share of the nodes at once. Defaults to none. It changes in place.
 	MaxUnavailablePercentage pulumi.IntPtrInput `pulumi:"maxUnavailablePercentage"`
-	// Whether new nodes start before old ones go. Defaults to `DEFAULT`.
+	// Whether new nodes start before old ones go. It changes in place. Defaults to `DEFAULT`.
 	UpdateStrategy UpdateStrategyPtrInput `pulumi:"updateStrategy"`
 }
 
@@ -5288,17 +5288,17 @@ func (o UpdateConfigOutput) ToUpdateConfigPtrOutputWithContext(ctx context.Conte
 	}).(UpdateConfigPtrOutput)
 }
 
-// How many nodes at once. Defaults to 1, unless a percentage is given.
+// How many nodes at once. Defaults to 1, unless a percentage is given. It changes in place.
 func (o UpdateConfigOutput) MaxUnavailable() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v UpdateConfig) *int { return v.MaxUnavailable }).(pulumi.IntPtrOutput)
 }
 
-// What share of the nodes at once. Defaults to none.
+// What share of the nodes at once. Defaults to none. It changes in place.
 func (o UpdateConfigOutput) MaxUnavailablePercentage() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v UpdateConfig) *int { return v.MaxUnavailablePercentage }).(pulumi.IntPtrOutput)
 }
 
-// Whether new nodes start before old ones go. Defaults to `DEFAULT`.
+// Whether new nodes start before old ones go. It changes in place. Defaults to `DEFAULT`.
 func (o UpdateConfigOutput) UpdateStrategy() UpdateStrategyPtrOutput {
 	return o.ApplyT(func(v UpdateConfig) *UpdateStrategy { return v.UpdateStrategy }).(UpdateStrategyPtrOutput)
 }
@@ -5327,7 +5327,7 @@ func (o UpdateConfigPtrOutput) Elem() UpdateConfigOutput {
 	}).(UpdateConfigOutput)
 }
 
-// How many nodes at once. Defaults to 1, unless a percentage is given.
+// How many nodes at once. Defaults to 1, unless a percentage is given. It changes in place.
 func (o UpdateConfigPtrOutput) MaxUnavailable() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *UpdateConfig) *int {
 		if v == nil {
@@ -5337,7 +5337,7 @@ func (o UpdateConfigPtrOutput) MaxUnavailable() pulumi.IntPtrOutput {
 	}).(pulumi.IntPtrOutput)
 }
 
-// What share of the nodes at once. Defaults to none.
+// What share of the nodes at once. Defaults to none. It changes in place.
 func (o UpdateConfigPtrOutput) MaxUnavailablePercentage() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *UpdateConfig) *int {
 		if v == nil {
@@ -5347,7 +5347,7 @@ func (o UpdateConfigPtrOutput) MaxUnavailablePercentage() pulumi.IntPtrOutput {
 	}).(pulumi.IntPtrOutput)
 }
 
-// Whether new nodes start before old ones go. Defaults to `DEFAULT`.
+// Whether new nodes start before old ones go. It changes in place. Defaults to `DEFAULT`.
 func (o UpdateConfigPtrOutput) UpdateStrategy() UpdateStrategyPtrOutput {
 	return o.ApplyT(func(v *UpdateConfig) *UpdateStrategy {
 		if v == nil {
@@ -5359,7 +5359,7 @@ func (o UpdateConfigPtrOutput) UpdateStrategy() UpdateStrategyPtrOutput {
 
 // What happens when a version's standard support ends.
 type UpgradePolicy struct {
-	// The kind of support.
+	// The kind of support. It changes in place.
 	SupportType SupportType `pulumi:"supportType"`
 }
 
@@ -5376,7 +5376,7 @@ type UpgradePolicyInput interface {
 
 // What happens when a version's standard support ends.
 type UpgradePolicyArgs struct {
-	// The kind of support.
+	// The kind of support. It changes in place.
 	SupportType SupportTypeInput `pulumi:"supportType"`
 }
 
@@ -5458,7 +5458,7 @@ func (o UpgradePolicyOutput) ToUpgradePolicyPtrOutputWithContext(ctx context.Con
 	}).(UpgradePolicyPtrOutput)
 }
 
-// The kind of support.
+// The kind of support. It changes in place.
 func (o UpgradePolicyOutput) SupportType() SupportTypeOutput {
 	return o.ApplyT(func(v UpgradePolicy) SupportType { return v.SupportType }).(SupportTypeOutput)
 }
@@ -5487,7 +5487,7 @@ func (o UpgradePolicyPtrOutput) Elem() UpgradePolicyOutput {
 	}).(UpgradePolicyOutput)
 }
 
-// The kind of support.
+// The kind of support. It changes in place.
 func (o UpgradePolicyPtrOutput) SupportType() SupportTypePtrOutput {
 	return o.ApplyT(func(v *UpgradePolicy) *SupportType {
 		if v == nil {
@@ -5499,9 +5499,9 @@ func (o UpgradePolicyPtrOutput) SupportType() SupportTypePtrOutput {
 
 // A part of an AL2023 node's user data.
 type UserDataPart struct {
-	// The part's text.
+	// The part's text. A change rolls the nodes.
 	Content string `pulumi:"content"`
-	// application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script.
+	// application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script. A change rolls the nodes.
 	ContentType string `pulumi:"contentType"`
 }
 
@@ -5518,9 +5518,9 @@ type UserDataPartInput interface {
 
 // A part of an AL2023 node's user data.
 type UserDataPartArgs struct {
-	// The part's text.
+	// The part's text. A change rolls the nodes.
 	Content pulumi.StringInput `pulumi:"content"`
-	// application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script.
+	// application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script. A change rolls the nodes.
 	ContentType pulumi.StringInput `pulumi:"contentType"`
 }
 
@@ -5576,12 +5576,12 @@ func (o UserDataPartOutput) ToUserDataPartOutputWithContext(ctx context.Context)
 	return o
 }
 
-// The part's text.
+// The part's text. A change rolls the nodes.
 func (o UserDataPartOutput) Content() pulumi.StringOutput {
 	return o.ApplyT(func(v UserDataPart) string { return v.Content }).(pulumi.StringOutput)
 }
 
-// application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script.
+// application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script. A change rolls the nodes.
 func (o UserDataPartOutput) ContentType() pulumi.StringOutput {
 	return o.ApplyT(func(v UserDataPart) string { return v.ContentType }).(pulumi.StringOutput)
 }
@@ -5608,15 +5608,15 @@ func (o UserDataPartArrayOutput) Index(i pulumi.IntInput) UserDataPartOutput {
 
 // An encrypted EBS volume that is deleted with its instance.
 type Volume struct {
-	// I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+	// I/O operations a second, for gp3, io1 and io2. Defaults to the type's. A change rolls the nodes.
 	Iops *int `pulumi:"iops"`
-	// A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+	// A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS. A change rolls the nodes.
 	KmsKeyArn *string `pulumi:"kmsKeyArn"`
-	// The size in GiB. Defaults to 20.
+	// The size in GiB. Defaults to 20. A change rolls the nodes.
 	Size *int `pulumi:"size"`
-	// MiB a second, for gp3. Defaults to 125.
+	// MiB a second, for gp3. Defaults to 125. A change rolls the nodes.
 	Throughput *int `pulumi:"throughput"`
-	// The volume's type. Defaults to `gp3`.
+	// The volume's type. A change rolls the nodes. Defaults to `gp3`.
 	Type *VolumeType `pulumi:"type"`
 }
 
@@ -5633,15 +5633,15 @@ type VolumeInput interface {
 
 // An encrypted EBS volume that is deleted with its instance.
 type VolumeArgs struct {
-	// I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+	// I/O operations a second, for gp3, io1 and io2. Defaults to the type's. A change rolls the nodes.
 	Iops pulumi.IntPtrInput `pulumi:"iops"`
-	// A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+	// A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS. A change rolls the nodes.
 	KmsKeyArn pulumi.StringPtrInput `pulumi:"kmsKeyArn"`
-	// The size in GiB. Defaults to 20.
+	// The size in GiB. Defaults to 20. A change rolls the nodes.
 	Size pulumi.IntPtrInput `pulumi:"size"`
-	// MiB a second, for gp3. Defaults to 125.
+	// MiB a second, for gp3. Defaults to 125. A change rolls the nodes.
 	Throughput pulumi.IntPtrInput `pulumi:"throughput"`
-	// The volume's type. Defaults to `gp3`.
+	// The volume's type. A change rolls the nodes. Defaults to `gp3`.
 	Type VolumeTypePtrInput `pulumi:"type"`
 }
 
@@ -5723,27 +5723,27 @@ func (o VolumeOutput) ToVolumePtrOutputWithContext(ctx context.Context) VolumePt
 	}).(VolumePtrOutput)
 }
 
-// I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+// I/O operations a second, for gp3, io1 and io2. Defaults to the type's. A change rolls the nodes.
 func (o VolumeOutput) Iops() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v Volume) *int { return v.Iops }).(pulumi.IntPtrOutput)
 }
 
-// A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+// A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS. A change rolls the nodes.
 func (o VolumeOutput) KmsKeyArn() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Volume) *string { return v.KmsKeyArn }).(pulumi.StringPtrOutput)
 }
 
-// The size in GiB. Defaults to 20.
+// The size in GiB. Defaults to 20. A change rolls the nodes.
 func (o VolumeOutput) Size() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v Volume) *int { return v.Size }).(pulumi.IntPtrOutput)
 }
 
-// MiB a second, for gp3. Defaults to 125.
+// MiB a second, for gp3. Defaults to 125. A change rolls the nodes.
 func (o VolumeOutput) Throughput() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v Volume) *int { return v.Throughput }).(pulumi.IntPtrOutput)
 }
 
-// The volume's type. Defaults to `gp3`.
+// The volume's type. A change rolls the nodes. Defaults to `gp3`.
 func (o VolumeOutput) Type() VolumeTypePtrOutput {
 	return o.ApplyT(func(v Volume) *VolumeType { return v.Type }).(VolumeTypePtrOutput)
 }
@@ -5772,7 +5772,7 @@ func (o VolumePtrOutput) Elem() VolumeOutput {
 	}).(VolumeOutput)
 }
 
-// I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+// I/O operations a second, for gp3, io1 and io2. Defaults to the type's. A change rolls the nodes.
 func (o VolumePtrOutput) Iops() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *Volume) *int {
 		if v == nil {
@@ -5782,7 +5782,7 @@ func (o VolumePtrOutput) Iops() pulumi.IntPtrOutput {
 	}).(pulumi.IntPtrOutput)
 }
 
-// A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+// A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS. A change rolls the nodes.
 func (o VolumePtrOutput) KmsKeyArn() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Volume) *string {
 		if v == nil {
@@ -5792,7 +5792,7 @@ func (o VolumePtrOutput) KmsKeyArn() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// The size in GiB. Defaults to 20.
+// The size in GiB. Defaults to 20. A change rolls the nodes.
 func (o VolumePtrOutput) Size() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *Volume) *int {
 		if v == nil {
@@ -5802,7 +5802,7 @@ func (o VolumePtrOutput) Size() pulumi.IntPtrOutput {
 	}).(pulumi.IntPtrOutput)
 }
 
-// MiB a second, for gp3. Defaults to 125.
+// MiB a second, for gp3. Defaults to 125. A change rolls the nodes.
 func (o VolumePtrOutput) Throughput() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *Volume) *int {
 		if v == nil {
@@ -5812,7 +5812,7 @@ func (o VolumePtrOutput) Throughput() pulumi.IntPtrOutput {
 	}).(pulumi.IntPtrOutput)
 }
 
-// The volume's type. Defaults to `gp3`.
+// The volume's type. A change rolls the nodes. Defaults to `gp3`.
 func (o VolumePtrOutput) Type() VolumeTypePtrOutput {
 	return o.ApplyT(func(v *Volume) *VolumeType {
 		if v == nil {

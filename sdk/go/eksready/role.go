@@ -24,7 +24,7 @@ type Role struct {
 	AssumeRolePolicy pulumi.StringOutput `pulumi:"assumeRolePolicy"`
 	// Matches a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
-	// Policy documents in JSON, by name. They change in place.
+	// Policy documents in JSON, by name. Defaults to none. They change in place.
 	InlinePolicies pulumi.StringMapOutput `pulumi:"inlinePolicies"`
 	// The role's name. Defaults to namePrefix and a suffix that stays the same if the role is made again.
 	Name pulumi.StringOutput `pulumi:"name"`
@@ -34,7 +34,7 @@ type Role struct {
 	Path pulumi.StringPtrOutput `pulumi:"path"`
 	// A policy that bounds the role's permissions. Defaults to none. It changes in place.
 	PermissionsBoundary pulumi.StringPtrOutput `pulumi:"permissionsBoundary"`
-	// Managed policies to attach. They change in place.
+	// Managed policies to attach. Defaults to none. They change in place.
 	PolicyArns pulumi.StringArrayOutput `pulumi:"policyArns"`
 	// The AWS region that holds the resource. Settings for another region are refused.
 	Region pulumi.StringOutput `pulumi:"region"`
@@ -42,7 +42,7 @@ type Role struct {
 	Revision pulumi.StringOutput `pulumi:"revision"`
 	// The role's unique id, which changes if it is made again.
 	RoleId pulumi.StringOutput `pulumi:"roleId"`
-	// Tags for the role. They change in place.
+	// Tags for the role. Defaults to none. They change in place.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
 }
 
@@ -97,7 +97,7 @@ func RoleExists(ctx *pulumi.Context,
 type roleArgs struct {
 	// The trust policy, in JSON. It changes in place.
 	AssumeRolePolicy string `pulumi:"assumeRolePolicy"`
-	// Policy documents in JSON, by name. They change in place.
+	// Policy documents in JSON, by name. Defaults to none. They change in place.
 	InlinePolicies map[string]string `pulumi:"inlinePolicies"`
 	// The role's name. Defaults to namePrefix and a suffix that stays the same if the role is made again. A change replaces the resource.
 	Name *string `pulumi:"name"`
@@ -107,9 +107,9 @@ type roleArgs struct {
 	Path *string `pulumi:"path"`
 	// A policy that bounds the role's permissions. Defaults to none. It changes in place.
 	PermissionsBoundary *string `pulumi:"permissionsBoundary"`
-	// Managed policies to attach. They change in place.
+	// Managed policies to attach. Defaults to none. They change in place.
 	PolicyArns []string `pulumi:"policyArns"`
-	// Tags for the role. They change in place.
+	// Tags for the role. Defaults to none. They change in place.
 	Tags map[string]string `pulumi:"tags"`
 }
 
@@ -117,7 +117,7 @@ type roleArgs struct {
 type RoleArgs struct {
 	// The trust policy, in JSON. It changes in place.
 	AssumeRolePolicy pulumi.StringInput
-	// Policy documents in JSON, by name. They change in place.
+	// Policy documents in JSON, by name. Defaults to none. They change in place.
 	InlinePolicies pulumi.StringMapInput
 	// The role's name. Defaults to namePrefix and a suffix that stays the same if the role is made again. A change replaces the resource.
 	Name pulumi.StringPtrInput
@@ -127,9 +127,9 @@ type RoleArgs struct {
 	Path pulumi.StringPtrInput
 	// A policy that bounds the role's permissions. Defaults to none. It changes in place.
 	PermissionsBoundary pulumi.StringPtrInput
-	// Managed policies to attach. They change in place.
+	// Managed policies to attach. Defaults to none. They change in place.
 	PolicyArns pulumi.StringArrayInput
-	// Tags for the role. They change in place.
+	// Tags for the role. Defaults to none. They change in place.
 	Tags pulumi.StringMapInput
 }
 
@@ -240,7 +240,7 @@ func (o RoleOutput) Claim() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Role) pulumi.StringPtrOutput { return v.Claim }).(pulumi.StringPtrOutput)
 }
 
-// Policy documents in JSON, by name. They change in place.
+// Policy documents in JSON, by name. Defaults to none. They change in place.
 func (o RoleOutput) InlinePolicies() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *Role) pulumi.StringMapOutput { return v.InlinePolicies }).(pulumi.StringMapOutput)
 }
@@ -265,7 +265,7 @@ func (o RoleOutput) PermissionsBoundary() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Role) pulumi.StringPtrOutput { return v.PermissionsBoundary }).(pulumi.StringPtrOutput)
 }
 
-// Managed policies to attach. They change in place.
+// Managed policies to attach. Defaults to none. They change in place.
 func (o RoleOutput) PolicyArns() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *Role) pulumi.StringArrayOutput { return v.PolicyArns }).(pulumi.StringArrayOutput)
 }
@@ -285,7 +285,7 @@ func (o RoleOutput) RoleId() pulumi.StringOutput {
 	return o.ApplyT(func(v *Role) pulumi.StringOutput { return v.RoleId }).(pulumi.StringOutput)
 }
 
-// Tags for the role. They change in place.
+// Tags for the role. Defaults to none. They change in place.
 func (o RoleOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *Role) pulumi.StringMapOutput { return v.Tags }).(pulumi.StringMapOutput)
 }

@@ -32,7 +32,7 @@ type SecurityGroup struct {
 	Rules SecurityGroupRuleMapOutput `pulumi:"rules"`
 	// The group's id.
 	SecurityGroupId pulumi.StringOutput `pulumi:"securityGroupId"`
-	// Tags for the group. They change in place.
+	// Tags for the group. Defaults to none. They change in place.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
 	// The group's VPC.
 	VpcId pulumi.StringOutput `pulumi:"vpcId"`
@@ -93,7 +93,7 @@ type securityGroupArgs struct {
 	NamePrefix *string `pulumi:"namePrefix"`
 	// Rules, by keys of your choice. Defaults to none. They change in place.
 	Rules map[string]SecurityGroupRule `pulumi:"rules"`
-	// Tags for the group. They change in place.
+	// Tags for the group. Defaults to none. They change in place.
 	Tags map[string]string `pulumi:"tags"`
 	// The group's VPC. A change replaces the resource.
 	VpcId string `pulumi:"vpcId"`
@@ -107,7 +107,7 @@ type SecurityGroupArgs struct {
 	NamePrefix pulumi.StringPtrInput
 	// Rules, by keys of your choice. Defaults to none. They change in place.
 	Rules SecurityGroupRuleMapInput
-	// Tags for the group. They change in place.
+	// Tags for the group. Defaults to none. They change in place.
 	Tags pulumi.StringMapInput
 	// The group's VPC. A change replaces the resource.
 	VpcId pulumi.StringInput
@@ -240,7 +240,7 @@ func (o SecurityGroupOutput) SecurityGroupId() pulumi.StringOutput {
 	return o.ApplyT(func(v *SecurityGroup) pulumi.StringOutput { return v.SecurityGroupId }).(pulumi.StringOutput)
 }
 
-// Tags for the group. They change in place.
+// Tags for the group. Defaults to none. They change in place.
 func (o SecurityGroupOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *SecurityGroup) pulumi.StringMapOutput { return v.Tags }).(pulumi.StringMapOutput)
 }

@@ -54,19 +54,19 @@ type serviceAccountRoleArgs struct {
 	ClusterIdentifier *string `pulumi:"clusterIdentifier"`
 	// The cluster's name. A change replaces the resource.
 	ClusterName string `pulumi:"clusterName"`
-	// Whether to apply the service account, in a namespace that must exist. Defaults to true for irsa, and false for podIdentity. It must be a plain value, not an output.
+	// Whether to apply the service account, in a namespace that must exist. Defaults to true for irsa, and false for podIdentity. A change to false deletes it, unless it was there before. It must be a plain value, not an output.
 	CreateServiceAccount *bool `pulumi:"createServiceAccount"`
-	// A permissions boundary and a path for the role.
+	// A permissions boundary and a path for the role. Defaults to none. A change of path replaces the role, and what uses it.
 	Iam *IamSettings `pulumi:"iam"`
-	// Policy documents in JSON, by name. They change in place.
+	// Policy documents in JSON, by name. Defaults to none. They change in place.
 	InlinePolicies map[string]string `pulumi:"inlinePolicies"`
 	// The service account's namespace. A change moves the role's trust.
 	Namespace string `pulumi:"namespace"`
-	// Managed policies to attach. They change in place.
+	// Managed policies to attach. Defaults to none. They change in place.
 	PolicyArns []string `pulumi:"policyArns"`
 	// The service account's name. A change moves the role's trust.
 	ServiceAccount string `pulumi:"serviceAccount"`
-	// Tags for the role and the association. They change in place.
+	// Tags for the role and the association. Defaults to none. They change in place.
 	Tags map[string]string `pulumi:"tags"`
 	// How the pods get their credentials. After a change, restart them. Defaults to `podIdentity`. It must be a plain value, not an output.
 	Type *WorkloadIdentityType `pulumi:"type"`
@@ -78,19 +78,19 @@ type ServiceAccountRoleArgs struct {
 	ClusterIdentifier pulumi.StringPtrInput
 	// The cluster's name. A change replaces the resource.
 	ClusterName pulumi.StringInput
-	// Whether to apply the service account, in a namespace that must exist. Defaults to true for irsa, and false for podIdentity. It must be a plain value, not an output.
+	// Whether to apply the service account, in a namespace that must exist. Defaults to true for irsa, and false for podIdentity. A change to false deletes it, unless it was there before. It must be a plain value, not an output.
 	CreateServiceAccount *bool
-	// A permissions boundary and a path for the role.
+	// A permissions boundary and a path for the role. Defaults to none. A change of path replaces the role, and what uses it.
 	Iam IamSettingsPtrInput
-	// Policy documents in JSON, by name. They change in place.
+	// Policy documents in JSON, by name. Defaults to none. They change in place.
 	InlinePolicies pulumi.StringMapInput
 	// The service account's namespace. A change moves the role's trust.
 	Namespace pulumi.StringInput
-	// Managed policies to attach. They change in place.
+	// Managed policies to attach. Defaults to none. They change in place.
 	PolicyArns pulumi.StringArrayInput
 	// The service account's name. A change moves the role's trust.
 	ServiceAccount pulumi.StringInput
-	// Tags for the role and the association. They change in place.
+	// Tags for the role and the association. Defaults to none. They change in place.
 	Tags pulumi.StringMapInput
 	// How the pods get their credentials. After a change, restart them. Defaults to `podIdentity`. It must be a plain value, not an output.
 	Type *WorkloadIdentityType

@@ -28,7 +28,7 @@ type Sweep struct {
 	Region pulumi.StringOutput `pulumi:"region"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
-	// What to delete and what to keep.
+	// What to delete and what to keep. Each setting has a default. A change replaces nothing.
 	Teardown ClusterTeardownPtrOutput `pulumi:"teardown"`
 	// The cluster's VPC. Nothing in another is touched.
 	VpcId pulumi.StringOutput `pulumi:"vpcId"`
@@ -88,7 +88,7 @@ func SweepExists(ctx *pulumi.Context,
 type sweepArgs struct {
 	// The cluster's name. A change replaces the resource.
 	ClusterName string `pulumi:"clusterName"`
-	// What to delete and what to keep.
+	// What to delete and what to keep. Each setting has a default. A change replaces nothing.
 	Teardown *ClusterTeardown `pulumi:"teardown"`
 	// The cluster's VPC. Nothing in another is touched. A change replaces the resource.
 	VpcId string `pulumi:"vpcId"`
@@ -98,7 +98,7 @@ type sweepArgs struct {
 type SweepArgs struct {
 	// The cluster's name. A change replaces the resource.
 	ClusterName pulumi.StringInput
-	// What to delete and what to keep.
+	// What to delete and what to keep. Each setting has a default. A change replaces nothing.
 	Teardown ClusterTeardownPtrInput
 	// The cluster's VPC. Nothing in another is touched. A change replaces the resource.
 	VpcId pulumi.StringInput
@@ -221,7 +221,7 @@ func (o SweepOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *Sweep) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
 }
 
-// What to delete and what to keep.
+// What to delete and what to keep. Each setting has a default. A change replaces nothing.
 func (o SweepOutput) Teardown() ClusterTeardownPtrOutput {
 	return o.ApplyT(func(v *Sweep) ClusterTeardownPtrOutput { return v.Teardown }).(ClusterTeardownPtrOutput)
 }

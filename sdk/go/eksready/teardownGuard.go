@@ -24,13 +24,13 @@ type TeardownGuard struct {
 	ClusterIdentifier pulumi.StringOutput `pulumi:"clusterIdentifier"`
 	// The cluster's name.
 	ClusterName pulumi.StringOutput `pulumi:"clusterName"`
-	// The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made.
+	// The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made. Defaults to none. A change replaces nothing.
 	Compute pulumi.StringArrayOutput `pulumi:"compute"`
 	// The AWS region that holds the resource. Settings for another region are refused.
 	Region pulumi.StringOutput `pulumi:"region"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
-	// The settings that the Sweep has, by which the guard judges what it would meet.
+	// The settings that the Sweep has, by which the guard judges what it would meet. Each setting has a default. A change replaces nothing.
 	Teardown ClusterTeardownPtrOutput `pulumi:"teardown"`
 }
 
@@ -87,9 +87,9 @@ type teardownGuardArgs struct {
 	ClusterIdentifier *string `pulumi:"clusterIdentifier"`
 	// The cluster's name. A change replaces the resource.
 	ClusterName string `pulumi:"clusterName"`
-	// The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made.
+	// The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made. Defaults to none. A change replaces nothing.
 	Compute []string `pulumi:"compute"`
-	// The settings that the Sweep has, by which the guard judges what it would meet.
+	// The settings that the Sweep has, by which the guard judges what it would meet. Each setting has a default. A change replaces nothing.
 	Teardown *ClusterTeardown `pulumi:"teardown"`
 }
 
@@ -99,9 +99,9 @@ type TeardownGuardArgs struct {
 	ClusterIdentifier pulumi.StringPtrInput
 	// The cluster's name. A change replaces the resource.
 	ClusterName pulumi.StringInput
-	// The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made.
+	// The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made. Defaults to none. A change replaces nothing.
 	Compute pulumi.StringArrayInput
-	// The settings that the Sweep has, by which the guard judges what it would meet.
+	// The settings that the Sweep has, by which the guard judges what it would meet. Each setting has a default. A change replaces nothing.
 	Teardown ClusterTeardownPtrInput
 }
 
@@ -212,7 +212,7 @@ func (o TeardownGuardOutput) ClusterName() pulumi.StringOutput {
 	return o.ApplyT(func(v *TeardownGuard) pulumi.StringOutput { return v.ClusterName }).(pulumi.StringOutput)
 }
 
-// The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made.
+// The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made. Defaults to none. A change replaces nothing.
 func (o TeardownGuardOutput) Compute() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *TeardownGuard) pulumi.StringArrayOutput { return v.Compute }).(pulumi.StringArrayOutput)
 }
@@ -227,7 +227,7 @@ func (o TeardownGuardOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *TeardownGuard) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
 }
 
-// The settings that the Sweep has, by which the guard judges what it would meet.
+// The settings that the Sweep has, by which the guard judges what it would meet. Each setting has a default. A change replaces nothing.
 func (o TeardownGuardOutput) Teardown() ClusterTeardownPtrOutput {
 	return o.ApplyT(func(v *TeardownGuard) ClusterTeardownPtrOutput { return v.Teardown }).(ClusterTeardownPtrOutput)
 }

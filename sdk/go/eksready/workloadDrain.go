@@ -24,15 +24,15 @@ type WorkloadDrain struct {
 	ClusterIdentifier pulumi.StringOutput `pulumi:"clusterIdentifier"`
 	// The cluster's name.
 	ClusterName pulumi.StringOutput `pulumi:"clusterName"`
-	// The kinds whose objects to delete. Defaults to none.
+	// The kinds whose objects to delete. Defaults to none. A change replaces nothing.
 	Kinds WorkloadKindArrayOutput `pulumi:"kinds"`
-	// Namespaces to delete whole, with all that is in them. Defaults to none.
+	// Namespaces to delete whole, with all that is in them. Defaults to none. A change replaces nothing.
 	Namespaces pulumi.StringArrayOutput `pulumi:"namespaces"`
 	// The AWS region that holds the resource. Settings for another region are refused.
 	Region pulumi.StringOutput `pulumi:"region"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
-	// The only namespaces to delete those objects in. Defaults to all.
+	// The only namespaces to delete those objects in. Defaults to all. A change replaces nothing.
 	WithinNamespaces pulumi.StringArrayOutput `pulumi:"withinNamespaces"`
 }
 
@@ -89,11 +89,11 @@ type workloadDrainArgs struct {
 	ClusterIdentifier *string `pulumi:"clusterIdentifier"`
 	// The cluster's name. A change replaces the resource.
 	ClusterName string `pulumi:"clusterName"`
-	// The kinds whose objects to delete. Defaults to none.
+	// The kinds whose objects to delete. Defaults to none. A change replaces nothing.
 	Kinds []WorkloadKind `pulumi:"kinds"`
-	// Namespaces to delete whole, with all that is in them. Defaults to none.
+	// Namespaces to delete whole, with all that is in them. Defaults to none. A change replaces nothing.
 	Namespaces []string `pulumi:"namespaces"`
-	// The only namespaces to delete those objects in. Defaults to all.
+	// The only namespaces to delete those objects in. Defaults to all. A change replaces nothing.
 	WithinNamespaces []string `pulumi:"withinNamespaces"`
 }
 
@@ -103,11 +103,11 @@ type WorkloadDrainArgs struct {
 	ClusterIdentifier pulumi.StringPtrInput
 	// The cluster's name. A change replaces the resource.
 	ClusterName pulumi.StringInput
-	// The kinds whose objects to delete. Defaults to none.
+	// The kinds whose objects to delete. Defaults to none. A change replaces nothing.
 	Kinds WorkloadKindArrayInput
-	// Namespaces to delete whole, with all that is in them. Defaults to none.
+	// Namespaces to delete whole, with all that is in them. Defaults to none. A change replaces nothing.
 	Namespaces pulumi.StringArrayInput
-	// The only namespaces to delete those objects in. Defaults to all.
+	// The only namespaces to delete those objects in. Defaults to all. A change replaces nothing.
 	WithinNamespaces pulumi.StringArrayInput
 }
 
@@ -218,12 +218,12 @@ func (o WorkloadDrainOutput) ClusterName() pulumi.StringOutput {
 	return o.ApplyT(func(v *WorkloadDrain) pulumi.StringOutput { return v.ClusterName }).(pulumi.StringOutput)
 }
 
-// The kinds whose objects to delete. Defaults to none.
+// The kinds whose objects to delete. Defaults to none. A change replaces nothing.
 func (o WorkloadDrainOutput) Kinds() WorkloadKindArrayOutput {
 	return o.ApplyT(func(v *WorkloadDrain) WorkloadKindArrayOutput { return v.Kinds }).(WorkloadKindArrayOutput)
 }
 
-// Namespaces to delete whole, with all that is in them. Defaults to none.
+// Namespaces to delete whole, with all that is in them. Defaults to none. A change replaces nothing.
 func (o WorkloadDrainOutput) Namespaces() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *WorkloadDrain) pulumi.StringArrayOutput { return v.Namespaces }).(pulumi.StringArrayOutput)
 }
@@ -238,7 +238,7 @@ func (o WorkloadDrainOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *WorkloadDrain) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
 }
 
-// The only namespaces to delete those objects in. Defaults to all.
+// The only namespaces to delete those objects in. Defaults to all. A change replaces nothing.
 func (o WorkloadDrainOutput) WithinNamespaces() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *WorkloadDrain) pulumi.StringArrayOutput { return v.WithinNamespaces }).(pulumi.StringArrayOutput)
 }

@@ -11,7 +11,7 @@ declare var exports: any;
 const __config = new pulumi.Config("eksready");
 
 /**
- * The only accounts to work in. Defaults to any.
+ * The only accounts to work in. Defaults to any. A change replaces nothing.
  */
 export declare const allowedAccountIds: string[] | undefined;
 Object.defineProperty(exports, "allowedAccountIds", {
@@ -22,7 +22,7 @@ Object.defineProperty(exports, "allowedAccountIds", {
 });
 
 /**
- * A role to assume for all AWS and Kubernetes calls. Defaults to none.
+ * A role to assume for all AWS and Kubernetes calls. Defaults to none. A change replaces nothing.
  */
 export declare const assumeRole: outputs.AssumeRole | undefined;
 Object.defineProperty(exports, "assumeRole", {
@@ -33,7 +33,7 @@ Object.defineProperty(exports, "assumeRole", {
 });
 
 /**
- * Tags for everything that the provider makes; a resource's own tags win. A change updates tags in place and rolls no node.
+ * Tags for everything that the provider makes; a resource's own tags win. Defaults to none. A change updates tags in place and rolls no node.
  */
 export declare const defaultTags: {[key: string]: string} | undefined;
 Object.defineProperty(exports, "defaultTags", {
@@ -44,7 +44,7 @@ Object.defineProperty(exports, "defaultTags", {
 });
 
 /**
- * The profile of the AWS configuration files to use. Defaults to the SDK's usual credential chain.
+ * The profile of the AWS configuration files to use. Defaults to the SDK's usual credential chain. A change replaces nothing.
  */
 export declare const profile: string | undefined;
 Object.defineProperty(exports, "profile", {
@@ -55,7 +55,7 @@ Object.defineProperty(exports, "profile", {
 });
 
 /**
- * The AWS region. Defaults to that of the environment or the profile.
+ * The AWS region. Defaults to that of the environment or the profile. A change is refused by the resources that exist.
  */
 export declare const region: string | undefined;
 Object.defineProperty(exports, "region", {

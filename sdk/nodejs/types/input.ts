@@ -15,7 +15,7 @@ export interface AccessPolicyArgs {
      */
     accessScope: pulumi.Input<inputs.AccessScopeArgs>;
     /**
-     * The policy's ARN, such as arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy.
+     * The policy's ARN, such as arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy. It changes in place.
      */
     policyArn: pulumi.Input<string>;
 }
@@ -25,11 +25,11 @@ export interface AccessPolicyArgs {
  */
 export interface AccessScopeArgs {
     /**
-     * The namespaces, for the type namespace. A name may end in *.
+     * The namespaces, for the type namespace. A name may end in *. Defaults to none. They change in place.
      */
     namespaces?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * Whether the policy applies to the whole cluster or to some namespaces.
+     * Whether the policy applies to the whole cluster or to some namespaces. It changes in place.
      */
     type: pulumi.Input<enums.AccessScopeType>;
 }
@@ -39,15 +39,15 @@ export interface AccessScopeArgs {
  */
 export interface AddonIdentityArgs {
     /**
-     * The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another.
+     * The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another. A change moves the role's trust.
      */
     namespace?: pulumi.Input<string | undefined>;
     /**
-     * Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows.
+     * Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows. Policies change in place.
      */
     serviceAccounts?: {[key: string]: inputs.AddonServiceAccountArgs};
     /**
-     * How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. It must be a plain value, not an output.
+     * How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. A change restarts the add-on's pods. It must be a plain value, not an output.
      */
     type?: enums.AddonIdentityType;
 }
@@ -57,15 +57,15 @@ export interface AddonIdentityArgs {
  */
 export interface AddonServiceAccountArgs {
     /**
-     * Policy documents in JSON, by name. They change in place.
+     * Policy documents in JSON, by name. Defaults to none. They change in place.
      */
     inlinePolicies?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
-     * Managed policies to attach. They change in place.
+     * Managed policies to attach. Defaults to none. They change in place.
      */
     policyArns?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones.
+     * A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones. A change restarts the add-on's pods.
      */
     roleArn?: pulumi.Input<string | undefined>;
 }
@@ -75,15 +75,15 @@ export interface AddonServiceAccountArgs {
  */
 export interface AssumeRoleArgs {
     /**
-     * The external id that the role's trust policy asks for. Defaults to none.
+     * The external id that the role's trust policy asks for. Defaults to none. A change replaces nothing.
      */
     externalId?: pulumi.Input<string | undefined>;
     /**
-     * The role's ARN.
+     * The role's ARN. A change replaces nothing.
      */
     roleArn: pulumi.Input<string>;
     /**
-     * The session's name. Defaults to `eksready`.
+     * The session's name. A change replaces nothing. Defaults to `eksready`.
      */
     sessionName?: pulumi.Input<string | undefined>;
 }
@@ -93,7 +93,7 @@ export interface AssumeRoleArgs {
  */
 export interface AutoModeArgs {
     /**
-     * Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It must be a plain value, not an output.
+     * Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It changes in place. It must be a plain value, not an output.
      */
     enabled: boolean;
     /**
@@ -123,7 +123,7 @@ export interface ClusterAccessEntryArgs {
      */
     principalArn: pulumi.Input<string>;
     /**
-     * Tags for the entry. They change in place.
+     * Tags for the entry. Defaults to none. They change in place.
      */
     tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
@@ -149,19 +149,19 @@ export interface ClusterAddonArgs {
      */
     configurationValues?: pulumi.Input<{[key: string]: any} | undefined>;
     /**
-     * Set it to false to leave out a default add-on. Defaults to `true`. It must be a plain value, not an output.
+     * Set it to false to leave out a default add-on. A change adds or removes the add-on. Defaults to `true`. It must be a plain value, not an output.
      */
     enabled?: boolean;
     /**
-     * How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch.
+     * How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch. A change restarts the add-on's pods.
      */
     identity?: inputs.AddonIdentityArgs;
     /**
-     * What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
+     * What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others. A change replaces nothing.
      */
     onRemove?: pulumi.Input<enums.OnRemove | undefined>;
     /**
-     * When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. It must be a plain value, not an output.
+     * When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. A change replaces nothing. It must be a plain value, not an output.
      */
     phase?: enums.Phase;
 }
@@ -171,7 +171,7 @@ export interface ClusterAddonArgs {
  */
 export interface ClusterAdoptionArgs {
     /**
-     * The cluster's ARN.
+     * The cluster's ARN. A change is refused in preview.
      */
     clusterArn: pulumi.Input<string>;
 }
@@ -197,7 +197,7 @@ export interface ClusterFargateProfileArgs {
      */
     subnetIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * Tags for the profile. They change in place.
+     * Tags for the profile. Defaults to none. They change in place.
      */
     tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
 }
@@ -207,7 +207,7 @@ export interface ClusterFargateProfileArgs {
  */
 export interface ClusterKarpenterArgs {
     /**
-     * Whether to make it. Remove Karpenter's nodes before switching it off. It must be a plain value, not an output.
+     * Whether to make it. Remove Karpenter's nodes before switching it off. A change rolls no node. It must be a plain value, not an output.
      */
     enabled: boolean;
     /**
@@ -251,23 +251,23 @@ export interface ClusterLogGroupArgs {
  */
 export interface ClusterManifestArgs {
     /**
-     * Add-ons that must be there first, such as for their CRDs. Defaults to none. It must be a plain value, not an output.
+     * Add-ons that must be there first, such as for their CRDs. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
      */
     afterAddons?: string[];
     /**
-     * The objects. One that is dropped is deleted. Give either this or yaml.
+     * The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
      */
     objects?: pulumi.Input<pulumi.Input<{[key: string]: any}>[] | undefined>;
     /**
-     * What becomes of the objects when the whole manifest is removed. Defaults to `delete`.
+     * What becomes of the objects when the whole manifest is removed. A change replaces nothing. Defaults to `delete`.
      */
     onRemove?: pulumi.Input<enums.OnRemove | undefined>;
     /**
-     * When the objects are applied. Defaults to `afterCompute`. It must be a plain value, not an output.
+     * When the objects are applied. A change replaces nothing. Defaults to `afterCompute`. It must be a plain value, not an output.
      */
     phase?: enums.Phase;
     /**
-     * The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret.
+     * The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
      */
     yaml?: pulumi.Input<string | undefined>;
 }
@@ -305,7 +305,7 @@ export interface ClusterNodeGroupArgs {
      */
     forceUpdateVersion?: pulumi.Input<boolean | undefined>;
     /**
-     * Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
+     * Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
      */
     gatesReadiness?: pulumi.Input<boolean | undefined>;
     /**
@@ -321,7 +321,7 @@ export interface ClusterNodeGroupArgs {
      */
     instanceTypes?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * Kubernetes labels for the nodes. They change in place.
+     * Kubernetes labels for the nodes. Defaults to none. They change in place.
      */
     labels?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
@@ -353,7 +353,7 @@ export interface ClusterNodeGroupArgs {
      */
     releaseVersion?: pulumi.Input<string | undefined>;
     /**
-     * More permissions for the role that is made for the group. They change in place.
+     * More permissions for the role that is made for the group. Defaults to none. They change in place.
      */
     role?: pulumi.Input<inputs.RolePoliciesArgs | undefined>;
     /**
@@ -361,7 +361,7 @@ export interface ClusterNodeGroupArgs {
      */
     rootVolume?: pulumi.Input<inputs.VolumeArgs | undefined>;
     /**
-     * The group's size. It changes in place.
+     * The group's size. It changes in place. Defaults to one node, and at most two.
      */
     scalingConfig?: pulumi.Input<inputs.ScalingConfigArgs | undefined>;
     /**
@@ -373,11 +373,11 @@ export interface ClusterNodeGroupArgs {
      */
     subnetIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * Tags for the group, and for its instances, volumes and interfaces. A change rolls the nodes.
+     * Tags for the group, and for its instances, volumes and interfaces. Defaults to none. A change rolls the nodes.
      */
     tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
-     * Kubernetes taints for the nodes. They change in place.
+     * Kubernetes taints for the nodes. Defaults to none. They change in place.
      */
     taints?: pulumi.Input<pulumi.Input<inputs.TaintArgs>[] | undefined>;
     /**
@@ -395,15 +395,15 @@ export interface ClusterNodeGroupArgs {
  */
 export interface ClusterReadinessArgs {
     /**
-     * Where proof of readiness comes from. Defaults to `auto`.
+     * Where proof of readiness comes from. A change makes the barrier check again. Defaults to `auto`.
      */
     evidence?: pulumi.Input<enums.Evidence | undefined>;
     /**
-     * What a barrier that was met before does when a later check fails. Defaults to `fail`.
+     * What a barrier that was met before does when a later check fails. A change makes the barrier check again. Defaults to `fail`.
      */
     onUpdate?: pulumi.Input<enums.OnUpdate | undefined>;
     /**
-     * How long to wait for each stage.
+     * How long to wait for each stage. Each setting has a default. A change replaces nothing.
      */
     timeouts?: pulumi.Input<inputs.ReadinessTimeoutsArgs | undefined>;
 }
@@ -417,39 +417,39 @@ export interface ClusterSecurityGroupRuleArgs {
      */
     appliesTo?: enums.RuleTarget;
     /**
-     * The IPv4 and IPv6 ranges at the other end. Defaults to none.
+     * The IPv4 and IPv6 ranges at the other end. Defaults to none. It changes in place.
      */
     cidrBlocks?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * A description. Defaults to none.
+     * A description. Defaults to none. It changes in place.
      */
     description?: pulumi.Input<string | undefined>;
     /**
-     * Which way the traffic goes. Defaults to `ingress`.
+     * Which way the traffic goes. It changes in place. Defaults to `ingress`.
      */
     direction?: pulumi.Input<enums.RuleDirection | undefined>;
     /**
-     * The first port, or the ICMP type. Defaults to all.
+     * The first port, or the ICMP type. Defaults to all. It changes in place.
      */
     fromPort?: pulumi.Input<number | undefined>;
     /**
-     * The prefix lists at the other end. Defaults to none.
+     * The prefix lists at the other end. Defaults to none. It changes in place.
      */
     prefixListIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+     * tcp, udp, icmp, icmpv6, a protocol's number, or all. It changes in place. Defaults to `tcp`.
      */
     protocol?: pulumi.Input<string | undefined>;
     /**
-     * The groups at the other end. Defaults to none.
+     * The groups at the other end. Defaults to none. It changes in place.
      */
     securityGroupIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * Whether this group itself is at the other end. Defaults to false.
+     * Whether this group itself is at the other end. Defaults to false. It changes in place.
      */
     self?: pulumi.Input<boolean | undefined>;
     /**
-     * The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+     * The last port, or the ICMP code. Defaults to fromPort, or to all codes. It changes in place.
      */
     toPort?: pulumi.Input<number | undefined>;
 }
@@ -459,27 +459,27 @@ export interface ClusterSecurityGroupRuleArgs {
  */
 export interface ClusterTeardownArgs {
     /**
-     * What becomes of Karpenter's instances. Defaults to `delete`.
+     * What becomes of Karpenter's instances. A change replaces nothing. Defaults to `delete`.
      */
     instances?: pulumi.Input<enums.TeardownInstances | undefined>;
     /**
-     * Anything with one of these tags is kept. The value * matches any. Defaults to none.
+     * Anything with one of these tags is kept. The value * matches any. Defaults to none. A change replaces nothing.
      */
     keepTags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
-     * What becomes of the load balancers of Services and Ingresses. Defaults to `delete`.
+     * What becomes of the load balancers of Services and Ingresses. A change replaces nothing. Defaults to `delete`.
      */
     loadBalancers?: pulumi.Input<enums.TeardownLoadBalancers | undefined>;
     /**
-     * What becomes of the control plane's log group. Defaults to `auto`.
+     * What becomes of the control plane's log group. A change replaces nothing. Defaults to `auto`.
      */
     logGroup?: pulumi.Input<enums.TeardownLogGroup | undefined>;
     /**
-     * How long draining a node group, and the sweep, may each take. Defaults to `15m`.
+     * How long draining a node group, and the sweep, may each take. A change replaces nothing. Defaults to `15m`.
      */
     timeout?: pulumi.Input<string | undefined>;
     /**
-     * What becomes of the EBS volumes of PersistentVolumes. Defaults to `keep`.
+     * What becomes of the EBS volumes of PersistentVolumes. A change replaces nothing. Defaults to `keep`.
      */
     volumes?: pulumi.Input<enums.TeardownVolumes | undefined>;
 }
@@ -489,27 +489,27 @@ export interface ClusterTeardownArgs {
  */
 export interface ExtraVolumeArgs {
     /**
-     * The device, such as /dev/xvdc.
+     * The device, such as /dev/xvdc. A change rolls the nodes.
      */
     deviceName: pulumi.Input<string>;
     /**
-     * I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+     * I/O operations a second, for gp3, io1 and io2. Defaults to the type's. A change rolls the nodes.
      */
     iops?: pulumi.Input<number | undefined>;
     /**
-     * A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+     * A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS. A change rolls the nodes.
      */
     kmsKeyArn?: pulumi.Input<string | undefined>;
     /**
-     * The size in GiB. Defaults to 20.
+     * The size in GiB. Defaults to 20. A change rolls the nodes.
      */
     size?: pulumi.Input<number | undefined>;
     /**
-     * MiB a second, for gp3. Defaults to 125.
+     * MiB a second, for gp3. Defaults to 125. A change rolls the nodes.
      */
     throughput?: pulumi.Input<number | undefined>;
     /**
-     * The volume's type. Defaults to `gp3`.
+     * The volume's type. A change rolls the nodes. Defaults to `gp3`.
      */
     type?: pulumi.Input<enums.VolumeType | undefined>;
 }
@@ -519,11 +519,11 @@ export interface ExtraVolumeArgs {
  */
 export interface FargateSelectorArgs {
     /**
-     * Labels that the pods must all have. Defaults to none.
+     * Labels that the pods must all have. Defaults to none. A change replaces the profile.
      */
     labels?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
-     * The pods' namespace. * and ? are wildcards.
+     * The pods' namespace. * and ? are wildcards. A change replaces the profile.
      */
     namespace: pulumi.Input<string>;
 }
@@ -547,11 +547,11 @@ export interface IamSettingsArgs {
  */
 export interface LaunchTemplateReferenceArgs {
     /**
-     * The template's id.
+     * The template's id. A change replaces the group.
      */
     id: pulumi.Input<string>;
     /**
-     * The version's number. Defaults to the template's default version at creation.
+     * The version's number. Defaults to the template's default version at creation. A change rolls the nodes.
      */
     version?: pulumi.Input<string | undefined>;
 }
@@ -561,7 +561,7 @@ export interface LaunchTemplateReferenceArgs {
  */
 export interface NodeRepairConfigArgs {
     /**
-     * Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults.
+     * Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults. It changes in place.
      */
     enabled: pulumi.Input<boolean>;
 }
@@ -571,15 +571,15 @@ export interface NodeRepairConfigArgs {
  */
 export interface ReadinessTimeoutsArgs {
     /**
-     * How long an add-on may take to be ACTIVE, and CoreDNS to serve. Defaults to 20 minutes for the first and 10 for the second.
+     * How long an add-on may take to be ACTIVE, and CoreDNS to serve. Defaults to 20 minutes for the first and 10 for the second. A change replaces nothing.
      */
     addons?: pulumi.Input<string | undefined>;
     /**
-     * How long the API server may take to answer. Defaults to `10m`.
+     * How long the API server may take to answer. A change replaces nothing. Defaults to `10m`.
      */
     api?: pulumi.Input<string | undefined>;
     /**
-     * How long a node group or a Fargate profile may take to be made, and nodes to be Ready. Defaults to an hour for the first and 10 minutes for the second.
+     * How long a node group or a Fargate profile may take to be made, and nodes to be Ready. Defaults to an hour for the first and 10 minutes for the second. A change replaces nothing.
      */
     compute?: pulumi.Input<string | undefined>;
 }
@@ -589,11 +589,11 @@ export interface ReadinessTimeoutsArgs {
  */
 export interface RolePoliciesArgs {
     /**
-     * Policy documents in JSON, by name. They change in place.
+     * Policy documents in JSON, by name. Defaults to none. They change in place.
      */
     inlinePolicies?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
-     * Managed policies to attach. They change in place.
+     * Managed policies to attach. Defaults to none. They change in place.
      */
     policyArns?: pulumi.Input<pulumi.Input<string>[] | undefined>;
 }
@@ -603,7 +603,7 @@ export interface RolePoliciesArgs {
  */
 export interface ScalingConfigArgs {
     /**
-     * A size to enforce, for a group with no autoscaler. By default the live size is kept, within the bounds.
+     * A size to enforce, for a group with no autoscaler. By default the live size is kept, within the bounds. It changes in place.
      */
     desiredSize?: pulumi.Input<number | undefined>;
     /**
@@ -611,11 +611,11 @@ export interface ScalingConfigArgs {
      */
     initialSize?: pulumi.Input<number | undefined>;
     /**
-     * The most nodes. Defaults to 2, or more if minSize or desiredSize is.
+     * The most nodes. Defaults to 2, or more if minSize or desiredSize is. It changes in place.
      */
     maxSize?: pulumi.Input<number | undefined>;
     /**
-     * The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is.
+     * The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is. It changes in place.
      */
     minSize?: pulumi.Input<number | undefined>;
 }
@@ -625,39 +625,39 @@ export interface ScalingConfigArgs {
  */
 export interface SecurityGroupRuleArgs {
     /**
-     * The IPv4 and IPv6 ranges at the other end. Defaults to none.
+     * The IPv4 and IPv6 ranges at the other end. Defaults to none. It changes in place.
      */
     cidrBlocks?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * A description. Defaults to none.
+     * A description. Defaults to none. It changes in place.
      */
     description?: pulumi.Input<string | undefined>;
     /**
-     * Which way the traffic goes. Defaults to `ingress`.
+     * Which way the traffic goes. It changes in place. Defaults to `ingress`.
      */
     direction?: pulumi.Input<enums.RuleDirection | undefined>;
     /**
-     * The first port, or the ICMP type. Defaults to all.
+     * The first port, or the ICMP type. Defaults to all. It changes in place.
      */
     fromPort?: pulumi.Input<number | undefined>;
     /**
-     * The prefix lists at the other end. Defaults to none.
+     * The prefix lists at the other end. Defaults to none. It changes in place.
      */
     prefixListIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+     * tcp, udp, icmp, icmpv6, a protocol's number, or all. It changes in place. Defaults to `tcp`.
      */
     protocol?: pulumi.Input<string | undefined>;
     /**
-     * The groups at the other end. Defaults to none.
+     * The groups at the other end. Defaults to none. It changes in place.
      */
     securityGroupIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * Whether this group itself is at the other end. Defaults to false.
+     * Whether this group itself is at the other end. Defaults to false. It changes in place.
      */
     self?: pulumi.Input<boolean | undefined>;
     /**
-     * The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+     * The last port, or the ICMP code. Defaults to fromPort, or to all codes. It changes in place.
      */
     toPort?: pulumi.Input<number | undefined>;
 }
@@ -667,15 +667,15 @@ export interface SecurityGroupRuleArgs {
  */
 export interface TaintArgs {
     /**
-     * What the taint does to pods that do not tolerate it.
+     * What the taint does to pods that do not tolerate it. It changes in place.
      */
     effect: pulumi.Input<enums.TaintEffect>;
     /**
-     * The taint's key.
+     * The taint's key. It changes in place.
      */
     key: pulumi.Input<string>;
     /**
-     * The taint's value. Defaults to none.
+     * The taint's value. Defaults to none. It changes in place.
      */
     value?: pulumi.Input<string | undefined>;
 }
@@ -685,15 +685,15 @@ export interface TaintArgs {
  */
 export interface UpdateConfigArgs {
     /**
-     * How many nodes at once. Defaults to 1, unless a percentage is given.
+     * How many nodes at once. Defaults to 1, unless a percentage is given. It changes in place.
      */
     maxUnavailable?: pulumi.Input<number | undefined>;
     /**
-     * What share of the nodes at once. Defaults to none.
+     * What share of the nodes at once. Defaults to none. It changes in place.
      */
     maxUnavailablePercentage?: pulumi.Input<number | undefined>;
     /**
-     * Whether new nodes start before old ones go. Defaults to `DEFAULT`.
+     * Whether new nodes start before old ones go. It changes in place. Defaults to `DEFAULT`.
      */
     updateStrategy?: pulumi.Input<enums.UpdateStrategy | undefined>;
 }
@@ -703,7 +703,7 @@ export interface UpdateConfigArgs {
  */
 export interface UpgradePolicyArgs {
     /**
-     * The kind of support.
+     * The kind of support. It changes in place.
      */
     supportType: pulumi.Input<enums.SupportType>;
 }
@@ -713,11 +713,11 @@ export interface UpgradePolicyArgs {
  */
 export interface UserDataPartArgs {
     /**
-     * The part's text.
+     * The part's text. A change rolls the nodes.
      */
     content: pulumi.Input<string>;
     /**
-     * application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script.
+     * application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script. A change rolls the nodes.
      */
     contentType: pulumi.Input<string>;
 }
@@ -727,23 +727,23 @@ export interface UserDataPartArgs {
  */
 export interface VolumeArgs {
     /**
-     * I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+     * I/O operations a second, for gp3, io1 and io2. Defaults to the type's. A change rolls the nodes.
      */
     iops?: pulumi.Input<number | undefined>;
     /**
-     * A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+     * A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS. A change rolls the nodes.
      */
     kmsKeyArn?: pulumi.Input<string | undefined>;
     /**
-     * The size in GiB. Defaults to 20.
+     * The size in GiB. Defaults to 20. A change rolls the nodes.
      */
     size?: pulumi.Input<number | undefined>;
     /**
-     * MiB a second, for gp3. Defaults to 125.
+     * MiB a second, for gp3. Defaults to 125. A change rolls the nodes.
      */
     throughput?: pulumi.Input<number | undefined>;
     /**
-     * The volume's type. Defaults to `gp3`.
+     * The volume's type. A change rolls the nodes. Defaults to `gp3`.
      */
     type?: pulumi.Input<enums.VolumeType | undefined>;
 }

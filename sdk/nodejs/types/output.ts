@@ -15,7 +15,7 @@ export interface AccessPolicy {
      */
     accessScope: outputs.AccessScope;
     /**
-     * The policy's ARN, such as arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy.
+     * The policy's ARN, such as arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy. It changes in place.
      */
     policyArn: string;
 }
@@ -25,11 +25,11 @@ export interface AccessPolicy {
  */
 export interface AccessScope {
     /**
-     * The namespaces, for the type namespace. A name may end in *.
+     * The namespaces, for the type namespace. A name may end in *. Defaults to none. They change in place.
      */
     namespaces?: string[];
     /**
-     * Whether the policy applies to the whole cluster or to some namespaces.
+     * Whether the policy applies to the whole cluster or to some namespaces. It changes in place.
      */
     type: enums.AccessScopeType;
 }
@@ -39,15 +39,15 @@ export interface AccessScope {
  */
 export interface AddonIdentity {
     /**
-     * The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another.
+     * The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another. A change moves the role's trust.
      */
     namespace?: string;
     /**
-     * Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows.
+     * Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows. Policies change in place.
      */
     serviceAccounts?: {[key: string]: outputs.AddonServiceAccount};
     /**
-     * How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. It must be a plain value, not an output.
+     * How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. A change restarts the add-on's pods. It must be a plain value, not an output.
      */
     type?: enums.AddonIdentityType;
 }
@@ -57,15 +57,15 @@ export interface AddonIdentity {
  */
 export interface AddonServiceAccount {
     /**
-     * Policy documents in JSON, by name. They change in place.
+     * Policy documents in JSON, by name. Defaults to none. They change in place.
      */
     inlinePolicies?: {[key: string]: string};
     /**
-     * Managed policies to attach. They change in place.
+     * Managed policies to attach. Defaults to none. They change in place.
      */
     policyArns?: string[];
     /**
-     * A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones.
+     * A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones. A change restarts the add-on's pods.
      */
     roleArn?: string;
 }
@@ -97,15 +97,15 @@ export interface AddonSummary {
  */
 export interface AssumeRole {
     /**
-     * The external id that the role's trust policy asks for. Defaults to none.
+     * The external id that the role's trust policy asks for. Defaults to none. A change replaces nothing.
      */
     externalId?: string;
     /**
-     * The role's ARN.
+     * The role's ARN. A change replaces nothing.
      */
     roleArn: string;
     /**
-     * The session's name. Defaults to `eksready`.
+     * The session's name. A change replaces nothing. Defaults to `eksready`.
      */
     sessionName?: string;
 }
@@ -115,7 +115,7 @@ export interface AssumeRole {
  */
 export interface AutoMode {
     /**
-     * Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It must be a plain value, not an output.
+     * Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It changes in place. It must be a plain value, not an output.
      */
     enabled: boolean;
     /**
@@ -145,7 +145,7 @@ export interface ClusterAccessEntry {
      */
     principalArn: string;
     /**
-     * Tags for the entry. They change in place.
+     * Tags for the entry. Defaults to none. They change in place.
      */
     tags?: {[key: string]: string};
     /**
@@ -171,19 +171,19 @@ export interface ClusterAddon {
      */
     configurationValues?: {[key: string]: any};
     /**
-     * Set it to false to leave out a default add-on. Defaults to `true`. It must be a plain value, not an output.
+     * Set it to false to leave out a default add-on. A change adds or removes the add-on. Defaults to `true`. It must be a plain value, not an output.
      */
     enabled?: boolean;
     /**
-     * How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch.
+     * How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch. A change restarts the add-on's pods.
      */
     identity?: outputs.AddonIdentity;
     /**
-     * What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
+     * What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others. A change replaces nothing.
      */
     onRemove?: enums.OnRemove;
     /**
-     * When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. It must be a plain value, not an output.
+     * When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. A change replaces nothing. It must be a plain value, not an output.
      */
     phase?: enums.Phase;
 }
@@ -193,7 +193,7 @@ export interface ClusterAddon {
  */
 export interface ClusterAdoption {
     /**
-     * The cluster's ARN.
+     * The cluster's ARN. A change is refused in preview.
      */
     clusterArn: string;
 }
@@ -219,7 +219,7 @@ export interface ClusterFargateProfile {
      */
     subnetIds?: string[];
     /**
-     * Tags for the profile. They change in place.
+     * Tags for the profile. Defaults to none. They change in place.
      */
     tags?: {[key: string]: string};
 }
@@ -229,7 +229,7 @@ export interface ClusterFargateProfile {
  */
 export interface ClusterKarpenter {
     /**
-     * Whether to make it. Remove Karpenter's nodes before switching it off. It must be a plain value, not an output.
+     * Whether to make it. Remove Karpenter's nodes before switching it off. A change rolls no node. It must be a plain value, not an output.
      */
     enabled: boolean;
     /**
@@ -273,23 +273,23 @@ export interface ClusterLogGroup {
  */
 export interface ClusterManifest {
     /**
-     * Add-ons that must be there first, such as for their CRDs. Defaults to none. It must be a plain value, not an output.
+     * Add-ons that must be there first, such as for their CRDs. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
      */
     afterAddons?: string[];
     /**
-     * The objects. One that is dropped is deleted. Give either this or yaml.
+     * The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
      */
     objects?: {[key: string]: any}[];
     /**
-     * What becomes of the objects when the whole manifest is removed. Defaults to `delete`.
+     * What becomes of the objects when the whole manifest is removed. A change replaces nothing. Defaults to `delete`.
      */
     onRemove?: enums.OnRemove;
     /**
-     * When the objects are applied. Defaults to `afterCompute`. It must be a plain value, not an output.
+     * When the objects are applied. A change replaces nothing. Defaults to `afterCompute`. It must be a plain value, not an output.
      */
     phase?: enums.Phase;
     /**
-     * The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret.
+     * The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
      */
     yaml?: string;
 }
@@ -327,7 +327,7 @@ export interface ClusterNodeGroup {
      */
     forceUpdateVersion?: boolean;
     /**
-     * Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
+     * Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
      */
     gatesReadiness?: boolean;
     /**
@@ -343,7 +343,7 @@ export interface ClusterNodeGroup {
      */
     instanceTypes?: string[];
     /**
-     * Kubernetes labels for the nodes. They change in place.
+     * Kubernetes labels for the nodes. Defaults to none. They change in place.
      */
     labels?: {[key: string]: string};
     /**
@@ -375,7 +375,7 @@ export interface ClusterNodeGroup {
      */
     releaseVersion?: string;
     /**
-     * More permissions for the role that is made for the group. They change in place.
+     * More permissions for the role that is made for the group. Defaults to none. They change in place.
      */
     role?: outputs.RolePolicies;
     /**
@@ -383,7 +383,7 @@ export interface ClusterNodeGroup {
      */
     rootVolume?: outputs.Volume;
     /**
-     * The group's size. It changes in place.
+     * The group's size. It changes in place. Defaults to one node, and at most two.
      */
     scalingConfig?: outputs.ScalingConfig;
     /**
@@ -395,11 +395,11 @@ export interface ClusterNodeGroup {
      */
     subnetIds?: string[];
     /**
-     * Tags for the group, and for its instances, volumes and interfaces. A change rolls the nodes.
+     * Tags for the group, and for its instances, volumes and interfaces. Defaults to none. A change rolls the nodes.
      */
     tags?: {[key: string]: string};
     /**
-     * Kubernetes taints for the nodes. They change in place.
+     * Kubernetes taints for the nodes. Defaults to none. They change in place.
      */
     taints?: outputs.Taint[];
     /**
@@ -417,15 +417,15 @@ export interface ClusterNodeGroup {
  */
 export interface ClusterReadiness {
     /**
-     * Where proof of readiness comes from. Defaults to `auto`.
+     * Where proof of readiness comes from. A change makes the barrier check again. Defaults to `auto`.
      */
     evidence?: enums.Evidence;
     /**
-     * What a barrier that was met before does when a later check fails. Defaults to `fail`.
+     * What a barrier that was met before does when a later check fails. A change makes the barrier check again. Defaults to `fail`.
      */
     onUpdate?: enums.OnUpdate;
     /**
-     * How long to wait for each stage.
+     * How long to wait for each stage. Each setting has a default. A change replaces nothing.
      */
     timeouts?: outputs.ReadinessTimeouts;
 }
@@ -439,39 +439,39 @@ export interface ClusterSecurityGroupRule {
      */
     appliesTo?: enums.RuleTarget;
     /**
-     * The IPv4 and IPv6 ranges at the other end. Defaults to none.
+     * The IPv4 and IPv6 ranges at the other end. Defaults to none. It changes in place.
      */
     cidrBlocks?: string[];
     /**
-     * A description. Defaults to none.
+     * A description. Defaults to none. It changes in place.
      */
     description?: string;
     /**
-     * Which way the traffic goes. Defaults to `ingress`.
+     * Which way the traffic goes. It changes in place. Defaults to `ingress`.
      */
     direction?: enums.RuleDirection;
     /**
-     * The first port, or the ICMP type. Defaults to all.
+     * The first port, or the ICMP type. Defaults to all. It changes in place.
      */
     fromPort?: number;
     /**
-     * The prefix lists at the other end. Defaults to none.
+     * The prefix lists at the other end. Defaults to none. It changes in place.
      */
     prefixListIds?: string[];
     /**
-     * tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+     * tcp, udp, icmp, icmpv6, a protocol's number, or all. It changes in place. Defaults to `tcp`.
      */
     protocol?: string;
     /**
-     * The groups at the other end. Defaults to none.
+     * The groups at the other end. Defaults to none. It changes in place.
      */
     securityGroupIds?: string[];
     /**
-     * Whether this group itself is at the other end. Defaults to false.
+     * Whether this group itself is at the other end. Defaults to false. It changes in place.
      */
     self?: boolean;
     /**
-     * The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+     * The last port, or the ICMP code. Defaults to fromPort, or to all codes. It changes in place.
      */
     toPort?: number;
 }
@@ -481,27 +481,27 @@ export interface ClusterSecurityGroupRule {
  */
 export interface ClusterTeardown {
     /**
-     * What becomes of Karpenter's instances. Defaults to `delete`.
+     * What becomes of Karpenter's instances. A change replaces nothing. Defaults to `delete`.
      */
     instances?: enums.TeardownInstances;
     /**
-     * Anything with one of these tags is kept. The value * matches any. Defaults to none.
+     * Anything with one of these tags is kept. The value * matches any. Defaults to none. A change replaces nothing.
      */
     keepTags?: {[key: string]: string};
     /**
-     * What becomes of the load balancers of Services and Ingresses. Defaults to `delete`.
+     * What becomes of the load balancers of Services and Ingresses. A change replaces nothing. Defaults to `delete`.
      */
     loadBalancers?: enums.TeardownLoadBalancers;
     /**
-     * What becomes of the control plane's log group. Defaults to `auto`.
+     * What becomes of the control plane's log group. A change replaces nothing. Defaults to `auto`.
      */
     logGroup?: enums.TeardownLogGroup;
     /**
-     * How long draining a node group, and the sweep, may each take. Defaults to `15m`.
+     * How long draining a node group, and the sweep, may each take. A change replaces nothing. Defaults to `15m`.
      */
     timeout?: string;
     /**
-     * What becomes of the EBS volumes of PersistentVolumes. Defaults to `keep`.
+     * What becomes of the EBS volumes of PersistentVolumes. A change replaces nothing. Defaults to `keep`.
      */
     volumes?: enums.TeardownVolumes;
 }
@@ -529,27 +529,27 @@ export interface ComputeSummary {
  */
 export interface ExtraVolume {
     /**
-     * The device, such as /dev/xvdc.
+     * The device, such as /dev/xvdc. A change rolls the nodes.
      */
     deviceName: string;
     /**
-     * I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+     * I/O operations a second, for gp3, io1 and io2. Defaults to the type's. A change rolls the nodes.
      */
     iops?: number;
     /**
-     * A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+     * A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS. A change rolls the nodes.
      */
     kmsKeyArn?: string;
     /**
-     * The size in GiB. Defaults to 20.
+     * The size in GiB. Defaults to 20. A change rolls the nodes.
      */
     size?: number;
     /**
-     * MiB a second, for gp3. Defaults to 125.
+     * MiB a second, for gp3. Defaults to 125. A change rolls the nodes.
      */
     throughput?: number;
     /**
-     * The volume's type. Defaults to `gp3`.
+     * The volume's type. A change rolls the nodes. Defaults to `gp3`.
      */
     type?: enums.VolumeType;
 }
@@ -559,11 +559,11 @@ export interface ExtraVolume {
  */
 export interface FargateSelector {
     /**
-     * Labels that the pods must all have. Defaults to none.
+     * Labels that the pods must all have. Defaults to none. A change replaces the profile.
      */
     labels?: {[key: string]: string};
     /**
-     * The pods' namespace. * and ? are wildcards.
+     * The pods' namespace. * and ? are wildcards. A change replaces the profile.
      */
     namespace: string;
 }
@@ -625,11 +625,11 @@ export interface KarpenterSummary {
  */
 export interface LaunchTemplateReference {
     /**
-     * The template's id.
+     * The template's id. A change replaces the group.
      */
     id: string;
     /**
-     * The version's number. Defaults to the template's default version at creation.
+     * The version's number. Defaults to the template's default version at creation. A change rolls the nodes.
      */
     version?: string;
 }
@@ -661,7 +661,7 @@ export interface Leftover {
  */
 export interface NodeRepairConfig {
     /**
-     * Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults.
+     * Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults. It changes in place.
      */
     enabled: boolean;
 }
@@ -693,15 +693,15 @@ export interface ObjectReference {
  */
 export interface ReadinessTimeouts {
     /**
-     * How long an add-on may take to be ACTIVE, and CoreDNS to serve. Defaults to 20 minutes for the first and 10 for the second.
+     * How long an add-on may take to be ACTIVE, and CoreDNS to serve. Defaults to 20 minutes for the first and 10 for the second. A change replaces nothing.
      */
     addons?: string;
     /**
-     * How long the API server may take to answer. Defaults to `10m`.
+     * How long the API server may take to answer. A change replaces nothing. Defaults to `10m`.
      */
     api?: string;
     /**
-     * How long a node group or a Fargate profile may take to be made, and nodes to be Ready. Defaults to an hour for the first and 10 minutes for the second.
+     * How long a node group or a Fargate profile may take to be made, and nodes to be Ready. Defaults to an hour for the first and 10 minutes for the second. A change replaces nothing.
      */
     compute?: string;
 }
@@ -711,11 +711,11 @@ export interface ReadinessTimeouts {
  */
 export interface RolePolicies {
     /**
-     * Policy documents in JSON, by name. They change in place.
+     * Policy documents in JSON, by name. Defaults to none. They change in place.
      */
     inlinePolicies?: {[key: string]: string};
     /**
-     * Managed policies to attach. They change in place.
+     * Managed policies to attach. Defaults to none. They change in place.
      */
     policyArns?: string[];
 }
@@ -725,7 +725,7 @@ export interface RolePolicies {
  */
 export interface ScalingConfig {
     /**
-     * A size to enforce, for a group with no autoscaler. By default the live size is kept, within the bounds.
+     * A size to enforce, for a group with no autoscaler. By default the live size is kept, within the bounds. It changes in place.
      */
     desiredSize?: number;
     /**
@@ -733,11 +733,11 @@ export interface ScalingConfig {
      */
     initialSize?: number;
     /**
-     * The most nodes. Defaults to 2, or more if minSize or desiredSize is.
+     * The most nodes. Defaults to 2, or more if minSize or desiredSize is. It changes in place.
      */
     maxSize?: number;
     /**
-     * The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is.
+     * The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is. It changes in place.
      */
     minSize?: number;
 }
@@ -747,39 +747,39 @@ export interface ScalingConfig {
  */
 export interface SecurityGroupRule {
     /**
-     * The IPv4 and IPv6 ranges at the other end. Defaults to none.
+     * The IPv4 and IPv6 ranges at the other end. Defaults to none. It changes in place.
      */
     cidrBlocks?: string[];
     /**
-     * A description. Defaults to none.
+     * A description. Defaults to none. It changes in place.
      */
     description?: string;
     /**
-     * Which way the traffic goes. Defaults to `ingress`.
+     * Which way the traffic goes. It changes in place. Defaults to `ingress`.
      */
     direction?: enums.RuleDirection;
     /**
-     * The first port, or the ICMP type. Defaults to all.
+     * The first port, or the ICMP type. Defaults to all. It changes in place.
      */
     fromPort?: number;
     /**
-     * The prefix lists at the other end. Defaults to none.
+     * The prefix lists at the other end. Defaults to none. It changes in place.
      */
     prefixListIds?: string[];
     /**
-     * tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+     * tcp, udp, icmp, icmpv6, a protocol's number, or all. It changes in place. Defaults to `tcp`.
      */
     protocol?: string;
     /**
-     * The groups at the other end. Defaults to none.
+     * The groups at the other end. Defaults to none. It changes in place.
      */
     securityGroupIds?: string[];
     /**
-     * Whether this group itself is at the other end. Defaults to false.
+     * Whether this group itself is at the other end. Defaults to false. It changes in place.
      */
     self?: boolean;
     /**
-     * The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+     * The last port, or the ICMP code. Defaults to fromPort, or to all codes. It changes in place.
      */
     toPort?: number;
 }
@@ -789,15 +789,15 @@ export interface SecurityGroupRule {
  */
 export interface Taint {
     /**
-     * What the taint does to pods that do not tolerate it.
+     * What the taint does to pods that do not tolerate it. It changes in place.
      */
     effect: enums.TaintEffect;
     /**
-     * The taint's key.
+     * The taint's key. It changes in place.
      */
     key: string;
     /**
-     * The taint's value. Defaults to none.
+     * The taint's value. Defaults to none. It changes in place.
      */
     value?: string;
 }
@@ -807,15 +807,15 @@ export interface Taint {
  */
 export interface UpdateConfig {
     /**
-     * How many nodes at once. Defaults to 1, unless a percentage is given.
+     * How many nodes at once. Defaults to 1, unless a percentage is given. It changes in place.
      */
     maxUnavailable?: number;
     /**
-     * What share of the nodes at once. Defaults to none.
+     * What share of the nodes at once. Defaults to none. It changes in place.
      */
     maxUnavailablePercentage?: number;
     /**
-     * Whether new nodes start before old ones go. Defaults to `DEFAULT`.
+     * Whether new nodes start before old ones go. It changes in place. Defaults to `DEFAULT`.
      */
     updateStrategy?: enums.UpdateStrategy;
 }
@@ -825,7 +825,7 @@ export interface UpdateConfig {
  */
 export interface UpgradePolicy {
     /**
-     * The kind of support.
+     * The kind of support. It changes in place.
      */
     supportType: enums.SupportType;
 }
@@ -835,11 +835,11 @@ export interface UpgradePolicy {
  */
 export interface UserDataPart {
     /**
-     * The part's text.
+     * The part's text. A change rolls the nodes.
      */
     content: string;
     /**
-     * application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script.
+     * application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script. A change rolls the nodes.
      */
     contentType: string;
 }
@@ -849,23 +849,23 @@ export interface UserDataPart {
  */
 export interface Volume {
     /**
-     * I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+     * I/O operations a second, for gp3, io1 and io2. Defaults to the type's. A change rolls the nodes.
      */
     iops?: number;
     /**
-     * A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+     * A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS. A change rolls the nodes.
      */
     kmsKeyArn?: string;
     /**
-     * The size in GiB. Defaults to 20.
+     * The size in GiB. Defaults to 20. A change rolls the nodes.
      */
     size?: number;
     /**
-     * MiB a second, for gp3. Defaults to 125.
+     * MiB a second, for gp3. Defaults to 125. A change rolls the nodes.
      */
     throughput?: number;
     /**
-     * The volume's type. Defaults to `gp3`.
+     * The volume's type. A change rolls the nodes. Defaults to `gp3`.
      */
     type?: enums.VolumeType;
 }

@@ -90,7 +90,7 @@ class AccessPolicyArgsDict(TypedDict):
     """
     policy_arn: pulumi.Input[_builtins.str]
     """
-    The policy's ARN, such as arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy.
+    The policy's ARN, such as arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy. It changes in place.
     """
 
 @pulumi.input_type
@@ -102,7 +102,7 @@ class AccessPolicyArgs:
         An EKS access policy, and where it applies.
 
         :param pulumi.Input['AccessScopeArgs'] access_scope: Where the policy applies. It changes in place.
-        :param pulumi.Input[_builtins.str] policy_arn: The policy's ARN, such as arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy.
+        :param pulumi.Input[_builtins.str] policy_arn: The policy's ARN, such as arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy. It changes in place.
         """
         pulumi.set(__self__, "access_scope", access_scope)
         pulumi.set(__self__, "policy_arn", policy_arn)
@@ -123,7 +123,7 @@ class AccessPolicyArgs:
     @pulumi.getter(name="policyArn")
     def policy_arn(self) -> pulumi.Input[_builtins.str]:
         """
-        The policy's ARN, such as arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy.
+        The policy's ARN, such as arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy. It changes in place.
         """
         return pulumi.get(self, "policy_arn")
 
@@ -138,11 +138,11 @@ class AccessScopeArgsDict(TypedDict):
     """
     type: pulumi.Input['AccessScopeType']
     """
-    Whether the policy applies to the whole cluster or to some namespaces.
+    Whether the policy applies to the whole cluster or to some namespaces. It changes in place.
     """
     namespaces: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
-    The namespaces, for the type namespace. A name may end in *.
+    The namespaces, for the type namespace. A name may end in *. Defaults to none. They change in place.
     """
 
 @pulumi.input_type
@@ -153,8 +153,8 @@ class AccessScopeArgs:
         """
         Where an access policy applies.
 
-        :param pulumi.Input['AccessScopeType'] type: Whether the policy applies to the whole cluster or to some namespaces.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] namespaces: The namespaces, for the type namespace. A name may end in *.
+        :param pulumi.Input['AccessScopeType'] type: Whether the policy applies to the whole cluster or to some namespaces. It changes in place.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] namespaces: The namespaces, for the type namespace. A name may end in *. Defaults to none. They change in place.
         """
         pulumi.set(__self__, "type", type)
         if namespaces is not None:
@@ -164,7 +164,7 @@ class AccessScopeArgs:
     @pulumi.getter
     def type(self) -> pulumi.Input['AccessScopeType']:
         """
-        Whether the policy applies to the whole cluster or to some namespaces.
+        Whether the policy applies to the whole cluster or to some namespaces. It changes in place.
         """
         return pulumi.get(self, "type")
 
@@ -176,7 +176,7 @@ class AccessScopeArgs:
     @pulumi.getter
     def namespaces(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        The namespaces, for the type namespace. A name may end in *.
+        The namespaces, for the type namespace. A name may end in *. Defaults to none. They change in place.
         """
         return pulumi.get(self, "namespaces")
 
@@ -191,15 +191,15 @@ class AddonIdentityArgsDict(TypedDict):
     """
     namespace: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another.
+    The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another. A change moves the role's trust.
     """
     service_accounts: NotRequired[Mapping[str, 'AddonServiceAccountArgsDict']]
     """
-    Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows.
+    Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows. Policies change in place.
     """
     type: NotRequired['AddonIdentityType']
     """
-    How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. It must be a plain value, not an output.
+    How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. A change restarts the add-on's pods. It must be a plain value, not an output.
     """
 
 @pulumi.input_type
@@ -211,9 +211,9 @@ class AddonIdentityArgs:
         """
         How an add-on's pods get AWS permissions. A change restarts them.
 
-        :param pulumi.Input[_builtins.str] namespace: The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another.
-        :param Mapping[str, 'AddonServiceAccountArgs'] service_accounts: Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows.
-        :param 'AddonIdentityType' type: How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. It must be a plain value, not an output.
+        :param pulumi.Input[_builtins.str] namespace: The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another. A change moves the role's trust.
+        :param Mapping[str, 'AddonServiceAccountArgs'] service_accounts: Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows. Policies change in place.
+        :param 'AddonIdentityType' type: How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. A change restarts the add-on's pods. It must be a plain value, not an output.
         """
         if namespace is not None:
             pulumi.set(__self__, "namespace", namespace)
@@ -226,7 +226,7 @@ class AddonIdentityArgs:
     @pulumi.getter
     def namespace(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another.
+        The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another. A change moves the role's trust.
         """
         return pulumi.get(self, "namespace")
 
@@ -238,7 +238,7 @@ class AddonIdentityArgs:
     @pulumi.getter(name="serviceAccounts")
     def service_accounts(self) -> Optional[Mapping[str, 'AddonServiceAccountArgs']]:
         """
-        Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows.
+        Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows. Policies change in place.
         """
         return pulumi.get(self, "service_accounts")
 
@@ -250,7 +250,7 @@ class AddonIdentityArgs:
     @pulumi.getter
     def type(self) -> Optional['AddonIdentityType']:
         """
-        How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. It must be a plain value, not an output.
+        How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. A change restarts the add-on's pods. It must be a plain value, not an output.
         """
         return pulumi.get(self, "type")
 
@@ -265,15 +265,15 @@ class AddonServiceAccountArgsDict(TypedDict):
     """
     inline_policies: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
     """
-    Policy documents in JSON, by name. They change in place.
+    Policy documents in JSON, by name. Defaults to none. They change in place.
     """
     policy_arns: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
-    Managed policies to attach. They change in place.
+    Managed policies to attach. Defaults to none. They change in place.
     """
     role_arn: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones.
+    A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones. A change restarts the add-on's pods.
     """
 
 @pulumi.input_type
@@ -285,9 +285,9 @@ class AddonServiceAccountArgs:
         """
         The permissions of an add-on's service account.
 
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] inline_policies: Policy documents in JSON, by name. They change in place.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] policy_arns: Managed policies to attach. They change in place.
-        :param pulumi.Input[_builtins.str] role_arn: A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] inline_policies: Policy documents in JSON, by name. Defaults to none. They change in place.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] policy_arns: Managed policies to attach. Defaults to none. They change in place.
+        :param pulumi.Input[_builtins.str] role_arn: A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones. A change restarts the add-on's pods.
         """
         if inline_policies is not None:
             pulumi.set(__self__, "inline_policies", inline_policies)
@@ -300,7 +300,7 @@ class AddonServiceAccountArgs:
     @pulumi.getter(name="inlinePolicies")
     def inline_policies(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Policy documents in JSON, by name. They change in place.
+        Policy documents in JSON, by name. Defaults to none. They change in place.
         """
         return pulumi.get(self, "inline_policies")
 
@@ -312,7 +312,7 @@ class AddonServiceAccountArgs:
     @pulumi.getter(name="policyArns")
     def policy_arns(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        Managed policies to attach. They change in place.
+        Managed policies to attach. Defaults to none. They change in place.
         """
         return pulumi.get(self, "policy_arns")
 
@@ -324,7 +324,7 @@ class AddonServiceAccountArgs:
     @pulumi.getter(name="roleArn")
     def role_arn(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones.
+        A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones. A change restarts the add-on's pods.
         """
         return pulumi.get(self, "role_arn")
 
@@ -339,15 +339,15 @@ class AssumeRoleArgsDict(TypedDict):
     """
     role_arn: pulumi.Input[_builtins.str]
     """
-    The role's ARN.
+    The role's ARN. A change replaces nothing.
     """
     external_id: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The external id that the role's trust policy asks for. Defaults to none.
+    The external id that the role's trust policy asks for. Defaults to none. A change replaces nothing.
     """
     session_name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The session's name. Defaults to `eksready`.
+    The session's name. A change replaces nothing. Defaults to `eksready`.
     """
 
 @pulumi.input_type
@@ -359,9 +359,9 @@ class AssumeRoleArgs:
         """
         A role for the provider to assume.
 
-        :param pulumi.Input[_builtins.str] role_arn: The role's ARN.
-        :param pulumi.Input[_builtins.str] external_id: The external id that the role's trust policy asks for. Defaults to none.
-        :param pulumi.Input[_builtins.str] session_name: The session's name. Defaults to `eksready`.
+        :param pulumi.Input[_builtins.str] role_arn: The role's ARN. A change replaces nothing.
+        :param pulumi.Input[_builtins.str] external_id: The external id that the role's trust policy asks for. Defaults to none. A change replaces nothing.
+        :param pulumi.Input[_builtins.str] session_name: The session's name. A change replaces nothing. Defaults to `eksready`.
         """
         pulumi.set(__self__, "role_arn", role_arn)
         if external_id is not None:
@@ -373,7 +373,7 @@ class AssumeRoleArgs:
     @pulumi.getter(name="roleArn")
     def role_arn(self) -> pulumi.Input[_builtins.str]:
         """
-        The role's ARN.
+        The role's ARN. A change replaces nothing.
         """
         return pulumi.get(self, "role_arn")
 
@@ -385,7 +385,7 @@ class AssumeRoleArgs:
     @pulumi.getter(name="externalId")
     def external_id(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The external id that the role's trust policy asks for. Defaults to none.
+        The external id that the role's trust policy asks for. Defaults to none. A change replaces nothing.
         """
         return pulumi.get(self, "external_id")
 
@@ -397,7 +397,7 @@ class AssumeRoleArgs:
     @pulumi.getter(name="sessionName")
     def session_name(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The session's name. Defaults to `eksready`.
+        The session's name. A change replaces nothing. Defaults to `eksready`.
         """
         return pulumi.get(self, "session_name")
 
@@ -412,7 +412,7 @@ class AutoModeArgsDict(TypedDict):
     """
     enabled: _builtins.bool
     """
-    Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It must be a plain value, not an output.
+    Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It changes in place. It must be a plain value, not an output.
     """
     node_pools: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
@@ -432,7 +432,7 @@ class AutoModeArgs:
         """
         EKS Auto Mode, in which AWS runs the nodes, load balancers and block storage.
 
-        :param _builtins.bool enabled: Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It must be a plain value, not an output.
+        :param _builtins.bool enabled: Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It changes in place. It must be a plain value, not an output.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] node_pools: The built-in node pools. Give an empty list to bring only your own. They change in place. Defaults to `["general-purpose", "system"]`.
         :param pulumi.Input[_builtins.str] node_role_arn: The role of Auto Mode's nodes. A Cluster makes one by default. EKS does not let it change.
         """
@@ -446,7 +446,7 @@ class AutoModeArgs:
     @pulumi.getter
     def enabled(self) -> _builtins.bool:
         """
-        Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It must be a plain value, not an output.
+        Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It changes in place. It must be a plain value, not an output.
         """
         return pulumi.get(self, "enabled")
 
@@ -497,7 +497,7 @@ class ClusterAccessEntryArgsDict(TypedDict):
     """
     tags: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
     """
-    Tags for the entry. They change in place.
+    Tags for the entry. Defaults to none. They change in place.
     """
     type: NotRequired[pulumi.Input[Optional['AccessEntryType']]]
     """
@@ -523,7 +523,7 @@ class ClusterAccessEntryArgs:
         :param pulumi.Input[_builtins.str] principal_arn: The IAM user or role. A role of this account may be given without its path, as SSO roles often are. A change replaces the resource.
         :param pulumi.Input[Mapping[str, pulumi.Input['AccessPolicyArgs']]] access_policies: EKS access policies, by keys of your choice. Defaults to none. They change in place.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] kubernetes_groups: Kubernetes groups for the principal. Defaults to none. They change in place.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the entry. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the entry. Defaults to none. They change in place.
         :param pulumi.Input['AccessEntryType'] type: What kind of principal it is. Defaults to `STANDARD`. A change replaces the resource.
         :param pulumi.Input[_builtins.str] username: The principal's name in Kubernetes. Defaults to one that EKS derives. It changes in place.
         """
@@ -579,7 +579,7 @@ class ClusterAccessEntryArgs:
     @pulumi.getter
     def tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Tags for the entry. They change in place.
+        Tags for the entry. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
 
@@ -626,19 +626,19 @@ class ClusterAddonArgsDict(TypedDict):
     """
     enabled: NotRequired[_builtins.bool]
     """
-    Set it to false to leave out a default add-on. Defaults to `true`. It must be a plain value, not an output.
+    Set it to false to leave out a default add-on. A change adds or removes the add-on. Defaults to `true`. It must be a plain value, not an output.
     """
     identity: NotRequired['AddonIdentityArgsDict']
     """
-    How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch.
+    How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch. A change restarts the add-on's pods.
     """
     on_remove: NotRequired[pulumi.Input[Optional['OnRemove']]]
     """
-    What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
+    What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others. A change replaces nothing.
     """
     phase: NotRequired['Phase']
     """
-    When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. It must be a plain value, not an output.
+    When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. A change replaces nothing. It must be a plain value, not an output.
     """
 
 @pulumi.input_type
@@ -655,10 +655,10 @@ class ClusterAddonArgs:
 
         :param pulumi.Input[_builtins.str] addon_version: The add-on's version, such as v1.19.0-eksbuild.1. Defaults to AWS's default, and then moves only with the Kubernetes version. A change restarts the add-on's pods.
         :param pulumi.Input[Mapping[str, Any]] configuration_values: The add-on's settings, as an object that fits AWS's schema for it. Defaults to none. A change restarts the add-on's pods; nodes keep the CNI settings that they started with.
-        :param _builtins.bool enabled: Set it to false to leave out a default add-on. Defaults to `true`. It must be a plain value, not an output.
-        :param 'AddonIdentityArgs' identity: How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch.
-        :param pulumi.Input['OnRemove'] on_remove: What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
-        :param 'Phase' phase: When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. It must be a plain value, not an output.
+        :param _builtins.bool enabled: Set it to false to leave out a default add-on. A change adds or removes the add-on. Defaults to `true`. It must be a plain value, not an output.
+        :param 'AddonIdentityArgs' identity: How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch. A change restarts the add-on's pods.
+        :param pulumi.Input['OnRemove'] on_remove: What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others. A change replaces nothing.
+        :param 'Phase' phase: When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. A change replaces nothing. It must be a plain value, not an output.
         """
         if addon_version is not None:
             pulumi.set(__self__, "addon_version", addon_version)
@@ -701,7 +701,7 @@ class ClusterAddonArgs:
     @pulumi.getter
     def enabled(self) -> Optional[_builtins.bool]:
         """
-        Set it to false to leave out a default add-on. Defaults to `true`. It must be a plain value, not an output.
+        Set it to false to leave out a default add-on. A change adds or removes the add-on. Defaults to `true`. It must be a plain value, not an output.
         """
         return pulumi.get(self, "enabled")
 
@@ -713,7 +713,7 @@ class ClusterAddonArgs:
     @pulumi.getter
     def identity(self) -> Optional['AddonIdentityArgs']:
         """
-        How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch.
+        How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch. A change restarts the add-on's pods.
         """
         return pulumi.get(self, "identity")
 
@@ -725,7 +725,7 @@ class ClusterAddonArgs:
     @pulumi.getter(name="onRemove")
     def on_remove(self) -> pulumi.Input[Optional['OnRemove']]:
         """
-        What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
+        What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others. A change replaces nothing.
         """
         return pulumi.get(self, "on_remove")
 
@@ -737,7 +737,7 @@ class ClusterAddonArgs:
     @pulumi.getter
     def phase(self) -> Optional['Phase']:
         """
-        When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. It must be a plain value, not an output.
+        When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. A change replaces nothing. It must be a plain value, not an output.
         """
         return pulumi.get(self, "phase")
 
@@ -752,7 +752,7 @@ class ClusterAdoptionArgsDict(TypedDict):
     """
     cluster_arn: pulumi.Input[_builtins.str]
     """
-    The cluster's ARN.
+    The cluster's ARN. A change is refused in preview.
     """
 
 @pulumi.input_type
@@ -762,7 +762,7 @@ class ClusterAdoptionArgs:
         """
         A cluster to take over. A destroy then deletes it.
 
-        :param pulumi.Input[_builtins.str] cluster_arn: The cluster's ARN.
+        :param pulumi.Input[_builtins.str] cluster_arn: The cluster's ARN. A change is refused in preview.
         """
         pulumi.set(__self__, "cluster_arn", cluster_arn)
 
@@ -770,7 +770,7 @@ class ClusterAdoptionArgs:
     @pulumi.getter(name="clusterArn")
     def cluster_arn(self) -> pulumi.Input[_builtins.str]:
         """
-        The cluster's ARN.
+        The cluster's ARN. A change is refused in preview.
         """
         return pulumi.get(self, "cluster_arn")
 
@@ -801,7 +801,7 @@ class ClusterFargateProfileArgsDict(TypedDict):
     """
     tags: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
     """
-    Tags for the profile. They change in place.
+    Tags for the profile. Defaults to none. They change in place.
     """
 
 @pulumi.input_type
@@ -819,7 +819,7 @@ class ClusterFargateProfileArgs:
         :param pulumi.Input[_builtins.str] pod_execution_role_arn: A pod execution role of your own. Defaults to one that the cluster's profiles share. A change replaces the resource.
         :param pulumi.Input['RolePoliciesArgs'] role: More permissions, such as for logging, which give the profile a role to itself. Defaults to none. Adding or removing this replaces the profile.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Private subnets for the pods. Defaults to the cluster's private subnets at creation. A change replaces the resource.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the profile. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the profile. Defaults to none. They change in place.
         """
         pulumi.set(__self__, "selectors", selectors)
         if pod_execution_role_arn is not None:
@@ -883,7 +883,7 @@ class ClusterFargateProfileArgs:
     @pulumi.getter
     def tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Tags for the profile. They change in place.
+        Tags for the profile. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
 
@@ -898,7 +898,7 @@ class ClusterKarpenterArgsDict(TypedDict):
     """
     enabled: _builtins.bool
     """
-    Whether to make it. Remove Karpenter's nodes before switching it off. It must be a plain value, not an output.
+    Whether to make it. Remove Karpenter's nodes before switching it off. A change rolls no node. It must be a plain value, not an output.
     """
     identity_type: NotRequired['WorkloadIdentityType']
     """
@@ -933,7 +933,7 @@ class ClusterKarpenterArgs:
         """
         What Karpenter needs in AWS: two roles, an access entry, an interruption queue and a discovery tag. You install its chart.
 
-        :param _builtins.bool enabled: Whether to make it. Remove Karpenter's nodes before switching it off. It must be a plain value, not an output.
+        :param _builtins.bool enabled: Whether to make it. Remove Karpenter's nodes before switching it off. A change rolls no node. It must be a plain value, not an output.
         :param 'WorkloadIdentityType' identity_type: How the controller gets its credentials. Defaults to podIdentity, or to irsa if there is only Fargate. A change replaces its role: restart it afterwards. It must be a plain value, not an output.
         :param pulumi.Input[_builtins.str] namespace: The controller's namespace. Defaults to `kube-system`.
         :param pulumi.Input['RolePoliciesArgs'] node_role: More permissions for the nodes' role. Defaults to none. They change in place.
@@ -956,7 +956,7 @@ class ClusterKarpenterArgs:
     @pulumi.getter
     def enabled(self) -> _builtins.bool:
         """
-        Whether to make it. Remove Karpenter's nodes before switching it off. It must be a plain value, not an output.
+        Whether to make it. Remove Karpenter's nodes before switching it off. A change rolls no node. It must be a plain value, not an output.
         """
         return pulumi.get(self, "enabled")
 
@@ -1085,23 +1085,23 @@ class ClusterManifestArgsDict(TypedDict):
     """
     after_addons: NotRequired[Sequence[_builtins.str]]
     """
-    Add-ons that must be there first, such as for their CRDs. Defaults to none. It must be a plain value, not an output.
+    Add-ons that must be there first, such as for their CRDs. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
     """
     objects: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[Mapping[str, Any]]]]]]
     """
-    The objects. One that is dropped is deleted. Give either this or yaml.
+    The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
     """
     on_remove: NotRequired[pulumi.Input[Optional['OnRemove']]]
     """
-    What becomes of the objects when the whole manifest is removed. Defaults to `delete`.
+    What becomes of the objects when the whole manifest is removed. A change replaces nothing. Defaults to `delete`.
     """
     phase: NotRequired['Phase']
     """
-    When the objects are applied. Defaults to `afterCompute`. It must be a plain value, not an output.
+    When the objects are applied. A change replaces nothing. Defaults to `afterCompute`. It must be a plain value, not an output.
     """
     yaml: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret.
+    The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
     """
 
 @pulumi.input_type
@@ -1115,11 +1115,11 @@ class ClusterManifestArgs:
         """
         Kubernetes objects of a Cluster, applied server-side.
 
-        :param Sequence[_builtins.str] after_addons: Add-ons that must be there first, such as for their CRDs. Defaults to none. It must be a plain value, not an output.
-        :param pulumi.Input[Sequence[pulumi.Input[Mapping[str, Any]]]] objects: The objects. One that is dropped is deleted. Give either this or yaml.
-        :param pulumi.Input['OnRemove'] on_remove: What becomes of the objects when the whole manifest is removed. Defaults to `delete`.
-        :param 'Phase' phase: When the objects are applied. Defaults to `afterCompute`. It must be a plain value, not an output.
-        :param pulumi.Input[_builtins.str] yaml: The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret.
+        :param Sequence[_builtins.str] after_addons: Add-ons that must be there first, such as for their CRDs. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
+        :param pulumi.Input[Sequence[pulumi.Input[Mapping[str, Any]]]] objects: The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
+        :param pulumi.Input['OnRemove'] on_remove: What becomes of the objects when the whole manifest is removed. A change replaces nothing. Defaults to `delete`.
+        :param 'Phase' phase: When the objects are applied. A change replaces nothing. Defaults to `afterCompute`. It must be a plain value, not an output.
+        :param pulumi.Input[_builtins.str] yaml: The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
         """
         if after_addons is not None:
             pulumi.set(__self__, "after_addons", after_addons)
@@ -1136,7 +1136,7 @@ class ClusterManifestArgs:
     @pulumi.getter(name="afterAddons")
     def after_addons(self) -> Optional[Sequence[_builtins.str]]:
         """
-        Add-ons that must be there first, such as for their CRDs. Defaults to none. It must be a plain value, not an output.
+        Add-ons that must be there first, such as for their CRDs. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
         """
         return pulumi.get(self, "after_addons")
 
@@ -1148,7 +1148,7 @@ class ClusterManifestArgs:
     @pulumi.getter
     def objects(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[Mapping[str, Any]]]]]:
         """
-        The objects. One that is dropped is deleted. Give either this or yaml.
+        The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
         """
         return pulumi.get(self, "objects")
 
@@ -1160,7 +1160,7 @@ class ClusterManifestArgs:
     @pulumi.getter(name="onRemove")
     def on_remove(self) -> pulumi.Input[Optional['OnRemove']]:
         """
-        What becomes of the objects when the whole manifest is removed. Defaults to `delete`.
+        What becomes of the objects when the whole manifest is removed. A change replaces nothing. Defaults to `delete`.
         """
         return pulumi.get(self, "on_remove")
 
@@ -1172,7 +1172,7 @@ class ClusterManifestArgs:
     @pulumi.getter
     def phase(self) -> Optional['Phase']:
         """
-        When the objects are applied. Defaults to `afterCompute`. It must be a plain value, not an output.
+        When the objects are applied. A change replaces nothing. Defaults to `afterCompute`. It must be a plain value, not an output.
         """
         return pulumi.get(self, "phase")
 
@@ -1184,7 +1184,7 @@ class ClusterManifestArgs:
     @pulumi.getter
     def yaml(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret.
+        The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
         """
         return pulumi.get(self, "yaml")
 
@@ -1227,7 +1227,7 @@ class ClusterNodeGroupArgsDict(TypedDict):
     """
     gates_readiness: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
-    Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
+    Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
     """
     imds_hop_limit: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -1243,7 +1243,7 @@ class ClusterNodeGroupArgsDict(TypedDict):
     """
     labels: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
     """
-    Kubernetes labels for the nodes. They change in place.
+    Kubernetes labels for the nodes. Defaults to none. They change in place.
     """
     launch_template: NotRequired['LaunchTemplateReferenceArgsDict']
     """
@@ -1275,7 +1275,7 @@ class ClusterNodeGroupArgsDict(TypedDict):
     """
     role: NotRequired[pulumi.Input[Optional['RolePoliciesArgsDict']]]
     """
-    More permissions for the role that is made for the group. They change in place.
+    More permissions for the role that is made for the group. Defaults to none. They change in place.
     """
     root_volume: NotRequired[pulumi.Input[Optional['VolumeArgsDict']]]
     """
@@ -1283,7 +1283,7 @@ class ClusterNodeGroupArgsDict(TypedDict):
     """
     scaling_config: NotRequired[pulumi.Input[Optional['ScalingConfigArgsDict']]]
     """
-    The group's size. It changes in place.
+    The group's size. It changes in place. Defaults to one node, and at most two.
     """
     security_group_ids: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
@@ -1295,11 +1295,11 @@ class ClusterNodeGroupArgsDict(TypedDict):
     """
     tags: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
     """
-    Tags for the group, and for its instances, volumes and interfaces. A change rolls the nodes.
+    Tags for the group, and for its instances, volumes and interfaces. Defaults to none. A change rolls the nodes.
     """
     taints: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['TaintArgsDict']]]]]
     """
-    Kubernetes taints for the nodes. They change in place.
+    Kubernetes taints for the nodes. Defaults to none. They change in place.
     """
     update_config: NotRequired[pulumi.Input[Optional['UpdateConfigArgsDict']]]
     """
@@ -1351,11 +1351,11 @@ class ClusterNodeGroupArgs:
         :param _builtins.bool efa: Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
         :param pulumi.Input[Sequence[pulumi.Input['ExtraVolumeArgs']]] extra_volumes: More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
         :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to let a roll break disruption budgets. Defaults to false.
-        :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
+        :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
         :param pulumi.Input[_builtins.int] imds_hop_limit: How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
         :param pulumi.Input['InstanceStore'] instance_store: What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Kubernetes labels for the nodes. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Kubernetes labels for the nodes. Defaults to none. They change in place.
         :param 'LaunchTemplateReferenceArgs' launch_template: A launch template of your own, in place of the settings that make one. Defaults to none. Another template replaces the group; another version rolls it.
         :param pulumi.Input[_builtins.int] max_pods: The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
         :param pulumi.Input['NodeRepairConfigArgs'] node_repair_config: Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
@@ -1363,13 +1363,13 @@ class ClusterNodeGroupArgs:
         :param pulumi.Input[Sequence[pulumi.Input['UserDataPartArgs']]] nodeadm_extra_options: More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
         :param pulumi.Input['OperatingSystem'] operating_system: The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
         :param pulumi.Input[_builtins.str] release_version: The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
-        :param pulumi.Input['RolePoliciesArgs'] role: More permissions for the role that is made for the group. They change in place.
+        :param pulumi.Input['RolePoliciesArgs'] role: More permissions for the role that is made for the group. Defaults to none. They change in place.
         :param pulumi.Input['VolumeArgs'] root_volume: The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
-        :param pulumi.Input['ScalingConfigArgs'] scaling_config: The group's size. It changes in place.
+        :param pulumi.Input['ScalingConfigArgs'] scaling_config: The group's size. It changes in place. Defaults to one node, and at most two.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the group, and for its instances, volumes and interfaces. A change rolls the nodes.
-        :param pulumi.Input[Sequence[pulumi.Input['TaintArgs']]] taints: Kubernetes taints for the nodes. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the group, and for its instances, volumes and interfaces. Defaults to none. A change rolls the nodes.
+        :param pulumi.Input[Sequence[pulumi.Input['TaintArgs']]] taints: Kubernetes taints for the nodes. Defaults to none. They change in place.
         :param pulumi.Input['UpdateConfigArgs'] update_config: How many nodes a roll takes at once. Defaults to one. It changes in place.
         :param pulumi.Input[_builtins.str] version: A Kubernetes version to hold the nodes at while the cluster moves one minor ahead. Defaults to the cluster's, which a new group always starts at. Raising it rolls the nodes.
         """
@@ -1518,7 +1518,7 @@ class ClusterNodeGroupArgs:
     @pulumi.getter(name="gatesReadiness")
     def gates_readiness(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
+        Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
         """
         return pulumi.get(self, "gates_readiness")
 
@@ -1566,7 +1566,7 @@ class ClusterNodeGroupArgs:
     @pulumi.getter
     def labels(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Kubernetes labels for the nodes. They change in place.
+        Kubernetes labels for the nodes. Defaults to none. They change in place.
         """
         return pulumi.get(self, "labels")
 
@@ -1662,7 +1662,7 @@ class ClusterNodeGroupArgs:
     @pulumi.getter
     def role(self) -> pulumi.Input[Optional['RolePoliciesArgs']]:
         """
-        More permissions for the role that is made for the group. They change in place.
+        More permissions for the role that is made for the group. Defaults to none. They change in place.
         """
         return pulumi.get(self, "role")
 
@@ -1686,7 +1686,7 @@ class ClusterNodeGroupArgs:
     @pulumi.getter(name="scalingConfig")
     def scaling_config(self) -> pulumi.Input[Optional['ScalingConfigArgs']]:
         """
-        The group's size. It changes in place.
+        The group's size. It changes in place. Defaults to one node, and at most two.
         """
         return pulumi.get(self, "scaling_config")
 
@@ -1722,7 +1722,7 @@ class ClusterNodeGroupArgs:
     @pulumi.getter
     def tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Tags for the group, and for its instances, volumes and interfaces. A change rolls the nodes.
+        Tags for the group, and for its instances, volumes and interfaces. Defaults to none. A change rolls the nodes.
         """
         return pulumi.get(self, "tags")
 
@@ -1734,7 +1734,7 @@ class ClusterNodeGroupArgs:
     @pulumi.getter
     def taints(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['TaintArgs']]]]:
         """
-        Kubernetes taints for the nodes. They change in place.
+        Kubernetes taints for the nodes. Defaults to none. They change in place.
         """
         return pulumi.get(self, "taints")
 
@@ -1773,15 +1773,15 @@ class ClusterReadinessArgsDict(TypedDict):
     """
     evidence: NotRequired[pulumi.Input[Optional['Evidence']]]
     """
-    Where proof of readiness comes from. Defaults to `auto`.
+    Where proof of readiness comes from. A change makes the barrier check again. Defaults to `auto`.
     """
     on_update: NotRequired[pulumi.Input[Optional['OnUpdate']]]
     """
-    What a barrier that was met before does when a later check fails. Defaults to `fail`.
+    What a barrier that was met before does when a later check fails. A change makes the barrier check again. Defaults to `fail`.
     """
     timeouts: NotRequired[pulumi.Input[Optional['ReadinessTimeoutsArgsDict']]]
     """
-    How long to wait for each stage.
+    How long to wait for each stage. Each setting has a default. A change replaces nothing.
     """
 
 @pulumi.input_type
@@ -1793,9 +1793,9 @@ class ClusterReadinessArgs:
         """
         How the barriers decide that a cluster works.
 
-        :param pulumi.Input['Evidence'] evidence: Where proof of readiness comes from. Defaults to `auto`.
-        :param pulumi.Input['OnUpdate'] on_update: What a barrier that was met before does when a later check fails. Defaults to `fail`.
-        :param pulumi.Input['ReadinessTimeoutsArgs'] timeouts: How long to wait for each stage.
+        :param pulumi.Input['Evidence'] evidence: Where proof of readiness comes from. A change makes the barrier check again. Defaults to `auto`.
+        :param pulumi.Input['OnUpdate'] on_update: What a barrier that was met before does when a later check fails. A change makes the barrier check again. Defaults to `fail`.
+        :param pulumi.Input['ReadinessTimeoutsArgs'] timeouts: How long to wait for each stage. Each setting has a default. A change replaces nothing.
         """
         if evidence is not None:
             pulumi.set(__self__, "evidence", evidence)
@@ -1808,7 +1808,7 @@ class ClusterReadinessArgs:
     @pulumi.getter
     def evidence(self) -> pulumi.Input[Optional['Evidence']]:
         """
-        Where proof of readiness comes from. Defaults to `auto`.
+        Where proof of readiness comes from. A change makes the barrier check again. Defaults to `auto`.
         """
         return pulumi.get(self, "evidence")
 
@@ -1820,7 +1820,7 @@ class ClusterReadinessArgs:
     @pulumi.getter(name="onUpdate")
     def on_update(self) -> pulumi.Input[Optional['OnUpdate']]:
         """
-        What a barrier that was met before does when a later check fails. Defaults to `fail`.
+        What a barrier that was met before does when a later check fails. A change makes the barrier check again. Defaults to `fail`.
         """
         return pulumi.get(self, "on_update")
 
@@ -1832,7 +1832,7 @@ class ClusterReadinessArgs:
     @pulumi.getter
     def timeouts(self) -> pulumi.Input[Optional['ReadinessTimeoutsArgs']]:
         """
-        How long to wait for each stage.
+        How long to wait for each stage. Each setting has a default. A change replaces nothing.
         """
         return pulumi.get(self, "timeouts")
 
@@ -1851,39 +1851,39 @@ class ClusterSecurityGroupRuleArgsDict(TypedDict):
     """
     cidr_blocks: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
-    The IPv4 and IPv6 ranges at the other end. Defaults to none.
+    The IPv4 and IPv6 ranges at the other end. Defaults to none. It changes in place.
     """
     description: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    A description. Defaults to none.
+    A description. Defaults to none. It changes in place.
     """
     direction: NotRequired[pulumi.Input[Optional['RuleDirection']]]
     """
-    Which way the traffic goes. Defaults to `ingress`.
+    Which way the traffic goes. It changes in place. Defaults to `ingress`.
     """
     from_port: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    The first port, or the ICMP type. Defaults to all.
+    The first port, or the ICMP type. Defaults to all. It changes in place.
     """
     prefix_list_ids: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
-    The prefix lists at the other end. Defaults to none.
+    The prefix lists at the other end. Defaults to none. It changes in place.
     """
     protocol: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+    tcp, udp, icmp, icmpv6, a protocol's number, or all. It changes in place. Defaults to `tcp`.
     """
     security_group_ids: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
-    The groups at the other end. Defaults to none.
+    The groups at the other end. Defaults to none. It changes in place.
     """
     self: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
-    Whether this group itself is at the other end. Defaults to false.
+    Whether this group itself is at the other end. Defaults to false. It changes in place.
     """
     to_port: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+    The last port, or the ICMP code. Defaults to fromPort, or to all codes. It changes in place.
     """
 
 @pulumi.input_type
@@ -1903,15 +1903,15 @@ class ClusterSecurityGroupRuleArgs:
         A rule of a security group. It changes in place.
 
         :param 'RuleTarget' applies_to: What the rule is for. The first rule for nodes, and the removal of the last, rolls them. Defaults to `controlPlane`. It must be a plain value, not an output.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] cidr_blocks: The IPv4 and IPv6 ranges at the other end. Defaults to none.
-        :param pulumi.Input[_builtins.str] description: A description. Defaults to none.
-        :param pulumi.Input['RuleDirection'] direction: Which way the traffic goes. Defaults to `ingress`.
-        :param pulumi.Input[_builtins.int] from_port: The first port, or the ICMP type. Defaults to all.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] prefix_list_ids: The prefix lists at the other end. Defaults to none.
-        :param pulumi.Input[_builtins.str] protocol: tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: The groups at the other end. Defaults to none.
-        :param pulumi.Input[_builtins.bool] self: Whether this group itself is at the other end. Defaults to false.
-        :param pulumi.Input[_builtins.int] to_port: The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] cidr_blocks: The IPv4 and IPv6 ranges at the other end. Defaults to none. It changes in place.
+        :param pulumi.Input[_builtins.str] description: A description. Defaults to none. It changes in place.
+        :param pulumi.Input['RuleDirection'] direction: Which way the traffic goes. It changes in place. Defaults to `ingress`.
+        :param pulumi.Input[_builtins.int] from_port: The first port, or the ICMP type. Defaults to all. It changes in place.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] prefix_list_ids: The prefix lists at the other end. Defaults to none. It changes in place.
+        :param pulumi.Input[_builtins.str] protocol: tcp, udp, icmp, icmpv6, a protocol's number, or all. It changes in place. Defaults to `tcp`.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: The groups at the other end. Defaults to none. It changes in place.
+        :param pulumi.Input[_builtins.bool] self: Whether this group itself is at the other end. Defaults to false. It changes in place.
+        :param pulumi.Input[_builtins.int] to_port: The last port, or the ICMP code. Defaults to fromPort, or to all codes. It changes in place.
         """
         if applies_to is not None:
             pulumi.set(__self__, "applies_to", applies_to)
@@ -1950,7 +1950,7 @@ class ClusterSecurityGroupRuleArgs:
     @pulumi.getter(name="cidrBlocks")
     def cidr_blocks(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        The IPv4 and IPv6 ranges at the other end. Defaults to none.
+        The IPv4 and IPv6 ranges at the other end. Defaults to none. It changes in place.
         """
         return pulumi.get(self, "cidr_blocks")
 
@@ -1962,7 +1962,7 @@ class ClusterSecurityGroupRuleArgs:
     @pulumi.getter
     def description(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        A description. Defaults to none.
+        A description. Defaults to none. It changes in place.
         """
         return pulumi.get(self, "description")
 
@@ -1974,7 +1974,7 @@ class ClusterSecurityGroupRuleArgs:
     @pulumi.getter
     def direction(self) -> pulumi.Input[Optional['RuleDirection']]:
         """
-        Which way the traffic goes. Defaults to `ingress`.
+        Which way the traffic goes. It changes in place. Defaults to `ingress`.
         """
         return pulumi.get(self, "direction")
 
@@ -1986,7 +1986,7 @@ class ClusterSecurityGroupRuleArgs:
     @pulumi.getter(name="fromPort")
     def from_port(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        The first port, or the ICMP type. Defaults to all.
+        The first port, or the ICMP type. Defaults to all. It changes in place.
         """
         return pulumi.get(self, "from_port")
 
@@ -1998,7 +1998,7 @@ class ClusterSecurityGroupRuleArgs:
     @pulumi.getter(name="prefixListIds")
     def prefix_list_ids(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        The prefix lists at the other end. Defaults to none.
+        The prefix lists at the other end. Defaults to none. It changes in place.
         """
         return pulumi.get(self, "prefix_list_ids")
 
@@ -2010,7 +2010,7 @@ class ClusterSecurityGroupRuleArgs:
     @pulumi.getter
     def protocol(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+        tcp, udp, icmp, icmpv6, a protocol's number, or all. It changes in place. Defaults to `tcp`.
         """
         return pulumi.get(self, "protocol")
 
@@ -2022,7 +2022,7 @@ class ClusterSecurityGroupRuleArgs:
     @pulumi.getter(name="securityGroupIds")
     def security_group_ids(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        The groups at the other end. Defaults to none.
+        The groups at the other end. Defaults to none. It changes in place.
         """
         return pulumi.get(self, "security_group_ids")
 
@@ -2034,7 +2034,7 @@ class ClusterSecurityGroupRuleArgs:
     @pulumi.getter
     def self(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Whether this group itself is at the other end. Defaults to false.
+        Whether this group itself is at the other end. Defaults to false. It changes in place.
         """
         return pulumi.get(self, "self")
 
@@ -2046,7 +2046,7 @@ class ClusterSecurityGroupRuleArgs:
     @pulumi.getter(name="toPort")
     def to_port(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+        The last port, or the ICMP code. Defaults to fromPort, or to all codes. It changes in place.
         """
         return pulumi.get(self, "to_port")
 
@@ -2061,27 +2061,27 @@ class ClusterTeardownArgsDict(TypedDict):
     """
     instances: NotRequired[pulumi.Input[Optional['TeardownInstances']]]
     """
-    What becomes of Karpenter's instances. Defaults to `delete`.
+    What becomes of Karpenter's instances. A change replaces nothing. Defaults to `delete`.
     """
     keep_tags: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
     """
-    Anything with one of these tags is kept. The value * matches any. Defaults to none.
+    Anything with one of these tags is kept. The value * matches any. Defaults to none. A change replaces nothing.
     """
     load_balancers: NotRequired[pulumi.Input[Optional['TeardownLoadBalancers']]]
     """
-    What becomes of the load balancers of Services and Ingresses. Defaults to `delete`.
+    What becomes of the load balancers of Services and Ingresses. A change replaces nothing. Defaults to `delete`.
     """
     log_group: NotRequired[pulumi.Input[Optional['TeardownLogGroup']]]
     """
-    What becomes of the control plane's log group. Defaults to `auto`.
+    What becomes of the control plane's log group. A change replaces nothing. Defaults to `auto`.
     """
     timeout: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    How long draining a node group, and the sweep, may each take. Defaults to `15m`.
+    How long draining a node group, and the sweep, may each take. A change replaces nothing. Defaults to `15m`.
     """
     volumes: NotRequired[pulumi.Input[Optional['TeardownVolumes']]]
     """
-    What becomes of the EBS volumes of PersistentVolumes. Defaults to `keep`.
+    What becomes of the EBS volumes of PersistentVolumes. A change replaces nothing. Defaults to `keep`.
     """
 
 @pulumi.input_type
@@ -2096,12 +2096,12 @@ class ClusterTeardownArgs:
         """
         What a destroy does with what a cluster's workloads made in AWS. A destroy reads the settings of the last `up`; the variables EKSREADY_TEARDOWN_* override them. A change replaces nothing.
 
-        :param pulumi.Input['TeardownInstances'] instances: What becomes of Karpenter's instances. Defaults to `delete`.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] keep_tags: Anything with one of these tags is kept. The value * matches any. Defaults to none.
-        :param pulumi.Input['TeardownLoadBalancers'] load_balancers: What becomes of the load balancers of Services and Ingresses. Defaults to `delete`.
-        :param pulumi.Input['TeardownLogGroup'] log_group: What becomes of the control plane's log group. Defaults to `auto`.
-        :param pulumi.Input[_builtins.str] timeout: How long draining a node group, and the sweep, may each take. Defaults to `15m`.
-        :param pulumi.Input['TeardownVolumes'] volumes: What becomes of the EBS volumes of PersistentVolumes. Defaults to `keep`.
+        :param pulumi.Input['TeardownInstances'] instances: What becomes of Karpenter's instances. A change replaces nothing. Defaults to `delete`.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] keep_tags: Anything with one of these tags is kept. The value * matches any. Defaults to none. A change replaces nothing.
+        :param pulumi.Input['TeardownLoadBalancers'] load_balancers: What becomes of the load balancers of Services and Ingresses. A change replaces nothing. Defaults to `delete`.
+        :param pulumi.Input['TeardownLogGroup'] log_group: What becomes of the control plane's log group. A change replaces nothing. Defaults to `auto`.
+        :param pulumi.Input[_builtins.str] timeout: How long draining a node group, and the sweep, may each take. A change replaces nothing. Defaults to `15m`.
+        :param pulumi.Input['TeardownVolumes'] volumes: What becomes of the EBS volumes of PersistentVolumes. A change replaces nothing. Defaults to `keep`.
         """
         if instances is not None:
             pulumi.set(__self__, "instances", instances)
@@ -2120,7 +2120,7 @@ class ClusterTeardownArgs:
     @pulumi.getter
     def instances(self) -> pulumi.Input[Optional['TeardownInstances']]:
         """
-        What becomes of Karpenter's instances. Defaults to `delete`.
+        What becomes of Karpenter's instances. A change replaces nothing. Defaults to `delete`.
         """
         return pulumi.get(self, "instances")
 
@@ -2132,7 +2132,7 @@ class ClusterTeardownArgs:
     @pulumi.getter(name="keepTags")
     def keep_tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Anything with one of these tags is kept. The value * matches any. Defaults to none.
+        Anything with one of these tags is kept. The value * matches any. Defaults to none. A change replaces nothing.
         """
         return pulumi.get(self, "keep_tags")
 
@@ -2144,7 +2144,7 @@ class ClusterTeardownArgs:
     @pulumi.getter(name="loadBalancers")
     def load_balancers(self) -> pulumi.Input[Optional['TeardownLoadBalancers']]:
         """
-        What becomes of the load balancers of Services and Ingresses. Defaults to `delete`.
+        What becomes of the load balancers of Services and Ingresses. A change replaces nothing. Defaults to `delete`.
         """
         return pulumi.get(self, "load_balancers")
 
@@ -2156,7 +2156,7 @@ class ClusterTeardownArgs:
     @pulumi.getter(name="logGroup")
     def log_group(self) -> pulumi.Input[Optional['TeardownLogGroup']]:
         """
-        What becomes of the control plane's log group. Defaults to `auto`.
+        What becomes of the control plane's log group. A change replaces nothing. Defaults to `auto`.
         """
         return pulumi.get(self, "log_group")
 
@@ -2168,7 +2168,7 @@ class ClusterTeardownArgs:
     @pulumi.getter
     def timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        How long draining a node group, and the sweep, may each take. Defaults to `15m`.
+        How long draining a node group, and the sweep, may each take. A change replaces nothing. Defaults to `15m`.
         """
         return pulumi.get(self, "timeout")
 
@@ -2180,7 +2180,7 @@ class ClusterTeardownArgs:
     @pulumi.getter
     def volumes(self) -> pulumi.Input[Optional['TeardownVolumes']]:
         """
-        What becomes of the EBS volumes of PersistentVolumes. Defaults to `keep`.
+        What becomes of the EBS volumes of PersistentVolumes. A change replaces nothing. Defaults to `keep`.
         """
         return pulumi.get(self, "volumes")
 
@@ -2195,27 +2195,27 @@ class ExtraVolumeArgsDict(TypedDict):
     """
     device_name: pulumi.Input[_builtins.str]
     """
-    The device, such as /dev/xvdc.
+    The device, such as /dev/xvdc. A change rolls the nodes.
     """
     iops: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+    I/O operations a second, for gp3, io1 and io2. Defaults to the type's. A change rolls the nodes.
     """
     kms_key_arn: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+    A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS. A change rolls the nodes.
     """
     size: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    The size in GiB. Defaults to 20.
+    The size in GiB. Defaults to 20. A change rolls the nodes.
     """
     throughput: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    MiB a second, for gp3. Defaults to 125.
+    MiB a second, for gp3. Defaults to 125. A change rolls the nodes.
     """
     type: NotRequired[pulumi.Input[Optional['VolumeType']]]
     """
-    The volume's type. Defaults to `gp3`.
+    The volume's type. A change rolls the nodes. Defaults to `gp3`.
     """
 
 @pulumi.input_type
@@ -2230,12 +2230,12 @@ class ExtraVolumeArgs:
         """
         An encrypted EBS volume that is deleted with its instance.
 
-        :param pulumi.Input[_builtins.str] device_name: The device, such as /dev/xvdc.
-        :param pulumi.Input[_builtins.int] iops: I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
-        :param pulumi.Input[_builtins.str] kms_key_arn: A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
-        :param pulumi.Input[_builtins.int] size: The size in GiB. Defaults to 20.
-        :param pulumi.Input[_builtins.int] throughput: MiB a second, for gp3. Defaults to 125.
-        :param pulumi.Input['VolumeType'] type: The volume's type. Defaults to `gp3`.
+        :param pulumi.Input[_builtins.str] device_name: The device, such as /dev/xvdc. A change rolls the nodes.
+        :param pulumi.Input[_builtins.int] iops: I/O operations a second, for gp3, io1 and io2. Defaults to the type's. A change rolls the nodes.
+        :param pulumi.Input[_builtins.str] kms_key_arn: A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS. A change rolls the nodes.
+        :param pulumi.Input[_builtins.int] size: The size in GiB. Defaults to 20. A change rolls the nodes.
+        :param pulumi.Input[_builtins.int] throughput: MiB a second, for gp3. Defaults to 125. A change rolls the nodes.
+        :param pulumi.Input['VolumeType'] type: The volume's type. A change rolls the nodes. Defaults to `gp3`.
         """
         pulumi.set(__self__, "device_name", device_name)
         if iops is not None:
@@ -2253,7 +2253,7 @@ class ExtraVolumeArgs:
     @pulumi.getter(name="deviceName")
     def device_name(self) -> pulumi.Input[_builtins.str]:
         """
-        The device, such as /dev/xvdc.
+        The device, such as /dev/xvdc. A change rolls the nodes.
         """
         return pulumi.get(self, "device_name")
 
@@ -2265,7 +2265,7 @@ class ExtraVolumeArgs:
     @pulumi.getter
     def iops(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+        I/O operations a second, for gp3, io1 and io2. Defaults to the type's. A change rolls the nodes.
         """
         return pulumi.get(self, "iops")
 
@@ -2277,7 +2277,7 @@ class ExtraVolumeArgs:
     @pulumi.getter(name="kmsKeyArn")
     def kms_key_arn(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+        A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS. A change rolls the nodes.
         """
         return pulumi.get(self, "kms_key_arn")
 
@@ -2289,7 +2289,7 @@ class ExtraVolumeArgs:
     @pulumi.getter
     def size(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        The size in GiB. Defaults to 20.
+        The size in GiB. Defaults to 20. A change rolls the nodes.
         """
         return pulumi.get(self, "size")
 
@@ -2301,7 +2301,7 @@ class ExtraVolumeArgs:
     @pulumi.getter
     def throughput(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        MiB a second, for gp3. Defaults to 125.
+        MiB a second, for gp3. Defaults to 125. A change rolls the nodes.
         """
         return pulumi.get(self, "throughput")
 
@@ -2313,7 +2313,7 @@ class ExtraVolumeArgs:
     @pulumi.getter
     def type(self) -> pulumi.Input[Optional['VolumeType']]:
         """
-        The volume's type. Defaults to `gp3`.
+        The volume's type. A change rolls the nodes. Defaults to `gp3`.
         """
         return pulumi.get(self, "type")
 
@@ -2328,11 +2328,11 @@ class FargateSelectorArgsDict(TypedDict):
     """
     namespace: pulumi.Input[_builtins.str]
     """
-    The pods' namespace. * and ? are wildcards.
+    The pods' namespace. * and ? are wildcards. A change replaces the profile.
     """
     labels: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
     """
-    Labels that the pods must all have. Defaults to none.
+    Labels that the pods must all have. Defaults to none. A change replaces the profile.
     """
 
 @pulumi.input_type
@@ -2343,8 +2343,8 @@ class FargateSelectorArgs:
         """
         Picks the pods that a Fargate profile runs.
 
-        :param pulumi.Input[_builtins.str] namespace: The pods' namespace. * and ? are wildcards.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Labels that the pods must all have. Defaults to none.
+        :param pulumi.Input[_builtins.str] namespace: The pods' namespace. * and ? are wildcards. A change replaces the profile.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Labels that the pods must all have. Defaults to none. A change replaces the profile.
         """
         pulumi.set(__self__, "namespace", namespace)
         if labels is not None:
@@ -2354,7 +2354,7 @@ class FargateSelectorArgs:
     @pulumi.getter
     def namespace(self) -> pulumi.Input[_builtins.str]:
         """
-        The pods' namespace. * and ? are wildcards.
+        The pods' namespace. * and ? are wildcards. A change replaces the profile.
         """
         return pulumi.get(self, "namespace")
 
@@ -2366,7 +2366,7 @@ class FargateSelectorArgs:
     @pulumi.getter
     def labels(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Labels that the pods must all have. Defaults to none.
+        Labels that the pods must all have. Defaults to none. A change replaces the profile.
         """
         return pulumi.get(self, "labels")
 
@@ -2435,11 +2435,11 @@ class LaunchTemplateReferenceArgsDict(TypedDict):
     """
     id: pulumi.Input[_builtins.str]
     """
-    The template's id.
+    The template's id. A change replaces the group.
     """
     version: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The version's number. Defaults to the template's default version at creation.
+    The version's number. Defaults to the template's default version at creation. A change rolls the nodes.
     """
 
 @pulumi.input_type
@@ -2450,8 +2450,8 @@ class LaunchTemplateReferenceArgs:
         """
         A version of a launch template of your own.
 
-        :param pulumi.Input[_builtins.str] id: The template's id.
-        :param pulumi.Input[_builtins.str] version: The version's number. Defaults to the template's default version at creation.
+        :param pulumi.Input[_builtins.str] id: The template's id. A change replaces the group.
+        :param pulumi.Input[_builtins.str] version: The version's number. Defaults to the template's default version at creation. A change rolls the nodes.
         """
         pulumi.set(__self__, "id", id)
         if version is not None:
@@ -2461,7 +2461,7 @@ class LaunchTemplateReferenceArgs:
     @pulumi.getter
     def id(self) -> pulumi.Input[_builtins.str]:
         """
-        The template's id.
+        The template's id. A change replaces the group.
         """
         return pulumi.get(self, "id")
 
@@ -2473,7 +2473,7 @@ class LaunchTemplateReferenceArgs:
     @pulumi.getter
     def version(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The version's number. Defaults to the template's default version at creation.
+        The version's number. Defaults to the template's default version at creation. A change rolls the nodes.
         """
         return pulumi.get(self, "version")
 
@@ -2488,7 +2488,7 @@ class NodeRepairConfigArgsDict(TypedDict):
     """
     enabled: pulumi.Input[_builtins.bool]
     """
-    Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults.
+    Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults. It changes in place.
     """
 
 @pulumi.input_type
@@ -2498,7 +2498,7 @@ class NodeRepairConfigArgs:
         """
         EKS's repair of unhealthy nodes.
 
-        :param pulumi.Input[_builtins.bool] enabled: Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults.
+        :param pulumi.Input[_builtins.bool] enabled: Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults. It changes in place.
         """
         pulumi.set(__self__, "enabled", enabled)
 
@@ -2506,7 +2506,7 @@ class NodeRepairConfigArgs:
     @pulumi.getter
     def enabled(self) -> pulumi.Input[_builtins.bool]:
         """
-        Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults.
+        Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults. It changes in place.
         """
         return pulumi.get(self, "enabled")
 
@@ -2521,15 +2521,15 @@ class ReadinessTimeoutsArgsDict(TypedDict):
     """
     addons: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    How long an add-on may take to be ACTIVE, and CoreDNS to serve. Defaults to 20 minutes for the first and 10 for the second.
+    How long an add-on may take to be ACTIVE, and CoreDNS to serve. Defaults to 20 minutes for the first and 10 for the second. A change replaces nothing.
     """
     api: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    How long the API server may take to answer. Defaults to `10m`.
+    How long the API server may take to answer. A change replaces nothing. Defaults to `10m`.
     """
     compute: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    How long a node group or a Fargate profile may take to be made, and nodes to be Ready. Defaults to an hour for the first and 10 minutes for the second.
+    How long a node group or a Fargate profile may take to be made, and nodes to be Ready. Defaults to an hour for the first and 10 minutes for the second. A change replaces nothing.
     """
 
 @pulumi.input_type
@@ -2541,9 +2541,9 @@ class ReadinessTimeoutsArgs:
         """
         How long to wait for each stage, such as "90s" or "15m".
 
-        :param pulumi.Input[_builtins.str] addons: How long an add-on may take to be ACTIVE, and CoreDNS to serve. Defaults to 20 minutes for the first and 10 for the second.
-        :param pulumi.Input[_builtins.str] api: How long the API server may take to answer. Defaults to `10m`.
-        :param pulumi.Input[_builtins.str] compute: How long a node group or a Fargate profile may take to be made, and nodes to be Ready. Defaults to an hour for the first and 10 minutes for the second.
+        :param pulumi.Input[_builtins.str] addons: How long an add-on may take to be ACTIVE, and CoreDNS to serve. Defaults to 20 minutes for the first and 10 for the second. A change replaces nothing.
+        :param pulumi.Input[_builtins.str] api: How long the API server may take to answer. A change replaces nothing. Defaults to `10m`.
+        :param pulumi.Input[_builtins.str] compute: How long a node group or a Fargate profile may take to be made, and nodes to be Ready. Defaults to an hour for the first and 10 minutes for the second. A change replaces nothing.
         """
         if addons is not None:
             pulumi.set(__self__, "addons", addons)
@@ -2556,7 +2556,7 @@ class ReadinessTimeoutsArgs:
     @pulumi.getter
     def addons(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        How long an add-on may take to be ACTIVE, and CoreDNS to serve. Defaults to 20 minutes for the first and 10 for the second.
+        How long an add-on may take to be ACTIVE, and CoreDNS to serve. Defaults to 20 minutes for the first and 10 for the second. A change replaces nothing.
         """
         return pulumi.get(self, "addons")
 
@@ -2568,7 +2568,7 @@ class ReadinessTimeoutsArgs:
     @pulumi.getter
     def api(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        How long the API server may take to answer. Defaults to `10m`.
+        How long the API server may take to answer. A change replaces nothing. Defaults to `10m`.
         """
         return pulumi.get(self, "api")
 
@@ -2580,7 +2580,7 @@ class ReadinessTimeoutsArgs:
     @pulumi.getter
     def compute(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        How long a node group or a Fargate profile may take to be made, and nodes to be Ready. Defaults to an hour for the first and 10 minutes for the second.
+        How long a node group or a Fargate profile may take to be made, and nodes to be Ready. Defaults to an hour for the first and 10 minutes for the second. A change replaces nothing.
         """
         return pulumi.get(self, "compute")
 
@@ -2595,11 +2595,11 @@ class RolePoliciesArgsDict(TypedDict):
     """
     inline_policies: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
     """
-    Policy documents in JSON, by name. They change in place.
+    Policy documents in JSON, by name. Defaults to none. They change in place.
     """
     policy_arns: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
-    Managed policies to attach. They change in place.
+    Managed policies to attach. Defaults to none. They change in place.
     """
 
 @pulumi.input_type
@@ -2610,8 +2610,8 @@ class RolePoliciesArgs:
         """
         Permissions for an IAM role.
 
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] inline_policies: Policy documents in JSON, by name. They change in place.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] policy_arns: Managed policies to attach. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] inline_policies: Policy documents in JSON, by name. Defaults to none. They change in place.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] policy_arns: Managed policies to attach. Defaults to none. They change in place.
         """
         if inline_policies is not None:
             pulumi.set(__self__, "inline_policies", inline_policies)
@@ -2622,7 +2622,7 @@ class RolePoliciesArgs:
     @pulumi.getter(name="inlinePolicies")
     def inline_policies(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Policy documents in JSON, by name. They change in place.
+        Policy documents in JSON, by name. Defaults to none. They change in place.
         """
         return pulumi.get(self, "inline_policies")
 
@@ -2634,7 +2634,7 @@ class RolePoliciesArgs:
     @pulumi.getter(name="policyArns")
     def policy_arns(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        Managed policies to attach. They change in place.
+        Managed policies to attach. Defaults to none. They change in place.
         """
         return pulumi.get(self, "policy_arns")
 
@@ -2649,7 +2649,7 @@ class ScalingConfigArgsDict(TypedDict):
     """
     desired_size: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    A size to enforce, for a group with no autoscaler. By default the live size is kept, within the bounds.
+    A size to enforce, for a group with no autoscaler. By default the live size is kept, within the bounds. It changes in place.
     """
     initial_size: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -2657,11 +2657,11 @@ class ScalingConfigArgsDict(TypedDict):
     """
     max_size: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    The most nodes. Defaults to 2, or more if minSize or desiredSize is.
+    The most nodes. Defaults to 2, or more if minSize or desiredSize is. It changes in place.
     """
     min_size: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is.
+    The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is. It changes in place.
     """
 
 @pulumi.input_type
@@ -2674,10 +2674,10 @@ class ScalingConfigArgs:
         """
         The size of a node group.
 
-        :param pulumi.Input[_builtins.int] desired_size: A size to enforce, for a group with no autoscaler. By default the live size is kept, within the bounds.
+        :param pulumi.Input[_builtins.int] desired_size: A size to enforce, for a group with no autoscaler. By default the live size is kept, within the bounds. It changes in place.
         :param pulumi.Input[_builtins.int] initial_size: How many nodes to start with; after that the size is the autoscaler's. Defaults to minSize. It is read at creation only: a later change does nothing.
-        :param pulumi.Input[_builtins.int] max_size: The most nodes. Defaults to 2, or more if minSize or desiredSize is.
-        :param pulumi.Input[_builtins.int] min_size: The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is.
+        :param pulumi.Input[_builtins.int] max_size: The most nodes. Defaults to 2, or more if minSize or desiredSize is. It changes in place.
+        :param pulumi.Input[_builtins.int] min_size: The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is. It changes in place.
         """
         if desired_size is not None:
             pulumi.set(__self__, "desired_size", desired_size)
@@ -2692,7 +2692,7 @@ class ScalingConfigArgs:
     @pulumi.getter(name="desiredSize")
     def desired_size(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        A size to enforce, for a group with no autoscaler. By default the live size is kept, within the bounds.
+        A size to enforce, for a group with no autoscaler. By default the live size is kept, within the bounds. It changes in place.
         """
         return pulumi.get(self, "desired_size")
 
@@ -2716,7 +2716,7 @@ class ScalingConfigArgs:
     @pulumi.getter(name="maxSize")
     def max_size(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        The most nodes. Defaults to 2, or more if minSize or desiredSize is.
+        The most nodes. Defaults to 2, or more if minSize or desiredSize is. It changes in place.
         """
         return pulumi.get(self, "max_size")
 
@@ -2728,7 +2728,7 @@ class ScalingConfigArgs:
     @pulumi.getter(name="minSize")
     def min_size(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is.
+        The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is. It changes in place.
         """
         return pulumi.get(self, "min_size")
 
@@ -2743,39 +2743,39 @@ class SecurityGroupRuleArgsDict(TypedDict):
     """
     cidr_blocks: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
-    The IPv4 and IPv6 ranges at the other end. Defaults to none.
+    The IPv4 and IPv6 ranges at the other end. Defaults to none. It changes in place.
     """
     description: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    A description. Defaults to none.
+    A description. Defaults to none. It changes in place.
     """
     direction: NotRequired[pulumi.Input[Optional['RuleDirection']]]
     """
-    Which way the traffic goes. Defaults to `ingress`.
+    Which way the traffic goes. It changes in place. Defaults to `ingress`.
     """
     from_port: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    The first port, or the ICMP type. Defaults to all.
+    The first port, or the ICMP type. Defaults to all. It changes in place.
     """
     prefix_list_ids: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
-    The prefix lists at the other end. Defaults to none.
+    The prefix lists at the other end. Defaults to none. It changes in place.
     """
     protocol: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+    tcp, udp, icmp, icmpv6, a protocol's number, or all. It changes in place. Defaults to `tcp`.
     """
     security_group_ids: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
-    The groups at the other end. Defaults to none.
+    The groups at the other end. Defaults to none. It changes in place.
     """
     self: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
-    Whether this group itself is at the other end. Defaults to false.
+    Whether this group itself is at the other end. Defaults to false. It changes in place.
     """
     to_port: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+    The last port, or the ICMP code. Defaults to fromPort, or to all codes. It changes in place.
     """
 
 @pulumi.input_type
@@ -2793,15 +2793,15 @@ class SecurityGroupRuleArgs:
         """
         A rule of a security group. It changes in place.
 
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] cidr_blocks: The IPv4 and IPv6 ranges at the other end. Defaults to none.
-        :param pulumi.Input[_builtins.str] description: A description. Defaults to none.
-        :param pulumi.Input['RuleDirection'] direction: Which way the traffic goes. Defaults to `ingress`.
-        :param pulumi.Input[_builtins.int] from_port: The first port, or the ICMP type. Defaults to all.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] prefix_list_ids: The prefix lists at the other end. Defaults to none.
-        :param pulumi.Input[_builtins.str] protocol: tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: The groups at the other end. Defaults to none.
-        :param pulumi.Input[_builtins.bool] self: Whether this group itself is at the other end. Defaults to false.
-        :param pulumi.Input[_builtins.int] to_port: The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] cidr_blocks: The IPv4 and IPv6 ranges at the other end. Defaults to none. It changes in place.
+        :param pulumi.Input[_builtins.str] description: A description. Defaults to none. It changes in place.
+        :param pulumi.Input['RuleDirection'] direction: Which way the traffic goes. It changes in place. Defaults to `ingress`.
+        :param pulumi.Input[_builtins.int] from_port: The first port, or the ICMP type. Defaults to all. It changes in place.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] prefix_list_ids: The prefix lists at the other end. Defaults to none. It changes in place.
+        :param pulumi.Input[_builtins.str] protocol: tcp, udp, icmp, icmpv6, a protocol's number, or all. It changes in place. Defaults to `tcp`.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: The groups at the other end. Defaults to none. It changes in place.
+        :param pulumi.Input[_builtins.bool] self: Whether this group itself is at the other end. Defaults to false. It changes in place.
+        :param pulumi.Input[_builtins.int] to_port: The last port, or the ICMP code. Defaults to fromPort, or to all codes. It changes in place.
         """
         if cidr_blocks is not None:
             pulumi.set(__self__, "cidr_blocks", cidr_blocks)
@@ -2826,7 +2826,7 @@ class SecurityGroupRuleArgs:
     @pulumi.getter(name="cidrBlocks")
     def cidr_blocks(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        The IPv4 and IPv6 ranges at the other end. Defaults to none.
+        The IPv4 and IPv6 ranges at the other end. Defaults to none. It changes in place.
         """
         return pulumi.get(self, "cidr_blocks")
 
@@ -2838,7 +2838,7 @@ class SecurityGroupRuleArgs:
     @pulumi.getter
     def description(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        A description. Defaults to none.
+        A description. Defaults to none. It changes in place.
         """
         return pulumi.get(self, "description")
 
@@ -2850,7 +2850,7 @@ class SecurityGroupRuleArgs:
     @pulumi.getter
     def direction(self) -> pulumi.Input[Optional['RuleDirection']]:
         """
-        Which way the traffic goes. Defaults to `ingress`.
+        Which way the traffic goes. It changes in place. Defaults to `ingress`.
         """
         return pulumi.get(self, "direction")
 
@@ -2862,7 +2862,7 @@ class SecurityGroupRuleArgs:
     @pulumi.getter(name="fromPort")
     def from_port(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        The first port, or the ICMP type. Defaults to all.
+        The first port, or the ICMP type. Defaults to all. It changes in place.
         """
         return pulumi.get(self, "from_port")
 
@@ -2874,7 +2874,7 @@ class SecurityGroupRuleArgs:
     @pulumi.getter(name="prefixListIds")
     def prefix_list_ids(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        The prefix lists at the other end. Defaults to none.
+        The prefix lists at the other end. Defaults to none. It changes in place.
         """
         return pulumi.get(self, "prefix_list_ids")
 
@@ -2886,7 +2886,7 @@ class SecurityGroupRuleArgs:
     @pulumi.getter
     def protocol(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+        tcp, udp, icmp, icmpv6, a protocol's number, or all. It changes in place. Defaults to `tcp`.
         """
         return pulumi.get(self, "protocol")
 
@@ -2898,7 +2898,7 @@ class SecurityGroupRuleArgs:
     @pulumi.getter(name="securityGroupIds")
     def security_group_ids(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        The groups at the other end. Defaults to none.
+        The groups at the other end. Defaults to none. It changes in place.
         """
         return pulumi.get(self, "security_group_ids")
 
@@ -2910,7 +2910,7 @@ class SecurityGroupRuleArgs:
     @pulumi.getter
     def self(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Whether this group itself is at the other end. Defaults to false.
+        Whether this group itself is at the other end. Defaults to false. It changes in place.
         """
         return pulumi.get(self, "self")
 
@@ -2922,7 +2922,7 @@ class SecurityGroupRuleArgs:
     @pulumi.getter(name="toPort")
     def to_port(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+        The last port, or the ICMP code. Defaults to fromPort, or to all codes. It changes in place.
         """
         return pulumi.get(self, "to_port")
 
@@ -2937,15 +2937,15 @@ class TaintArgsDict(TypedDict):
     """
     effect: pulumi.Input['TaintEffect']
     """
-    What the taint does to pods that do not tolerate it.
+    What the taint does to pods that do not tolerate it. It changes in place.
     """
     key: pulumi.Input[_builtins.str]
     """
-    The taint's key.
+    The taint's key. It changes in place.
     """
     value: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The taint's value. Defaults to none.
+    The taint's value. Defaults to none. It changes in place.
     """
 
 @pulumi.input_type
@@ -2957,9 +2957,9 @@ class TaintArgs:
         """
         A Kubernetes taint on a group's nodes.
 
-        :param pulumi.Input['TaintEffect'] effect: What the taint does to pods that do not tolerate it.
-        :param pulumi.Input[_builtins.str] key: The taint's key.
-        :param pulumi.Input[_builtins.str] value: The taint's value. Defaults to none.
+        :param pulumi.Input['TaintEffect'] effect: What the taint does to pods that do not tolerate it. It changes in place.
+        :param pulumi.Input[_builtins.str] key: The taint's key. It changes in place.
+        :param pulumi.Input[_builtins.str] value: The taint's value. Defaults to none. It changes in place.
         """
         pulumi.set(__self__, "effect", effect)
         pulumi.set(__self__, "key", key)
@@ -2970,7 +2970,7 @@ class TaintArgs:
     @pulumi.getter
     def effect(self) -> pulumi.Input['TaintEffect']:
         """
-        What the taint does to pods that do not tolerate it.
+        What the taint does to pods that do not tolerate it. It changes in place.
         """
         return pulumi.get(self, "effect")
 
@@ -2982,7 +2982,7 @@ class TaintArgs:
     @pulumi.getter
     def key(self) -> pulumi.Input[_builtins.str]:
         """
-        The taint's key.
+        The taint's key. It changes in place.
         """
         return pulumi.get(self, "key")
 
@@ -2994,7 +2994,7 @@ class TaintArgs:
     @pulumi.getter
     def value(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The taint's value. Defaults to none.
+        The taint's value. Defaults to none. It changes in place.
         """
         return pulumi.get(self, "value")
 
@@ -3009,15 +3009,15 @@ class UpdateConfigArgsDict(TypedDict):
     """
     max_unavailable: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    How many nodes at once. Defaults to 1, unless a percentage is given.
+    How many nodes at once. Defaults to 1, unless a percentage is given. It changes in place.
     """
     max_unavailable_percentage: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    What share of the nodes at once. Defaults to none.
+    What share of the nodes at once. Defaults to none. It changes in place.
     """
     update_strategy: NotRequired[pulumi.Input[Optional['UpdateStrategy']]]
     """
-    Whether new nodes start before old ones go. Defaults to `DEFAULT`.
+    Whether new nodes start before old ones go. It changes in place. Defaults to `DEFAULT`.
     """
 
 @pulumi.input_type
@@ -3029,9 +3029,9 @@ class UpdateConfigArgs:
         """
         How a roll replaces a group's nodes.
 
-        :param pulumi.Input[_builtins.int] max_unavailable: How many nodes at once. Defaults to 1, unless a percentage is given.
-        :param pulumi.Input[_builtins.int] max_unavailable_percentage: What share of the nodes at once. Defaults to none.
-        :param pulumi.Input['UpdateStrategy'] update_strategy: Whether new nodes start before old ones go. Defaults to `DEFAULT`.
+        :param pulumi.Input[_builtins.int] max_unavailable: How many nodes at once. Defaults to 1, unless a percentage is given. It changes in place.
+        :param pulumi.Input[_builtins.int] max_unavailable_percentage: What share of the nodes at once. Defaults to none. It changes in place.
+        :param pulumi.Input['UpdateStrategy'] update_strategy: Whether new nodes start before old ones go. It changes in place. Defaults to `DEFAULT`.
         """
         if max_unavailable is not None:
             pulumi.set(__self__, "max_unavailable", max_unavailable)
@@ -3044,7 +3044,7 @@ class UpdateConfigArgs:
     @pulumi.getter(name="maxUnavailable")
     def max_unavailable(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        How many nodes at once. Defaults to 1, unless a percentage is given.
+        How many nodes at once. Defaults to 1, unless a percentage is given. It changes in place.
         """
         return pulumi.get(self, "max_unavailable")
 
@@ -3056,7 +3056,7 @@ class UpdateConfigArgs:
     @pulumi.getter(name="maxUnavailablePercentage")
     def max_unavailable_percentage(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        What share of the nodes at once. Defaults to none.
+        What share of the nodes at once. Defaults to none. It changes in place.
         """
         return pulumi.get(self, "max_unavailable_percentage")
 
@@ -3068,7 +3068,7 @@ class UpdateConfigArgs:
     @pulumi.getter(name="updateStrategy")
     def update_strategy(self) -> pulumi.Input[Optional['UpdateStrategy']]:
         """
-        Whether new nodes start before old ones go. Defaults to `DEFAULT`.
+        Whether new nodes start before old ones go. It changes in place. Defaults to `DEFAULT`.
         """
         return pulumi.get(self, "update_strategy")
 
@@ -3083,7 +3083,7 @@ class UpgradePolicyArgsDict(TypedDict):
     """
     support_type: pulumi.Input['SupportType']
     """
-    The kind of support.
+    The kind of support. It changes in place.
     """
 
 @pulumi.input_type
@@ -3093,7 +3093,7 @@ class UpgradePolicyArgs:
         """
         What happens when a version's standard support ends.
 
-        :param pulumi.Input['SupportType'] support_type: The kind of support.
+        :param pulumi.Input['SupportType'] support_type: The kind of support. It changes in place.
         """
         pulumi.set(__self__, "support_type", support_type)
 
@@ -3101,7 +3101,7 @@ class UpgradePolicyArgs:
     @pulumi.getter(name="supportType")
     def support_type(self) -> pulumi.Input['SupportType']:
         """
-        The kind of support.
+        The kind of support. It changes in place.
         """
         return pulumi.get(self, "support_type")
 
@@ -3116,11 +3116,11 @@ class UserDataPartArgsDict(TypedDict):
     """
     content: pulumi.Input[_builtins.str]
     """
-    The part's text.
+    The part's text. A change rolls the nodes.
     """
     content_type: pulumi.Input[_builtins.str]
     """
-    application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script.
+    application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script. A change rolls the nodes.
     """
 
 @pulumi.input_type
@@ -3131,8 +3131,8 @@ class UserDataPartArgs:
         """
         A part of an AL2023 node's user data.
 
-        :param pulumi.Input[_builtins.str] content: The part's text.
-        :param pulumi.Input[_builtins.str] content_type: application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script.
+        :param pulumi.Input[_builtins.str] content: The part's text. A change rolls the nodes.
+        :param pulumi.Input[_builtins.str] content_type: application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script. A change rolls the nodes.
         """
         pulumi.set(__self__, "content", content)
         pulumi.set(__self__, "content_type", content_type)
@@ -3141,7 +3141,7 @@ class UserDataPartArgs:
     @pulumi.getter
     def content(self) -> pulumi.Input[_builtins.str]:
         """
-        The part's text.
+        The part's text. A change rolls the nodes.
         """
         return pulumi.get(self, "content")
 
@@ -3153,7 +3153,7 @@ class UserDataPartArgs:
     @pulumi.getter(name="contentType")
     def content_type(self) -> pulumi.Input[_builtins.str]:
         """
-        application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script.
+        application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script. A change rolls the nodes.
         """
         return pulumi.get(self, "content_type")
 
@@ -3168,23 +3168,23 @@ class VolumeArgsDict(TypedDict):
     """
     iops: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+    I/O operations a second, for gp3, io1 and io2. Defaults to the type's. A change rolls the nodes.
     """
     kms_key_arn: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+    A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS. A change rolls the nodes.
     """
     size: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    The size in GiB. Defaults to 20.
+    The size in GiB. Defaults to 20. A change rolls the nodes.
     """
     throughput: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    MiB a second, for gp3. Defaults to 125.
+    MiB a second, for gp3. Defaults to 125. A change rolls the nodes.
     """
     type: NotRequired[pulumi.Input[Optional['VolumeType']]]
     """
-    The volume's type. Defaults to `gp3`.
+    The volume's type. A change rolls the nodes. Defaults to `gp3`.
     """
 
 @pulumi.input_type
@@ -3198,11 +3198,11 @@ class VolumeArgs:
         """
         An encrypted EBS volume that is deleted with its instance.
 
-        :param pulumi.Input[_builtins.int] iops: I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
-        :param pulumi.Input[_builtins.str] kms_key_arn: A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
-        :param pulumi.Input[_builtins.int] size: The size in GiB. Defaults to 20.
-        :param pulumi.Input[_builtins.int] throughput: MiB a second, for gp3. Defaults to 125.
-        :param pulumi.Input['VolumeType'] type: The volume's type. Defaults to `gp3`.
+        :param pulumi.Input[_builtins.int] iops: I/O operations a second, for gp3, io1 and io2. Defaults to the type's. A change rolls the nodes.
+        :param pulumi.Input[_builtins.str] kms_key_arn: A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS. A change rolls the nodes.
+        :param pulumi.Input[_builtins.int] size: The size in GiB. Defaults to 20. A change rolls the nodes.
+        :param pulumi.Input[_builtins.int] throughput: MiB a second, for gp3. Defaults to 125. A change rolls the nodes.
+        :param pulumi.Input['VolumeType'] type: The volume's type. A change rolls the nodes. Defaults to `gp3`.
         """
         if iops is not None:
             pulumi.set(__self__, "iops", iops)
@@ -3219,7 +3219,7 @@ class VolumeArgs:
     @pulumi.getter
     def iops(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+        I/O operations a second, for gp3, io1 and io2. Defaults to the type's. A change rolls the nodes.
         """
         return pulumi.get(self, "iops")
 
@@ -3231,7 +3231,7 @@ class VolumeArgs:
     @pulumi.getter(name="kmsKeyArn")
     def kms_key_arn(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+        A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS. A change rolls the nodes.
         """
         return pulumi.get(self, "kms_key_arn")
 
@@ -3243,7 +3243,7 @@ class VolumeArgs:
     @pulumi.getter
     def size(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        The size in GiB. Defaults to 20.
+        The size in GiB. Defaults to 20. A change rolls the nodes.
         """
         return pulumi.get(self, "size")
 
@@ -3255,7 +3255,7 @@ class VolumeArgs:
     @pulumi.getter
     def throughput(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        MiB a second, for gp3. Defaults to 125.
+        MiB a second, for gp3. Defaults to 125. A change rolls the nodes.
         """
         return pulumi.get(self, "throughput")
 
@@ -3267,7 +3267,7 @@ class VolumeArgs:
     @pulumi.getter
     def type(self) -> pulumi.Input[Optional['VolumeType']]:
         """
-        The volume's type. Defaults to `gp3`.
+        The volume's type. A change rolls the nodes. Defaults to `gp3`.
         """
         return pulumi.get(self, "type")
 

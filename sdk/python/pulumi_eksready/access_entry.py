@@ -38,11 +38,11 @@ class AccessEntryArgs:
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
         :param pulumi.Input[_builtins.str] principal_arn: The IAM user or role. A role of this account may be given without its path, as SSO roles often are. A change replaces the resource.
         :param pulumi.Input[Mapping[str, pulumi.Input['AccessPolicyArgs']]] access_policies: EKS access policies, by keys of your choice. Defaults to none. They change in place.
-        :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false.
+        :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false. A change replaces nothing.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
-        :param pulumi.Input[_builtins.bool] goes_with_cluster: Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false.
+        :param pulumi.Input[_builtins.bool] goes_with_cluster: Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false. A change replaces nothing.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] kubernetes_groups: Kubernetes groups for the principal. Defaults to none. They change in place.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the entry. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the entry. Defaults to none. They change in place.
         :param pulumi.Input['AccessEntryType'] type: What kind of principal it is. Defaults to `STANDARD`. A change replaces the resource.
         :param pulumi.Input[_builtins.str] username: The principal's name in Kubernetes. Defaults to one that EKS derives. It changes in place.
         """
@@ -105,7 +105,7 @@ class AccessEntryArgs:
     @pulumi.getter
     def adopt(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false.
+        Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false. A change replaces nothing.
         """
         return pulumi.get(self, "adopt")
 
@@ -129,7 +129,7 @@ class AccessEntryArgs:
     @pulumi.getter(name="goesWithCluster")
     def goes_with_cluster(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false.
+        Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false. A change replaces nothing.
         """
         return pulumi.get(self, "goes_with_cluster")
 
@@ -153,7 +153,7 @@ class AccessEntryArgs:
     @pulumi.getter
     def tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Tags for the entry. They change in place.
+        Tags for the entry. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
 
@@ -209,13 +209,13 @@ class AccessEntry(pulumi.CustomResource):
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[Mapping[str, pulumi.Input[Union['AccessPolicyArgs', 'AccessPolicyArgsDict', 'outputs.AccessPolicy']]]] access_policies: EKS access policies, by keys of your choice. Defaults to none. They change in place.
-        :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false.
+        :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false. A change replaces nothing.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
-        :param pulumi.Input[_builtins.bool] goes_with_cluster: Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false.
+        :param pulumi.Input[_builtins.bool] goes_with_cluster: Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false. A change replaces nothing.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] kubernetes_groups: Kubernetes groups for the principal. Defaults to none. They change in place.
         :param pulumi.Input[_builtins.str] principal_arn: The IAM user or role. A role of this account may be given without its path, as SSO roles often are. A change replaces the resource.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the entry. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the entry. Defaults to none. They change in place.
         :param pulumi.Input['AccessEntryType'] type: What kind of principal it is. Defaults to `STANDARD`. A change replaces the resource.
         :param pulumi.Input[_builtins.str] username: The principal's name in Kubernetes. Defaults to one that EKS derives. It changes in place.
         """
@@ -348,7 +348,7 @@ class AccessEntry(pulumi.CustomResource):
     @pulumi.getter
     def adopt(self) -> pulumi.Output[Optional[_builtins.bool]]:
         """
-        Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false.
+        Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false. A change replaces nothing.
         """
         return pulumi.get(self, "adopt")
 
@@ -388,7 +388,7 @@ class AccessEntry(pulumi.CustomResource):
     @pulumi.getter(name="goesWithCluster")
     def goes_with_cluster(self) -> pulumi.Output[Optional[_builtins.bool]]:
         """
-        Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false.
+        Set it to true to keep the entry during a teardown until the cluster goes, for the caller that does the teardown. Defaults to false. A change replaces nothing.
         """
         return pulumi.get(self, "goes_with_cluster")
 
@@ -436,7 +436,7 @@ class AccessEntry(pulumi.CustomResource):
     @pulumi.getter
     def tags(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
         """
-        Tags for the entry. They change in place.
+        Tags for the entry. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
 

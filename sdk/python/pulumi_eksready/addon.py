@@ -39,16 +39,16 @@ class AddonArgs:
         :param pulumi.Input[_builtins.str] addon_name: The add-on's name, such as vpc-cni. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
         :param pulumi.Input[_builtins.str] addon_version: The add-on's version, such as v1.19.0-eksbuild.1. Defaults to AWS's default, and then moves only with the Kubernetes version. A change restarts the add-on's pods.
-        :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false.
-        :param pulumi.Input[_builtins.bool] await_active: Set it to false for an add-on whose pods have nowhere to run yet. Defaults to `true`.
+        :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false. A change replaces nothing.
+        :param pulumi.Input[_builtins.bool] await_active: Set it to false for an add-on whose pods have nowhere to run yet. A change replaces nothing. Defaults to `true`.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[Mapping[str, Any]] configuration_values: The add-on's settings, as an object that fits AWS's schema for it. Defaults to none. A change restarts the add-on's pods; nodes keep the CNI settings that they started with.
         :param pulumi.Input[_builtins.str] kubernetes_version: The cluster's version. When it changes, an add-on with no addonVersion moves up to AWS's default for the cluster. By default it never moves.
-        :param pulumi.Input['OnRemove'] on_remove: What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
+        :param pulumi.Input['OnRemove'] on_remove: What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others. A change replaces nothing.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] pod_identity_role_arns: Roles by service account, by Pod Identity. Defaults to none. A change restarts the add-on's pods.
-        :param pulumi.Input[_builtins.str] ready_timeout: How long the add-on may take to be ACTIVE. Defaults to 20 minutes.
+        :param pulumi.Input[_builtins.str] ready_timeout: How long the add-on may take to be ACTIVE. Defaults to 20 minutes. A change replaces nothing.
         :param pulumi.Input[_builtins.str] service_account_role_arn: A role for the add-on's service account, by IRSA. Defaults to none. A change restarts the add-on's pods.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the add-on. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the add-on. Defaults to none. They change in place.
         """
         pulumi.set(__self__, "addon_name", addon_name)
         pulumi.set(__self__, "cluster_name", cluster_name)
@@ -115,7 +115,7 @@ class AddonArgs:
     @pulumi.getter
     def adopt(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false.
+        Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false. A change replaces nothing.
         """
         return pulumi.get(self, "adopt")
 
@@ -127,7 +127,7 @@ class AddonArgs:
     @pulumi.getter(name="awaitActive")
     def await_active(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Set it to false for an add-on whose pods have nowhere to run yet. Defaults to `true`.
+        Set it to false for an add-on whose pods have nowhere to run yet. A change replaces nothing. Defaults to `true`.
         """
         return pulumi.get(self, "await_active")
 
@@ -175,7 +175,7 @@ class AddonArgs:
     @pulumi.getter(name="onRemove")
     def on_remove(self) -> pulumi.Input[Optional['OnRemove']]:
         """
-        What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
+        What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others. A change replaces nothing.
         """
         return pulumi.get(self, "on_remove")
 
@@ -199,7 +199,7 @@ class AddonArgs:
     @pulumi.getter(name="readyTimeout")
     def ready_timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        How long the add-on may take to be ACTIVE. Defaults to 20 minutes.
+        How long the add-on may take to be ACTIVE. Defaults to 20 minutes. A change replaces nothing.
         """
         return pulumi.get(self, "ready_timeout")
 
@@ -223,7 +223,7 @@ class AddonArgs:
     @pulumi.getter
     def tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Tags for the add-on. They change in place.
+        Tags for the add-on. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
 
@@ -259,17 +259,17 @@ class Addon(pulumi.CustomResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] addon_name: The add-on's name, such as vpc-cni. A change replaces the resource.
         :param pulumi.Input[_builtins.str] addon_version: The add-on's version, such as v1.19.0-eksbuild.1. Defaults to AWS's default, and then moves only with the Kubernetes version. A change restarts the add-on's pods.
-        :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false.
-        :param pulumi.Input[_builtins.bool] await_active: Set it to false for an add-on whose pods have nowhere to run yet. Defaults to `true`.
+        :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false. A change replaces nothing.
+        :param pulumi.Input[_builtins.bool] await_active: Set it to false for an add-on whose pods have nowhere to run yet. A change replaces nothing. Defaults to `true`.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
         :param pulumi.Input[Mapping[str, Any]] configuration_values: The add-on's settings, as an object that fits AWS's schema for it. Defaults to none. A change restarts the add-on's pods; nodes keep the CNI settings that they started with.
         :param pulumi.Input[_builtins.str] kubernetes_version: The cluster's version. When it changes, an add-on with no addonVersion moves up to AWS's default for the cluster. By default it never moves.
-        :param pulumi.Input['OnRemove'] on_remove: What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
+        :param pulumi.Input['OnRemove'] on_remove: What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others. A change replaces nothing.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] pod_identity_role_arns: Roles by service account, by Pod Identity. Defaults to none. A change restarts the add-on's pods.
-        :param pulumi.Input[_builtins.str] ready_timeout: How long the add-on may take to be ACTIVE. Defaults to 20 minutes.
+        :param pulumi.Input[_builtins.str] ready_timeout: How long the add-on may take to be ACTIVE. Defaults to 20 minutes. A change replaces nothing.
         :param pulumi.Input[_builtins.str] service_account_role_arn: A role for the add-on's service account, by IRSA. Defaults to none. A change restarts the add-on's pods.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the add-on. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the add-on. Defaults to none. They change in place.
         """
         ...
     @overload
@@ -419,7 +419,7 @@ class Addon(pulumi.CustomResource):
     @pulumi.getter
     def adopt(self) -> pulumi.Output[Optional[_builtins.bool]]:
         """
-        Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false.
+        Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false. A change replaces nothing.
         """
         return pulumi.get(self, "adopt")
 
@@ -435,7 +435,7 @@ class Addon(pulumi.CustomResource):
     @pulumi.getter(name="awaitActive")
     def await_active(self) -> pulumi.Output[Optional[_builtins.bool]]:
         """
-        Set it to false for an add-on whose pods have nowhere to run yet.
+        Set it to false for an add-on whose pods have nowhere to run yet. A change replaces nothing.
         """
         return pulumi.get(self, "await_active")
 
@@ -491,7 +491,7 @@ class Addon(pulumi.CustomResource):
     @pulumi.getter(name="onRemove")
     def on_remove(self) -> pulumi.Output[Optional['OnRemove']]:
         """
-        What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
+        What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others. A change replaces nothing.
         """
         return pulumi.get(self, "on_remove")
 
@@ -515,7 +515,7 @@ class Addon(pulumi.CustomResource):
     @pulumi.getter(name="readyTimeout")
     def ready_timeout(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        How long the add-on may take to be ACTIVE. Defaults to 20 minutes.
+        How long the add-on may take to be ACTIVE. Defaults to 20 minutes. A change replaces nothing.
         """
         return pulumi.get(self, "ready_timeout")
 
@@ -547,7 +547,7 @@ class Addon(pulumi.CustomResource):
     @pulumi.getter
     def tags(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
         """
-        Tags for the add-on. They change in place.
+        Tags for the add-on. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
 

@@ -34,15 +34,15 @@ class BarrierArgs:
         The set of arguments for constructing a Barrier resource.
 
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
-        :param pulumi.Input['BarrierStage'] stage: What to wait for.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] addons: The names of the add-ons to wait for. Defaults to none.
+        :param pulumi.Input['BarrierStage'] stage: What to wait for. A change makes the barrier check again.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] addons: The names of the add-ons to wait for. Defaults to none. A change makes the barrier check again.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
-        :param pulumi.Input['Evidence'] evidence: Where proof of readiness comes from. Defaults to `auto`.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] fargate_profiles: The names of the Fargate profiles to wait for. Defaults to none.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] guards: Values, such as other resources' revision outputs, whose change makes the barrier check again.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] node_groups: The names of the node groups to wait for. Defaults to none.
-        :param pulumi.Input['OnUpdate'] on_update: What a barrier that was met before does when a later check fails. Defaults to `fail`.
-        :param pulumi.Input[_builtins.str] timeout: How long each check may take. Defaults to `10m`.
+        :param pulumi.Input['Evidence'] evidence: Where proof of readiness comes from. A change makes the barrier check again. Defaults to `auto`.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] fargate_profiles: The names of the Fargate profiles to wait for. Defaults to none. A change makes the barrier check again.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] guards: Values, such as other resources' revision outputs, whose change makes the barrier check again. Defaults to none.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] node_groups: The names of the node groups to wait for. Defaults to none. A change makes the barrier check again.
+        :param pulumi.Input['OnUpdate'] on_update: What a barrier that was met before does when a later check fails. A change makes the barrier check again. Defaults to `fail`.
+        :param pulumi.Input[_builtins.str] timeout: How long each check may take. A change makes the barrier check again. Defaults to `10m`.
         """
         pulumi.set(__self__, "cluster_name", cluster_name)
         pulumi.set(__self__, "stage", stage)
@@ -79,7 +79,7 @@ class BarrierArgs:
     @pulumi.getter
     def stage(self) -> pulumi.Input['BarrierStage']:
         """
-        What to wait for.
+        What to wait for. A change makes the barrier check again.
         """
         return pulumi.get(self, "stage")
 
@@ -91,7 +91,7 @@ class BarrierArgs:
     @pulumi.getter
     def addons(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        The names of the add-ons to wait for. Defaults to none.
+        The names of the add-ons to wait for. Defaults to none. A change makes the barrier check again.
         """
         return pulumi.get(self, "addons")
 
@@ -115,7 +115,7 @@ class BarrierArgs:
     @pulumi.getter
     def evidence(self) -> pulumi.Input[Optional['Evidence']]:
         """
-        Where proof of readiness comes from. Defaults to `auto`.
+        Where proof of readiness comes from. A change makes the barrier check again. Defaults to `auto`.
         """
         return pulumi.get(self, "evidence")
 
@@ -127,7 +127,7 @@ class BarrierArgs:
     @pulumi.getter(name="fargateProfiles")
     def fargate_profiles(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        The names of the Fargate profiles to wait for. Defaults to none.
+        The names of the Fargate profiles to wait for. Defaults to none. A change makes the barrier check again.
         """
         return pulumi.get(self, "fargate_profiles")
 
@@ -139,7 +139,7 @@ class BarrierArgs:
     @pulumi.getter
     def guards(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        Values, such as other resources' revision outputs, whose change makes the barrier check again.
+        Values, such as other resources' revision outputs, whose change makes the barrier check again. Defaults to none.
         """
         return pulumi.get(self, "guards")
 
@@ -151,7 +151,7 @@ class BarrierArgs:
     @pulumi.getter(name="nodeGroups")
     def node_groups(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        The names of the node groups to wait for. Defaults to none.
+        The names of the node groups to wait for. Defaults to none. A change makes the barrier check again.
         """
         return pulumi.get(self, "node_groups")
 
@@ -163,7 +163,7 @@ class BarrierArgs:
     @pulumi.getter(name="onUpdate")
     def on_update(self) -> pulumi.Input[Optional['OnUpdate']]:
         """
-        What a barrier that was met before does when a later check fails. Defaults to `fail`.
+        What a barrier that was met before does when a later check fails. A change makes the barrier check again. Defaults to `fail`.
         """
         return pulumi.get(self, "on_update")
 
@@ -175,7 +175,7 @@ class BarrierArgs:
     @pulumi.getter
     def timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        How long each check may take. Defaults to `10m`.
+        How long each check may take. A change makes the barrier check again. Defaults to `10m`.
         """
         return pulumi.get(self, "timeout")
 
@@ -206,16 +206,16 @@ class Barrier(pulumi.CustomResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] addons: The names of the add-ons to wait for. Defaults to none.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] addons: The names of the add-ons to wait for. Defaults to none. A change makes the barrier check again.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
-        :param pulumi.Input['Evidence'] evidence: Where proof of readiness comes from. Defaults to `auto`.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] fargate_profiles: The names of the Fargate profiles to wait for. Defaults to none.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] guards: Values, such as other resources' revision outputs, whose change makes the barrier check again.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] node_groups: The names of the node groups to wait for. Defaults to none.
-        :param pulumi.Input['OnUpdate'] on_update: What a barrier that was met before does when a later check fails. Defaults to `fail`.
-        :param pulumi.Input['BarrierStage'] stage: What to wait for.
-        :param pulumi.Input[_builtins.str] timeout: How long each check may take. Defaults to `10m`.
+        :param pulumi.Input['Evidence'] evidence: Where proof of readiness comes from. A change makes the barrier check again. Defaults to `auto`.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] fargate_profiles: The names of the Fargate profiles to wait for. Defaults to none. A change makes the barrier check again.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] guards: Values, such as other resources' revision outputs, whose change makes the barrier check again. Defaults to none.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] node_groups: The names of the node groups to wait for. Defaults to none. A change makes the barrier check again.
+        :param pulumi.Input['OnUpdate'] on_update: What a barrier that was met before does when a later check fails. A change makes the barrier check again. Defaults to `fail`.
+        :param pulumi.Input['BarrierStage'] stage: What to wait for. A change makes the barrier check again.
+        :param pulumi.Input[_builtins.str] timeout: How long each check may take. A change makes the barrier check again. Defaults to `10m`.
         """
         ...
     @overload
@@ -336,7 +336,7 @@ class Barrier(pulumi.CustomResource):
     @pulumi.getter
     def addons(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
         """
-        The names of the add-ons to wait for. Defaults to none.
+        The names of the add-ons to wait for. Defaults to none. A change makes the barrier check again.
         """
         return pulumi.get(self, "addons")
 
@@ -368,7 +368,7 @@ class Barrier(pulumi.CustomResource):
     @pulumi.getter
     def evidence(self) -> pulumi.Output[Optional['Evidence']]:
         """
-        Where proof of readiness comes from.
+        Where proof of readiness comes from. A change makes the barrier check again.
         """
         return pulumi.get(self, "evidence")
 
@@ -376,7 +376,7 @@ class Barrier(pulumi.CustomResource):
     @pulumi.getter(name="fargateProfiles")
     def fargate_profiles(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
         """
-        The names of the Fargate profiles to wait for. Defaults to none.
+        The names of the Fargate profiles to wait for. Defaults to none. A change makes the barrier check again.
         """
         return pulumi.get(self, "fargate_profiles")
 
@@ -384,7 +384,7 @@ class Barrier(pulumi.CustomResource):
     @pulumi.getter
     def guards(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
         """
-        Values, such as other resources' revision outputs, whose change makes the barrier check again.
+        Values, such as other resources' revision outputs, whose change makes the barrier check again. Defaults to none.
         """
         return pulumi.get(self, "guards")
 
@@ -400,7 +400,7 @@ class Barrier(pulumi.CustomResource):
     @pulumi.getter(name="nodeGroups")
     def node_groups(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
         """
-        The names of the node groups to wait for. Defaults to none.
+        The names of the node groups to wait for. Defaults to none. A change makes the barrier check again.
         """
         return pulumi.get(self, "node_groups")
 
@@ -408,7 +408,7 @@ class Barrier(pulumi.CustomResource):
     @pulumi.getter(name="onUpdate")
     def on_update(self) -> pulumi.Output[Optional['OnUpdate']]:
         """
-        What a barrier that was met before does when a later check fails.
+        What a barrier that was met before does when a later check fails. A change makes the barrier check again.
         """
         return pulumi.get(self, "on_update")
 
@@ -432,7 +432,7 @@ class Barrier(pulumi.CustomResource):
     @pulumi.getter
     def stage(self) -> pulumi.Output['BarrierStage']:
         """
-        What to wait for.
+        What to wait for. A change makes the barrier check again.
         """
         return pulumi.get(self, "stage")
 
@@ -440,7 +440,7 @@ class Barrier(pulumi.CustomResource):
     @pulumi.getter
     def timeout(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        How long each check may take.
+        How long each check may take. A change makes the barrier check again.
         """
         return pulumi.get(self, "timeout")
 

@@ -47,7 +47,7 @@ class ControlPlaneArgs:
         The set of arguments for constructing a ControlPlane resource.
 
         :param pulumi.Input[_builtins.str] name: The cluster's name. It cannot change: an edit is refused in preview.
-        :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false.
+        :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false. A change replaces nothing.
         :param pulumi.Input['AuthenticationMode'] authentication_mode: Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
         :param 'AutoModeArgs' auto_mode: EKS Auto Mode. Defaults to off. It changes in place; switch it off before you remove this.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] cluster_security_group_tags: Tags for the security group that EKS makes. Defaults to none. They change in place.
@@ -64,8 +64,8 @@ class ControlPlaneArgs:
         :param pulumi.Input[_builtins.str] role_arn: The role that EKS uses for the cluster. It is required unless the cluster is adopted. It cannot change: an edit is refused in preview.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: More security groups for the control plane. They change in place. Defaults to `[]`.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the cluster. They change in place.
-        :param pulumi.Input['ClusterTeardownArgs'] teardown: Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the cluster. Defaults to none. They change in place.
+        :param pulumi.Input['ClusterTeardownArgs'] teardown: Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete. Each setting has a default. A change replaces nothing.
         :param pulumi.Input['UpgradePolicyArgs'] upgrade_policy: What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
         """
         pulumi.set(__self__, "name", name)
@@ -126,7 +126,7 @@ class ControlPlaneArgs:
     @pulumi.getter
     def adopt(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false.
+        Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false. A change replaces nothing.
         """
         return pulumi.get(self, "adopt")
 
@@ -330,7 +330,7 @@ class ControlPlaneArgs:
     @pulumi.getter
     def tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Tags for the cluster. They change in place.
+        Tags for the cluster. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
 
@@ -342,7 +342,7 @@ class ControlPlaneArgs:
     @pulumi.getter
     def teardown(self) -> pulumi.Input[Optional['ClusterTeardownArgs']]:
         """
-        Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
+        Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete. Each setting has a default. A change replaces nothing.
         """
         return pulumi.get(self, "teardown")
 
@@ -396,7 +396,7 @@ class ControlPlane(pulumi.CustomResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
-        :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false.
+        :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false. A change replaces nothing.
         :param pulumi.Input['AuthenticationMode'] authentication_mode: Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
         :param Union['AutoModeArgs', 'AutoModeArgsDict', 'outputs.AutoMode'] auto_mode: EKS Auto Mode. Defaults to off. It changes in place; switch it off before you remove this.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] cluster_security_group_tags: Tags for the security group that EKS makes. Defaults to none. They change in place.
@@ -414,8 +414,8 @@ class ControlPlane(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] role_arn: The role that EKS uses for the cluster. It is required unless the cluster is adopted. It cannot change: an edit is refused in preview.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: More security groups for the control plane. They change in place. Defaults to `[]`.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the cluster. They change in place.
-        :param pulumi.Input[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']] teardown: Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the cluster. Defaults to none. They change in place.
+        :param pulumi.Input[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']] teardown: Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete. Each setting has a default. A change replaces nothing.
         :param pulumi.Input[Union['UpgradePolicyArgs', 'UpgradePolicyArgsDict', 'outputs.UpgradePolicy']] upgrade_policy: What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
         """
         ...
@@ -582,7 +582,7 @@ class ControlPlane(pulumi.CustomResource):
     @pulumi.getter
     def adopt(self) -> pulumi.Output[Optional[_builtins.bool]]:
         """
-        Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false.
+        Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false. A change replaces nothing.
         """
         return pulumi.get(self, "adopt")
 
@@ -806,7 +806,7 @@ class ControlPlane(pulumi.CustomResource):
     @pulumi.getter
     def tags(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
         """
-        Tags for the cluster. They change in place.
+        Tags for the cluster. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
 
@@ -814,7 +814,7 @@ class ControlPlane(pulumi.CustomResource):
     @pulumi.getter
     def teardown(self) -> pulumi.Output[Optional['outputs.ClusterTeardown']]:
         """
-        Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete.
+        Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete. Each setting has a default. A change replaces nothing.
         """
         return pulumi.get(self, "teardown")
 

@@ -39,9 +39,9 @@ class FargateProfileArgs:
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
-        :param pulumi.Input[_builtins.str] ready_timeout: How long the profile may take to be ACTIVE. Defaults to an hour.
+        :param pulumi.Input[_builtins.str] ready_timeout: How long the profile may take to be ACTIVE. Defaults to an hour. A change replaces nothing.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Private subnets for the pods. Defaults to the cluster's private subnets at creation. A change replaces the resource.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the profile. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the profile. Defaults to none. They change in place.
         """
         pulumi.set(__self__, "cluster_name", cluster_name)
         pulumi.set(__self__, "pod_execution_role_arn", pod_execution_role_arn)
@@ -135,7 +135,7 @@ class FargateProfileArgs:
     @pulumi.getter(name="readyTimeout")
     def ready_timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        How long the profile may take to be ACTIVE. Defaults to an hour.
+        How long the profile may take to be ACTIVE. Defaults to an hour. A change replaces nothing.
         """
         return pulumi.get(self, "ready_timeout")
 
@@ -159,7 +159,7 @@ class FargateProfileArgs:
     @pulumi.getter
     def tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Tags for the profile. They change in place.
+        Tags for the profile. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
 
@@ -194,10 +194,10 @@ class FargateProfile(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
         :param pulumi.Input[_builtins.str] pod_execution_role_arn: The role that Fargate runs the pods' kubelets under. A change replaces the resource.
-        :param pulumi.Input[_builtins.str] ready_timeout: How long the profile may take to be ACTIVE. Defaults to an hour.
+        :param pulumi.Input[_builtins.str] ready_timeout: How long the profile may take to be ACTIVE. Defaults to an hour. A change replaces nothing.
         :param pulumi.Input[Sequence[pulumi.Input[Union['FargateSelectorArgs', 'FargateSelectorArgsDict', 'outputs.FargateSelector']]]] selectors: Which pods run on Fargate. A change replaces the resource.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Private subnets for the pods. Defaults to the cluster's private subnets at creation. A change replaces the resource.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the profile. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the profile. Defaults to none. They change in place.
         """
         ...
     @overload
@@ -373,7 +373,7 @@ class FargateProfile(pulumi.CustomResource):
     @pulumi.getter(name="readyTimeout")
     def ready_timeout(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        How long the profile may take to be ACTIVE. Defaults to an hour.
+        How long the profile may take to be ACTIVE. Defaults to an hour. A change replaces nothing.
         """
         return pulumi.get(self, "ready_timeout")
 
@@ -413,7 +413,7 @@ class FargateProfile(pulumi.CustomResource):
     @pulumi.getter
     def tags(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
         """
-        Tags for the profile. They change in place.
+        Tags for the profile. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
 

@@ -27,7 +27,7 @@ class InterruptionQueueArgs:
 
         :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a suffix that stays the same if the object is made again. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name, unique in the account and region. Defaults to the resource's name. It is read at creation only: a later change does nothing.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the queue and its rules. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the queue and its rules. Defaults to none. They change in place.
         """
         if name is not None:
             pulumi.set(__self__, "name", name)
@@ -64,7 +64,7 @@ class InterruptionQueueArgs:
     @pulumi.getter
     def tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Tags for the queue and its rules. They change in place.
+        Tags for the queue and its rules. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
 
@@ -90,7 +90,7 @@ class InterruptionQueue(pulumi.CustomResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a suffix that stays the same if the object is made again. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name, unique in the account and region. Defaults to the resource's name. It is read at creation only: a later change does nothing.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the queue and its rules. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the queue and its rules. Defaults to none. They change in place.
         """
         ...
     @overload
@@ -246,7 +246,7 @@ class InterruptionQueue(pulumi.CustomResource):
     @pulumi.getter
     def tags(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
         """
-        Tags for the queue and its rules. They change in place.
+        Tags for the queue and its rules. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
 

@@ -46,23 +46,23 @@ class LaunchTemplateArgs:
 
         :param pulumi.Input[_builtins.str] ami_id: An image of your own, built on operatingSystem, for which the bootstrap is generated. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces the group.
         :param pulumi.Input[Mapping[str, Any]] bottlerocket_settings: A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
-        :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none.
-        :param pulumi.Input[_builtins.str] cluster_name: The nodes' cluster. It is needed with amiId, securityGroupIds or efa.
+        :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none. A change makes a new version.
+        :param pulumi.Input[_builtins.str] cluster_name: The nodes' cluster. It is needed with amiId, securityGroupIds or efa. A change makes a new version.
         :param _builtins.bool efa: Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
         :param pulumi.Input[Sequence[pulumi.Input['ExtraVolumeArgs']]] extra_volumes: More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
         :param pulumi.Input[_builtins.int] imds_hop_limit: How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
         :param pulumi.Input['InstanceStore'] instance_store: What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] instance_tags: Tags for instances, volumes and interfaces. A change makes a new version.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: The group's instance types, which with efa decide the number of interfaces. Defaults to none.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] instance_tags: Tags for instances, volumes and interfaces. Defaults to none. A change makes a new version.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: The group's instance types, which with efa decide the number of interfaces. Defaults to none. A change makes a new version.
         :param pulumi.Input[_builtins.int] max_pods: The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
         :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a suffix that stays the same if the object is made again. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name, unique in the account and region. Defaults to the resource's name. It is read at creation only: a later change does nothing.
         :param pulumi.Input[Sequence[pulumi.Input['UserDataPartArgs']]] nodeadm_extra_options: More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
-        :param pulumi.Input['OperatingSystem'] operating_system: The nodes' operating system, which decides the disks and the format of the user data. Defaults to `AL2023`.
-        :param pulumi.Input[_builtins.str] placement_group: The name of a placement group. Defaults to none.
+        :param pulumi.Input['OperatingSystem'] operating_system: The nodes' operating system, which decides the disks and the format of the user data. A change makes a new version. Defaults to `AL2023`.
+        :param pulumi.Input[_builtins.str] placement_group: The name of a placement group. Defaults to none. A change makes a new version.
         :param pulumi.Input['VolumeArgs'] root_volume: The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the template itself. They change in place, with no new version.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the template itself. Defaults to none. They change in place, with no new version.
         """
         if ami_id is not None:
             pulumi.set(__self__, "ami_id", ami_id)
@@ -131,7 +131,7 @@ class LaunchTemplateArgs:
     @pulumi.getter(name="clusterIdentifier")
     def cluster_identifier(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none.
+        The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none. A change makes a new version.
         """
         return pulumi.get(self, "cluster_identifier")
 
@@ -143,7 +143,7 @@ class LaunchTemplateArgs:
     @pulumi.getter(name="clusterName")
     def cluster_name(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The nodes' cluster. It is needed with amiId, securityGroupIds or efa.
+        The nodes' cluster. It is needed with amiId, securityGroupIds or efa. A change makes a new version.
         """
         return pulumi.get(self, "cluster_name")
 
@@ -203,7 +203,7 @@ class LaunchTemplateArgs:
     @pulumi.getter(name="instanceTags")
     def instance_tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Tags for instances, volumes and interfaces. A change makes a new version.
+        Tags for instances, volumes and interfaces. Defaults to none. A change makes a new version.
         """
         return pulumi.get(self, "instance_tags")
 
@@ -215,7 +215,7 @@ class LaunchTemplateArgs:
     @pulumi.getter(name="instanceTypes")
     def instance_types(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        The group's instance types, which with efa decide the number of interfaces. Defaults to none.
+        The group's instance types, which with efa decide the number of interfaces. Defaults to none. A change makes a new version.
         """
         return pulumi.get(self, "instance_types")
 
@@ -275,7 +275,7 @@ class LaunchTemplateArgs:
     @pulumi.getter(name="operatingSystem")
     def operating_system(self) -> pulumi.Input[Optional['OperatingSystem']]:
         """
-        The nodes' operating system, which decides the disks and the format of the user data. Defaults to `AL2023`.
+        The nodes' operating system, which decides the disks and the format of the user data. A change makes a new version. Defaults to `AL2023`.
         """
         return pulumi.get(self, "operating_system")
 
@@ -287,7 +287,7 @@ class LaunchTemplateArgs:
     @pulumi.getter(name="placementGroup")
     def placement_group(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The name of a placement group. Defaults to none.
+        The name of a placement group. Defaults to none. A change makes a new version.
         """
         return pulumi.get(self, "placement_group")
 
@@ -323,7 +323,7 @@ class LaunchTemplateArgs:
     @pulumi.getter
     def tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Tags for the template itself. They change in place, with no new version.
+        Tags for the template itself. Defaults to none. They change in place, with no new version.
         """
         return pulumi.get(self, "tags")
 
@@ -365,23 +365,23 @@ class LaunchTemplate(pulumi.CustomResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] ami_id: An image of your own, built on operatingSystem, for which the bootstrap is generated. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces the group.
         :param pulumi.Input[Mapping[str, Any]] bottlerocket_settings: A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
-        :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none.
-        :param pulumi.Input[_builtins.str] cluster_name: The nodes' cluster. It is needed with amiId, securityGroupIds or efa.
+        :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none. A change makes a new version.
+        :param pulumi.Input[_builtins.str] cluster_name: The nodes' cluster. It is needed with amiId, securityGroupIds or efa. A change makes a new version.
         :param _builtins.bool efa: Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
         :param pulumi.Input[Sequence[pulumi.Input[Union['ExtraVolumeArgs', 'ExtraVolumeArgsDict', 'outputs.ExtraVolume']]]] extra_volumes: More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
         :param pulumi.Input[_builtins.int] imds_hop_limit: How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
         :param pulumi.Input['InstanceStore'] instance_store: What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] instance_tags: Tags for instances, volumes and interfaces. A change makes a new version.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: The group's instance types, which with efa decide the number of interfaces. Defaults to none.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] instance_tags: Tags for instances, volumes and interfaces. Defaults to none. A change makes a new version.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: The group's instance types, which with efa decide the number of interfaces. Defaults to none. A change makes a new version.
         :param pulumi.Input[_builtins.int] max_pods: The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
         :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a suffix that stays the same if the object is made again. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name, unique in the account and region. Defaults to the resource's name. It is read at creation only: a later change does nothing.
         :param pulumi.Input[Sequence[pulumi.Input[Union['UserDataPartArgs', 'UserDataPartArgsDict', 'outputs.UserDataPart']]]] nodeadm_extra_options: More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
-        :param pulumi.Input['OperatingSystem'] operating_system: The nodes' operating system, which decides the disks and the format of the user data. Defaults to `AL2023`.
-        :param pulumi.Input[_builtins.str] placement_group: The name of a placement group. Defaults to none.
+        :param pulumi.Input['OperatingSystem'] operating_system: The nodes' operating system, which decides the disks and the format of the user data. A change makes a new version. Defaults to `AL2023`.
+        :param pulumi.Input[_builtins.str] placement_group: The name of a placement group. Defaults to none. A change makes a new version.
         :param pulumi.Input[Union['VolumeArgs', 'VolumeArgsDict', 'outputs.Volume']] root_volume: The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the template itself. They change in place, with no new version.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the template itself. Defaults to none. They change in place, with no new version.
         """
         ...
     @overload
@@ -551,7 +551,7 @@ class LaunchTemplate(pulumi.CustomResource):
     @pulumi.getter(name="clusterIdentifier")
     def cluster_identifier(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none.
+        The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none. A change makes a new version.
         """
         return pulumi.get(self, "cluster_identifier")
 
@@ -559,7 +559,7 @@ class LaunchTemplate(pulumi.CustomResource):
     @pulumi.getter(name="clusterName")
     def cluster_name(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        The nodes' cluster. It is needed with amiId, securityGroupIds or efa.
+        The nodes' cluster. It is needed with amiId, securityGroupIds or efa. A change makes a new version.
         """
         return pulumi.get(self, "cluster_name")
 
@@ -599,7 +599,7 @@ class LaunchTemplate(pulumi.CustomResource):
     @pulumi.getter(name="instanceTags")
     def instance_tags(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
         """
-        Tags for instances, volumes and interfaces. A change makes a new version.
+        Tags for instances, volumes and interfaces. Defaults to none. A change makes a new version.
         """
         return pulumi.get(self, "instance_tags")
 
@@ -607,7 +607,7 @@ class LaunchTemplate(pulumi.CustomResource):
     @pulumi.getter(name="instanceTypes")
     def instance_types(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
         """
-        The group's instance types, which with efa decide the number of interfaces. Defaults to none.
+        The group's instance types, which with efa decide the number of interfaces. Defaults to none. A change makes a new version.
         """
         return pulumi.get(self, "instance_types")
 
@@ -663,7 +663,7 @@ class LaunchTemplate(pulumi.CustomResource):
     @pulumi.getter(name="operatingSystem")
     def operating_system(self) -> pulumi.Output[Optional['OperatingSystem']]:
         """
-        The nodes' operating system, which decides the disks and the format of the user data.
+        The nodes' operating system, which decides the disks and the format of the user data. A change makes a new version.
         """
         return pulumi.get(self, "operating_system")
 
@@ -671,7 +671,7 @@ class LaunchTemplate(pulumi.CustomResource):
     @pulumi.getter(name="placementGroup")
     def placement_group(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        The name of a placement group. Defaults to none.
+        The name of a placement group. Defaults to none. A change makes a new version.
         """
         return pulumi.get(self, "placement_group")
 
@@ -711,7 +711,7 @@ class LaunchTemplate(pulumi.CustomResource):
     @pulumi.getter
     def tags(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
         """
-        Tags for the template itself. They change in place, with no new version.
+        Tags for the template itself. Defaults to none. They change in place, with no new version.
         """
         return pulumi.get(self, "tags")
 

@@ -30,9 +30,9 @@ class LogGroupArgs:
 
         :param pulumi.Input[_builtins.str] name: The group's name: /aws/eks/<cluster name>/cluster. A change replaces the resource.
         :param pulumi.Input[_builtins.str] kms_key_arn: A KMS key to encrypt new logs with. Defaults to CloudWatch's own. It changes in place.
-        :param pulumi.Input['TeardownLogGroup'] on_remove: What becomes of the group and its logs when this resource is deleted. Defaults to `auto`.
+        :param pulumi.Input['TeardownLogGroup'] on_remove: What becomes of the group and its logs when this resource is deleted. A change replaces nothing. Defaults to `auto`.
         :param pulumi.Input[_builtins.int] retention_in_days: How long logs are kept: one of CloudWatch's periods, or 0 for ever. By default it is left as it is, which for a new group is for ever. It changes in place.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the group. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the group. Defaults to none. They change in place.
         """
         pulumi.set(__self__, "name", name)
         if kms_key_arn is not None:
@@ -72,7 +72,7 @@ class LogGroupArgs:
     @pulumi.getter(name="onRemove")
     def on_remove(self) -> pulumi.Input[Optional['TeardownLogGroup']]:
         """
-        What becomes of the group and its logs when this resource is deleted. Defaults to `auto`.
+        What becomes of the group and its logs when this resource is deleted. A change replaces nothing. Defaults to `auto`.
         """
         return pulumi.get(self, "on_remove")
 
@@ -96,7 +96,7 @@ class LogGroupArgs:
     @pulumi.getter
     def tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Tags for the group. They change in place.
+        Tags for the group. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
 
@@ -124,9 +124,9 @@ class LogGroup(pulumi.CustomResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] kms_key_arn: A KMS key to encrypt new logs with. Defaults to CloudWatch's own. It changes in place.
         :param pulumi.Input[_builtins.str] name: The group's name: /aws/eks/<cluster name>/cluster. A change replaces the resource.
-        :param pulumi.Input['TeardownLogGroup'] on_remove: What becomes of the group and its logs when this resource is deleted. Defaults to `auto`.
+        :param pulumi.Input['TeardownLogGroup'] on_remove: What becomes of the group and its logs when this resource is deleted. A change replaces nothing. Defaults to `auto`.
         :param pulumi.Input[_builtins.int] retention_in_days: How long logs are kept: one of CloudWatch's periods, or 0 for ever. By default it is left as it is, which for a new group is for ever. It changes in place.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the group. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the group. Defaults to none. They change in place.
         """
         ...
     @overload
@@ -272,7 +272,7 @@ class LogGroup(pulumi.CustomResource):
     @pulumi.getter(name="onRemove")
     def on_remove(self) -> pulumi.Output[Optional['TeardownLogGroup']]:
         """
-        What becomes of the group and its logs when this resource is deleted.
+        What becomes of the group and its logs when this resource is deleted. A change replaces nothing.
         """
         return pulumi.get(self, "on_remove")
 
@@ -304,7 +304,7 @@ class LogGroup(pulumi.CustomResource):
     @pulumi.getter
     def tags(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
         """
-        Tags for the group. They change in place.
+        Tags for the group. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
 

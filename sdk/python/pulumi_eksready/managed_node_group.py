@@ -57,25 +57,25 @@ class ManagedNodeGroupArgs:
         :param pulumi.Input['CapacityType'] capacity_type: How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.bool] custom_image: Whether the template names the image, which a group cannot start or stop doing. Defaults to false. A change replaces the resource.
-        :param pulumi.Input[_builtins.str] drain_timeout: How long the pods may take to leave when the group is deleted. Defaults to `15m`.
+        :param pulumi.Input[_builtins.str] drain_timeout: How long the pods may take to leave when the group is deleted. A change replaces nothing. Defaults to `15m`.
         :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to let a roll break disruption budgets. Defaults to false.
-        :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
+        :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
-        :param pulumi.Input[_builtins.str] kubernetes_version: The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Kubernetes labels for the nodes. They change in place.
+        :param pulumi.Input[_builtins.str] kubernetes_version: The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes. By default they stay at the version that they start with.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Kubernetes labels for the nodes. Defaults to none. They change in place.
         :param pulumi.Input[_builtins.str] launch_template_id: A launch template for the nodes. Defaults to none. A change replaces the resource.
         :param pulumi.Input[_builtins.str] launch_template_version: The template's version number. Defaults to its default version at creation. A change rolls the nodes.
         :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
         :param pulumi.Input['NodeRepairConfigArgs'] node_repair_config: Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
         :param pulumi.Input['OperatingSystem'] operating_system: The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
-        :param pulumi.Input[_builtins.str] ready_timeout: How long the group may take to be ACTIVE. Defaults to an hour.
+        :param pulumi.Input[_builtins.str] ready_timeout: How long the group may take to be ACTIVE. Defaults to an hour. A change replaces nothing.
         :param pulumi.Input[_builtins.str] release_version: The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
-        :param pulumi.Input['ScalingConfigArgs'] scaling_config: The group's size. It changes in place.
+        :param pulumi.Input['ScalingConfigArgs'] scaling_config: The group's size. It changes in place. Defaults to one node, and at most two.
         :param pulumi.Input[_builtins.bool] single_subnet: Whether to default to one subnet only, as a placement group needs. Defaults to false. A change replaces the resource.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the group, which do not reach its instances. They change in place.
-        :param pulumi.Input[Sequence[pulumi.Input['TaintArgs']]] taints: Kubernetes taints for the nodes. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the group, which do not reach its instances. Defaults to none. They change in place.
+        :param pulumi.Input[Sequence[pulumi.Input['TaintArgs']]] taints: Kubernetes taints for the nodes. Defaults to none. They change in place.
         :param pulumi.Input['UpdateConfigArgs'] update_config: How many nodes a roll takes at once. Defaults to one. It changes in place.
         """
         pulumi.set(__self__, "cluster_name", cluster_name)
@@ -205,7 +205,7 @@ class ManagedNodeGroupArgs:
     @pulumi.getter(name="drainTimeout")
     def drain_timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        How long the pods may take to leave when the group is deleted. Defaults to `15m`.
+        How long the pods may take to leave when the group is deleted. A change replaces nothing. Defaults to `15m`.
         """
         return pulumi.get(self, "drain_timeout")
 
@@ -229,7 +229,7 @@ class ManagedNodeGroupArgs:
     @pulumi.getter(name="gatesReadiness")
     def gates_readiness(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
+        Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
         """
         return pulumi.get(self, "gates_readiness")
 
@@ -253,7 +253,7 @@ class ManagedNodeGroupArgs:
     @pulumi.getter(name="kubernetesVersion")
     def kubernetes_version(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes.
+        The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes. By default they stay at the version that they start with.
         """
         return pulumi.get(self, "kubernetes_version")
 
@@ -265,7 +265,7 @@ class ManagedNodeGroupArgs:
     @pulumi.getter
     def labels(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Kubernetes labels for the nodes. They change in place.
+        Kubernetes labels for the nodes. Defaults to none. They change in place.
         """
         return pulumi.get(self, "labels")
 
@@ -349,7 +349,7 @@ class ManagedNodeGroupArgs:
     @pulumi.getter(name="readyTimeout")
     def ready_timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        How long the group may take to be ACTIVE. Defaults to an hour.
+        How long the group may take to be ACTIVE. Defaults to an hour. A change replaces nothing.
         """
         return pulumi.get(self, "ready_timeout")
 
@@ -373,7 +373,7 @@ class ManagedNodeGroupArgs:
     @pulumi.getter(name="scalingConfig")
     def scaling_config(self) -> pulumi.Input[Optional['ScalingConfigArgs']]:
         """
-        The group's size. It changes in place.
+        The group's size. It changes in place. Defaults to one node, and at most two.
         """
         return pulumi.get(self, "scaling_config")
 
@@ -409,7 +409,7 @@ class ManagedNodeGroupArgs:
     @pulumi.getter
     def tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Tags for the group, which do not reach its instances. They change in place.
+        Tags for the group, which do not reach its instances. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
 
@@ -421,7 +421,7 @@ class ManagedNodeGroupArgs:
     @pulumi.getter
     def taints(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['TaintArgs']]]]:
         """
-        Kubernetes taints for the nodes. They change in place.
+        Kubernetes taints for the nodes. Defaults to none. They change in place.
         """
         return pulumi.get(self, "taints")
 
@@ -485,12 +485,12 @@ class ManagedNodeGroup(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
         :param pulumi.Input[_builtins.bool] custom_image: Whether the template names the image, which a group cannot start or stop doing. Defaults to false. A change replaces the resource.
-        :param pulumi.Input[_builtins.str] drain_timeout: How long the pods may take to leave when the group is deleted. Defaults to `15m`.
+        :param pulumi.Input[_builtins.str] drain_timeout: How long the pods may take to leave when the group is deleted. A change replaces nothing. Defaults to `15m`.
         :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to let a roll break disruption budgets. Defaults to false.
-        :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
+        :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
-        :param pulumi.Input[_builtins.str] kubernetes_version: The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Kubernetes labels for the nodes. They change in place.
+        :param pulumi.Input[_builtins.str] kubernetes_version: The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes. By default they stay at the version that they start with.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Kubernetes labels for the nodes. Defaults to none. They change in place.
         :param pulumi.Input[_builtins.str] launch_template_id: A launch template for the nodes. Defaults to none. A change replaces the resource.
         :param pulumi.Input[_builtins.str] launch_template_version: The template's version number. Defaults to its default version at creation. A change rolls the nodes.
         :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
@@ -498,13 +498,13 @@ class ManagedNodeGroup(pulumi.CustomResource):
         :param pulumi.Input[Union['NodeRepairConfigArgs', 'NodeRepairConfigArgsDict', 'outputs.NodeRepairConfig']] node_repair_config: Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
         :param pulumi.Input[_builtins.str] node_role_arn: The nodes' role. A change replaces the resource.
         :param pulumi.Input['OperatingSystem'] operating_system: The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
-        :param pulumi.Input[_builtins.str] ready_timeout: How long the group may take to be ACTIVE. Defaults to an hour.
+        :param pulumi.Input[_builtins.str] ready_timeout: How long the group may take to be ACTIVE. Defaults to an hour. A change replaces nothing.
         :param pulumi.Input[_builtins.str] release_version: The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
-        :param pulumi.Input[Union['ScalingConfigArgs', 'ScalingConfigArgsDict', 'outputs.ScalingConfig']] scaling_config: The group's size. It changes in place.
+        :param pulumi.Input[Union['ScalingConfigArgs', 'ScalingConfigArgsDict', 'outputs.ScalingConfig']] scaling_config: The group's size. It changes in place. Defaults to one node, and at most two.
         :param pulumi.Input[_builtins.bool] single_subnet: Whether to default to one subnet only, as a placement group needs. Defaults to false. A change replaces the resource.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the group, which do not reach its instances. They change in place.
-        :param pulumi.Input[Sequence[pulumi.Input[Union['TaintArgs', 'TaintArgsDict', 'outputs.Taint']]]] taints: Kubernetes taints for the nodes. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the group, which do not reach its instances. Defaults to none. They change in place.
+        :param pulumi.Input[Sequence[pulumi.Input[Union['TaintArgs', 'TaintArgsDict', 'outputs.Taint']]]] taints: Kubernetes taints for the nodes. Defaults to none. They change in place.
         :param pulumi.Input[Union['UpdateConfigArgs', 'UpdateConfigArgsDict', 'outputs.UpdateConfig']] update_config: How many nodes a roll takes at once. Defaults to one. It changes in place.
         """
         ...
@@ -732,7 +732,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
     @pulumi.getter(name="drainTimeout")
     def drain_timeout(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        How long the pods may take to leave when the group is deleted.
+        How long the pods may take to leave when the group is deleted. A change replaces nothing.
         """
         return pulumi.get(self, "drain_timeout")
 
@@ -748,7 +748,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
     @pulumi.getter(name="gatesReadiness")
     def gates_readiness(self) -> pulumi.Output[Optional[_builtins.bool]]:
         """
-        Set it to false to have a sick group give a warning, and not fail the run.
+        Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing.
         """
         return pulumi.get(self, "gates_readiness")
 
@@ -764,7 +764,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
     @pulumi.getter(name="kubernetesVersion")
     def kubernetes_version(self) -> pulumi.Output[_builtins.str]:
         """
-        The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes.
+        The least Kubernetes version for the nodes. A new group starts at the cluster's. Raising it rolls the nodes. By default they stay at the version that they start with.
         """
         return pulumi.get(self, "kubernetes_version")
 
@@ -772,7 +772,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
     @pulumi.getter
     def labels(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
         """
-        Kubernetes labels for the nodes. They change in place.
+        Kubernetes labels for the nodes. Defaults to none. They change in place.
         """
         return pulumi.get(self, "labels")
 
@@ -844,7 +844,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
     @pulumi.getter(name="readyTimeout")
     def ready_timeout(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        How long the group may take to be ACTIVE. Defaults to an hour.
+        How long the group may take to be ACTIVE. Defaults to an hour. A change replaces nothing.
         """
         return pulumi.get(self, "ready_timeout")
 
@@ -876,7 +876,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
     @pulumi.getter(name="scalingConfig")
     def scaling_config(self) -> pulumi.Output[Optional['outputs.ScalingConfig']]:
         """
-        The group's size. It changes in place.
+        The group's size. It changes in place. Defaults to one node, and at most two.
         """
         return pulumi.get(self, "scaling_config")
 
@@ -900,7 +900,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
     @pulumi.getter
     def tags(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
         """
-        Tags for the group, which do not reach its instances. They change in place.
+        Tags for the group, which do not reach its instances. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
 
@@ -908,7 +908,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
     @pulumi.getter
     def taints(self) -> pulumi.Output[Optional[Sequence['outputs.Taint']]]:
         """
-        Kubernetes taints for the nodes. They change in place.
+        Kubernetes taints for the nodes. Defaults to none. They change in place.
         """
         return pulumi.get(self, "taints")
 

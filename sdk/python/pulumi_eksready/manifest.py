@@ -31,9 +31,9 @@ class ManifestArgs:
 
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
-        :param pulumi.Input[Sequence[pulumi.Input[Mapping[str, Any]]]] objects: The objects. One that is dropped is deleted. Give either this or yaml.
-        :param pulumi.Input['OnRemove'] on_remove: What becomes of the objects when the whole manifest is removed. Defaults to `delete`.
-        :param pulumi.Input[_builtins.str] yaml: The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret.
+        :param pulumi.Input[Sequence[pulumi.Input[Mapping[str, Any]]]] objects: The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
+        :param pulumi.Input['OnRemove'] on_remove: What becomes of the objects when the whole manifest is removed. A change replaces nothing. Defaults to `delete`.
+        :param pulumi.Input[_builtins.str] yaml: The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
         """
         pulumi.set(__self__, "cluster_name", cluster_name)
         if cluster_identifier is not None:
@@ -73,7 +73,7 @@ class ManifestArgs:
     @pulumi.getter
     def objects(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[Mapping[str, Any]]]]]:
         """
-        The objects. One that is dropped is deleted. Give either this or yaml.
+        The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
         """
         return pulumi.get(self, "objects")
 
@@ -85,7 +85,7 @@ class ManifestArgs:
     @pulumi.getter(name="onRemove")
     def on_remove(self) -> pulumi.Input[Optional['OnRemove']]:
         """
-        What becomes of the objects when the whole manifest is removed. Defaults to `delete`.
+        What becomes of the objects when the whole manifest is removed. A change replaces nothing. Defaults to `delete`.
         """
         return pulumi.get(self, "on_remove")
 
@@ -97,7 +97,7 @@ class ManifestArgs:
     @pulumi.getter
     def yaml(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret.
+        The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
         """
         return pulumi.get(self, "yaml")
 
@@ -125,9 +125,9 @@ class Manifest(pulumi.CustomResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
-        :param pulumi.Input[Sequence[pulumi.Input[Mapping[str, Any]]]] objects: The objects. One that is dropped is deleted. Give either this or yaml.
-        :param pulumi.Input['OnRemove'] on_remove: What becomes of the objects when the whole manifest is removed. Defaults to `delete`.
-        :param pulumi.Input[_builtins.str] yaml: The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret.
+        :param pulumi.Input[Sequence[pulumi.Input[Mapping[str, Any]]]] objects: The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
+        :param pulumi.Input['OnRemove'] on_remove: What becomes of the objects when the whole manifest is removed. A change replaces nothing. Defaults to `delete`.
+        :param pulumi.Input[_builtins.str] yaml: The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
         """
         ...
     @overload
@@ -273,7 +273,7 @@ class Manifest(pulumi.CustomResource):
     @pulumi.getter
     def objects(self) -> pulumi.Output[Optional[Sequence[Mapping[str, Any]]]]:
         """
-        The objects. One that is dropped is deleted. Give either this or yaml.
+        The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
         """
         return pulumi.get(self, "objects")
 
@@ -281,7 +281,7 @@ class Manifest(pulumi.CustomResource):
     @pulumi.getter(name="onRemove")
     def on_remove(self) -> pulumi.Output[Optional['OnRemove']]:
         """
-        What becomes of the objects when the whole manifest is removed.
+        What becomes of the objects when the whole manifest is removed. A change replaces nothing.
         """
         return pulumi.get(self, "on_remove")
 
@@ -305,7 +305,7 @@ class Manifest(pulumi.CustomResource):
     @pulumi.getter
     def yaml(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret.
+        The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
         """
         return pulumi.get(self, "yaml")
 

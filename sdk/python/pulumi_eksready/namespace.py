@@ -32,11 +32,11 @@ class NamespaceArgs:
 
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name: The namespace's name. A change replaces the resource.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] annotations: Annotations. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] annotations: Annotations. Defaults to none. They change in place.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
-        :param pulumi.Input[_builtins.str] grace_period: How long a deletion may make no progress before it counts as stuck. Defaults to `2m`.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Labels. They change in place.
-        :param pulumi.Input['OnStuck'] on_stuck: What to do when the deletion is stuck. Defaults to `clear`.
+        :param pulumi.Input[_builtins.str] grace_period: How long a deletion may make no progress before it counts as stuck. A change replaces nothing. Defaults to `2m`.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Labels. Defaults to none. They change in place.
+        :param pulumi.Input['OnStuck'] on_stuck: What to do when the deletion is stuck. A change replaces nothing. Defaults to `clear`.
         """
         pulumi.set(__self__, "cluster_name", cluster_name)
         pulumi.set(__self__, "name", name)
@@ -79,7 +79,7 @@ class NamespaceArgs:
     @pulumi.getter
     def annotations(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Annotations. They change in place.
+        Annotations. Defaults to none. They change in place.
         """
         return pulumi.get(self, "annotations")
 
@@ -103,7 +103,7 @@ class NamespaceArgs:
     @pulumi.getter(name="gracePeriod")
     def grace_period(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        How long a deletion may make no progress before it counts as stuck. Defaults to `2m`.
+        How long a deletion may make no progress before it counts as stuck. A change replaces nothing. Defaults to `2m`.
         """
         return pulumi.get(self, "grace_period")
 
@@ -115,7 +115,7 @@ class NamespaceArgs:
     @pulumi.getter
     def labels(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Labels. They change in place.
+        Labels. Defaults to none. They change in place.
         """
         return pulumi.get(self, "labels")
 
@@ -127,7 +127,7 @@ class NamespaceArgs:
     @pulumi.getter(name="onStuck")
     def on_stuck(self) -> pulumi.Input[Optional['OnStuck']]:
         """
-        What to do when the deletion is stuck. Defaults to `clear`.
+        What to do when the deletion is stuck. A change replaces nothing. Defaults to `clear`.
         """
         return pulumi.get(self, "on_stuck")
 
@@ -155,13 +155,13 @@ class Namespace(pulumi.CustomResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] annotations: Annotations. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] annotations: Annotations. Defaults to none. They change in place.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
-        :param pulumi.Input[_builtins.str] grace_period: How long a deletion may make no progress before it counts as stuck. Defaults to `2m`.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Labels. They change in place.
+        :param pulumi.Input[_builtins.str] grace_period: How long a deletion may make no progress before it counts as stuck. A change replaces nothing. Defaults to `2m`.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Labels. Defaults to none. They change in place.
         :param pulumi.Input[_builtins.str] name: The namespace's name. A change replaces the resource.
-        :param pulumi.Input['OnStuck'] on_stuck: What to do when the deletion is stuck. Defaults to `clear`.
+        :param pulumi.Input['OnStuck'] on_stuck: What to do when the deletion is stuck. A change replaces nothing. Defaults to `clear`.
         """
         ...
     @overload
@@ -273,7 +273,7 @@ class Namespace(pulumi.CustomResource):
     @pulumi.getter
     def annotations(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
         """
-        Annotations. They change in place.
+        Annotations. Defaults to none. They change in place.
         """
         return pulumi.get(self, "annotations")
 
@@ -305,7 +305,7 @@ class Namespace(pulumi.CustomResource):
     @pulumi.getter(name="gracePeriod")
     def grace_period(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        How long a deletion may make no progress before it counts as stuck.
+        How long a deletion may make no progress before it counts as stuck. A change replaces nothing.
         """
         return pulumi.get(self, "grace_period")
 
@@ -313,7 +313,7 @@ class Namespace(pulumi.CustomResource):
     @pulumi.getter
     def labels(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
         """
-        Labels. They change in place.
+        Labels. Defaults to none. They change in place.
         """
         return pulumi.get(self, "labels")
 
@@ -329,7 +329,7 @@ class Namespace(pulumi.CustomResource):
     @pulumi.getter(name="onStuck")
     def on_stuck(self) -> pulumi.Output[Optional['OnStuck']]:
         """
-        What to do when the deletion is stuck.
+        What to do when the deletion is stuck. A change replaces nothing.
         """
         return pulumi.get(self, "on_stuck")
 

@@ -68,27 +68,27 @@ class NodeGroupArgs:
         :param _builtins.bool efa: Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
         :param pulumi.Input[Sequence[pulumi.Input['ExtraVolumeArgs']]] extra_volumes: More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
         :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to let a roll break disruption budgets. Defaults to false.
-        :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
-        :param pulumi.Input['IamSettingsArgs'] iam: A permissions boundary and a path for the role.
+        :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
+        :param pulumi.Input['IamSettingsArgs'] iam: A permissions boundary and a path for the role. Defaults to none. A change of path replaces the role, and what uses it.
         :param pulumi.Input[_builtins.int] imds_hop_limit: How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
         :param pulumi.Input['InstanceStore'] instance_store: What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Kubernetes labels for the nodes. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Kubernetes labels for the nodes. Defaults to none. They change in place.
         :param 'LaunchTemplateReferenceArgs' launch_template: A launch template of your own, in place of the settings that make one. Defaults to none. Another template replaces the group; another version rolls it.
         :param pulumi.Input[_builtins.int] max_pods: The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
         :param pulumi.Input['NodeRepairConfigArgs'] node_repair_config: Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
         :param pulumi.Input[_builtins.str] node_role_arn: A role of your own for the nodes. Defaults to one made for the group. A change replaces the resource.
         :param pulumi.Input[Sequence[pulumi.Input['UserDataPartArgs']]] nodeadm_extra_options: More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
         :param pulumi.Input['OperatingSystem'] operating_system: The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
-        :param pulumi.Input['ClusterReadinessArgs'] readiness: How the barrier decides that the nodes work. Of the timeouts, it reads compute.
+        :param pulumi.Input['ClusterReadinessArgs'] readiness: How the barrier decides that the nodes work. Of the timeouts, it reads compute. Each setting has a default. A change replaces nothing.
         :param pulumi.Input[_builtins.str] release_version: The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
-        :param pulumi.Input['RolePoliciesArgs'] role: More permissions for the role that is made for the group. They change in place.
+        :param pulumi.Input['RolePoliciesArgs'] role: More permissions for the role that is made for the group. Defaults to none. They change in place.
         :param pulumi.Input['VolumeArgs'] root_volume: The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
-        :param pulumi.Input['ScalingConfigArgs'] scaling_config: The group's size. It changes in place.
+        :param pulumi.Input['ScalingConfigArgs'] scaling_config: The group's size. It changes in place. Defaults to one node, and at most two.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the group, and for its instances, volumes and interfaces. A change rolls the nodes.
-        :param pulumi.Input[Sequence[pulumi.Input['TaintArgs']]] taints: Kubernetes taints for the nodes. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the group, and for its instances, volumes and interfaces. Defaults to none. A change rolls the nodes.
+        :param pulumi.Input[Sequence[pulumi.Input['TaintArgs']]] taints: Kubernetes taints for the nodes. Defaults to none. They change in place.
         :param pulumi.Input['UpdateConfigArgs'] update_config: How many nodes a roll takes at once. Defaults to one. It changes in place.
         :param pulumi.Input[_builtins.str] version: A Kubernetes version to hold the nodes at while the cluster moves one minor ahead. Defaults to the cluster's, which a new group always starts at. Raising it rolls the nodes.
         """
@@ -282,7 +282,7 @@ class NodeGroupArgs:
     @pulumi.getter(name="gatesReadiness")
     def gates_readiness(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
+        Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
         """
         return pulumi.get(self, "gates_readiness")
 
@@ -294,7 +294,7 @@ class NodeGroupArgs:
     @pulumi.getter
     def iam(self) -> pulumi.Input[Optional['IamSettingsArgs']]:
         """
-        A permissions boundary and a path for the role.
+        A permissions boundary and a path for the role. Defaults to none. A change of path replaces the role, and what uses it.
         """
         return pulumi.get(self, "iam")
 
@@ -342,7 +342,7 @@ class NodeGroupArgs:
     @pulumi.getter
     def labels(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Kubernetes labels for the nodes. They change in place.
+        Kubernetes labels for the nodes. Defaults to none. They change in place.
         """
         return pulumi.get(self, "labels")
 
@@ -426,7 +426,7 @@ class NodeGroupArgs:
     @pulumi.getter
     def readiness(self) -> pulumi.Input[Optional['ClusterReadinessArgs']]:
         """
-        How the barrier decides that the nodes work. Of the timeouts, it reads compute.
+        How the barrier decides that the nodes work. Of the timeouts, it reads compute. Each setting has a default. A change replaces nothing.
         """
         return pulumi.get(self, "readiness")
 
@@ -450,7 +450,7 @@ class NodeGroupArgs:
     @pulumi.getter
     def role(self) -> pulumi.Input[Optional['RolePoliciesArgs']]:
         """
-        More permissions for the role that is made for the group. They change in place.
+        More permissions for the role that is made for the group. Defaults to none. They change in place.
         """
         return pulumi.get(self, "role")
 
@@ -474,7 +474,7 @@ class NodeGroupArgs:
     @pulumi.getter(name="scalingConfig")
     def scaling_config(self) -> pulumi.Input[Optional['ScalingConfigArgs']]:
         """
-        The group's size. It changes in place.
+        The group's size. It changes in place. Defaults to one node, and at most two.
         """
         return pulumi.get(self, "scaling_config")
 
@@ -510,7 +510,7 @@ class NodeGroupArgs:
     @pulumi.getter
     def tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Tags for the group, and for its instances, volumes and interfaces. A change rolls the nodes.
+        Tags for the group, and for its instances, volumes and interfaces. Defaults to none. A change rolls the nodes.
         """
         return pulumi.get(self, "tags")
 
@@ -522,7 +522,7 @@ class NodeGroupArgs:
     @pulumi.getter
     def taints(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['TaintArgs']]]]:
         """
-        Kubernetes taints for the nodes. They change in place.
+        Kubernetes taints for the nodes. Defaults to none. They change in place.
         """
         return pulumi.get(self, "taints")
 
@@ -610,27 +610,27 @@ class NodeGroup(pulumi.ComponentResource):
         :param _builtins.bool efa: Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
         :param pulumi.Input[Sequence[pulumi.Input[Union['ExtraVolumeArgs', 'ExtraVolumeArgsDict', 'outputs.ExtraVolume']]]] extra_volumes: More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
         :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to let a roll break disruption budgets. Defaults to false.
-        :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
-        :param pulumi.Input[Union['IamSettingsArgs', 'IamSettingsArgsDict', 'outputs.IamSettings']] iam: A permissions boundary and a path for the role.
+        :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
+        :param pulumi.Input[Union['IamSettingsArgs', 'IamSettingsArgsDict', 'outputs.IamSettings']] iam: A permissions boundary and a path for the role. Defaults to none. A change of path replaces the role, and what uses it.
         :param pulumi.Input[_builtins.int] imds_hop_limit: How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
         :param pulumi.Input['InstanceStore'] instance_store: What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Kubernetes labels for the nodes. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Kubernetes labels for the nodes. Defaults to none. They change in place.
         :param Union['LaunchTemplateReferenceArgs', 'LaunchTemplateReferenceArgsDict', 'outputs.LaunchTemplateReference'] launch_template: A launch template of your own, in place of the settings that make one. Defaults to none. Another template replaces the group; another version rolls it.
         :param pulumi.Input[_builtins.int] max_pods: The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
         :param pulumi.Input[Union['NodeRepairConfigArgs', 'NodeRepairConfigArgsDict', 'outputs.NodeRepairConfig']] node_repair_config: Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
         :param pulumi.Input[_builtins.str] node_role_arn: A role of your own for the nodes. Defaults to one made for the group. A change replaces the resource.
         :param pulumi.Input[Sequence[pulumi.Input[Union['UserDataPartArgs', 'UserDataPartArgsDict', 'outputs.UserDataPart']]]] nodeadm_extra_options: More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
         :param pulumi.Input['OperatingSystem'] operating_system: The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
-        :param pulumi.Input[Union['ClusterReadinessArgs', 'ClusterReadinessArgsDict', 'outputs.ClusterReadiness']] readiness: How the barrier decides that the nodes work. Of the timeouts, it reads compute.
+        :param pulumi.Input[Union['ClusterReadinessArgs', 'ClusterReadinessArgsDict', 'outputs.ClusterReadiness']] readiness: How the barrier decides that the nodes work. Of the timeouts, it reads compute. Each setting has a default. A change replaces nothing.
         :param pulumi.Input[_builtins.str] release_version: The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
-        :param pulumi.Input[Union['RolePoliciesArgs', 'RolePoliciesArgsDict', 'outputs.RolePolicies']] role: More permissions for the role that is made for the group. They change in place.
+        :param pulumi.Input[Union['RolePoliciesArgs', 'RolePoliciesArgsDict', 'outputs.RolePolicies']] role: More permissions for the role that is made for the group. Defaults to none. They change in place.
         :param pulumi.Input[Union['VolumeArgs', 'VolumeArgsDict', 'outputs.Volume']] root_volume: The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
-        :param pulumi.Input[Union['ScalingConfigArgs', 'ScalingConfigArgsDict', 'outputs.ScalingConfig']] scaling_config: The group's size. It changes in place.
+        :param pulumi.Input[Union['ScalingConfigArgs', 'ScalingConfigArgsDict', 'outputs.ScalingConfig']] scaling_config: The group's size. It changes in place. Defaults to one node, and at most two.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the group, and for its instances, volumes and interfaces. A change rolls the nodes.
-        :param pulumi.Input[Sequence[pulumi.Input[Union['TaintArgs', 'TaintArgsDict', 'outputs.Taint']]]] taints: Kubernetes taints for the nodes. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the group, and for its instances, volumes and interfaces. Defaults to none. A change rolls the nodes.
+        :param pulumi.Input[Sequence[pulumi.Input[Union['TaintArgs', 'TaintArgsDict', 'outputs.Taint']]]] taints: Kubernetes taints for the nodes. Defaults to none. They change in place.
         :param pulumi.Input[Union['UpdateConfigArgs', 'UpdateConfigArgsDict', 'outputs.UpdateConfig']] update_config: How many nodes a roll takes at once. Defaults to one. It changes in place.
         :param pulumi.Input[_builtins.str] version: A Kubernetes version to hold the nodes at while the cluster moves one minor ahead. Defaults to the cluster's, which a new group always starts at. Raising it rolls the nodes.
         """

@@ -26,8 +26,8 @@ class OidcProviderArgs:
         The set of arguments for constructing a OidcProvider resource.
 
         :param pulumi.Input[_builtins.str] issuer: The cluster's oidcIssuer output. A change replaces the resource.
-        :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the provider if the account already has it. Defaults to false.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the provider. They change in place.
+        :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the provider if the account already has it. Defaults to false. A change replaces nothing.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the provider. Defaults to none. They change in place.
         """
         pulumi.set(__self__, "issuer", issuer)
         if adopt is not None:
@@ -51,7 +51,7 @@ class OidcProviderArgs:
     @pulumi.getter
     def adopt(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Set it to true to take over the provider if the account already has it. Defaults to false.
+        Set it to true to take over the provider if the account already has it. Defaults to false. A change replaces nothing.
         """
         return pulumi.get(self, "adopt")
 
@@ -63,7 +63,7 @@ class OidcProviderArgs:
     @pulumi.getter
     def tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Tags for the provider. They change in place.
+        Tags for the provider. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
 
@@ -87,9 +87,9 @@ class OidcProvider(pulumi.CustomResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
-        :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the provider if the account already has it. Defaults to false.
+        :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the provider if the account already has it. Defaults to false. A change replaces nothing.
         :param pulumi.Input[_builtins.str] issuer: The cluster's oidcIssuer output. A change replaces the resource.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the provider. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the provider. Defaults to none. They change in place.
         """
         ...
     @overload
@@ -189,7 +189,7 @@ class OidcProvider(pulumi.CustomResource):
     @pulumi.getter
     def adopt(self) -> pulumi.Output[Optional[_builtins.bool]]:
         """
-        Set it to true to take over the provider if the account already has it. Defaults to false.
+        Set it to true to take over the provider if the account already has it. Defaults to false. A change replaces nothing.
         """
         return pulumi.get(self, "adopt")
 
@@ -245,7 +245,7 @@ class OidcProvider(pulumi.CustomResource):
     @pulumi.getter
     def tags(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
         """
-        Tags for the provider. They change in place.
+        Tags for the provider. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
 

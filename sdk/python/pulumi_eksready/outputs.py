@@ -86,7 +86,7 @@ class AccessPolicy(dict):
         An EKS access policy, and where it applies.
 
         :param 'AccessScope' access_scope: Where the policy applies. It changes in place.
-        :param _builtins.str policy_arn: The policy's ARN, such as arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy.
+        :param _builtins.str policy_arn: The policy's ARN, such as arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy. It changes in place.
         """
         pulumi.set(__self__, "access_scope", access_scope)
         pulumi.set(__self__, "policy_arn", policy_arn)
@@ -103,7 +103,7 @@ class AccessPolicy(dict):
     @pulumi.getter(name="policyArn")
     def policy_arn(self) -> _builtins.str:
         """
-        The policy's ARN, such as arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy.
+        The policy's ARN, such as arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy. It changes in place.
         """
         return pulumi.get(self, "policy_arn")
 
@@ -119,8 +119,8 @@ class AccessScope(dict):
         """
         Where an access policy applies.
 
-        :param 'AccessScopeType' type: Whether the policy applies to the whole cluster or to some namespaces.
-        :param Sequence[_builtins.str] namespaces: The namespaces, for the type namespace. A name may end in *.
+        :param 'AccessScopeType' type: Whether the policy applies to the whole cluster or to some namespaces. It changes in place.
+        :param Sequence[_builtins.str] namespaces: The namespaces, for the type namespace. A name may end in *. Defaults to none. They change in place.
         """
         pulumi.set(__self__, "type", type)
         if namespaces is not None:
@@ -130,7 +130,7 @@ class AccessScope(dict):
     @pulumi.getter
     def type(self) -> 'AccessScopeType':
         """
-        Whether the policy applies to the whole cluster or to some namespaces.
+        Whether the policy applies to the whole cluster or to some namespaces. It changes in place.
         """
         return pulumi.get(self, "type")
 
@@ -138,7 +138,7 @@ class AccessScope(dict):
     @pulumi.getter
     def namespaces(self) -> Optional[Sequence[_builtins.str]]:
         """
-        The namespaces, for the type namespace. A name may end in *.
+        The namespaces, for the type namespace. A name may end in *. Defaults to none. They change in place.
         """
         return pulumi.get(self, "namespaces")
 
@@ -172,9 +172,9 @@ class AddonIdentity(dict):
         """
         How an add-on's pods get AWS permissions. A change restarts them.
 
-        :param _builtins.str namespace: The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another.
-        :param Mapping[str, 'AddonServiceAccount'] service_accounts: Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows.
-        :param 'AddonIdentityType' type: How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. It must be a plain value, not an output.
+        :param _builtins.str namespace: The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another. A change moves the role's trust.
+        :param Mapping[str, 'AddonServiceAccount'] service_accounts: Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows. Policies change in place.
+        :param 'AddonIdentityType' type: How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. A change restarts the add-on's pods. It must be a plain value, not an output.
         """
         if namespace is not None:
             pulumi.set(__self__, "namespace", namespace)
@@ -187,7 +187,7 @@ class AddonIdentity(dict):
     @pulumi.getter
     def namespace(self) -> Optional[_builtins.str]:
         """
-        The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another.
+        The add-on's namespace, which an irsa role trusts. Defaults to kube-system, unless the add-on is known to use another. A change moves the role's trust.
         """
         return pulumi.get(self, "namespace")
 
@@ -195,7 +195,7 @@ class AddonIdentity(dict):
     @pulumi.getter(name="serviceAccounts")
     def service_accounts(self) -> Optional[Mapping[str, 'outputs.AddonServiceAccount']]:
         """
-        Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows.
+        Permissions by service account; with irsa there is one, whose name may hold *. Defaults to AWS's recommendation, for the add-ons that the provider knows. Policies change in place.
         """
         return pulumi.get(self, "service_accounts")
 
@@ -203,7 +203,7 @@ class AddonIdentity(dict):
     @pulumi.getter
     def type(self) -> Optional['AddonIdentityType']:
         """
-        How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. It must be a plain value, not an output.
+        How the pods get their credentials. Defaults to podIdentity, or to irsa if there is only Fargate. A change restarts the add-on's pods. It must be a plain value, not an output.
         """
         return pulumi.get(self, "type")
 
@@ -241,9 +241,9 @@ class AddonServiceAccount(dict):
         """
         The permissions of an add-on's service account.
 
-        :param Mapping[str, _builtins.str] inline_policies: Policy documents in JSON, by name. They change in place.
-        :param Sequence[_builtins.str] policy_arns: Managed policies to attach. They change in place.
-        :param _builtins.str role_arn: A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones.
+        :param Mapping[str, _builtins.str] inline_policies: Policy documents in JSON, by name. Defaults to none. They change in place.
+        :param Sequence[_builtins.str] policy_arns: Managed policies to attach. Defaults to none. They change in place.
+        :param _builtins.str role_arn: A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones. A change restarts the add-on's pods.
         """
         if inline_policies is not None:
             pulumi.set(__self__, "inline_policies", inline_policies)
@@ -256,7 +256,7 @@ class AddonServiceAccount(dict):
     @pulumi.getter(name="inlinePolicies")
     def inline_policies(self) -> Optional[Mapping[str, _builtins.str]]:
         """
-        Policy documents in JSON, by name. They change in place.
+        Policy documents in JSON, by name. Defaults to none. They change in place.
         """
         return pulumi.get(self, "inline_policies")
 
@@ -264,7 +264,7 @@ class AddonServiceAccount(dict):
     @pulumi.getter(name="policyArns")
     def policy_arns(self) -> Optional[Sequence[_builtins.str]]:
         """
-        Managed policies to attach. They change in place.
+        Managed policies to attach. Defaults to none. They change in place.
         """
         return pulumi.get(self, "policy_arns")
 
@@ -272,7 +272,7 @@ class AddonServiceAccount(dict):
     @pulumi.getter(name="roleArn")
     def role_arn(self) -> Optional[_builtins.str]:
         """
-        A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones.
+        A role of your own. Defaults to one made with these policies or, if there are none, AWS's recommended ones. A change restarts the add-on's pods.
         """
         return pulumi.get(self, "role_arn")
 
@@ -362,9 +362,9 @@ class AssumeRole(dict):
         """
         A role for the provider to assume.
 
-        :param _builtins.str role_arn: The role's ARN.
-        :param _builtins.str external_id: The external id that the role's trust policy asks for. Defaults to none.
-        :param _builtins.str session_name: The session's name. Defaults to `eksready`.
+        :param _builtins.str role_arn: The role's ARN. A change replaces nothing.
+        :param _builtins.str external_id: The external id that the role's trust policy asks for. Defaults to none. A change replaces nothing.
+        :param _builtins.str session_name: The session's name. A change replaces nothing. Defaults to `eksready`.
         """
         pulumi.set(__self__, "role_arn", role_arn)
         if external_id is not None:
@@ -376,7 +376,7 @@ class AssumeRole(dict):
     @pulumi.getter(name="roleArn")
     def role_arn(self) -> _builtins.str:
         """
-        The role's ARN.
+        The role's ARN. A change replaces nothing.
         """
         return pulumi.get(self, "role_arn")
 
@@ -384,7 +384,7 @@ class AssumeRole(dict):
     @pulumi.getter(name="externalId")
     def external_id(self) -> Optional[_builtins.str]:
         """
-        The external id that the role's trust policy asks for. Defaults to none.
+        The external id that the role's trust policy asks for. Defaults to none. A change replaces nothing.
         """
         return pulumi.get(self, "external_id")
 
@@ -392,7 +392,7 @@ class AssumeRole(dict):
     @pulumi.getter(name="sessionName")
     def session_name(self) -> Optional[_builtins.str]:
         """
-        The session's name. Defaults to `eksready`.
+        The session's name. A change replaces nothing. Defaults to `eksready`.
         """
         return pulumi.get(self, "session_name")
 
@@ -428,7 +428,7 @@ class AutoMode(dict):
         """
         EKS Auto Mode, in which AWS runs the nodes, load balancers and block storage.
 
-        :param _builtins.bool enabled: Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It must be a plain value, not an output.
+        :param _builtins.bool enabled: Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It changes in place. It must be a plain value, not an output.
         :param Sequence[_builtins.str] node_pools: The built-in node pools. Give an empty list to bring only your own. They change in place. Defaults to `["general-purpose", "system"]`.
         :param _builtins.str node_role_arn: The role of Auto Mode's nodes. A Cluster makes one by default. EKS does not let it change.
         """
@@ -442,7 +442,7 @@ class AutoMode(dict):
     @pulumi.getter
     def enabled(self) -> _builtins.bool:
         """
-        Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It must be a plain value, not an output.
+        Whether Auto Mode is on. Switching it off deletes its instances and load balancers. It changes in place. It must be a plain value, not an output.
         """
         return pulumi.get(self, "enabled")
 
@@ -502,7 +502,7 @@ class ClusterAccessEntry(dict):
         :param _builtins.str principal_arn: The IAM user or role. A role of this account may be given without its path, as SSO roles often are. A change replaces the resource.
         :param Mapping[str, 'AccessPolicy'] access_policies: EKS access policies, by keys of your choice. Defaults to none. They change in place.
         :param Sequence[_builtins.str] kubernetes_groups: Kubernetes groups for the principal. Defaults to none. They change in place.
-        :param Mapping[str, _builtins.str] tags: Tags for the entry. They change in place.
+        :param Mapping[str, _builtins.str] tags: Tags for the entry. Defaults to none. They change in place.
         :param 'AccessEntryType' type: What kind of principal it is. Defaults to `STANDARD`. A change replaces the resource.
         :param _builtins.str username: The principal's name in Kubernetes. Defaults to one that EKS derives. It changes in place.
         """
@@ -546,7 +546,7 @@ class ClusterAccessEntry(dict):
     @pulumi.getter
     def tags(self) -> Optional[Mapping[str, _builtins.str]]:
         """
-        Tags for the entry. They change in place.
+        Tags for the entry. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
 
@@ -605,10 +605,10 @@ class ClusterAddon(dict):
 
         :param _builtins.str addon_version: The add-on's version, such as v1.19.0-eksbuild.1. Defaults to AWS's default, and then moves only with the Kubernetes version. A change restarts the add-on's pods.
         :param Mapping[str, Any] configuration_values: The add-on's settings, as an object that fits AWS's schema for it. Defaults to none. A change restarts the add-on's pods; nodes keep the CNI settings that they started with.
-        :param _builtins.bool enabled: Set it to false to leave out a default add-on. Defaults to `true`. It must be a plain value, not an output.
-        :param 'AddonIdentity' identity: How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch.
-        :param 'OnRemove' on_remove: What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
-        :param 'Phase' phase: When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. It must be a plain value, not an output.
+        :param _builtins.bool enabled: Set it to false to leave out a default add-on. A change adds or removes the add-on. Defaults to `true`. It must be a plain value, not an output.
+        :param 'AddonIdentity' identity: How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch. A change restarts the add-on's pods.
+        :param 'OnRemove' on_remove: What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others. A change replaces nothing.
+        :param 'Phase' phase: When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. A change replaces nothing. It must be a plain value, not an output.
         """
         if addon_version is not None:
             pulumi.set(__self__, "addon_version", addon_version)
@@ -643,7 +643,7 @@ class ClusterAddon(dict):
     @pulumi.getter
     def enabled(self) -> Optional[_builtins.bool]:
         """
-        Set it to false to leave out a default add-on. Defaults to `true`. It must be a plain value, not an output.
+        Set it to false to leave out a default add-on. A change adds or removes the add-on. Defaults to `true`. It must be a plain value, not an output.
         """
         return pulumi.get(self, "enabled")
 
@@ -651,7 +651,7 @@ class ClusterAddon(dict):
     @pulumi.getter
     def identity(self) -> Optional['outputs.AddonIdentity']:
         """
-        How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch.
+        How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch. A change restarts the add-on's pods.
         """
         return pulumi.get(self, "identity")
 
@@ -659,7 +659,7 @@ class ClusterAddon(dict):
     @pulumi.getter(name="onRemove")
     def on_remove(self) -> Optional['OnRemove']:
         """
-        What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others.
+        What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others. A change replaces nothing.
         """
         return pulumi.get(self, "on_remove")
 
@@ -667,7 +667,7 @@ class ClusterAddon(dict):
     @pulumi.getter
     def phase(self) -> Optional['Phase']:
         """
-        When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. It must be a plain value, not an output.
+        When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. A change replaces nothing. It must be a plain value, not an output.
         """
         return pulumi.get(self, "phase")
 
@@ -699,7 +699,7 @@ class ClusterAdoption(dict):
         """
         A cluster to take over. A destroy then deletes it.
 
-        :param _builtins.str cluster_arn: The cluster's ARN.
+        :param _builtins.str cluster_arn: The cluster's ARN. A change is refused in preview.
         """
         pulumi.set(__self__, "cluster_arn", cluster_arn)
 
@@ -707,7 +707,7 @@ class ClusterAdoption(dict):
     @pulumi.getter(name="clusterArn")
     def cluster_arn(self) -> _builtins.str:
         """
-        The cluster's ARN.
+        The cluster's ARN. A change is refused in preview.
         """
         return pulumi.get(self, "cluster_arn")
 
@@ -749,7 +749,7 @@ class ClusterFargateProfile(dict):
         :param _builtins.str pod_execution_role_arn: A pod execution role of your own. Defaults to one that the cluster's profiles share. A change replaces the resource.
         :param 'RolePolicies' role: More permissions, such as for logging, which give the profile a role to itself. Defaults to none. Adding or removing this replaces the profile.
         :param Sequence[_builtins.str] subnet_ids: Private subnets for the pods. Defaults to the cluster's private subnets at creation. A change replaces the resource.
-        :param Mapping[str, _builtins.str] tags: Tags for the profile. They change in place.
+        :param Mapping[str, _builtins.str] tags: Tags for the profile. Defaults to none. They change in place.
         """
         pulumi.set(__self__, "selectors", selectors)
         if pod_execution_role_arn is not None:
@@ -797,7 +797,7 @@ class ClusterFargateProfile(dict):
     @pulumi.getter
     def tags(self) -> Optional[Mapping[str, _builtins.str]]:
         """
-        Tags for the profile. They change in place.
+        Tags for the profile. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
 
@@ -840,7 +840,7 @@ class ClusterKarpenter(dict):
         """
         What Karpenter needs in AWS: two roles, an access entry, an interruption queue and a discovery tag. You install its chart.
 
-        :param _builtins.bool enabled: Whether to make it. Remove Karpenter's nodes before switching it off. It must be a plain value, not an output.
+        :param _builtins.bool enabled: Whether to make it. Remove Karpenter's nodes before switching it off. A change rolls no node. It must be a plain value, not an output.
         :param 'WorkloadIdentityType' identity_type: How the controller gets its credentials. Defaults to podIdentity, or to irsa if there is only Fargate. A change replaces its role: restart it afterwards. It must be a plain value, not an output.
         :param _builtins.str namespace: The controller's namespace. Defaults to `kube-system`.
         :param 'RolePolicies' node_role: More permissions for the nodes' role. Defaults to none. They change in place.
@@ -863,7 +863,7 @@ class ClusterKarpenter(dict):
     @pulumi.getter
     def enabled(self) -> _builtins.bool:
         """
-        Whether to make it. Remove Karpenter's nodes before switching it off. It must be a plain value, not an output.
+        Whether to make it. Remove Karpenter's nodes before switching it off. A change rolls no node. It must be a plain value, not an output.
         """
         return pulumi.get(self, "enabled")
 
@@ -996,11 +996,11 @@ class ClusterManifest(dict):
         """
         Kubernetes objects of a Cluster, applied server-side.
 
-        :param Sequence[_builtins.str] after_addons: Add-ons that must be there first, such as for their CRDs. Defaults to none. It must be a plain value, not an output.
-        :param Sequence[Mapping[str, Any]] objects: The objects. One that is dropped is deleted. Give either this or yaml.
-        :param 'OnRemove' on_remove: What becomes of the objects when the whole manifest is removed. Defaults to `delete`.
-        :param 'Phase' phase: When the objects are applied. Defaults to `afterCompute`. It must be a plain value, not an output.
-        :param _builtins.str yaml: The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret.
+        :param Sequence[_builtins.str] after_addons: Add-ons that must be there first, such as for their CRDs. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
+        :param Sequence[Mapping[str, Any]] objects: The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
+        :param 'OnRemove' on_remove: What becomes of the objects when the whole manifest is removed. A change replaces nothing. Defaults to `delete`.
+        :param 'Phase' phase: When the objects are applied. A change replaces nothing. Defaults to `afterCompute`. It must be a plain value, not an output.
+        :param _builtins.str yaml: The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
         """
         if after_addons is not None:
             pulumi.set(__self__, "after_addons", after_addons)
@@ -1017,7 +1017,7 @@ class ClusterManifest(dict):
     @pulumi.getter(name="afterAddons")
     def after_addons(self) -> Optional[Sequence[_builtins.str]]:
         """
-        Add-ons that must be there first, such as for their CRDs. Defaults to none. It must be a plain value, not an output.
+        Add-ons that must be there first, such as for their CRDs. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
         """
         return pulumi.get(self, "after_addons")
 
@@ -1025,7 +1025,7 @@ class ClusterManifest(dict):
     @pulumi.getter
     def objects(self) -> Optional[Sequence[Mapping[str, Any]]]:
         """
-        The objects. One that is dropped is deleted. Give either this or yaml.
+        The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
         """
         return pulumi.get(self, "objects")
 
@@ -1033,7 +1033,7 @@ class ClusterManifest(dict):
     @pulumi.getter(name="onRemove")
     def on_remove(self) -> Optional['OnRemove']:
         """
-        What becomes of the objects when the whole manifest is removed. Defaults to `delete`.
+        What becomes of the objects when the whole manifest is removed. A change replaces nothing. Defaults to `delete`.
         """
         return pulumi.get(self, "on_remove")
 
@@ -1041,7 +1041,7 @@ class ClusterManifest(dict):
     @pulumi.getter
     def phase(self) -> Optional['Phase']:
         """
-        When the objects are applied. Defaults to `afterCompute`. It must be a plain value, not an output.
+        When the objects are applied. A change replaces nothing. Defaults to `afterCompute`. It must be a plain value, not an output.
         """
         return pulumi.get(self, "phase")
 
@@ -1049,7 +1049,7 @@ class ClusterManifest(dict):
     @pulumi.getter
     def yaml(self) -> Optional[_builtins.str]:
         """
-        The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret.
+        The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
         """
         return pulumi.get(self, "yaml")
 
@@ -1157,11 +1157,11 @@ class ClusterNodeGroup(dict):
         :param _builtins.bool efa: Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
         :param Sequence['ExtraVolume'] extra_volumes: More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
         :param _builtins.bool force_update_version: Set it to true to let a roll break disruption budgets. Defaults to false.
-        :param _builtins.bool gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
+        :param _builtins.bool gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
         :param _builtins.int imds_hop_limit: How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
         :param 'InstanceStore' instance_store: What to make of the instances' local disks. By default they are left unused. A change rolls the nodes.
         :param Sequence[_builtins.str] instance_types: EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
-        :param Mapping[str, _builtins.str] labels: Kubernetes labels for the nodes. They change in place.
+        :param Mapping[str, _builtins.str] labels: Kubernetes labels for the nodes. Defaults to none. They change in place.
         :param 'LaunchTemplateReference' launch_template: A launch template of your own, in place of the settings that make one. Defaults to none. Another template replaces the group; another version rolls it.
         :param _builtins.int max_pods: The most pods on a node. Defaults to what EKS derives from the instance type and the CNI. A change rolls the nodes.
         :param 'NodeRepairConfig' node_repair_config: Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
@@ -1169,13 +1169,13 @@ class ClusterNodeGroup(dict):
         :param Sequence['UserDataPart'] nodeadm_extra_options: More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
         :param 'OperatingSystem' operating_system: The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
         :param _builtins.str release_version: The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
-        :param 'RolePolicies' role: More permissions for the role that is made for the group. They change in place.
+        :param 'RolePolicies' role: More permissions for the role that is made for the group. Defaults to none. They change in place.
         :param 'Volume' root_volume: The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
-        :param 'ScalingConfig' scaling_config: The group's size. It changes in place.
+        :param 'ScalingConfig' scaling_config: The group's size. It changes in place. Defaults to one node, and at most two.
         :param Sequence[_builtins.str] security_group_ids: Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
         :param Sequence[_builtins.str] subnet_ids: Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private. A change replaces the resource.
-        :param Mapping[str, _builtins.str] tags: Tags for the group, and for its instances, volumes and interfaces. A change rolls the nodes.
-        :param Sequence['Taint'] taints: Kubernetes taints for the nodes. They change in place.
+        :param Mapping[str, _builtins.str] tags: Tags for the group, and for its instances, volumes and interfaces. Defaults to none. A change rolls the nodes.
+        :param Sequence['Taint'] taints: Kubernetes taints for the nodes. Defaults to none. They change in place.
         :param 'UpdateConfig' update_config: How many nodes a roll takes at once. Defaults to one. It changes in place.
         :param _builtins.str version: A Kubernetes version to hold the nodes at while the cluster moves one minor ahead. Defaults to the cluster's, which a new group always starts at. Raising it rolls the nodes.
         """
@@ -1296,7 +1296,7 @@ class ClusterNodeGroup(dict):
     @pulumi.getter(name="gatesReadiness")
     def gates_readiness(self) -> Optional[_builtins.bool]:
         """
-        Set it to false to have a sick group give a warning, and not fail the run. Defaults to `true`.
+        Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
         """
         return pulumi.get(self, "gates_readiness")
 
@@ -1328,7 +1328,7 @@ class ClusterNodeGroup(dict):
     @pulumi.getter
     def labels(self) -> Optional[Mapping[str, _builtins.str]]:
         """
-        Kubernetes labels for the nodes. They change in place.
+        Kubernetes labels for the nodes. Defaults to none. They change in place.
         """
         return pulumi.get(self, "labels")
 
@@ -1392,7 +1392,7 @@ class ClusterNodeGroup(dict):
     @pulumi.getter
     def role(self) -> Optional['outputs.RolePolicies']:
         """
-        More permissions for the role that is made for the group. They change in place.
+        More permissions for the role that is made for the group. Defaults to none. They change in place.
         """
         return pulumi.get(self, "role")
 
@@ -1408,7 +1408,7 @@ class ClusterNodeGroup(dict):
     @pulumi.getter(name="scalingConfig")
     def scaling_config(self) -> Optional['outputs.ScalingConfig']:
         """
-        The group's size. It changes in place.
+        The group's size. It changes in place. Defaults to one node, and at most two.
         """
         return pulumi.get(self, "scaling_config")
 
@@ -1432,7 +1432,7 @@ class ClusterNodeGroup(dict):
     @pulumi.getter
     def tags(self) -> Optional[Mapping[str, _builtins.str]]:
         """
-        Tags for the group, and for its instances, volumes and interfaces. A change rolls the nodes.
+        Tags for the group, and for its instances, volumes and interfaces. Defaults to none. A change rolls the nodes.
         """
         return pulumi.get(self, "tags")
 
@@ -1440,7 +1440,7 @@ class ClusterNodeGroup(dict):
     @pulumi.getter
     def taints(self) -> Optional[Sequence['outputs.Taint']]:
         """
-        Kubernetes taints for the nodes. They change in place.
+        Kubernetes taints for the nodes. Defaults to none. They change in place.
         """
         return pulumi.get(self, "taints")
 
@@ -1490,9 +1490,9 @@ class ClusterReadiness(dict):
         """
         How the barriers decide that a cluster works.
 
-        :param 'Evidence' evidence: Where proof of readiness comes from. Defaults to `auto`.
-        :param 'OnUpdate' on_update: What a barrier that was met before does when a later check fails. Defaults to `fail`.
-        :param 'ReadinessTimeouts' timeouts: How long to wait for each stage.
+        :param 'Evidence' evidence: Where proof of readiness comes from. A change makes the barrier check again. Defaults to `auto`.
+        :param 'OnUpdate' on_update: What a barrier that was met before does when a later check fails. A change makes the barrier check again. Defaults to `fail`.
+        :param 'ReadinessTimeouts' timeouts: How long to wait for each stage. Each setting has a default. A change replaces nothing.
         """
         if evidence is not None:
             pulumi.set(__self__, "evidence", evidence)
@@ -1505,7 +1505,7 @@ class ClusterReadiness(dict):
     @pulumi.getter
     def evidence(self) -> Optional['Evidence']:
         """
-        Where proof of readiness comes from. Defaults to `auto`.
+        Where proof of readiness comes from. A change makes the barrier check again. Defaults to `auto`.
         """
         return pulumi.get(self, "evidence")
 
@@ -1513,7 +1513,7 @@ class ClusterReadiness(dict):
     @pulumi.getter(name="onUpdate")
     def on_update(self) -> Optional['OnUpdate']:
         """
-        What a barrier that was met before does when a later check fails. Defaults to `fail`.
+        What a barrier that was met before does when a later check fails. A change makes the barrier check again. Defaults to `fail`.
         """
         return pulumi.get(self, "on_update")
 
@@ -1521,7 +1521,7 @@ class ClusterReadiness(dict):
     @pulumi.getter
     def timeouts(self) -> Optional['outputs.ReadinessTimeouts']:
         """
-        How long to wait for each stage.
+        How long to wait for each stage. Each setting has a default. A change replaces nothing.
         """
         return pulumi.get(self, "timeouts")
 
@@ -1573,15 +1573,15 @@ class ClusterSecurityGroupRule(dict):
         A rule of a security group. It changes in place.
 
         :param 'RuleTarget' applies_to: What the rule is for. The first rule for nodes, and the removal of the last, rolls them. Defaults to `controlPlane`. It must be a plain value, not an output.
-        :param Sequence[_builtins.str] cidr_blocks: The IPv4 and IPv6 ranges at the other end. Defaults to none.
-        :param _builtins.str description: A description. Defaults to none.
-        :param 'RuleDirection' direction: Which way the traffic goes. Defaults to `ingress`.
-        :param _builtins.int from_port: The first port, or the ICMP type. Defaults to all.
-        :param Sequence[_builtins.str] prefix_list_ids: The prefix lists at the other end. Defaults to none.
-        :param _builtins.str protocol: tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
-        :param Sequence[_builtins.str] security_group_ids: The groups at the other end. Defaults to none.
-        :param _builtins.bool self: Whether this group itself is at the other end. Defaults to false.
-        :param _builtins.int to_port: The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+        :param Sequence[_builtins.str] cidr_blocks: The IPv4 and IPv6 ranges at the other end. Defaults to none. It changes in place.
+        :param _builtins.str description: A description. Defaults to none. It changes in place.
+        :param 'RuleDirection' direction: Which way the traffic goes. It changes in place. Defaults to `ingress`.
+        :param _builtins.int from_port: The first port, or the ICMP type. Defaults to all. It changes in place.
+        :param Sequence[_builtins.str] prefix_list_ids: The prefix lists at the other end. Defaults to none. It changes in place.
+        :param _builtins.str protocol: tcp, udp, icmp, icmpv6, a protocol's number, or all. It changes in place. Defaults to `tcp`.
+        :param Sequence[_builtins.str] security_group_ids: The groups at the other end. Defaults to none. It changes in place.
+        :param _builtins.bool self: Whether this group itself is at the other end. Defaults to false. It changes in place.
+        :param _builtins.int to_port: The last port, or the ICMP code. Defaults to fromPort, or to all codes. It changes in place.
         """
         if applies_to is not None:
             pulumi.set(__self__, "applies_to", applies_to)
@@ -1616,7 +1616,7 @@ class ClusterSecurityGroupRule(dict):
     @pulumi.getter(name="cidrBlocks")
     def cidr_blocks(self) -> Optional[Sequence[_builtins.str]]:
         """
-        The IPv4 and IPv6 ranges at the other end. Defaults to none.
+        The IPv4 and IPv6 ranges at the other end. Defaults to none. It changes in place.
         """
         return pulumi.get(self, "cidr_blocks")
 
@@ -1624,7 +1624,7 @@ class ClusterSecurityGroupRule(dict):
     @pulumi.getter
     def description(self) -> Optional[_builtins.str]:
         """
-        A description. Defaults to none.
+        A description. Defaults to none. It changes in place.
         """
         return pulumi.get(self, "description")
 
@@ -1632,7 +1632,7 @@ class ClusterSecurityGroupRule(dict):
     @pulumi.getter
     def direction(self) -> Optional['RuleDirection']:
         """
-        Which way the traffic goes. Defaults to `ingress`.
+        Which way the traffic goes. It changes in place. Defaults to `ingress`.
         """
         return pulumi.get(self, "direction")
 
@@ -1640,7 +1640,7 @@ class ClusterSecurityGroupRule(dict):
     @pulumi.getter(name="fromPort")
     def from_port(self) -> Optional[_builtins.int]:
         """
-        The first port, or the ICMP type. Defaults to all.
+        The first port, or the ICMP type. Defaults to all. It changes in place.
         """
         return pulumi.get(self, "from_port")
 
@@ -1648,7 +1648,7 @@ class ClusterSecurityGroupRule(dict):
     @pulumi.getter(name="prefixListIds")
     def prefix_list_ids(self) -> Optional[Sequence[_builtins.str]]:
         """
-        The prefix lists at the other end. Defaults to none.
+        The prefix lists at the other end. Defaults to none. It changes in place.
         """
         return pulumi.get(self, "prefix_list_ids")
 
@@ -1656,7 +1656,7 @@ class ClusterSecurityGroupRule(dict):
     @pulumi.getter
     def protocol(self) -> Optional[_builtins.str]:
         """
-        tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+        tcp, udp, icmp, icmpv6, a protocol's number, or all. It changes in place. Defaults to `tcp`.
         """
         return pulumi.get(self, "protocol")
 
@@ -1664,7 +1664,7 @@ class ClusterSecurityGroupRule(dict):
     @pulumi.getter(name="securityGroupIds")
     def security_group_ids(self) -> Optional[Sequence[_builtins.str]]:
         """
-        The groups at the other end. Defaults to none.
+        The groups at the other end. Defaults to none. It changes in place.
         """
         return pulumi.get(self, "security_group_ids")
 
@@ -1672,7 +1672,7 @@ class ClusterSecurityGroupRule(dict):
     @pulumi.getter
     def self(self) -> Optional[_builtins.bool]:
         """
-        Whether this group itself is at the other end. Defaults to false.
+        Whether this group itself is at the other end. Defaults to false. It changes in place.
         """
         return pulumi.get(self, "self")
 
@@ -1680,7 +1680,7 @@ class ClusterSecurityGroupRule(dict):
     @pulumi.getter(name="toPort")
     def to_port(self) -> Optional[_builtins.int]:
         """
-        The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+        The last port, or the ICMP code. Defaults to fromPort, or to all codes. It changes in place.
         """
         return pulumi.get(self, "to_port")
 
@@ -1721,12 +1721,12 @@ class ClusterTeardown(dict):
         """
         What a destroy does with what a cluster's workloads made in AWS. A destroy reads the settings of the last `up`; the variables EKSREADY_TEARDOWN_* override them. A change replaces nothing.
 
-        :param 'TeardownInstances' instances: What becomes of Karpenter's instances. Defaults to `delete`.
-        :param Mapping[str, _builtins.str] keep_tags: Anything with one of these tags is kept. The value * matches any. Defaults to none.
-        :param 'TeardownLoadBalancers' load_balancers: What becomes of the load balancers of Services and Ingresses. Defaults to `delete`.
-        :param 'TeardownLogGroup' log_group: What becomes of the control plane's log group. Defaults to `auto`.
-        :param _builtins.str timeout: How long draining a node group, and the sweep, may each take. Defaults to `15m`.
-        :param 'TeardownVolumes' volumes: What becomes of the EBS volumes of PersistentVolumes. Defaults to `keep`.
+        :param 'TeardownInstances' instances: What becomes of Karpenter's instances. A change replaces nothing. Defaults to `delete`.
+        :param Mapping[str, _builtins.str] keep_tags: Anything with one of these tags is kept. The value * matches any. Defaults to none. A change replaces nothing.
+        :param 'TeardownLoadBalancers' load_balancers: What becomes of the load balancers of Services and Ingresses. A change replaces nothing. Defaults to `delete`.
+        :param 'TeardownLogGroup' log_group: What becomes of the control plane's log group. A change replaces nothing. Defaults to `auto`.
+        :param _builtins.str timeout: How long draining a node group, and the sweep, may each take. A change replaces nothing. Defaults to `15m`.
+        :param 'TeardownVolumes' volumes: What becomes of the EBS volumes of PersistentVolumes. A change replaces nothing. Defaults to `keep`.
         """
         if instances is not None:
             pulumi.set(__self__, "instances", instances)
@@ -1745,7 +1745,7 @@ class ClusterTeardown(dict):
     @pulumi.getter
     def instances(self) -> Optional['TeardownInstances']:
         """
-        What becomes of Karpenter's instances. Defaults to `delete`.
+        What becomes of Karpenter's instances. A change replaces nothing. Defaults to `delete`.
         """
         return pulumi.get(self, "instances")
 
@@ -1753,7 +1753,7 @@ class ClusterTeardown(dict):
     @pulumi.getter(name="keepTags")
     def keep_tags(self) -> Optional[Mapping[str, _builtins.str]]:
         """
-        Anything with one of these tags is kept. The value * matches any. Defaults to none.
+        Anything with one of these tags is kept. The value * matches any. Defaults to none. A change replaces nothing.
         """
         return pulumi.get(self, "keep_tags")
 
@@ -1761,7 +1761,7 @@ class ClusterTeardown(dict):
     @pulumi.getter(name="loadBalancers")
     def load_balancers(self) -> Optional['TeardownLoadBalancers']:
         """
-        What becomes of the load balancers of Services and Ingresses. Defaults to `delete`.
+        What becomes of the load balancers of Services and Ingresses. A change replaces nothing. Defaults to `delete`.
         """
         return pulumi.get(self, "load_balancers")
 
@@ -1769,7 +1769,7 @@ class ClusterTeardown(dict):
     @pulumi.getter(name="logGroup")
     def log_group(self) -> Optional['TeardownLogGroup']:
         """
-        What becomes of the control plane's log group. Defaults to `auto`.
+        What becomes of the control plane's log group. A change replaces nothing. Defaults to `auto`.
         """
         return pulumi.get(self, "log_group")
 
@@ -1777,7 +1777,7 @@ class ClusterTeardown(dict):
     @pulumi.getter
     def timeout(self) -> Optional[_builtins.str]:
         """
-        How long draining a node group, and the sweep, may each take. Defaults to `15m`.
+        How long draining a node group, and the sweep, may each take. A change replaces nothing. Defaults to `15m`.
         """
         return pulumi.get(self, "timeout")
 
@@ -1785,7 +1785,7 @@ class ClusterTeardown(dict):
     @pulumi.getter
     def volumes(self) -> Optional['TeardownVolumes']:
         """
-        What becomes of the EBS volumes of PersistentVolumes. Defaults to `keep`.
+        What becomes of the EBS volumes of PersistentVolumes. A change replaces nothing. Defaults to `keep`.
         """
         return pulumi.get(self, "volumes")
 
@@ -1886,12 +1886,12 @@ class ExtraVolume(dict):
         """
         An encrypted EBS volume that is deleted with its instance.
 
-        :param _builtins.str device_name: The device, such as /dev/xvdc.
-        :param _builtins.int iops: I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
-        :param _builtins.str kms_key_arn: A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
-        :param _builtins.int size: The size in GiB. Defaults to 20.
-        :param _builtins.int throughput: MiB a second, for gp3. Defaults to 125.
-        :param 'VolumeType' type: The volume's type. Defaults to `gp3`.
+        :param _builtins.str device_name: The device, such as /dev/xvdc. A change rolls the nodes.
+        :param _builtins.int iops: I/O operations a second, for gp3, io1 and io2. Defaults to the type's. A change rolls the nodes.
+        :param _builtins.str kms_key_arn: A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS. A change rolls the nodes.
+        :param _builtins.int size: The size in GiB. Defaults to 20. A change rolls the nodes.
+        :param _builtins.int throughput: MiB a second, for gp3. Defaults to 125. A change rolls the nodes.
+        :param 'VolumeType' type: The volume's type. A change rolls the nodes. Defaults to `gp3`.
         """
         pulumi.set(__self__, "device_name", device_name)
         if iops is not None:
@@ -1909,7 +1909,7 @@ class ExtraVolume(dict):
     @pulumi.getter(name="deviceName")
     def device_name(self) -> _builtins.str:
         """
-        The device, such as /dev/xvdc.
+        The device, such as /dev/xvdc. A change rolls the nodes.
         """
         return pulumi.get(self, "device_name")
 
@@ -1917,7 +1917,7 @@ class ExtraVolume(dict):
     @pulumi.getter
     def iops(self) -> Optional[_builtins.int]:
         """
-        I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+        I/O operations a second, for gp3, io1 and io2. Defaults to the type's. A change rolls the nodes.
         """
         return pulumi.get(self, "iops")
 
@@ -1925,7 +1925,7 @@ class ExtraVolume(dict):
     @pulumi.getter(name="kmsKeyArn")
     def kms_key_arn(self) -> Optional[_builtins.str]:
         """
-        A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+        A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS. A change rolls the nodes.
         """
         return pulumi.get(self, "kms_key_arn")
 
@@ -1933,7 +1933,7 @@ class ExtraVolume(dict):
     @pulumi.getter
     def size(self) -> Optional[_builtins.int]:
         """
-        The size in GiB. Defaults to 20.
+        The size in GiB. Defaults to 20. A change rolls the nodes.
         """
         return pulumi.get(self, "size")
 
@@ -1941,7 +1941,7 @@ class ExtraVolume(dict):
     @pulumi.getter
     def throughput(self) -> Optional[_builtins.int]:
         """
-        MiB a second, for gp3. Defaults to 125.
+        MiB a second, for gp3. Defaults to 125. A change rolls the nodes.
         """
         return pulumi.get(self, "throughput")
 
@@ -1949,7 +1949,7 @@ class ExtraVolume(dict):
     @pulumi.getter
     def type(self) -> Optional['VolumeType']:
         """
-        The volume's type. Defaults to `gp3`.
+        The volume's type. A change rolls the nodes. Defaults to `gp3`.
         """
         return pulumi.get(self, "type")
 
@@ -1965,8 +1965,8 @@ class FargateSelector(dict):
         """
         Picks the pods that a Fargate profile runs.
 
-        :param _builtins.str namespace: The pods' namespace. * and ? are wildcards.
-        :param Mapping[str, _builtins.str] labels: Labels that the pods must all have. Defaults to none.
+        :param _builtins.str namespace: The pods' namespace. * and ? are wildcards. A change replaces the profile.
+        :param Mapping[str, _builtins.str] labels: Labels that the pods must all have. Defaults to none. A change replaces the profile.
         """
         pulumi.set(__self__, "namespace", namespace)
         if labels is not None:
@@ -1976,7 +1976,7 @@ class FargateSelector(dict):
     @pulumi.getter
     def namespace(self) -> _builtins.str:
         """
-        The pods' namespace. * and ? are wildcards.
+        The pods' namespace. * and ? are wildcards. A change replaces the profile.
         """
         return pulumi.get(self, "namespace")
 
@@ -1984,7 +1984,7 @@ class FargateSelector(dict):
     @pulumi.getter
     def labels(self) -> Optional[Mapping[str, _builtins.str]]:
         """
-        Labels that the pods must all have. Defaults to none.
+        Labels that the pods must all have. Defaults to none. A change replaces the profile.
         """
         return pulumi.get(self, "labels")
 
@@ -2182,8 +2182,8 @@ class LaunchTemplateReference(dict):
         """
         A version of a launch template of your own.
 
-        :param _builtins.str id: The template's id.
-        :param _builtins.str version: The version's number. Defaults to the template's default version at creation.
+        :param _builtins.str id: The template's id. A change replaces the group.
+        :param _builtins.str version: The version's number. Defaults to the template's default version at creation. A change rolls the nodes.
         """
         pulumi.set(__self__, "id", id)
         if version is not None:
@@ -2193,7 +2193,7 @@ class LaunchTemplateReference(dict):
     @pulumi.getter
     def id(self) -> _builtins.str:
         """
-        The template's id.
+        The template's id. A change replaces the group.
         """
         return pulumi.get(self, "id")
 
@@ -2201,7 +2201,7 @@ class LaunchTemplateReference(dict):
     @pulumi.getter
     def version(self) -> Optional[_builtins.str]:
         """
-        The version's number. Defaults to the template's default version at creation.
+        The version's number. Defaults to the template's default version at creation. A change rolls the nodes.
         """
         return pulumi.get(self, "version")
 
@@ -2273,7 +2273,7 @@ class NodeRepairConfig(dict):
         """
         EKS's repair of unhealthy nodes.
 
-        :param _builtins.bool enabled: Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults.
+        :param _builtins.bool enabled: Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults. It changes in place.
         """
         pulumi.set(__self__, "enabled", enabled)
 
@@ -2281,7 +2281,7 @@ class NodeRepairConfig(dict):
     @pulumi.getter
     def enabled(self) -> _builtins.bool:
         """
-        Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults.
+        Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults. It changes in place.
         """
         return pulumi.get(self, "enabled")
 
@@ -2372,9 +2372,9 @@ class ReadinessTimeouts(dict):
         """
         How long to wait for each stage, such as "90s" or "15m".
 
-        :param _builtins.str addons: How long an add-on may take to be ACTIVE, and CoreDNS to serve. Defaults to 20 minutes for the first and 10 for the second.
-        :param _builtins.str api: How long the API server may take to answer. Defaults to `10m`.
-        :param _builtins.str compute: How long a node group or a Fargate profile may take to be made, and nodes to be Ready. Defaults to an hour for the first and 10 minutes for the second.
+        :param _builtins.str addons: How long an add-on may take to be ACTIVE, and CoreDNS to serve. Defaults to 20 minutes for the first and 10 for the second. A change replaces nothing.
+        :param _builtins.str api: How long the API server may take to answer. A change replaces nothing. Defaults to `10m`.
+        :param _builtins.str compute: How long a node group or a Fargate profile may take to be made, and nodes to be Ready. Defaults to an hour for the first and 10 minutes for the second. A change replaces nothing.
         """
         if addons is not None:
             pulumi.set(__self__, "addons", addons)
@@ -2387,7 +2387,7 @@ class ReadinessTimeouts(dict):
     @pulumi.getter
     def addons(self) -> Optional[_builtins.str]:
         """
-        How long an add-on may take to be ACTIVE, and CoreDNS to serve. Defaults to 20 minutes for the first and 10 for the second.
+        How long an add-on may take to be ACTIVE, and CoreDNS to serve. Defaults to 20 minutes for the first and 10 for the second. A change replaces nothing.
         """
         return pulumi.get(self, "addons")
 
@@ -2395,7 +2395,7 @@ class ReadinessTimeouts(dict):
     @pulumi.getter
     def api(self) -> Optional[_builtins.str]:
         """
-        How long the API server may take to answer. Defaults to `10m`.
+        How long the API server may take to answer. A change replaces nothing. Defaults to `10m`.
         """
         return pulumi.get(self, "api")
 
@@ -2403,7 +2403,7 @@ class ReadinessTimeouts(dict):
     @pulumi.getter
     def compute(self) -> Optional[_builtins.str]:
         """
-        How long a node group or a Fargate profile may take to be made, and nodes to be Ready. Defaults to an hour for the first and 10 minutes for the second.
+        How long a node group or a Fargate profile may take to be made, and nodes to be Ready. Defaults to an hour for the first and 10 minutes for the second. A change replaces nothing.
         """
         return pulumi.get(self, "compute")
 
@@ -2438,8 +2438,8 @@ class RolePolicies(dict):
         """
         Permissions for an IAM role.
 
-        :param Mapping[str, _builtins.str] inline_policies: Policy documents in JSON, by name. They change in place.
-        :param Sequence[_builtins.str] policy_arns: Managed policies to attach. They change in place.
+        :param Mapping[str, _builtins.str] inline_policies: Policy documents in JSON, by name. Defaults to none. They change in place.
+        :param Sequence[_builtins.str] policy_arns: Managed policies to attach. Defaults to none. They change in place.
         """
         if inline_policies is not None:
             pulumi.set(__self__, "inline_policies", inline_policies)
@@ -2450,7 +2450,7 @@ class RolePolicies(dict):
     @pulumi.getter(name="inlinePolicies")
     def inline_policies(self) -> Optional[Mapping[str, _builtins.str]]:
         """
-        Policy documents in JSON, by name. They change in place.
+        Policy documents in JSON, by name. Defaults to none. They change in place.
         """
         return pulumi.get(self, "inline_policies")
 
@@ -2458,7 +2458,7 @@ class RolePolicies(dict):
     @pulumi.getter(name="policyArns")
     def policy_arns(self) -> Optional[Sequence[_builtins.str]]:
         """
-        Managed policies to attach. They change in place.
+        Managed policies to attach. Defaults to none. They change in place.
         """
         return pulumi.get(self, "policy_arns")
 
@@ -2499,10 +2499,10 @@ class ScalingConfig(dict):
         """
         The size of a node group.
 
-        :param _builtins.int desired_size: A size to enforce, for a group with no autoscaler. By default the live size is kept, within the bounds.
+        :param _builtins.int desired_size: A size to enforce, for a group with no autoscaler. By default the live size is kept, within the bounds. It changes in place.
         :param _builtins.int initial_size: How many nodes to start with; after that the size is the autoscaler's. Defaults to minSize. It is read at creation only: a later change does nothing.
-        :param _builtins.int max_size: The most nodes. Defaults to 2, or more if minSize or desiredSize is.
-        :param _builtins.int min_size: The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is.
+        :param _builtins.int max_size: The most nodes. Defaults to 2, or more if minSize or desiredSize is. It changes in place.
+        :param _builtins.int min_size: The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is. It changes in place.
         """
         if desired_size is not None:
             pulumi.set(__self__, "desired_size", desired_size)
@@ -2517,7 +2517,7 @@ class ScalingConfig(dict):
     @pulumi.getter(name="desiredSize")
     def desired_size(self) -> Optional[_builtins.int]:
         """
-        A size to enforce, for a group with no autoscaler. By default the live size is kept, within the bounds.
+        A size to enforce, for a group with no autoscaler. By default the live size is kept, within the bounds. It changes in place.
         """
         return pulumi.get(self, "desired_size")
 
@@ -2533,7 +2533,7 @@ class ScalingConfig(dict):
     @pulumi.getter(name="maxSize")
     def max_size(self) -> Optional[_builtins.int]:
         """
-        The most nodes. Defaults to 2, or more if minSize or desiredSize is.
+        The most nodes. Defaults to 2, or more if minSize or desiredSize is. It changes in place.
         """
         return pulumi.get(self, "max_size")
 
@@ -2541,7 +2541,7 @@ class ScalingConfig(dict):
     @pulumi.getter(name="minSize")
     def min_size(self) -> Optional[_builtins.int]:
         """
-        The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is.
+        The fewest nodes. This many must be Ready for the group to count as ready. Defaults to 1, or less if desiredSize is. It changes in place.
         """
         return pulumi.get(self, "min_size")
 
@@ -2589,15 +2589,15 @@ class SecurityGroupRule(dict):
         """
         A rule of a security group. It changes in place.
 
-        :param Sequence[_builtins.str] cidr_blocks: The IPv4 and IPv6 ranges at the other end. Defaults to none.
-        :param _builtins.str description: A description. Defaults to none.
-        :param 'RuleDirection' direction: Which way the traffic goes. Defaults to `ingress`.
-        :param _builtins.int from_port: The first port, or the ICMP type. Defaults to all.
-        :param Sequence[_builtins.str] prefix_list_ids: The prefix lists at the other end. Defaults to none.
-        :param _builtins.str protocol: tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
-        :param Sequence[_builtins.str] security_group_ids: The groups at the other end. Defaults to none.
-        :param _builtins.bool self: Whether this group itself is at the other end. Defaults to false.
-        :param _builtins.int to_port: The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+        :param Sequence[_builtins.str] cidr_blocks: The IPv4 and IPv6 ranges at the other end. Defaults to none. It changes in place.
+        :param _builtins.str description: A description. Defaults to none. It changes in place.
+        :param 'RuleDirection' direction: Which way the traffic goes. It changes in place. Defaults to `ingress`.
+        :param _builtins.int from_port: The first port, or the ICMP type. Defaults to all. It changes in place.
+        :param Sequence[_builtins.str] prefix_list_ids: The prefix lists at the other end. Defaults to none. It changes in place.
+        :param _builtins.str protocol: tcp, udp, icmp, icmpv6, a protocol's number, or all. It changes in place. Defaults to `tcp`.
+        :param Sequence[_builtins.str] security_group_ids: The groups at the other end. Defaults to none. It changes in place.
+        :param _builtins.bool self: Whether this group itself is at the other end. Defaults to false. It changes in place.
+        :param _builtins.int to_port: The last port, or the ICMP code. Defaults to fromPort, or to all codes. It changes in place.
         """
         if cidr_blocks is not None:
             pulumi.set(__self__, "cidr_blocks", cidr_blocks)
@@ -2622,7 +2622,7 @@ class SecurityGroupRule(dict):
     @pulumi.getter(name="cidrBlocks")
     def cidr_blocks(self) -> Optional[Sequence[_builtins.str]]:
         """
-        The IPv4 and IPv6 ranges at the other end. Defaults to none.
+        The IPv4 and IPv6 ranges at the other end. Defaults to none. It changes in place.
         """
         return pulumi.get(self, "cidr_blocks")
 
@@ -2630,7 +2630,7 @@ class SecurityGroupRule(dict):
     @pulumi.getter
     def description(self) -> Optional[_builtins.str]:
         """
-        A description. Defaults to none.
+        A description. Defaults to none. It changes in place.
         """
         return pulumi.get(self, "description")
 
@@ -2638,7 +2638,7 @@ class SecurityGroupRule(dict):
     @pulumi.getter
     def direction(self) -> Optional['RuleDirection']:
         """
-        Which way the traffic goes. Defaults to `ingress`.
+        Which way the traffic goes. It changes in place. Defaults to `ingress`.
         """
         return pulumi.get(self, "direction")
 
@@ -2646,7 +2646,7 @@ class SecurityGroupRule(dict):
     @pulumi.getter(name="fromPort")
     def from_port(self) -> Optional[_builtins.int]:
         """
-        The first port, or the ICMP type. Defaults to all.
+        The first port, or the ICMP type. Defaults to all. It changes in place.
         """
         return pulumi.get(self, "from_port")
 
@@ -2654,7 +2654,7 @@ class SecurityGroupRule(dict):
     @pulumi.getter(name="prefixListIds")
     def prefix_list_ids(self) -> Optional[Sequence[_builtins.str]]:
         """
-        The prefix lists at the other end. Defaults to none.
+        The prefix lists at the other end. Defaults to none. It changes in place.
         """
         return pulumi.get(self, "prefix_list_ids")
 
@@ -2662,7 +2662,7 @@ class SecurityGroupRule(dict):
     @pulumi.getter
     def protocol(self) -> Optional[_builtins.str]:
         """
-        tcp, udp, icmp, icmpv6, a protocol's number, or all. Defaults to `tcp`.
+        tcp, udp, icmp, icmpv6, a protocol's number, or all. It changes in place. Defaults to `tcp`.
         """
         return pulumi.get(self, "protocol")
 
@@ -2670,7 +2670,7 @@ class SecurityGroupRule(dict):
     @pulumi.getter(name="securityGroupIds")
     def security_group_ids(self) -> Optional[Sequence[_builtins.str]]:
         """
-        The groups at the other end. Defaults to none.
+        The groups at the other end. Defaults to none. It changes in place.
         """
         return pulumi.get(self, "security_group_ids")
 
@@ -2678,7 +2678,7 @@ class SecurityGroupRule(dict):
     @pulumi.getter
     def self(self) -> Optional[_builtins.bool]:
         """
-        Whether this group itself is at the other end. Defaults to false.
+        Whether this group itself is at the other end. Defaults to false. It changes in place.
         """
         return pulumi.get(self, "self")
 
@@ -2686,7 +2686,7 @@ class SecurityGroupRule(dict):
     @pulumi.getter(name="toPort")
     def to_port(self) -> Optional[_builtins.int]:
         """
-        The last port, or the ICMP code. Defaults to fromPort, or to all codes.
+        The last port, or the ICMP code. Defaults to fromPort, or to all codes. It changes in place.
         """
         return pulumi.get(self, "to_port")
 
@@ -2703,9 +2703,9 @@ class Taint(dict):
         """
         A Kubernetes taint on a group's nodes.
 
-        :param 'TaintEffect' effect: What the taint does to pods that do not tolerate it.
-        :param _builtins.str key: The taint's key.
-        :param _builtins.str value: The taint's value. Defaults to none.
+        :param 'TaintEffect' effect: What the taint does to pods that do not tolerate it. It changes in place.
+        :param _builtins.str key: The taint's key. It changes in place.
+        :param _builtins.str value: The taint's value. Defaults to none. It changes in place.
         """
         pulumi.set(__self__, "effect", effect)
         pulumi.set(__self__, "key", key)
@@ -2716,7 +2716,7 @@ class Taint(dict):
     @pulumi.getter
     def effect(self) -> 'TaintEffect':
         """
-        What the taint does to pods that do not tolerate it.
+        What the taint does to pods that do not tolerate it. It changes in place.
         """
         return pulumi.get(self, "effect")
 
@@ -2724,7 +2724,7 @@ class Taint(dict):
     @pulumi.getter
     def key(self) -> _builtins.str:
         """
-        The taint's key.
+        The taint's key. It changes in place.
         """
         return pulumi.get(self, "key")
 
@@ -2732,7 +2732,7 @@ class Taint(dict):
     @pulumi.getter
     def value(self) -> Optional[_builtins.str]:
         """
-        The taint's value. Defaults to none.
+        The taint's value. Defaults to none. It changes in place.
         """
         return pulumi.get(self, "value")
 
@@ -2770,9 +2770,9 @@ class UpdateConfig(dict):
         """
         How a roll replaces a group's nodes.
 
-        :param _builtins.int max_unavailable: How many nodes at once. Defaults to 1, unless a percentage is given.
-        :param _builtins.int max_unavailable_percentage: What share of the nodes at once. Defaults to none.
-        :param 'UpdateStrategy' update_strategy: Whether new nodes start before old ones go. Defaults to `DEFAULT`.
+        :param _builtins.int max_unavailable: How many nodes at once. Defaults to 1, unless a percentage is given. It changes in place.
+        :param _builtins.int max_unavailable_percentage: What share of the nodes at once. Defaults to none. It changes in place.
+        :param 'UpdateStrategy' update_strategy: Whether new nodes start before old ones go. It changes in place. Defaults to `DEFAULT`.
         """
         if max_unavailable is not None:
             pulumi.set(__self__, "max_unavailable", max_unavailable)
@@ -2785,7 +2785,7 @@ class UpdateConfig(dict):
     @pulumi.getter(name="maxUnavailable")
     def max_unavailable(self) -> Optional[_builtins.int]:
         """
-        How many nodes at once. Defaults to 1, unless a percentage is given.
+        How many nodes at once. Defaults to 1, unless a percentage is given. It changes in place.
         """
         return pulumi.get(self, "max_unavailable")
 
@@ -2793,7 +2793,7 @@ class UpdateConfig(dict):
     @pulumi.getter(name="maxUnavailablePercentage")
     def max_unavailable_percentage(self) -> Optional[_builtins.int]:
         """
-        What share of the nodes at once. Defaults to none.
+        What share of the nodes at once. Defaults to none. It changes in place.
         """
         return pulumi.get(self, "max_unavailable_percentage")
 
@@ -2801,7 +2801,7 @@ class UpdateConfig(dict):
     @pulumi.getter(name="updateStrategy")
     def update_strategy(self) -> Optional['UpdateStrategy']:
         """
-        Whether new nodes start before old ones go. Defaults to `DEFAULT`.
+        Whether new nodes start before old ones go. It changes in place. Defaults to `DEFAULT`.
         """
         return pulumi.get(self, "update_strategy")
 
@@ -2833,7 +2833,7 @@ class UpgradePolicy(dict):
         """
         What happens when a version's standard support ends.
 
-        :param 'SupportType' support_type: The kind of support.
+        :param 'SupportType' support_type: The kind of support. It changes in place.
         """
         pulumi.set(__self__, "support_type", support_type)
 
@@ -2841,7 +2841,7 @@ class UpgradePolicy(dict):
     @pulumi.getter(name="supportType")
     def support_type(self) -> 'SupportType':
         """
-        The kind of support.
+        The kind of support. It changes in place.
         """
         return pulumi.get(self, "support_type")
 
@@ -2874,8 +2874,8 @@ class UserDataPart(dict):
         """
         A part of an AL2023 node's user data.
 
-        :param _builtins.str content: The part's text.
-        :param _builtins.str content_type: application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script.
+        :param _builtins.str content: The part's text. A change rolls the nodes.
+        :param _builtins.str content_type: application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script. A change rolls the nodes.
         """
         pulumi.set(__self__, "content", content)
         pulumi.set(__self__, "content_type", content_type)
@@ -2884,7 +2884,7 @@ class UserDataPart(dict):
     @pulumi.getter
     def content(self) -> _builtins.str:
         """
-        The part's text.
+        The part's text. A change rolls the nodes.
         """
         return pulumi.get(self, "content")
 
@@ -2892,7 +2892,7 @@ class UserDataPart(dict):
     @pulumi.getter(name="contentType")
     def content_type(self) -> _builtins.str:
         """
-        application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script.
+        application/node.eks.aws for a NodeConfig, or text/x-shellscript for a script. A change rolls the nodes.
         """
         return pulumi.get(self, "content_type")
 
@@ -2928,11 +2928,11 @@ class Volume(dict):
         """
         An encrypted EBS volume that is deleted with its instance.
 
-        :param _builtins.int iops: I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
-        :param _builtins.str kms_key_arn: A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
-        :param _builtins.int size: The size in GiB. Defaults to 20.
-        :param _builtins.int throughput: MiB a second, for gp3. Defaults to 125.
-        :param 'VolumeType' type: The volume's type. Defaults to `gp3`.
+        :param _builtins.int iops: I/O operations a second, for gp3, io1 and io2. Defaults to the type's. A change rolls the nodes.
+        :param _builtins.str kms_key_arn: A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS. A change rolls the nodes.
+        :param _builtins.int size: The size in GiB. Defaults to 20. A change rolls the nodes.
+        :param _builtins.int throughput: MiB a second, for gp3. Defaults to 125. A change rolls the nodes.
+        :param 'VolumeType' type: The volume's type. A change rolls the nodes. Defaults to `gp3`.
         """
         if iops is not None:
             pulumi.set(__self__, "iops", iops)
@@ -2949,7 +2949,7 @@ class Volume(dict):
     @pulumi.getter
     def iops(self) -> Optional[_builtins.int]:
         """
-        I/O operations a second, for gp3, io1 and io2. Defaults to the type's.
+        I/O operations a second, for gp3, io1 and io2. Defaults to the type's. A change rolls the nodes.
         """
         return pulumi.get(self, "iops")
 
@@ -2957,7 +2957,7 @@ class Volume(dict):
     @pulumi.getter(name="kmsKeyArn")
     def kms_key_arn(self) -> Optional[_builtins.str]:
         """
-        A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS.
+        A key whose policy admits the Auto Scaling service-linked role. Defaults to the account's key for EBS. A change rolls the nodes.
         """
         return pulumi.get(self, "kms_key_arn")
 
@@ -2965,7 +2965,7 @@ class Volume(dict):
     @pulumi.getter
     def size(self) -> Optional[_builtins.int]:
         """
-        The size in GiB. Defaults to 20.
+        The size in GiB. Defaults to 20. A change rolls the nodes.
         """
         return pulumi.get(self, "size")
 
@@ -2973,7 +2973,7 @@ class Volume(dict):
     @pulumi.getter
     def throughput(self) -> Optional[_builtins.int]:
         """
-        MiB a second, for gp3. Defaults to 125.
+        MiB a second, for gp3. Defaults to 125. A change rolls the nodes.
         """
         return pulumi.get(self, "throughput")
 
@@ -2981,7 +2981,7 @@ class Volume(dict):
     @pulumi.getter
     def type(self) -> Optional['VolumeType']:
         """
-        The volume's type. Defaults to `gp3`.
+        The volume's type. A change rolls the nodes. Defaults to `gp3`.
         """
         return pulumi.get(self, "type")
 

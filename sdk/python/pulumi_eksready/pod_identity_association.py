@@ -33,7 +33,7 @@ class PodIdentityAssociationArgs:
         :param pulumi.Input[_builtins.str] role_arn: A role that trusts pods.eks.amazonaws.com. It changes in place.
         :param pulumi.Input[_builtins.str] service_account: The service account's name. It need not exist yet. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the association. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the association. Defaults to none. They change in place.
         """
         pulumi.set(__self__, "cluster_name", cluster_name)
         pulumi.set(__self__, "namespace", namespace)
@@ -108,7 +108,7 @@ class PodIdentityAssociationArgs:
     @pulumi.getter
     def tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Tags for the association. They change in place.
+        Tags for the association. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
 
@@ -140,7 +140,7 @@ class PodIdentityAssociation(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] namespace: The service account's namespace. A change replaces the resource.
         :param pulumi.Input[_builtins.str] role_arn: A role that trusts pods.eks.amazonaws.com. It changes in place.
         :param pulumi.Input[_builtins.str] service_account: The service account's name. It need not exist yet. A change replaces the resource.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the association. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the association. Defaults to none. They change in place.
         """
         ...
     @overload
@@ -325,7 +325,7 @@ class PodIdentityAssociation(pulumi.CustomResource):
     @pulumi.getter
     def tags(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
         """
-        Tags for the association. They change in place.
+        Tags for the association. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
 

@@ -61,40 +61,40 @@ class PreflightArgs:
         """
         The set of arguments for constructing a Preflight resource.
 
-        :param Mapping[str, 'ClusterAccessEntryArgs'] access_entries: Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none.
-        :param Mapping[str, 'ClusterAddonArgs'] addons: EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode.
-        :param 'ClusterAdoptionArgs' adopt: A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
+        :param Mapping[str, 'ClusterAccessEntryArgs'] access_entries: Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none. They change in place.
+        :param Mapping[str, 'ClusterAddonArgs'] addons: EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode. Adding or removing one replaces nothing.
+        :param 'ClusterAdoptionArgs' adopt: A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on. Defaults to none. A change is refused in preview.
         :param pulumi.Input['AuthenticationMode'] authentication_mode: Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
         :param 'AutoModeArgs' auto_mode: EKS Auto Mode. Defaults to off. It changes in place; switch it off before you remove this.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] cluster_security_group_tags: Tags for the security group that EKS makes. Defaults to none. They change in place.
         :param 'CNI' cni: Who provides the pod network. A change to none leaves the VPC CNI's software, and is refused while nodes may need its permissions. Defaults to `vpc-cni`. It must be a plain value, not an output.
-        :param _builtins.bool create_oidc_provider: Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. It must be a plain value, not an output.
+        :param _builtins.bool create_oidc_provider: Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. A change replaces nothing. It must be a plain value, not an output.
         :param _builtins.bool creator_admin: Whether whoever first deploys the cluster gets an administrator's access entry. Defaults to true, unless the cluster is adopted. It changes in place. It must be a plain value, not an output.
         :param pulumi.Input[_builtins.bool] deletion_protection: Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
         :param pulumi.Input[Sequence[pulumi.Input['LogType']]] enabled_cluster_log_types: The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
         :param pulumi.Input[_builtins.str] encryption_config_key_arn: A KMS key of your own for the cluster's data. Defaults to AWS's. It can be added in place, and then never changed.
         :param pulumi.Input[_builtins.bool] endpoint_private_access: Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
         :param pulumi.Input[_builtins.bool] endpoint_public_access: Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
-        :param Mapping[str, 'ClusterFargateProfileArgs'] fargate_profiles: Fargate profiles by key, made one at a time. Defaults to none.
+        :param Mapping[str, 'ClusterFargateProfileArgs'] fargate_profiles: Fargate profiles by key, made one at a time. Defaults to none. Adding or removing one replaces no other.
         :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
-        :param pulumi.Input['IamSettingsArgs'] iam: A permissions boundary and a path for every role that is made. A change of path is refused in preview.
+        :param pulumi.Input['IamSettingsArgs'] iam: A permissions boundary and a path for every role that is made. Defaults to none. A change of path is refused in preview.
         :param pulumi.Input['IPFamily'] ip_family: The address family of pods and Services. Defaults to `ipv4`. It cannot change: an edit is refused in preview.
-        :param 'ClusterKarpenterArgs' karpenter: What Karpenter needs in AWS. Defaults to nothing.
+        :param 'ClusterKarpenterArgs' karpenter: What Karpenter needs in AWS. Defaults to nothing. A change rolls no node.
         :param pulumi.Input[_builtins.str] kubernetes_service_ip_address_range: The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
-        :param pulumi.Input['ClusterLogGroupArgs'] log_group: The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
-        :param Mapping[str, 'ClusterManifestArgs'] manifests: Kubernetes objects by key, applied before or after compute. Defaults to none.
+        :param pulumi.Input['ClusterLogGroupArgs'] log_group: The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
+        :param Mapping[str, 'ClusterManifestArgs'] manifests: Kubernetes objects by key, applied before or after compute. Defaults to none. They change in place.
         :param pulumi.Input[_builtins.str] name: The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
-        :param Mapping[str, 'ClusterNodeGroupArgs'] node_groups: Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
-        :param pulumi.Input[_builtins.bool] node_groups_only: Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false.
+        :param Mapping[str, 'ClusterNodeGroupArgs'] node_groups: Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none. Adding or removing one rolls no other.
+        :param pulumi.Input[_builtins.bool] node_groups_only: Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false. A change replaces nothing.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] pod_subnet_ids: Subnets for pods, one in each zone that has nodes, by the VPC CNI's custom networking. By default pods use their node's. Only new nodes follow a change.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] public_access_cidrs: The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
-        :param pulumi.Input['ClusterReadinessArgs'] readiness: How the barriers decide that the cluster works.
+        :param pulumi.Input['ClusterReadinessArgs'] readiness: How the barriers decide that the cluster works. Each setting has a default. A change replaces nothing.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: More security groups for the control plane. They change in place. Defaults to `[]`.
-        :param Mapping[str, 'ClusterSecurityGroupRuleArgs'] security_group_rules: Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none.
+        :param Mapping[str, 'ClusterSecurityGroupRuleArgs'] security_group_rules: Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none. They change in place.
         :param pulumi.Input[_builtins.str] service_role_arn: A role of your own for the control plane. Defaults to one made for it. A change is refused in preview.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
-        :param pulumi.Input['ClusterTeardownArgs'] teardown: What a destroy does with what the cluster's workloads made in AWS.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the cluster and everything made for it, except instances and volumes. Defaults to none. A change rolls no node.
+        :param pulumi.Input['ClusterTeardownArgs'] teardown: What a destroy does with what the cluster's workloads made in AWS. Each setting has a default. A change replaces nothing.
         :param pulumi.Input['UpgradePolicyArgs'] upgrade_policy: What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
         :param pulumi.Input[_builtins.str] version: The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order.
         """
@@ -175,7 +175,7 @@ class PreflightArgs:
     @pulumi.getter(name="accessEntries")
     def access_entries(self) -> Optional[Mapping[str, 'ClusterAccessEntryArgs']]:
         """
-        Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none.
+        Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none. They change in place.
         """
         return pulumi.get(self, "access_entries")
 
@@ -187,7 +187,7 @@ class PreflightArgs:
     @pulumi.getter
     def addons(self) -> Optional[Mapping[str, 'ClusterAddonArgs']]:
         """
-        EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode.
+        EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode. Adding or removing one replaces nothing.
         """
         return pulumi.get(self, "addons")
 
@@ -199,7 +199,7 @@ class PreflightArgs:
     @pulumi.getter
     def adopt(self) -> Optional['ClusterAdoptionArgs']:
         """
-        A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
+        A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on. Defaults to none. A change is refused in preview.
         """
         return pulumi.get(self, "adopt")
 
@@ -259,7 +259,7 @@ class PreflightArgs:
     @pulumi.getter(name="createOidcProvider")
     def create_oidc_provider(self) -> Optional[_builtins.bool]:
         """
-        Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. It must be a plain value, not an output.
+        Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. A change replaces nothing. It must be a plain value, not an output.
         """
         return pulumi.get(self, "create_oidc_provider")
 
@@ -343,7 +343,7 @@ class PreflightArgs:
     @pulumi.getter(name="fargateProfiles")
     def fargate_profiles(self) -> Optional[Mapping[str, 'ClusterFargateProfileArgs']]:
         """
-        Fargate profiles by key, made one at a time. Defaults to none.
+        Fargate profiles by key, made one at a time. Defaults to none. Adding or removing one replaces no other.
         """
         return pulumi.get(self, "fargate_profiles")
 
@@ -367,7 +367,7 @@ class PreflightArgs:
     @pulumi.getter
     def iam(self) -> pulumi.Input[Optional['IamSettingsArgs']]:
         """
-        A permissions boundary and a path for every role that is made. A change of path is refused in preview.
+        A permissions boundary and a path for every role that is made. Defaults to none. A change of path is refused in preview.
         """
         return pulumi.get(self, "iam")
 
@@ -391,7 +391,7 @@ class PreflightArgs:
     @pulumi.getter
     def karpenter(self) -> Optional['ClusterKarpenterArgs']:
         """
-        What Karpenter needs in AWS. Defaults to nothing.
+        What Karpenter needs in AWS. Defaults to nothing. A change rolls no node.
         """
         return pulumi.get(self, "karpenter")
 
@@ -415,7 +415,7 @@ class PreflightArgs:
     @pulumi.getter(name="logGroup")
     def log_group(self) -> pulumi.Input[Optional['ClusterLogGroupArgs']]:
         """
-        The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
+        The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
         """
         return pulumi.get(self, "log_group")
 
@@ -427,7 +427,7 @@ class PreflightArgs:
     @pulumi.getter
     def manifests(self) -> Optional[Mapping[str, 'ClusterManifestArgs']]:
         """
-        Kubernetes objects by key, applied before or after compute. Defaults to none.
+        Kubernetes objects by key, applied before or after compute. Defaults to none. They change in place.
         """
         return pulumi.get(self, "manifests")
 
@@ -451,7 +451,7 @@ class PreflightArgs:
     @pulumi.getter(name="nodeGroups")
     def node_groups(self) -> Optional[Mapping[str, 'ClusterNodeGroupArgs']]:
         """
-        Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
+        Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none. Adding or removing one rolls no other.
         """
         return pulumi.get(self, "node_groups")
 
@@ -463,7 +463,7 @@ class PreflightArgs:
     @pulumi.getter(name="nodeGroupsOnly")
     def node_groups_only(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false.
+        Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false. A change replaces nothing.
         """
         return pulumi.get(self, "node_groups_only")
 
@@ -499,7 +499,7 @@ class PreflightArgs:
     @pulumi.getter
     def readiness(self) -> pulumi.Input[Optional['ClusterReadinessArgs']]:
         """
-        How the barriers decide that the cluster works.
+        How the barriers decide that the cluster works. Each setting has a default. A change replaces nothing.
         """
         return pulumi.get(self, "readiness")
 
@@ -523,7 +523,7 @@ class PreflightArgs:
     @pulumi.getter(name="securityGroupRules")
     def security_group_rules(self) -> Optional[Mapping[str, 'ClusterSecurityGroupRuleArgs']]:
         """
-        Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none.
+        Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none. They change in place.
         """
         return pulumi.get(self, "security_group_rules")
 
@@ -559,7 +559,7 @@ class PreflightArgs:
     @pulumi.getter
     def tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
+        Tags for the cluster and everything made for it, except instances and volumes. Defaults to none. A change rolls no node.
         """
         return pulumi.get(self, "tags")
 
@@ -571,7 +571,7 @@ class PreflightArgs:
     @pulumi.getter
     def teardown(self) -> pulumi.Input[Optional['ClusterTeardownArgs']]:
         """
-        What a destroy does with what the cluster's workloads made in AWS.
+        What a destroy does with what the cluster's workloads made in AWS. Each setting has a default. A change replaces nothing.
         """
         return pulumi.get(self, "teardown")
 
@@ -652,40 +652,40 @@ class Preflight(pulumi.CustomResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
-        :param Mapping[str, Union['ClusterAccessEntryArgs', 'ClusterAccessEntryArgsDict', 'outputs.ClusterAccessEntry']] access_entries: Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none.
-        :param Mapping[str, Union['ClusterAddonArgs', 'ClusterAddonArgsDict', 'outputs.ClusterAddon']] addons: EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode.
-        :param Union['ClusterAdoptionArgs', 'ClusterAdoptionArgsDict', 'outputs.ClusterAdoption'] adopt: A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
+        :param Mapping[str, Union['ClusterAccessEntryArgs', 'ClusterAccessEntryArgsDict', 'outputs.ClusterAccessEntry']] access_entries: Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none. They change in place.
+        :param Mapping[str, Union['ClusterAddonArgs', 'ClusterAddonArgsDict', 'outputs.ClusterAddon']] addons: EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode. Adding or removing one replaces nothing.
+        :param Union['ClusterAdoptionArgs', 'ClusterAdoptionArgsDict', 'outputs.ClusterAdoption'] adopt: A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on. Defaults to none. A change is refused in preview.
         :param pulumi.Input['AuthenticationMode'] authentication_mode: Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
         :param Union['AutoModeArgs', 'AutoModeArgsDict', 'outputs.AutoMode'] auto_mode: EKS Auto Mode. Defaults to off. It changes in place; switch it off before you remove this.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] cluster_security_group_tags: Tags for the security group that EKS makes. Defaults to none. They change in place.
         :param 'CNI' cni: Who provides the pod network. A change to none leaves the VPC CNI's software, and is refused while nodes may need its permissions. Defaults to `vpc-cni`. It must be a plain value, not an output.
-        :param _builtins.bool create_oidc_provider: Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. It must be a plain value, not an output.
+        :param _builtins.bool create_oidc_provider: Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. A change replaces nothing. It must be a plain value, not an output.
         :param _builtins.bool creator_admin: Whether whoever first deploys the cluster gets an administrator's access entry. Defaults to true, unless the cluster is adopted. It changes in place. It must be a plain value, not an output.
         :param pulumi.Input[_builtins.bool] deletion_protection: Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place. Defaults to `false`.
         :param pulumi.Input[Sequence[pulumi.Input['LogType']]] enabled_cluster_log_types: The control plane's logs to send to CloudWatch. They change in place. Defaults to `[]`.
         :param pulumi.Input[_builtins.str] encryption_config_key_arn: A KMS key of your own for the cluster's data. Defaults to AWS's. It can be added in place, and then never changed.
         :param pulumi.Input[_builtins.bool] endpoint_private_access: Whether the API server can be reached from inside the VPC. It changes in place. Defaults to `true`.
         :param pulumi.Input[_builtins.bool] endpoint_public_access: Whether the API server can be reached from the internet. It changes in place. Defaults to `true`.
-        :param Mapping[str, Union['ClusterFargateProfileArgs', 'ClusterFargateProfileArgsDict', 'outputs.ClusterFargateProfile']] fargate_profiles: Fargate profiles by key, made one at a time. Defaults to none.
+        :param Mapping[str, Union['ClusterFargateProfileArgs', 'ClusterFargateProfileArgsDict', 'outputs.ClusterFargateProfile']] fargate_profiles: Fargate profiles by key, made one at a time. Defaults to none. Adding or removing one replaces no other.
         :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false.
-        :param pulumi.Input[Union['IamSettingsArgs', 'IamSettingsArgsDict', 'outputs.IamSettings']] iam: A permissions boundary and a path for every role that is made. A change of path is refused in preview.
+        :param pulumi.Input[Union['IamSettingsArgs', 'IamSettingsArgsDict', 'outputs.IamSettings']] iam: A permissions boundary and a path for every role that is made. Defaults to none. A change of path is refused in preview.
         :param pulumi.Input['IPFamily'] ip_family: The address family of pods and Services. Defaults to `ipv4`. It cannot change: an edit is refused in preview.
-        :param Union['ClusterKarpenterArgs', 'ClusterKarpenterArgsDict', 'outputs.ClusterKarpenter'] karpenter: What Karpenter needs in AWS. Defaults to nothing.
+        :param Union['ClusterKarpenterArgs', 'ClusterKarpenterArgsDict', 'outputs.ClusterKarpenter'] karpenter: What Karpenter needs in AWS. Defaults to nothing. A change rolls no node.
         :param pulumi.Input[_builtins.str] kubernetes_service_ip_address_range: The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
-        :param pulumi.Input[Union['ClusterLogGroupArgs', 'ClusterLogGroupArgsDict', 'outputs.ClusterLogGroup']] log_group: The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
-        :param Mapping[str, Union['ClusterManifestArgs', 'ClusterManifestArgsDict', 'outputs.ClusterManifest']] manifests: Kubernetes objects by key, applied before or after compute. Defaults to none.
+        :param pulumi.Input[Union['ClusterLogGroupArgs', 'ClusterLogGroupArgsDict', 'outputs.ClusterLogGroup']] log_group: The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
+        :param Mapping[str, Union['ClusterManifestArgs', 'ClusterManifestArgsDict', 'outputs.ClusterManifest']] manifests: Kubernetes objects by key, applied before or after compute. Defaults to none. They change in place.
         :param pulumi.Input[_builtins.str] name: The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
-        :param Mapping[str, Union['ClusterNodeGroupArgs', 'ClusterNodeGroupArgsDict', 'outputs.ClusterNodeGroup']] node_groups: Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
-        :param pulumi.Input[_builtins.bool] node_groups_only: Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false.
+        :param Mapping[str, Union['ClusterNodeGroupArgs', 'ClusterNodeGroupArgsDict', 'outputs.ClusterNodeGroup']] node_groups: Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none. Adding or removing one rolls no other.
+        :param pulumi.Input[_builtins.bool] node_groups_only: Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false. A change replaces nothing.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] pod_subnet_ids: Subnets for pods, one in each zone that has nodes, by the VPC CNI's custom networking. By default pods use their node's. Only new nodes follow a change.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] public_access_cidrs: The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
-        :param pulumi.Input[Union['ClusterReadinessArgs', 'ClusterReadinessArgsDict', 'outputs.ClusterReadiness']] readiness: How the barriers decide that the cluster works.
+        :param pulumi.Input[Union['ClusterReadinessArgs', 'ClusterReadinessArgsDict', 'outputs.ClusterReadiness']] readiness: How the barriers decide that the cluster works. Each setting has a default. A change replaces nothing.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: More security groups for the control plane. They change in place. Defaults to `[]`.
-        :param Mapping[str, Union['ClusterSecurityGroupRuleArgs', 'ClusterSecurityGroupRuleArgsDict', 'outputs.ClusterSecurityGroupRule']] security_group_rules: Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none.
+        :param Mapping[str, Union['ClusterSecurityGroupRuleArgs', 'ClusterSecurityGroupRuleArgsDict', 'outputs.ClusterSecurityGroupRule']] security_group_rules: Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none. They change in place.
         :param pulumi.Input[_builtins.str] service_role_arn: A role of your own for the control plane. Defaults to one made for it. A change is refused in preview.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
-        :param pulumi.Input[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']] teardown: What a destroy does with what the cluster's workloads made in AWS.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the cluster and everything made for it, except instances and volumes. Defaults to none. A change rolls no node.
+        :param pulumi.Input[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']] teardown: What a destroy does with what the cluster's workloads made in AWS. Each setting has a default. A change replaces nothing.
         :param pulumi.Input[Union['UpgradePolicyArgs', 'UpgradePolicyArgsDict', 'outputs.UpgradePolicy']] upgrade_policy: What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
         :param pulumi.Input[_builtins.str] version: The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order.
         """
@@ -876,7 +876,7 @@ class Preflight(pulumi.CustomResource):
     @pulumi.getter(name="accessEntries")
     def access_entries(self) -> pulumi.Output[Optional[Mapping[str, 'outputs.ClusterAccessEntry']]]:
         """
-        Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none.
+        Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none. They change in place.
         """
         return pulumi.get(self, "access_entries")
 
@@ -892,7 +892,7 @@ class Preflight(pulumi.CustomResource):
     @pulumi.getter
     def addons(self) -> pulumi.Output[Optional[Mapping[str, 'outputs.ClusterAddon']]]:
         """
-        EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode.
+        EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode. Adding or removing one replaces nothing.
         """
         return pulumi.get(self, "addons")
 
@@ -900,7 +900,7 @@ class Preflight(pulumi.CustomResource):
     @pulumi.getter
     def adopt(self) -> pulumi.Output[Optional['outputs.ClusterAdoption']]:
         """
-        A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on.
+        A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on. Defaults to none. A change is refused in preview.
         """
         return pulumi.get(self, "adopt")
 
@@ -948,7 +948,7 @@ class Preflight(pulumi.CustomResource):
     @pulumi.getter(name="createOidcProvider")
     def create_oidc_provider(self) -> pulumi.Output[Optional[_builtins.bool]]:
         """
-        Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it.
+        Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. A change replaces nothing.
         """
         return pulumi.get(self, "create_oidc_provider")
 
@@ -1012,7 +1012,7 @@ class Preflight(pulumi.CustomResource):
     @pulumi.getter(name="fargateProfiles")
     def fargate_profiles(self) -> pulumi.Output[Optional[Mapping[str, 'outputs.ClusterFargateProfile']]]:
         """
-        Fargate profiles by key, made one at a time. Defaults to none.
+        Fargate profiles by key, made one at a time. Defaults to none. Adding or removing one replaces no other.
         """
         return pulumi.get(self, "fargate_profiles")
 
@@ -1028,7 +1028,7 @@ class Preflight(pulumi.CustomResource):
     @pulumi.getter
     def iam(self) -> pulumi.Output[Optional['outputs.IamSettings']]:
         """
-        A permissions boundary and a path for every role that is made. A change of path is refused in preview.
+        A permissions boundary and a path for every role that is made. Defaults to none. A change of path is refused in preview.
         """
         return pulumi.get(self, "iam")
 
@@ -1044,7 +1044,7 @@ class Preflight(pulumi.CustomResource):
     @pulumi.getter
     def karpenter(self) -> pulumi.Output[Optional['outputs.ClusterKarpenter']]:
         """
-        What Karpenter needs in AWS. Defaults to nothing.
+        What Karpenter needs in AWS. Defaults to nothing. A change rolls no node.
         """
         return pulumi.get(self, "karpenter")
 
@@ -1060,7 +1060,7 @@ class Preflight(pulumi.CustomResource):
     @pulumi.getter(name="logGroup")
     def log_group(self) -> pulumi.Output[Optional['outputs.ClusterLogGroup']]:
         """
-        The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is.
+        The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
         """
         return pulumi.get(self, "log_group")
 
@@ -1068,7 +1068,7 @@ class Preflight(pulumi.CustomResource):
     @pulumi.getter
     def manifests(self) -> pulumi.Output[Optional[Mapping[str, 'outputs.ClusterManifest']]]:
         """
-        Kubernetes objects by key, applied before or after compute. Defaults to none.
+        Kubernetes objects by key, applied before or after compute. Defaults to none. They change in place.
         """
         return pulumi.get(self, "manifests")
 
@@ -1084,7 +1084,7 @@ class Preflight(pulumi.CustomResource):
     @pulumi.getter(name="nodeGroups")
     def node_groups(self) -> pulumi.Output[Optional[Mapping[str, 'outputs.ClusterNodeGroup']]]:
         """
-        Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none.
+        Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none. Adding or removing one rolls no other.
         """
         return pulumi.get(self, "node_groups")
 
@@ -1092,7 +1092,7 @@ class Preflight(pulumi.CustomResource):
     @pulumi.getter(name="nodeGroupsOnly")
     def node_groups_only(self) -> pulumi.Output[Optional[_builtins.bool]]:
         """
-        Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false.
+        Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false. A change replaces nothing.
         """
         return pulumi.get(self, "node_groups_only")
 
@@ -1116,7 +1116,7 @@ class Preflight(pulumi.CustomResource):
     @pulumi.getter
     def readiness(self) -> pulumi.Output[Optional['outputs.ClusterReadiness']]:
         """
-        How the barriers decide that the cluster works.
+        How the barriers decide that the cluster works. Each setting has a default. A change replaces nothing.
         """
         return pulumi.get(self, "readiness")
 
@@ -1148,7 +1148,7 @@ class Preflight(pulumi.CustomResource):
     @pulumi.getter(name="securityGroupRules")
     def security_group_rules(self) -> pulumi.Output[Optional[Mapping[str, 'outputs.ClusterSecurityGroupRule']]]:
         """
-        Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none.
+        Rules by key, beyond those of the cluster's own group, which admits its members and allows all egress. Defaults to none. They change in place.
         """
         return pulumi.get(self, "security_group_rules")
 
@@ -1172,7 +1172,7 @@ class Preflight(pulumi.CustomResource):
     @pulumi.getter
     def tags(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
         """
-        Tags for the cluster and everything made for it, except instances and volumes. A change rolls no node.
+        Tags for the cluster and everything made for it, except instances and volumes. Defaults to none. A change rolls no node.
         """
         return pulumi.get(self, "tags")
 
@@ -1180,7 +1180,7 @@ class Preflight(pulumi.CustomResource):
     @pulumi.getter
     def teardown(self) -> pulumi.Output[Optional['outputs.ClusterTeardown']]:
         """
-        What a destroy does with what the cluster's workloads made in AWS.
+        What a destroy does with what the cluster's workloads made in AWS. Each setting has a default. A change replaces nothing.
         """
         return pulumi.get(self, "teardown")
 

@@ -29,11 +29,11 @@ class ProviderArgs:
         """
         The set of arguments for constructing a Provider resource.
 
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] allowed_account_ids: The only accounts to work in. Defaults to any.
-        :param pulumi.Input['AssumeRoleArgs'] assume_role: A role to assume for all AWS and Kubernetes calls. Defaults to none.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] default_tags: Tags for everything that the provider makes; a resource's own tags win. A change updates tags in place and rolls no node.
-        :param pulumi.Input[_builtins.str] profile: The profile of the AWS configuration files to use. Defaults to the SDK's usual credential chain.
-        :param pulumi.Input[_builtins.str] region: The AWS region. Defaults to that of the environment or the profile.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] allowed_account_ids: The only accounts to work in. Defaults to any. A change replaces nothing.
+        :param pulumi.Input['AssumeRoleArgs'] assume_role: A role to assume for all AWS and Kubernetes calls. Defaults to none. A change replaces nothing.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] default_tags: Tags for everything that the provider makes; a resource's own tags win. Defaults to none. A change updates tags in place and rolls no node.
+        :param pulumi.Input[_builtins.str] profile: The profile of the AWS configuration files to use. Defaults to the SDK's usual credential chain. A change replaces nothing.
+        :param pulumi.Input[_builtins.str] region: The AWS region. Defaults to that of the environment or the profile. A change is refused by the resources that exist.
         """
         if allowed_account_ids is not None:
             pulumi.set(__self__, "allowed_account_ids", allowed_account_ids)
@@ -50,7 +50,7 @@ class ProviderArgs:
     @pulumi.getter(name="allowedAccountIds")
     def allowed_account_ids(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        The only accounts to work in. Defaults to any.
+        The only accounts to work in. Defaults to any. A change replaces nothing.
         """
         return pulumi.get(self, "allowed_account_ids")
 
@@ -62,7 +62,7 @@ class ProviderArgs:
     @pulumi.getter(name="assumeRole")
     def assume_role(self) -> pulumi.Input[Optional['AssumeRoleArgs']]:
         """
-        A role to assume for all AWS and Kubernetes calls. Defaults to none.
+        A role to assume for all AWS and Kubernetes calls. Defaults to none. A change replaces nothing.
         """
         return pulumi.get(self, "assume_role")
 
@@ -74,7 +74,7 @@ class ProviderArgs:
     @pulumi.getter(name="defaultTags")
     def default_tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Tags for everything that the provider makes; a resource's own tags win. A change updates tags in place and rolls no node.
+        Tags for everything that the provider makes; a resource's own tags win. Defaults to none. A change updates tags in place and rolls no node.
         """
         return pulumi.get(self, "default_tags")
 
@@ -86,7 +86,7 @@ class ProviderArgs:
     @pulumi.getter
     def profile(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The profile of the AWS configuration files to use. Defaults to the SDK's usual credential chain.
+        The profile of the AWS configuration files to use. Defaults to the SDK's usual credential chain. A change replaces nothing.
         """
         return pulumi.get(self, "profile")
 
@@ -98,7 +98,7 @@ class ProviderArgs:
     @pulumi.getter
     def region(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The AWS region. Defaults to that of the environment or the profile.
+        The AWS region. Defaults to that of the environment or the profile. A change is refused by the resources that exist.
         """
         return pulumi.get(self, "region")
 
@@ -124,11 +124,11 @@ class Provider(pulumi.ProviderResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] allowed_account_ids: The only accounts to work in. Defaults to any.
-        :param pulumi.Input[Union['AssumeRoleArgs', 'AssumeRoleArgsDict', 'outputs.AssumeRole']] assume_role: A role to assume for all AWS and Kubernetes calls. Defaults to none.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] default_tags: Tags for everything that the provider makes; a resource's own tags win. A change updates tags in place and rolls no node.
-        :param pulumi.Input[_builtins.str] profile: The profile of the AWS configuration files to use. Defaults to the SDK's usual credential chain.
-        :param pulumi.Input[_builtins.str] region: The AWS region. Defaults to that of the environment or the profile.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] allowed_account_ids: The only accounts to work in. Defaults to any. A change replaces nothing.
+        :param pulumi.Input[Union['AssumeRoleArgs', 'AssumeRoleArgsDict', 'outputs.AssumeRole']] assume_role: A role to assume for all AWS and Kubernetes calls. Defaults to none. A change replaces nothing.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] default_tags: Tags for everything that the provider makes; a resource's own tags win. Defaults to none. A change updates tags in place and rolls no node.
+        :param pulumi.Input[_builtins.str] profile: The profile of the AWS configuration files to use. Defaults to the SDK's usual credential chain. A change replaces nothing.
+        :param pulumi.Input[_builtins.str] region: The AWS region. Defaults to that of the environment or the profile. A change is refused by the resources that exist.
         """
         ...
     @overload

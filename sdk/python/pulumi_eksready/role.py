@@ -31,13 +31,13 @@ class RoleArgs:
         The set of arguments for constructing a Role resource.
 
         :param pulumi.Input[_builtins.str] assume_role_policy: The trust policy, in JSON. It changes in place.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] inline_policies: Policy documents in JSON, by name. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] inline_policies: Policy documents in JSON, by name. Defaults to none. They change in place.
         :param pulumi.Input[_builtins.str] name: The role's name. Defaults to namePrefix and a suffix that stays the same if the role is made again. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name, unique in the account and region. Defaults to the resource's name. It is read at creation only: a later change does nothing.
         :param pulumi.Input[_builtins.str] path: The role's path. Defaults to `/`. A change replaces the resource.
         :param pulumi.Input[_builtins.str] permissions_boundary: A policy that bounds the role's permissions. Defaults to none. It changes in place.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] policy_arns: Managed policies to attach. They change in place.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the role. They change in place.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] policy_arns: Managed policies to attach. Defaults to none. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the role. Defaults to none. They change in place.
         """
         pulumi.set(__self__, "assume_role_policy", assume_role_policy)
         if inline_policies is not None:
@@ -71,7 +71,7 @@ class RoleArgs:
     @pulumi.getter(name="inlinePolicies")
     def inline_policies(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Policy documents in JSON, by name. They change in place.
+        Policy documents in JSON, by name. Defaults to none. They change in place.
         """
         return pulumi.get(self, "inline_policies")
 
@@ -131,7 +131,7 @@ class RoleArgs:
     @pulumi.getter(name="policyArns")
     def policy_arns(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        Managed policies to attach. They change in place.
+        Managed policies to attach. Defaults to none. They change in place.
         """
         return pulumi.get(self, "policy_arns")
 
@@ -143,7 +143,7 @@ class RoleArgs:
     @pulumi.getter
     def tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Tags for the role. They change in place.
+        Tags for the role. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
 
@@ -173,13 +173,13 @@ class Role(pulumi.CustomResource):
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] assume_role_policy: The trust policy, in JSON. It changes in place.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] inline_policies: Policy documents in JSON, by name. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] inline_policies: Policy documents in JSON, by name. Defaults to none. They change in place.
         :param pulumi.Input[_builtins.str] name: The role's name. Defaults to namePrefix and a suffix that stays the same if the role is made again. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name, unique in the account and region. Defaults to the resource's name. It is read at creation only: a later change does nothing.
         :param pulumi.Input[_builtins.str] path: The role's path. Defaults to `/`. A change replaces the resource.
         :param pulumi.Input[_builtins.str] permissions_boundary: A policy that bounds the role's permissions. Defaults to none. It changes in place.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] policy_arns: Managed policies to attach. They change in place.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the role. They change in place.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] policy_arns: Managed policies to attach. Defaults to none. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the role. Defaults to none. They change in place.
         """
         ...
     @overload
@@ -318,7 +318,7 @@ class Role(pulumi.CustomResource):
     @pulumi.getter(name="inlinePolicies")
     def inline_policies(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
         """
-        Policy documents in JSON, by name. They change in place.
+        Policy documents in JSON, by name. Defaults to none. They change in place.
         """
         return pulumi.get(self, "inline_policies")
 
@@ -358,7 +358,7 @@ class Role(pulumi.CustomResource):
     @pulumi.getter(name="policyArns")
     def policy_arns(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
         """
-        Managed policies to attach. They change in place.
+        Managed policies to attach. Defaults to none. They change in place.
         """
         return pulumi.get(self, "policy_arns")
 
@@ -390,7 +390,7 @@ class Role(pulumi.CustomResource):
     @pulumi.getter
     def tags(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
         """
-        Tags for the role. They change in place.
+        Tags for the role. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
 

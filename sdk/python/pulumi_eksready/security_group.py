@@ -34,7 +34,7 @@ class SecurityGroupArgs:
         :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a suffix that stays the same if the object is made again. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name, unique in the account and region. Defaults to the resource's name. It is read at creation only: a later change does nothing.
         :param pulumi.Input[Mapping[str, pulumi.Input['SecurityGroupRuleArgs']]] rules: Rules, by keys of your choice. Defaults to none. They change in place.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the group. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the group. Defaults to none. They change in place.
         """
         pulumi.set(__self__, "vpc_id", vpc_id)
         if name is not None:
@@ -98,7 +98,7 @@ class SecurityGroupArgs:
     @pulumi.getter
     def tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Tags for the group. They change in place.
+        Tags for the group. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
 
@@ -127,7 +127,7 @@ class SecurityGroup(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a suffix that stays the same if the object is made again. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name, unique in the account and region. Defaults to the resource's name. It is read at creation only: a later change does nothing.
         :param pulumi.Input[Mapping[str, pulumi.Input[Union['SecurityGroupRuleArgs', 'SecurityGroupRuleArgsDict', 'outputs.SecurityGroupRule']]]] rules: Rules, by keys of your choice. Defaults to none. They change in place.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the group. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the group. Defaults to none. They change in place.
         :param pulumi.Input[_builtins.str] vpc_id: The group's VPC. A change replaces the resource.
         """
         ...
@@ -288,7 +288,7 @@ class SecurityGroup(pulumi.CustomResource):
     @pulumi.getter
     def tags(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
         """
-        Tags for the group. They change in place.
+        Tags for the group. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
 

@@ -39,11 +39,11 @@ class ServiceAccountRoleArgs:
         :param pulumi.Input[_builtins.str] namespace: The service account's namespace. A change moves the role's trust.
         :param pulumi.Input[_builtins.str] service_account: The service account's name. A change moves the role's trust.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
-        :param _builtins.bool create_service_account: Whether to apply the service account, in a namespace that must exist. Defaults to true for irsa, and false for podIdentity. It must be a plain value, not an output.
-        :param pulumi.Input['IamSettingsArgs'] iam: A permissions boundary and a path for the role.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] inline_policies: Policy documents in JSON, by name. They change in place.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] policy_arns: Managed policies to attach. They change in place.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the role and the association. They change in place.
+        :param _builtins.bool create_service_account: Whether to apply the service account, in a namespace that must exist. Defaults to true for irsa, and false for podIdentity. A change to false deletes it, unless it was there before. It must be a plain value, not an output.
+        :param pulumi.Input['IamSettingsArgs'] iam: A permissions boundary and a path for the role. Defaults to none. A change of path replaces the role, and what uses it.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] inline_policies: Policy documents in JSON, by name. Defaults to none. They change in place.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] policy_arns: Managed policies to attach. Defaults to none. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the role and the association. Defaults to none. They change in place.
         :param 'WorkloadIdentityType' type: How the pods get their credentials. After a change, restart them. Defaults to `podIdentity`. It must be a plain value, not an output.
         """
         pulumi.set(__self__, "cluster_name", cluster_name)
@@ -116,7 +116,7 @@ class ServiceAccountRoleArgs:
     @pulumi.getter(name="createServiceAccount")
     def create_service_account(self) -> Optional[_builtins.bool]:
         """
-        Whether to apply the service account, in a namespace that must exist. Defaults to true for irsa, and false for podIdentity. It must be a plain value, not an output.
+        Whether to apply the service account, in a namespace that must exist. Defaults to true for irsa, and false for podIdentity. A change to false deletes it, unless it was there before. It must be a plain value, not an output.
         """
         return pulumi.get(self, "create_service_account")
 
@@ -128,7 +128,7 @@ class ServiceAccountRoleArgs:
     @pulumi.getter
     def iam(self) -> pulumi.Input[Optional['IamSettingsArgs']]:
         """
-        A permissions boundary and a path for the role.
+        A permissions boundary and a path for the role. Defaults to none. A change of path replaces the role, and what uses it.
         """
         return pulumi.get(self, "iam")
 
@@ -140,7 +140,7 @@ class ServiceAccountRoleArgs:
     @pulumi.getter(name="inlinePolicies")
     def inline_policies(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Policy documents in JSON, by name. They change in place.
+        Policy documents in JSON, by name. Defaults to none. They change in place.
         """
         return pulumi.get(self, "inline_policies")
 
@@ -152,7 +152,7 @@ class ServiceAccountRoleArgs:
     @pulumi.getter(name="policyArns")
     def policy_arns(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        Managed policies to attach. They change in place.
+        Managed policies to attach. Defaults to none. They change in place.
         """
         return pulumi.get(self, "policy_arns")
 
@@ -164,7 +164,7 @@ class ServiceAccountRoleArgs:
     @pulumi.getter
     def tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Tags for the role and the association. They change in place.
+        Tags for the role and the association. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
 
@@ -209,13 +209,13 @@ class ServiceAccountRole(pulumi.ComponentResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
-        :param _builtins.bool create_service_account: Whether to apply the service account, in a namespace that must exist. Defaults to true for irsa, and false for podIdentity. It must be a plain value, not an output.
-        :param pulumi.Input[Union['IamSettingsArgs', 'IamSettingsArgsDict', 'outputs.IamSettings']] iam: A permissions boundary and a path for the role.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] inline_policies: Policy documents in JSON, by name. They change in place.
+        :param _builtins.bool create_service_account: Whether to apply the service account, in a namespace that must exist. Defaults to true for irsa, and false for podIdentity. A change to false deletes it, unless it was there before. It must be a plain value, not an output.
+        :param pulumi.Input[Union['IamSettingsArgs', 'IamSettingsArgsDict', 'outputs.IamSettings']] iam: A permissions boundary and a path for the role. Defaults to none. A change of path replaces the role, and what uses it.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] inline_policies: Policy documents in JSON, by name. Defaults to none. They change in place.
         :param pulumi.Input[_builtins.str] namespace: The service account's namespace. A change moves the role's trust.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] policy_arns: Managed policies to attach. They change in place.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] policy_arns: Managed policies to attach. Defaults to none. They change in place.
         :param pulumi.Input[_builtins.str] service_account: The service account's name. A change moves the role's trust.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the role and the association. They change in place.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the role and the association. Defaults to none. They change in place.
         :param 'WorkloadIdentityType' type: How the pods get their credentials. After a change, restart them. Defaults to `podIdentity`. It must be a plain value, not an output.
         """
         ...

@@ -30,7 +30,7 @@ class SweepArgs:
 
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
         :param pulumi.Input[_builtins.str] vpc_id: The cluster's VPC. Nothing in another is touched. A change replaces the resource.
-        :param pulumi.Input['ClusterTeardownArgs'] teardown: What to delete and what to keep.
+        :param pulumi.Input['ClusterTeardownArgs'] teardown: What to delete and what to keep. Each setting has a default. A change replaces nothing.
         """
         pulumi.set(__self__, "cluster_name", cluster_name)
         pulumi.set(__self__, "vpc_id", vpc_id)
@@ -65,7 +65,7 @@ class SweepArgs:
     @pulumi.getter
     def teardown(self) -> pulumi.Input[Optional['ClusterTeardownArgs']]:
         """
-        What to delete and what to keep.
+        What to delete and what to keep. Each setting has a default. A change replaces nothing.
         """
         return pulumi.get(self, "teardown")
 
@@ -90,7 +90,7 @@ class Sweep(pulumi.CustomResource):
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
-        :param pulumi.Input[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']] teardown: What to delete and what to keep.
+        :param pulumi.Input[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']] teardown: What to delete and what to keep. Each setting has a default. A change replaces nothing.
         :param pulumi.Input[_builtins.str] vpc_id: The cluster's VPC. Nothing in another is touched. A change replaces the resource.
         """
         ...
@@ -231,7 +231,7 @@ class Sweep(pulumi.CustomResource):
     @pulumi.getter
     def teardown(self) -> pulumi.Output[Optional['outputs.ClusterTeardown']]:
         """
-        What to delete and what to keep.
+        What to delete and what to keep. Each setting has a default. A change replaces nothing.
         """
         return pulumi.get(self, "teardown")
 

@@ -31,8 +31,8 @@ class TeardownGuardArgs:
 
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] compute: The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made.
-        :param pulumi.Input['ClusterTeardownArgs'] teardown: The settings that the Sweep has, by which the guard judges what it would meet.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] compute: The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made. Defaults to none. A change replaces nothing.
+        :param pulumi.Input['ClusterTeardownArgs'] teardown: The settings that the Sweep has, by which the guard judges what it would meet. Each setting has a default. A change replaces nothing.
         """
         pulumi.set(__self__, "cluster_name", cluster_name)
         if cluster_identifier is not None:
@@ -70,7 +70,7 @@ class TeardownGuardArgs:
     @pulumi.getter
     def compute(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made.
+        The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made. Defaults to none. A change replaces nothing.
         """
         return pulumi.get(self, "compute")
 
@@ -82,7 +82,7 @@ class TeardownGuardArgs:
     @pulumi.getter
     def teardown(self) -> pulumi.Input[Optional['ClusterTeardownArgs']]:
         """
-        The settings that the Sweep has, by which the guard judges what it would meet.
+        The settings that the Sweep has, by which the guard judges what it would meet. Each setting has a default. A change replaces nothing.
         """
         return pulumi.get(self, "teardown")
 
@@ -109,8 +109,8 @@ class TeardownGuard(pulumi.CustomResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] compute: The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made.
-        :param pulumi.Input[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']] teardown: The settings that the Sweep has, by which the guard judges what it would meet.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] compute: The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made. Defaults to none. A change replaces nothing.
+        :param pulumi.Input[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']] teardown: The settings that the Sweep has, by which the guard judges what it would meet. Each setting has a default. A change replaces nothing.
         """
         ...
     @overload
@@ -233,7 +233,7 @@ class TeardownGuard(pulumi.CustomResource):
     @pulumi.getter
     def compute(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
         """
-        The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made.
+        The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made. Defaults to none. A change replaces nothing.
         """
         return pulumi.get(self, "compute")
 
@@ -257,7 +257,7 @@ class TeardownGuard(pulumi.CustomResource):
     @pulumi.getter
     def teardown(self) -> pulumi.Output[Optional['outputs.ClusterTeardown']]:
         """
-        The settings that the Sweep has, by which the guard judges what it would meet.
+        The settings that the Sweep has, by which the guard judges what it would meet. Each setting has a default. A change replaces nothing.
         """
         return pulumi.get(self, "teardown")
 

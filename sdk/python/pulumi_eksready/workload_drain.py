@@ -30,9 +30,9 @@ class WorkloadDrainArgs:
 
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
-        :param pulumi.Input[Sequence[pulumi.Input['WorkloadKind']]] kinds: The kinds whose objects to delete. Defaults to none.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] namespaces: Namespaces to delete whole, with all that is in them. Defaults to none.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] within_namespaces: The only namespaces to delete those objects in. Defaults to all.
+        :param pulumi.Input[Sequence[pulumi.Input['WorkloadKind']]] kinds: The kinds whose objects to delete. Defaults to none. A change replaces nothing.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] namespaces: Namespaces to delete whole, with all that is in them. Defaults to none. A change replaces nothing.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] within_namespaces: The only namespaces to delete those objects in. Defaults to all. A change replaces nothing.
         """
         pulumi.set(__self__, "cluster_name", cluster_name)
         if cluster_identifier is not None:
@@ -72,7 +72,7 @@ class WorkloadDrainArgs:
     @pulumi.getter
     def kinds(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['WorkloadKind']]]]:
         """
-        The kinds whose objects to delete. Defaults to none.
+        The kinds whose objects to delete. Defaults to none. A change replaces nothing.
         """
         return pulumi.get(self, "kinds")
 
@@ -84,7 +84,7 @@ class WorkloadDrainArgs:
     @pulumi.getter
     def namespaces(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        Namespaces to delete whole, with all that is in them. Defaults to none.
+        Namespaces to delete whole, with all that is in them. Defaults to none. A change replaces nothing.
         """
         return pulumi.get(self, "namespaces")
 
@@ -96,7 +96,7 @@ class WorkloadDrainArgs:
     @pulumi.getter(name="withinNamespaces")
     def within_namespaces(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        The only namespaces to delete those objects in. Defaults to all.
+        The only namespaces to delete those objects in. Defaults to all. A change replaces nothing.
         """
         return pulumi.get(self, "within_namespaces")
 
@@ -124,9 +124,9 @@ class WorkloadDrain(pulumi.CustomResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
-        :param pulumi.Input[Sequence[pulumi.Input['WorkloadKind']]] kinds: The kinds whose objects to delete. Defaults to none.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] namespaces: Namespaces to delete whole, with all that is in them. Defaults to none.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] within_namespaces: The only namespaces to delete those objects in. Defaults to all.
+        :param pulumi.Input[Sequence[pulumi.Input['WorkloadKind']]] kinds: The kinds whose objects to delete. Defaults to none. A change replaces nothing.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] namespaces: Namespaces to delete whole, with all that is in them. Defaults to none. A change replaces nothing.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] within_namespaces: The only namespaces to delete those objects in. Defaults to all. A change replaces nothing.
         """
         ...
     @overload
@@ -252,7 +252,7 @@ class WorkloadDrain(pulumi.CustomResource):
     @pulumi.getter
     def kinds(self) -> pulumi.Output[Optional[Sequence['WorkloadKind']]]:
         """
-        The kinds whose objects to delete. Defaults to none.
+        The kinds whose objects to delete. Defaults to none. A change replaces nothing.
         """
         return pulumi.get(self, "kinds")
 
@@ -260,7 +260,7 @@ class WorkloadDrain(pulumi.CustomResource):
     @pulumi.getter
     def namespaces(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
         """
-        Namespaces to delete whole, with all that is in them. Defaults to none.
+        Namespaces to delete whole, with all that is in them. Defaults to none. A change replaces nothing.
         """
         return pulumi.get(self, "namespaces")
 
@@ -284,7 +284,7 @@ class WorkloadDrain(pulumi.CustomResource):
     @pulumi.getter(name="withinNamespaces")
     def within_namespaces(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
         """
-        The only namespaces to delete those objects in. Defaults to all.
+        The only namespaces to delete those objects in. Defaults to all. A change replaces nothing.
         """
         return pulumi.get(self, "within_namespaces")
 

@@ -11,27 +11,27 @@ import (
 
 var _ = internal.GetEnvOrDefault
 
-// The only accounts to work in. Defaults to any.
+// The only accounts to work in. Defaults to any. A change replaces nothing.
 func GetAllowedAccountIds(ctx *pulumi.Context) string {
 	return config.Get(ctx, "eksready:allowedAccountIds")
 }
 
-// A role to assume for all AWS and Kubernetes calls. Defaults to none.
+// A role to assume for all AWS and Kubernetes calls. Defaults to none. A change replaces nothing.
 func GetAssumeRole(ctx *pulumi.Context) string {
 	return config.Get(ctx, "eksready:assumeRole")
 }
 
-// Tags for everything that the provider makes; a resource's own tags win. A change updates tags in place and rolls no node.
+// Tags for everything that the provider makes; a resource's own tags win. Defaults to none. A change updates tags in place and rolls no node.
 func GetDefaultTags(ctx *pulumi.Context) string {
 	return config.Get(ctx, "eksready:defaultTags")
 }
 
-// The profile of the AWS configuration files to use. Defaults to the SDK's usual credential chain.
+// The profile of the AWS configuration files to use. Defaults to the SDK's usual credential chain. A change replaces nothing.
 func GetProfile(ctx *pulumi.Context) string {
 	return config.Get(ctx, "eksready:profile")
 }
 
-// The AWS region. Defaults to that of the environment or the profile.
+// The AWS region. Defaults to that of the environment or the profile. A change is refused by the resources that exist.
 func GetRegion(ctx *pulumi.Context) string {
 	return config.Get(ctx, "eksready:region")
 }

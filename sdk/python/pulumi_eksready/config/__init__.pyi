@@ -17,26 +17,26 @@ from .. import outputs as _root_outputs
 
 allowedAccountIds: Optional[str]
 """
-The only accounts to work in. Defaults to any.
+The only accounts to work in. Defaults to any. A change replaces nothing.
 """
 
 assumeRole: Optional[str]
 """
-A role to assume for all AWS and Kubernetes calls. Defaults to none.
+A role to assume for all AWS and Kubernetes calls. Defaults to none. A change replaces nothing.
 """
 
 defaultTags: Optional[str]
 """
-Tags for everything that the provider makes; a resource's own tags win. A change updates tags in place and rolls no node.
+Tags for everything that the provider makes; a resource's own tags win. Defaults to none. A change updates tags in place and rolls no node.
 """
 
 profile: Optional[str]
 """
-The profile of the AWS configuration files to use. Defaults to the SDK's usual credential chain.
+The profile of the AWS configuration files to use. Defaults to the SDK's usual credential chain. A change replaces nothing.
 """
 
 region: Optional[str]
 """
-The AWS region. Defaults to that of the environment or the profile.
+The AWS region. Defaults to that of the environment or the profile. A change is refused by the resources that exist.
 """
 

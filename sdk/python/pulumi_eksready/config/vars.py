@@ -24,35 +24,35 @@ class _ExportableConfig(types.ModuleType):
     @_builtins.property
     def allowed_account_ids(self) -> Optional[str]:
         """
-        The only accounts to work in. Defaults to any.
+        The only accounts to work in. Defaults to any. A change replaces nothing.
         """
         return __config__.get('allowedAccountIds')
 
     @_builtins.property
     def assume_role(self) -> Optional[str]:
         """
-        A role to assume for all AWS and Kubernetes calls. Defaults to none.
+        A role to assume for all AWS and Kubernetes calls. Defaults to none. A change replaces nothing.
         """
         return __config__.get('assumeRole')
 
     @_builtins.property
     def default_tags(self) -> Optional[str]:
         """
-        Tags for everything that the provider makes; a resource's own tags win. A change updates tags in place and rolls no node.
+        Tags for everything that the provider makes; a resource's own tags win. Defaults to none. A change updates tags in place and rolls no node.
         """
         return __config__.get('defaultTags')
 
     @_builtins.property
     def profile(self) -> Optional[str]:
         """
-        The profile of the AWS configuration files to use. Defaults to the SDK's usual credential chain.
+        The profile of the AWS configuration files to use. Defaults to the SDK's usual credential chain. A change replaces nothing.
         """
         return __config__.get('profile')
 
     @_builtins.property
     def region(self) -> Optional[str]:
         """
-        The AWS region. Defaults to that of the environment or the profile.
+        The AWS region. Defaults to that of the environment or the profile. A change is refused by the resources that exist.
         """
         return __config__.get('region')
 
