@@ -92,7 +92,18 @@ func testProviderOrdering(t *testing.T, account *harness.Account) {
 	})
 
 	beforeDestroy := account.History()
-	stack.Destroy(t)
+	setFault(t, account, "latency.fargate.delete", "36000")
+	destroy := stack.StartDestroy(t)
+	deleting := func(typeName, name string) {
+		account.Await(t, name+" to be DELETING", func(h harness.History) harness.History { return h.States(typeName).Named(name).WithStatus("DELETING") })
+	}
+	deleting("FargateProfile", "c-")
+	account.Advance(10 * time.Hour)
+	// The groups are in the wave after profile b's, and do not wait until it is gone.
+	deleting("Nodegroup", "system")
+	account.ClearFault("latency.fargate.delete")
+	account.Advance(10 * time.Hour)
+	destroy.Succeeds(t)
 	down := account.History().Since(beforeDestroy)
 
 	t.Run("pulumi-kubernetes deletes its object before anything of the cluster goes", func(t *testing.T) {
@@ -105,6 +116,7 @@ func testProviderOrdering(t *testing.T, account *harness.Account) {
 
 	t.Run("Fargate profiles are deleted one at a time", func(t *testing.T) {
 		assertTakeTurns(t, down.States("FargateProfile"), "DELETING", "DELETED")
+		assert.Empty(t, down.Calls("DeleteFargateProfile").Failed())
 	})
 
 	t.Run("one destroy leaves nothing, although nodes leak interfaces", func(t *testing.T) {

@@ -28,6 +28,8 @@ type Checker struct {
 	Timeout time.Duration
 	// Kube is set once API has succeeded, and stays nil where only AWS's evidence is to be had.
 	Kube *kube.Client
+
+	hasProfiles bool
 }
 
 func (c *Checker) name() string { return *c.Cluster.Name }
@@ -84,7 +86,7 @@ func (c *Checker) awaitAPI(ctx context.Context, client *kube.Client, streak int)
 	mayFallBack := c.Evidence != spec.EvidenceKubernetes && PrivateOnly(c.Cluster)
 	start, admitted := time.Now(), time.Now()
 	var last error
-	err := wait.For{What: "the API server of cluster " + c.name(), Timeout: c.Timeout, Streak: streak, Steady: true}.
+	err := wait.For{What: "the API server of cluster " + c.name(), Timeout: c.Timeout, Streak: streak, Steady: c.lastWord}.
 		Until(ctx, func(ctx context.Context) error {
 			err := client.Probe(ctx)
 			if err != nil && ctx.Err() == nil {
@@ -110,6 +112,16 @@ func (c *Checker) awaitAPI(ctx context.Context, client *kube.Client, streak int)
 		timeout.Advice = c.apiAdvice(ctx, kube.LayerOf(last))
 	}
 	return err
+}
+
+// lastWord reports whether a streak must span some time to be trusted. Once there is a Fargate profile it need not:
+// the endpoint is asked again when that is ACTIVE, minutes after it has settled.
+func (c *Checker) lastWord(ctx context.Context) bool {
+	if !c.hasProfiles {
+		names, _ := c.AWS.ProfileNames(ctx, c.name()) // Without an answer, it takes its time.
+		c.hasProfiles = len(names) > 0
+	}
+	return !c.hasProfiles
 }
 
 // lacksEntry is an error if the caller has no access entry, and so a 401 cannot heal.

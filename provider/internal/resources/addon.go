@@ -17,6 +17,7 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
 	"github.com/eksready/pulumi-eksready/provider/internal/readiness"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
 )
 
 // Addon is a managed EKS add-on.
@@ -85,7 +86,7 @@ func (a addon) Create(ctx context.Context, op *lifecycle.Op, s *addonState) erro
 	if claim := o.stillbornClaim(ctx); claim != "" { // Its software stays.
 		failed := *s
 		failed.Claim = claim
-		if err := failed.remove(ctx, op, true); err != nil {
+		if err := failed.object(op).remove(ctx, s.deleteCall(op, true)); err != nil {
 			return err
 		}
 	}
@@ -233,12 +234,17 @@ func (addon) Update(ctx context.Context, op *lifecycle.Op, s *addonState, want a
 
 func (addon) Delete(ctx context.Context, op *lifecycle.Op, s *addonState) error {
 	keep := s.OnRemove == spec.RemoveKeep || s.OnRemove == "" && spec.CoreAddon(s.AddonName)
-	return s.ifAlive(ctx, op, func(*types.Cluster) error { return s.remove(ctx, op, keep) })
+	return s.ifAlive(ctx, op, func(cluster *types.Cluster) error {
+		if keep && !s.given() && teardown.Marked(cluster, op.Stack()) { // Only EKS's record goes, and nothing waits for that.
+			return s.object(op).startRemoval(ctx, s.deleteCall(op, keep))
+		}
+		return s.object(op).remove(ctx, s.deleteCall(op, keep))
+	})
 }
 
-func (s *addonState) remove(ctx context.Context, op *lifecycle.Op, keepSoftware bool) error {
-	return s.object(op).remove(ctx, func(ctx context.Context, _ awsapi.Condition) error {
+func (s *addonState) deleteCall(op *lifecycle.Op, keepSoftware bool) deleteCall {
+	return func(ctx context.Context, _ awsapi.Condition) error {
 		_, err := op.AWS.EKS.DeleteAddon(ctx, &eks.DeleteAddonInput{ClusterName: &s.ClusterName, AddonName: &s.AddonName, Preserve: keepSoftware})
 		return err
-	})
+	}
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
-	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
 	"github.com/eksready/pulumi-eksready/provider/internal/wait"
@@ -62,22 +60,6 @@ func (s *fargateProfileState) object(op *lifecycle.Op) object {
 	}
 }
 
-// profileTurns holds a channel for each cluster. dependsOn cannot keep all deletes apart: in an update, profiles that
-// were never neighbours in the chain go in the same wave.
-var profileTurns sync.Map
-
-func takeTurn(ctx context.Context, cluster string) (release func(), err error) {
-	entry, _ := profileTurns.LoadOrStore(cluster, make(chan struct{}, 1))
-	turn := entry.(chan struct{})
-	report.Status(ctx, "waiting for the cluster's other Fargate profiles")
-	select {
-	case turn <- struct{}{}:
-		return func() { <-turn }, nil
-	case <-ctx.Done():
-		return nil, fmt.Errorf("waiting for the other Fargate profiles of cluster %s: %w", cluster, ctx.Err())
-	}
-}
-
 func (f fargateProfile) Create(ctx context.Context, op *lifecycle.Op, s *fargateProfileState) error {
 	cluster, err := s.cluster(ctx, op)
 	if err != nil {
@@ -86,11 +68,11 @@ func (f fargateProfile) Create(ctx context.Context, op *lifecycle.Op, s *fargate
 	if s.SubnetIDs, err = place(ctx, op, cluster, s.SubnetIDs, nil, nil); err != nil {
 		return err
 	}
-	release, err := takeTurn(ctx, s.ClusterIdentifier)
+	turn, err := takeTurn(ctx, s.ClusterIdentifier)
 	if err != nil {
 		return err
 	}
-	defer release()
+	defer turn.release()
 	if err := clearStaleEntry(ctx, op, cluster, s.PodExecutionRoleArn); err != nil {
 		return err
 	}
@@ -192,17 +174,30 @@ func (fargateProfile) Delete(ctx context.Context, op *lifecycle.Op, s *fargatePr
 		if err := s.handOver(ctx, op, cluster); err != nil {
 			return err
 		}
-		release, err := takeTurn(ctx, s.ClusterIdentifier)
+		turn, err := takeTurn(ctx, s.ClusterIdentifier)
 		if err != nil {
 			return err
 		}
-		defer release()
-		return s.object(op).remove(ctx, func(ctx context.Context, live awsapi.Condition) error {
+		defer turn.release()
+		o := s.object(op)
+		request := func(ctx context.Context, live awsapi.Condition) error {
 			if live.Status == awsapi.Creating {
 				return wait.NotYet("it cannot be deleted while it is CREATING")
 			}
 			_, err := op.AWS.EKS.DeleteFargateProfile(ctx, &eks.DeleteFargateProfileInput{ClusterName: &s.ClusterName, FargateProfileName: &s.Name})
 			return err
-		})
+		}
+		if !teardown.Marked(cluster, op.Stack()) || !s.hasFollower(ctx, op) {
+			return o.remove(ctx, request)
+		}
+		// Deletes run in waves, and node groups are in the last profile's. The next profile waits in this one's place.
+		turn.unfinished = func(ctx context.Context) error { return o.remove(ctx, request) }
+		return o.startRemoval(ctx, request)
 	})
+}
+
+// hasFollower reports whether the cluster has another profile, which a destroy deletes next.
+func (s *fargateProfileState) hasFollower(ctx context.Context, op *lifecycle.Op) bool {
+	names, _ := op.AWS.ProfileNames(ctx, s.ClusterName) // Without an answer, it waits itself.
+	return len(names) > 1
 }

@@ -305,34 +305,6 @@ func among(live, known map[string]string) map[string]string {
 	return live
 }
 
-// remove deletes the object and waits until it is gone. It asks again after DELETE_FAILED, a few times.
-func (o object) remove(ctx context.Context, remove func(context.Context, awsapi.Condition) error) error {
-	const retries = 3
-	failures := 0
-	gone := wait.For{What: o.what + " to be deleted", Streak: awsapi.GoneStreak, Advice: "Mend the cause and run the command again"}
-	return gone.Until(ctx, func(ctx context.Context) error {
-		live, err := o.current(ctx)
-		if err != nil {
-			return awsapi.IgnoreGone(err)
-		}
-		if live.Status == "DELETE_FAILED" {
-			if failures++; failures > retries {
-				return fmt.Errorf("%s is %s. Mend the cause and run the command again", o.what, live)
-			}
-		}
-		if live.Status == awsapi.Deleting {
-			return wait.NotYet("it is %s", live)
-		}
-		switch err := awsapi.IgnoreGone(remove(ctx, live)); {
-		case awsapi.Busy(err):
-			return wait.NotYet("%v", err)
-		case err != nil:
-			return fmt.Errorf("deleting %s: %w", o.what, err)
-		}
-		return wait.NotYet("AWS has been asked")
-	})
-}
-
 func sameSet[T ~string](a, b []T) bool {
 	return slices.Equal(slices.Compact(slices.Sorted(slices.Values(a))), slices.Compact(slices.Sorted(slices.Values(b))))
 }

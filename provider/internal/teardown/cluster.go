@@ -45,14 +45,14 @@ func listCompute(ctx context.Context, session *awsapi.Session, cluster string) (
 }
 
 // DeleteCluster takes one step towards deleting a cluster, and is meant to be repeated. It first removes compute that
-// the stack made and never got into state.
+// the stack made and never got into state, or began to delete.
 func DeleteCluster(ctx context.Context, session *awsapi.Session, cluster, stack string) error {
 	children, err := listCompute(ctx, session, cluster)
 	if err != nil {
 		return err
 	}
 	for _, child := range children {
-		if child.Status != awsapi.Deleting && !awsapi.Unrecorded(child.Tags, stack) {
+		if child.Status != awsapi.Deleting && !awsapi.Unrecorded(child.Tags, stack) && (!child.Going() || child.Tags[awsapi.StackMark] != stack) {
 			return fmt.Errorf("%s %s is still there, and this stack does not hold it. Delete it, and run the command again", child.what, child.name)
 		}
 	}
@@ -65,7 +65,7 @@ func DeleteCluster(ctx context.Context, session *awsapi.Session, cluster, stack 
 		if err := awsapi.IgnoreGone(child.remove(ctx)); err != nil {
 			return err
 		}
-		report.Info(ctx, "deleting %s %s, which an interrupted run made", child.what, child.name)
+		report.Info(ctx, "deleting %s %s, which an interrupted run left", child.what, child.name)
 	}
 	if len(left) > 0 {
 		return wait.NotYet("%s", report.Few(left))

@@ -38,8 +38,9 @@ type For struct {
 	Advice string
 	// Streak is how many successes in a row end the wait. Zero means one.
 	Streak int
-	// Steady spaces the streak at the pace the wait had reached, so that it spans longer after a long outage.
-	Steady bool
+	// Steady makes it a wait for the API server, with a pace of its own. While it reports true, the streak is spaced
+	// more widely after a long outage.
+	Steady func(context.Context) bool
 }
 
 // Timeout is the error of a wait that ran out of time.
@@ -63,11 +64,6 @@ func TimedOut(err error) bool {
 	return ok
 }
 
-const (
-	shortestPause = 200 * time.Millisecond
-	longestPause  = 2 * time.Second
-)
-
 // Until probes until the probe returns nil. A transient error becomes the status line; any other ends the wait at once.
 func (f For) Until(ctx context.Context, probe func(context.Context) error) error {
 	if f.Timeout > 0 {
@@ -76,17 +72,19 @@ func (f For) Until(ctx context.Context, probe func(context.Context) error) error
 		defer cancel()
 	}
 	start, reason, successes := time.Now(), "no answer", 0
+	pace := &pace{start: start, apart: f.Steady != nil}
+	defer pace.end()
 	for {
 		err := probe(ctx)
-		pause := min(max(time.Since(start)/10, shortestPause), longestPause)
+		pause := pace.pause()
 		switch {
 		case err == nil:
 			if successes++; successes >= f.Streak {
 				return nil
 			}
 			reason = fmt.Sprintf("only %d of %d checks in a row have passed", successes, f.Streak)
-			if !f.Steady {
-				pause = shortestPause
+			if pause = shortestPause; f.Steady != nil && f.Steady(ctx) {
+				pause = pace.grown(steadyPause)
 			}
 		case ctx.Err() != nil: // The probe was cut short, so the reason before it says more.
 		case Transient(err):

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -70,7 +72,6 @@ func TestTimeoutNamesTheObjectTheCauseAndTheAdvice(t *testing.T) {
 		assert.EqualError(t, err, "timed out after 10m0s waiting for nodes: 1 of 2 Ready. Look at them")
 		assert.True(t, wait.TimedOut(err))
 		assert.False(t, wait.Transient(err), "an outer wait would start it again")
-		assert.InDelta(t, 360, s.calls, 40, "a long wait settles at about one call in two seconds")
 	})
 }
 
@@ -114,7 +115,7 @@ func TestASteadyStreakSpansLongerAfterAnOutage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		span := func(steady bool) time.Duration {
 			recovery := time.Now().Add(time.Minute)
-			require.NoError(t, wait.For{Streak: 10, Steady: steady}.Until(t.Context(), func(context.Context) error {
+			require.NoError(t, wait.For{Streak: 10, Steady: func(context.Context) bool { return steady }}.Until(t.Context(), func(context.Context) error {
 				if time.Now().Before(recovery) {
 					return wait.NotYet("down")
 				}
@@ -134,4 +135,23 @@ func TestEachNewReasonIsShownOnce(t *testing.T) {
 		require.NoError(t, wait.For{What: "it"}.Until(report.To(t.Context(), &shown, nil), s.probe))
 		assert.Equal(t, []string{"waiting for it: a", "waiting for it: b"}, shown.lines)
 	})
+}
+
+func TestLongWaitsShareOnePace(t *testing.T) {
+	for _, waits := range []int{1, 3, 12} {
+		synctest.Test(t, func(t *testing.T) {
+			var all sync.WaitGroup
+			var calls atomic.Int64
+			for range waits {
+				all.Go(func() {
+					err := wait.For{Timeout: 10 * time.Minute}.Until(t.Context(), func(context.Context) error { calls.Add(1); return wait.NotYet("no") })
+					assert.True(t, wait.TimedOut(err))
+				})
+			}
+			<-time.After(2 * time.Minute) // Young waits look more often.
+			calls.Store(0)
+			all.Wait()
+			assert.InDelta(t, 1.6, float64(calls.Load())/480, 0.1, "calls a second of %d waits", waits)
+		})
+	}
 }

@@ -57,7 +57,11 @@ func (f *Fleet) elapsed(pod *corev1.Pod, step fault.Latency, d time.Duration) bo
 }
 
 func (f *Fleet) forgetGonePods(pods []*corev1.Pod) {
-	maps.DeleteFunc(f.deadlines, func(key podStep, _ time.Duration) bool { return !containsPod(pods, key.pod) })
+	living := make(map[types.UID]bool, len(pods))
+	for _, pod := range pods {
+		living[pod.UID] = true
+	}
+	maps.DeleteFunc(f.deadlines, func(key podStep, _ time.Duration) bool { return !living[key.pod] })
 }
 
 func containsPod(pods []*corev1.Pod, uid types.UID) bool {

@@ -168,8 +168,9 @@ func (f *Fleet) runMachine(ctx context.Context, m *Machine, pods []*corev1.Pod) 
 	m.seen = true
 	hasCNI := m.BuiltInCNI || runsCNI(pods)
 	failures := []error{f.runCNI(ctx, m, pods), f.updateNode(ctx, m, node, hasCNI)}
+	host := f.hostOn(ctx, m, pods)
 	for _, pod := range pods {
-		f.report(ctx, "pod "+pod.Name, f.runPod(ctx, pod, f.hostOn(ctx, m, pods)))
+		f.report(ctx, "pod "+pod.Name, f.runPod(ctx, pod, host))
 	}
 	return errors.Join(failures...)
 }

@@ -1,0 +1,57 @@
+package resources
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/wait"
+)
+
+// deleteCall asks AWS once to delete an object.
+type deleteCall = func(context.Context, awsapi.Condition) error
+
+// remove deletes the object and waits until it is gone. It asks again after DELETE_FAILED, a few times.
+func (o object) remove(ctx context.Context, call deleteCall) error {
+	return o.removal(ctx, call, wait.NotYet("AWS has been asked"))
+}
+
+// startRemoval returns once AWS has accepted the deletion. It is for a cluster that is being torn down, whose own
+// deletion waits for what is left.
+func (o object) startRemoval(ctx context.Context, call deleteCall) error {
+	if err := o.removal(ctx, call, errAccepted); !errors.Is(err, errAccepted) {
+		return err
+	}
+	return nil
+}
+
+var errAccepted = errors.New("AWS has accepted the deletion")
+
+// removal answers a deletion that was accepted with asked.
+func (o object) removal(ctx context.Context, call deleteCall, asked error) error {
+	const retries = 3
+	failures := 0
+	gone := wait.For{What: o.what + " to be deleted", Streak: awsapi.GoneStreak, Advice: "Mend the cause and run the command again"}
+	return gone.Until(ctx, func(ctx context.Context) error {
+		live, err := o.current(ctx)
+		if err != nil {
+			return awsapi.IgnoreGone(err)
+		}
+		if live.Status == "DELETE_FAILED" {
+			if failures++; failures > retries {
+				return fmt.Errorf("%s is %s. Mend the cause and run the command again", o.what, live)
+			}
+		}
+		if live.Status == awsapi.Deleting {
+			return wait.NotYet("it is %s", live)
+		}
+		switch err := awsapi.IgnoreGone(call(ctx, live)); {
+		case awsapi.Busy(err):
+			return wait.NotYet("%v", err)
+		case err != nil:
+			return fmt.Errorf("deleting %s: %w", o.what, err)
+		}
+		return asked
+	})
+}

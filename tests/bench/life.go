@@ -1,0 +1,105 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/eksready/pulumi-eksready/tests/sandbox"
+)
+
+// The floors are the sum of the sandbox's latencies along the reference cluster's longest path.
+const createFloor, destroyFloor = 540 + 35 + 2*135 + 44, 2*95 + 200
+
+// measureLife creates and destroys the reference cluster.
+func measureLife(ctx context.Context) (table, error) {
+	var starting sync.Mutex
+	return sideBySide(func(c contender, figures *column) error {
+		return try(ctx, c, "life", sandbox.Options{Speed: *speed}, func(t *trial) error {
+			if err := t.describe(ctx, reference); err != nil {
+				return err
+			}
+			// Each starts on an idle machine. After that, both mostly wait.
+			starting.Lock()
+			time.AfterFunc(time.Duration(float64(45*time.Second) / *speed), starting.Unlock)
+			up := t.run(ctx, c.up...)
+			if up.err != nil {
+				return up.err
+			}
+			down := t.run(ctx, c.destroy...)
+			left, err := t.Leaks(ctx)
+			figures.set("Create", "%.0f s, %.3f × the floor", up.seconds, up.seconds/createFloor)
+			figures.set("Destroy", "%.0f s, %.3f × the floor", down.seconds, down.seconds/destroyFloor)
+			figures.set("Left when destroy returns", "%s", countByType(left))
+			figures.set("EKS calls a second: create, destroy", "%.2f, %.2f", float64(up.calls(toEKS))/up.seconds, float64(down.calls(toEKS))/down.seconds)
+			figures.set("The plugin's peak memory", "%.0f MiB", max(up.plugin.mebibytes, down.plugin.mebibytes))
+			return errors.Join(down.err, err)
+		})
+	})
+}
+
+func countByType(leaks []string) string {
+	counts := map[string]int{}
+	for _, leak := range leaks {
+		counts[strings.Fields(leak)[0]]++
+	}
+	var words []string
+	for _, kind := range slices.Sorted(maps.Keys(counts)) {
+		words = append(words, fmt.Sprint(counts[kind], " ", kind))
+	}
+	return cmp.Or(strings.Join(words, ", "), "Nothing")
+}
+
+var loopRows = []string{"Preview", "Preview with a refresh", "An up that changes nothing"}
+
+// measureLoop times the everyday commands, one contender after the other, since they take the whole machine.
+func measureLoop(ctx context.Context) (all table, err error) {
+	const rounds = 7
+	for _, c := range contenders {
+		figures := newColumn(c.name)
+		all = append(all, figures)
+		err = errors.Join(err, try(ctx, c, "loop", sandbox.Options{Speed: sandbox.DefaultSpeed}, func(t *trial) error {
+			if err := t.describe(ctx, reference); err != nil {
+				return err
+			}
+			if err := t.run(ctx, c.up...).err; err != nil {
+				return err
+			}
+			var peak float64
+			for i, command := range c.loop {
+				var seconds []float64
+				for range rounds {
+					o := t.run(ctx, command...)
+					if o.err != nil {
+						return o.err
+					}
+					seconds, peak = append(seconds, o.seconds/t.speed), max(peak, o.plugin.mebibytes)
+				}
+				slices.Sort(seconds)
+				figures.set(loopRows[i], "%.2f s (%.2f to %.2f)", seconds[rounds/2], seconds[0], seconds[rounds-1])
+			}
+			figures.set("The plugin's peak memory", "%.0f MiB", peak)
+			size, err := pluginSize(c)
+			figures.set("The plugin's size", "%.0f MB", float64(size)/1e6)
+			return err
+		}))
+	}
+	return all, err
+}
+
+func pluginSize(c contender) (int64, error) {
+	installed, _ := filepath.Glob(filepath.Join(tool("tofu-plugins"), "*", "*", "*", "*", "*", c.plugin+"*")) // The pattern is sound.
+	file, err := os.Stat(append(installed, filepath.Join(*binDir, c.plugin))[0])
+	if err != nil {
+		return 0, err
+	}
+	return file.Size(), nil
+}

@@ -1,0 +1,89 @@
+// Command bench measures the provider beside OpenTofu, each on a sandbox of its own, and prints Markdown tables.
+// docs/benchmarks.md has the method. It reads /proc, so it needs Linux.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+var (
+	only   = flag.String("only", "life,loop,hazards,route,scale,sweep", "the parts to run")
+	speed  = flag.Float64("speed", 1, "the sandbox's speed in the part life")
+	seeds  = flag.Int("seeds", 3, "how many seeds the parts hazards and route try")
+	tenths = flag.String("tenths", "1,10", "the sizes of the parts scale and sweep, in tenths of the full size")
+	binDir = flag.String("bin", "../bin", "the folder of the plugin and the tools")
+	logDir = flag.String("logs", "../bin/bench", "where each sandbox's events and each command's output go")
+)
+
+var parts = map[string]func(context.Context) (table, error){
+	"life": measureLife, "loop": measureLoop, "hazards": measureHazards, "route": measureNoRoute, "scale": measureScale, "sweep": measureSweep,
+}
+
+func main() {
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx)
+	if stop(); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context) (err error) {
+	if *binDir, err = filepath.Abs(*binDir); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(*logDir, 0o755); err != nil {
+		return err
+	}
+	for name := range strings.SplitSeq(*only, ",") {
+		if parts[name] == nil {
+			return fmt.Errorf("-only: there is no part %q", name)
+		}
+		figures, err := parts[name](ctx)
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		fmt.Printf("\n## %s\n\n%s", name, figures)
+	}
+	return nil
+}
+
+// table has a column for each contender or size. Its rows are in the order in which they were first set.
+type table []*column
+
+type column struct {
+	title string
+	rows  []string
+	cells map[string]string
+}
+
+func newColumn(title string) *column { return &column{title: title, cells: map[string]string{}} }
+
+func (c *column) set(row, format string, args ...any) {
+	c.rows, c.cells[row] = append(c.rows, row), fmt.Sprintf(format, args...)
+}
+
+func (t table) String() string {
+	var text strings.Builder
+	line := func(first string, cell func(*column) string) {
+		text.WriteString("| " + first)
+		for _, c := range t {
+			text.WriteString(" | " + cell(c))
+		}
+		text.WriteString(" |\n")
+	}
+	line("", func(c *column) string { return c.title })
+	line("---", func(*column) string { return "---" })
+	for _, row := range t[0].rows {
+		line(row, func(c *column) string { return c.cells[row] })
+	}
+	return text.String()
+}
