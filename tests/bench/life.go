@@ -40,7 +40,7 @@ func measureLife(ctx context.Context) (table, error) {
 			figures.set("Destroy", "%.0f s, %.3f × the floor", down.seconds, down.seconds/destroyFloor)
 			figures.set("Left when destroy returns", "%s", countByType(left))
 			figures.set("EKS calls a second: create, destroy", "%.2f, %.2f", float64(up.calls(toEKS))/up.seconds, float64(down.calls(toEKS))/down.seconds)
-			figures.set("The plugin's peak memory", "%.0f MiB", max(up.plugin.mebibytes, down.plugin.mebibytes))
+			figures.set("The plugin's peak memory", "%s", up.plugin.with(down.plugin).memory())
 			return errors.Join(down.err, err)
 		})
 	})
@@ -73,7 +73,7 @@ func measureLoop(ctx context.Context) (all table, err error) {
 			if err := t.run(ctx, c.up...).err; err != nil {
 				return err
 			}
-			var peak float64
+			var peak usage
 			for i, command := range c.loop {
 				var seconds []float64
 				for range rounds {
@@ -81,12 +81,12 @@ func measureLoop(ctx context.Context) (all table, err error) {
 					if o.err != nil {
 						return o.err
 					}
-					seconds, peak = append(seconds, o.seconds/t.speed), max(peak, o.plugin.mebibytes)
+					seconds, peak = append(seconds, o.seconds/t.speed), peak.with(o.plugin)
 				}
 				slices.Sort(seconds)
 				figures.set(loopRows[i], "%.2f s (%.2f to %.2f)", seconds[rounds/2], seconds[0], seconds[rounds-1])
 			}
-			figures.set("The plugin's peak memory", "%.0f MiB", peak)
+			figures.set("The plugin's peak memory", "%s", peak.memory())
 			size, err := pluginSize(c)
 			figures.set("The plugin's size", "%.0f MB", float64(size)/1e6)
 			return err

@@ -41,7 +41,7 @@ func atEachSize(ctx context.Context, label string, measure func(t *trial, tenths
 
 func (t *trial) record(ctx context.Context, figures *column, name string, command []string) error {
 	o := t.run(ctx, command...)
-	figures.set(name+": real time; the plugin's CPU time and memory", "%.0f s; %.1f s, %.0f MiB", o.seconds/t.speed, o.plugin.cpuSeconds, o.plugin.mebibytes)
+	figures.set(name+": real time; the plugin's CPU time and memory", "%.0f s; %.1f s, %s", o.seconds/t.speed, o.plugin.cpuSeconds, o.plugin.memory())
 	figures.set(name+": AWS calls, Kubernetes writes", "%d, %d", o.calls(toAWS), o.calls(func(service string) bool { return !toAWS(service) }))
 	return o.err
 }

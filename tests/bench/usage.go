@@ -10,8 +10,16 @@ import (
 
 // usage is what a plugin took of the machine: the peak of its largest process, and the time of all.
 type usage struct {
-	mebibytes, cpuSeconds float64
+	// resident is in MiB, and private is the part of it that is not the executable's own pages.
+	resident, private float64
+	cpuSeconds        float64
 }
+
+func (u usage) with(other usage) usage {
+	return usage{max(u.resident, other.resident), max(u.private, other.private), u.cpuSeconds + other.cpuSeconds}
+}
+
+func (u usage) memory() string { return fmt.Sprintf("%.0f MiB (%.0f private)", u.resident, u.private) }
 
 // watch samples a command's children of one name, until the function that it returns is called.
 func watch(parent int, plugin string) func() usage {
@@ -29,7 +37,7 @@ func watch(parent int, plugin string) func() usage {
 			case <-stop:
 				var total usage
 				for _, process := range seen {
-					total = usage{max(total.mebibytes, process.mebibytes), total.cpuSeconds + process.cpuSeconds}
+					total = total.with(process)
 				}
 				result <- total
 				return
@@ -50,13 +58,16 @@ func childrenOf(parent int) (pids []string) {
 }
 
 func sample(pid string, last usage) usage {
-	var kibibytes, userTicks, systemTicks float64
 	status, _ := os.ReadFile("/proc/" + pid + "/status")
-	_, peak, _ := strings.Cut(string(status), "VmHWM:")
-	_, _ = fmt.Sscan(peak, &kibibytes)
+	mebibytes := func(field string) (kibibytes float64) {
+		_, rest, _ := strings.Cut(string(status), field)
+		_, _ = fmt.Sscan(rest, &kibibytes)
+		return kibibytes / 1024
+	}
+	var userTicks, systemTicks float64
 	stat, _ := os.ReadFile("/proc/" + pid + "/stat")
 	if fields := strings.Fields(string(stat)); len(fields) > 14 {
 		_, _ = fmt.Sscan(fields[13]+" "+fields[14], &userTicks, &systemTicks)
 	}
-	return usage{max(last.mebibytes, kibibytes/1024), max(last.cpuSeconds, (userTicks+systemTicks)/100)}
+	return usage{max(last.resident, mebibytes("VmHWM:")), max(last.private, mebibytes("RssAnon:")), max(last.cpuSeconds, (userTicks+systemTicks)/100)}
 }
