@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"runtime/debug"
 
 	"github.com/eksready/pulumi-eksready/provider"
 )
@@ -23,6 +24,9 @@ func run(args []string) error {
 	case len(args) == 1 && args[0] == "--version":
 		_, err := fmt.Println(provider.Version)
 		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(40) // The plugin mostly waits, so memory is dearer than CPU time.
 	}
 	return provider.Serve()
 }
