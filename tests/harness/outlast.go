@@ -95,10 +95,11 @@ func (s *Stack) Outlast(t testing.TB, choose func(point string) Blow, start func
 		process := start()
 		select {
 		case blow := <-siege.strike:
-			if blow == Kill {
+			switch blow {
+			case Kill:
 				process.Kill()
 				s.Unlock(t)
-			} else if blow == CtrlC {
+			case CtrlC:
 				process.Interrupt()
 			}
 		case <-process.done:

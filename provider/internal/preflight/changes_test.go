@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
-	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 	"github.com/eksready/pulumi-eksready/provider/internal/stub"
 )
@@ -47,7 +46,7 @@ func TestRefusedChanges(t *testing.T) {
 func TestWarningsOfAnUpgrade(t *testing.T) {
 	stranded := func(f *facts) { f.strandedVolumes = []string{"pv-1"} }
 	withDriver := in(object{"version": "1.34", "addons": object{spec.EBSDriver: object{}}}).after(object{"version": "1.33"})
-	assertRules(t, func(f findings) shape.Problems { return f.warnings }, []ruleCase{
+	assertRules(t, warnings, []ruleCase{
 		{"version", "in-tree EBS volumes pv-1", upgradeTo("1.34").where(stranded), withDriver.where(stranded)},
 		{"version", "shop/web", upgradeTo("1.34").where(func(f *facts) { f.budgets = []string{"shop/web"} }), upgradeTo("1.34")},
 	})

@@ -83,6 +83,7 @@ func assertRules(t *testing.T, pick func(findings) shape.Problems, cases []ruleC
 }
 
 func problems(f findings) shape.Problems { return f.problems }
+func warnings(f findings) shape.Problems { return f.warnings }
 
 func TestRefusals(t *testing.T) {
 	subnets := func(ids ...any) scene { return in(object{"subnetIds": ids}) }
@@ -174,7 +175,7 @@ func TestWarnings(t *testing.T) {
 		{"nodeGroups.g.subnetIds", "routes to tgw-1", groupIn("transit"), groupIn("a")},
 		{"nodeGroups", "not awaited", in(object{"nodeGroups": nil}), in(nil)},
 	}
-	assertRules(t, func(f findings) shape.Problems { return f.warnings }, cases)
+	assertRules(t, warnings, cases)
 	for _, c := range cases {
 		assert.Empty(t, c.flawed.judge(t).problems, c.reason)
 	}

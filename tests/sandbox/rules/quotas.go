@@ -11,7 +11,8 @@ var eksQuotas = map[string]int{"L-6D54EA21": 30, "L-33415657": 10, "L-BD136A63":
 
 func getQuota(c call) (*wire.Response, error) {
 	var asked struct{ ServiceCode, QuotaCode string }
-	if json.Unmarshal(c.Body, &asked) != nil || asked.ServiceCode != "eks" || eksQuotas[asked.QuotaCode] == 0 {
+	_ = json.Unmarshal(c.Body, &asked) // Moto refuses a malformed body.
+	if asked.ServiceCode != "eks" || eksQuotas[asked.QuotaCode] == 0 {
 		return c.forward(), nil
 	}
 	return wire.JSON(map[string]any{"Quota": map[string]any{"ServiceCode": "eks", "QuotaCode": asked.QuotaCode, "Value": eksQuotas[asked.QuotaCode]}}), nil

@@ -17,8 +17,7 @@ Inside a run:
   eks-sandbox events                         every call and change of state, as JSON Lines
   eks-sandbox leaks                          what exists beyond the seeded account; exits 1 if anything does
   eks-sandbox timeline [--svg]               the run as a Gantt chart
-  eks-sandbox fault [--clear] NAME[=VALUE]   sets or clears a fault
-`
+  eks-sandbox fault [--clear] NAME[=VALUE]   sets or clears a fault`
 
 // failedStatus is for the sandbox's own failures, so that they differ from "there are leaks".
 const failedStatus = 2
@@ -31,7 +30,7 @@ var commands = map[string]command{"run": run, "events": events, "leaks": leaks, 
 func main() {
 	status, err := dispatch(os.Args[1:])
 	if errors.Is(err, flag.ErrHelp) {
-		fmt.Print(usage)
+		fmt.Println(usage)
 		return
 	}
 	if err != nil {
