@@ -20,7 +20,7 @@ linters:
       require-explanation: true
       require-specific: true
     depguard:
-      # component -> resources -> {readiness, teardown, preflight} -> {awsapi, kube, wait}
+      # Imports run one way: see docs/architecture.md. Each layer lists what it may import of the provider.
       rules:
         provider:
           files: ["**/provider/**"]
@@ -28,38 +28,56 @@ linters:
             - pkg: github.com/eksready/pulumi-eksready/tests
               desc: the provider must not know the sandbox
         resources:
-          files: ["**/provider/internal/resources/**"]
-          deny:
-            - &component
-              pkg: github.com/eksready/pulumi-eksready/provider/internal/component
-              desc: components are the top layer
+          list-mode: lax
+          files: ["**/provider/internal/resources/*.go", "!$test"]
+          deny: &internal
+            - pkg: github.com/eksready/pulumi-eksready/provider/internal
+              desc: it is not below this layer
+          allow:
+            - github.com/eksready/pulumi-eksready/provider/internal/preflight
+            - github.com/eksready/pulumi-eksready/provider/internal/readiness
+            - github.com/eksready/pulumi-eksready/provider/internal/teardown
+            - github.com/eksready/pulumi-eksready/provider/internal/manifest
+            - github.com/eksready/pulumi-eksready/provider/internal/userdata
+            - github.com/eksready/pulumi-eksready/provider/internal/lifecycle
+            - github.com/eksready/pulumi-eksready/provider/internal/awsapi
+            - github.com/eksready/pulumi-eksready/provider/internal/kube
+            - github.com/eksready/pulumi-eksready/provider/internal/wait
+            - github.com/eksready/pulumi-eksready/provider/internal/policy
+            - github.com/eksready/pulumi-eksready/provider/internal/spec
+            - github.com/eksready/pulumi-eksready/provider/internal/shape
+            - github.com/eksready/pulumi-eksready/provider/internal/report
         decisions:
-          files:
-            - "**/provider/internal/readiness/**"
-            - "**/provider/internal/teardown/**"
-            - "**/provider/internal/preflight/**"
-            - "**/provider/internal/manifest/**"
-            - "**/provider/internal/userdata/**"
-          deny:
-            - *component
-            - &resources
-              pkg: github.com/eksready/pulumi-eksready/provider/internal/resources
-              desc: only components may import resources
+          list-mode: lax
+          files: ["**/provider/internal/{preflight,readiness,teardown,manifest,userdata}/*.go", "!$test"]
+          deny: *internal
+          allow:
+            - github.com/eksready/pulumi-eksready/provider/internal/manifest
+            - github.com/eksready/pulumi-eksready/provider/internal/userdata
+            - github.com/eksready/pulumi-eksready/provider/internal/awsapi
+            - github.com/eksready/pulumi-eksready/provider/internal/kube
+            - github.com/eksready/pulumi-eksready/provider/internal/wait
+            - github.com/eksready/pulumi-eksready/provider/internal/policy
+            - github.com/eksready/pulumi-eksready/provider/internal/spec
+            - github.com/eksready/pulumi-eksready/provider/internal/shape
+            - github.com/eksready/pulumi-eksready/provider/internal/report
         clients:
-          files:
-            - "**/provider/internal/awsapi/**"
-            - "**/provider/internal/kube/**"
-            - "**/provider/internal/wait/**"
-            - "**/provider/internal/policy/**"
-          deny:
-            - *component
-            - *resources
-            - pkg: github.com/eksready/pulumi-eksready/provider/internal/readiness
-              desc: clients are the bottom layer
-            - pkg: github.com/eksready/pulumi-eksready/provider/internal/teardown
-              desc: clients are the bottom layer
-            - pkg: github.com/eksready/pulumi-eksready/provider/internal/preflight
-              desc: clients are the bottom layer
+          list-mode: lax
+          files: ["**/provider/internal/{lifecycle,awsapi,kube}/*.go", "!$test"]
+          deny: *internal
+          allow:
+            - github.com/eksready/pulumi-eksready/provider/internal/awsapi
+            - github.com/eksready/pulumi-eksready/provider/internal/wait
+            - github.com/eksready/pulumi-eksready/provider/internal/spec
+            - github.com/eksready/pulumi-eksready/provider/internal/shape
+            - github.com/eksready/pulumi-eksready/provider/internal/report
+        foundations:
+          list-mode: lax
+          files: ["**/provider/internal/{wait,policy,spec,shape,report}/*.go", "!$test"]
+          deny: *internal
+          allow:
+            - github.com/eksready/pulumi-eksready/provider/internal/shape
+            - github.com/eksready/pulumi-eksready/provider/internal/report
   exclusions:
     presets:
       - std-error-handling

@@ -127,9 +127,11 @@ lint-typescript:
 	done
 
 lint-python:
-	@$(INSTALL) python-linters
+	@$(INSTALL) python-linters moto
 	$(TOOLS)/ruff check .
 	$(TOOLS)/ruff format --check .
+	$(TOOLS)/mypy --strict --cache-dir bin/mypy --allow-untyped-calls \
+		--python-executable "$$(dirname "$$(realpath $(TOOLS)/moto_server)")/python" tests/sandbox/moto/serve.py
 	@for example in examples/*/python; do \
 		rm -rf bin/lint && tests/tools/stage-example $$example bin/lint; \
 		echo "mypy --strict $$example"; \

@@ -85,7 +85,7 @@ func prepareOurs(ctx context.Context, t *trial, p plan) error {
 func (t *trial) newStack(ctx context.Context, described program.Program) error {
 	version, err := exec.CommandContext(ctx, filepath.Join(*binDir, t.plugin), "--version").Output()
 	t.env = append(t.env, "PULUMI_STACK=bench", program.VersionVariable+"="+strings.TrimSpace(string(version)))
-	project := fmt.Sprintf("name: bench\nruntime: {name: go, options: {binary: %q}}\n", tool("program-interpreter"))
+	project := program.Project("bench", tool("program-interpreter"))
 	if err := errors.Join(err, t.write("Pulumi.yaml", []byte(project)), t.writeJSON(program.File, described)); err != nil {
 		return err
 	}

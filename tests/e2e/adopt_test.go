@@ -52,8 +52,13 @@ func TestAdoptingAClusterOfTheAWSCLI(t *testing.T) {
 		assert.Equal(t, "true", describeGroup(t, account, name, "extra").Tags["backup"])
 		assert.Contains(t, stack.Kubectl(t, stack.Outputs(t).String(t, "kubeconfig"), "get", "nodes").Succeeds(t), nodes[0].Name)
 		assert.Empty(t, stack.Preview(t).Changes())
+		require.True(t, account.KillAt(t, func() *harness.Process { return stack.StartDestroy(t) },
+			func(call sandbox.Call) bool { return call.Action == "DeleteNodegroup" && call.Handled }))
+		account.Await(t, "the group to go", func(h harness.History) harness.History { return h.States("Nodegroup").WithStatus("DELETED") })
+		require.NotEmpty(t, leaksWith(t, account, "aws-K8S-"))
+		stack.Unlock(t)
 		stack.Destroy(t)
-		assert.Empty(t, nodeGroupNames(t, account, name))
+		assert.Empty(t, leaksWith(t, account, "aws-K8S-"), "the interfaces of a group that went between two runs")
 		assert.Equal(t, made, describeCluster(t, account, name))
 	})
 

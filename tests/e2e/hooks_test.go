@@ -102,6 +102,19 @@ func TestALivingClusterIsNeverHarmed(t *testing.T) {
 		c.assertNodesInService(t)
 	})
 
+	t.Run("a group that EKS refuses to delete is put back in service", func(t *testing.T) {
+		account.Intercept(func(call sandbox.Call) (verdict sandbox.Verdict) {
+			if call.Action == "DeleteNodegroup" {
+				verdict.ErrorCode = "AccessDeniedException"
+			}
+			return verdict
+		})
+		defer account.Intercept(nil)
+		c.setBudget(t, "app", 1)
+		assert.Contains(t, stack.WithEnv("EKSREADY_TEARDOWN_TIMEOUT=2m").DestroyFails(t, "--target", "**::prod-group-new", "--target-dependents"), "AccessDenied")
+		c.assertNodesInService(t)
+	})
+
 	t.Run("removing one group evicts within the budget", func(t *testing.T) {
 		c.setBudget(t, "app", 1)
 		inputs["nodeGroups"] = object{"new": nodeGroup(1)}

@@ -116,8 +116,9 @@ func TestFailuresExplainThemselves(t *testing.T) {
 	})
 
 	t.Run("naming the role that was made is refused, since that would delete it", func(t *testing.T) {
-		describe(object{"nodeGroups": withGroup(object{"nodeRoleArn": *describeGroup(t, account, name, "extra").NodeRole})})
-		assert.Contains(t, stack.PreviewFails(t), "naming it would delete it")
+		renamed := with(nodeGroup(1), object{"nodeRoleArn": *describeGroup(t, account, name, "extra").NodeRole})
+		describe(object{"nodeGroups": object{"system": nodeGroup(1), "renamed": renamed}})
+		assert.Regexp(t, `nodeGroups.renamed.nodeRoleArn: \S+ was made by this component`, stack.PreviewFails(t))
 	})
 
 	t.Run("a timeout names the instance that has not joined", func(t *testing.T) {

@@ -27,7 +27,7 @@ var stackCount atomic.Int64
 func (a *Account) NewStack(t testing.TB, described program.Program) *Stack {
 	t.Helper()
 	stack := a.emptyStack(t).WithEnv(program.VersionVariable + "=" + Version(t))
-	project := fmt.Sprintf("name: e2e\nruntime: {name: go, options: {binary: %q}}\n", Tool("program-interpreter"))
+	project := program.Project("e2e", Tool("program-interpreter"))
 	stack.WriteFile(t, "Pulumi.yaml", project)
 	stack.SetProgram(t, described)
 	stack.initialize(t)

@@ -41,7 +41,7 @@ func newStack(ctx context.Context, target Target, out io.Writer) (*stack, error)
 		"PULUMI_HOME=" + filepath.Join(dir, "home"), "PULUMI_BACKEND_URL=file://" + dir, "PULUMI_CONFIG_PASSPHRASE=", "PULUMI_STACK=test",
 		program.VersionVariable + "=" + version,
 	}}
-	project := fmt.Sprintf("name: eksready-test\nruntime: {name: go, options: {binary: %q}}\n", filepath.Join(tools, "program-interpreter"))
+	project := program.Project("eksready-test", filepath.Join(tools, "program-interpreter"))
 	installed := filepath.Join(dir, "home", "plugins", "resource-eksready-v"+version)
 	err = errors.Join(os.MkdirAll(installed, 0o700), os.Symlink(plugin, filepath.Join(installed, filepath.Base(plugin))),
 		os.WriteFile(filepath.Join(dir, "Pulumi.yaml"), []byte(project), 0o600))

@@ -26,6 +26,8 @@ const (
 	DismantledMark = markPrefix + "dismantled"
 	// ClusterMark, on a launch template, names its cluster.
 	ClusterMark = markPrefix + "cluster"
+	// MakerMark, on a role, names the component that made it for itself.
+	MakerMark = markPrefix + "made-for"
 	// RoleMark, on an access entry, is the unique id of the role that it was made for.
 	RoleMark = markPrefix + "role-id"
 	// ReleasedMark, on a volume, says that its PersistentVolume allowed deleting it, and names the cluster.

@@ -90,11 +90,10 @@ func (c *cluster) addAddonRoles(name string) (inputs pulumi.Map, after step) {
 	}
 	for _, account := range sortedKeys(identity.ServiceAccounts) {
 		own := given.At("serviceAccounts", account)
-		purpose := "addon-" + name + "-" + account
-		if arns[account] = c.usersRole(own, "roleArn", purpose, purpose+"-irsa"); arns[account] != nil {
+		if arns[account] = own.At("roleArn").Input(); arns[account] != nil {
 			continue
 		}
-		plan := rolePlan{purpose: purpose, trust: pulumi.String(policy.ForPodIdentity()), extra: own}
+		plan := rolePlan{purpose: "addon-" + name + "-" + account, trust: pulumi.String(policy.ForPodIdentity()), extra: own}
 		if identity.Type == spec.IRSA {
 			namespace := given.At("namespace").Or(pulumi.String(cmp.Or(advice.Namespace, metav1.NamespaceSystem)))
 			// A role for each way, so that pods keep the old one until the add-on has moved.

@@ -24,7 +24,7 @@ func (c *cluster) addComputeSupport(preflight *lifecycle.Child) (added step) {
 	shared := sync.OnceValue(func() *lifecycle.Child { return c.addPodExecutionRole("fargate", lifecycle.Value{}, preflight) })
 	for _, key := range sortedKeys(c.args.FargateProfiles) {
 		given := c.Inputs.At("fargateProfiles", key)
-		if c.podRoleArns[key] = c.usersRole(given, "podExecutionRoleArn", "fargate", "profile-"+key); c.podRoleArns[key] != nil {
+		if c.podRoleArns[key] = given.At("podExecutionRoleArn").Input(); c.podRoleArns[key] != nil {
 			continue
 		}
 		var role *lifecycle.Child
@@ -102,7 +102,7 @@ func (c *cluster) addFargateChain(after step) (added step) {
 			Type: "FargateProfile", Suffix: "profile-" + key, After: slices.Concat(after, previous),
 			Inputs: []pulumi.Map{c.ref, given.Pick(fieldsOf[spec.FargateSettings]()...), {
 				"namePrefix": pulumi.String(key), "podExecutionRoleArn": c.podRoleArns[key], "tags": c.tags.Overlay(given.At("tags")).Input(),
-				"readyTimeout": c.timeout("compute"),
+				"readyTimeout": c.timeout("compute"), "drainTimeout": c.Inputs.At("teardown", "timeout").Input(),
 			}},
 		})
 		previous = step{c.profiles[key]}

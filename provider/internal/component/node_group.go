@@ -34,7 +34,7 @@ func buildNodeGroup(ctx context.Context, b *lifecycle.Builder, args nodeGroupArg
 	}
 	version := b.Inputs.At("clusterVersion").Input()
 	checked := b.Add(lifecycle.Declaration{Type: "Preflight", Suffix: "preflight", Inputs: []pulumi.Map{b.Inputs.Pick("readiness"), {
-		"name": s.clusterName, "version": version, "nodeGroupsOnly": pulumi.Bool(true),
+		"name": s.clusterName, "version": version, "nodeGroupsOnly": pulumi.Bool(true), "madeFor": s.maker(),
 		"nodeGroups": pulumi.Map{preflight.LoneGroup: b.Inputs.Pick(fieldsOf[spec.ClusterNodeGroup]()...)},
 	}}})
 	g := &nodeGroup{suffix: "group", namePrefix: s.scope, args: args.ClusterNodeGroup, inputs: b.Inputs}

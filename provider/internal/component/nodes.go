@@ -25,7 +25,7 @@ func (s *site) addGroupSupport(g *nodeGroup, pods pulumi.Input, preflight *lifec
 	if g.args.OS() == spec.Windows { // A role has one access entry, whose type is for one operating system.
 		purpose += "-windows"
 	}
-	if g.roleArn = s.usersRole(g.inputs, "nodeRoleArn", g.suffix, g.suffix+"-windows"); g.roleArn == nil {
+	if g.roleArn = g.inputs.At("nodeRoleArn").Input(); g.roleArn == nil {
 		role := s.addNodeRole(rolePlan{purpose: purpose, extra: g.inputs.At("role")}, pods, preflight)
 		g.roleArn, added = role.Arn, step{role}
 	}

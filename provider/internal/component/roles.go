@@ -12,7 +12,6 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
 	"github.com/eksready/pulumi-eksready/provider/internal/policy"
-	"github.com/eksready/pulumi-eksready/provider/internal/resources"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
@@ -51,34 +50,11 @@ func (s *site) addRole(plan rolePlan, after ...*lifecycle.Child) *lifecycle.Chil
 	return s.Add(lifecycle.Declaration{
 		Type: "Role", Suffix: plan.purpose + "-role", After: after,
 		Inputs: []pulumi.Map{s.Inputs.At("iam").Pick(fieldsOf[spec.IamSettings]()...), {
-			"name": plan.name, "namePrefix": s.prefixed(plan.purpose), "assumeRolePolicy": plan.trust, "tags": s.tags.Input(),
+			"name": plan.name, "namePrefix": s.prefixed(plan.purpose), "madeFor": s.maker(), "assumeRolePolicy": plan.trust, "tags": s.tags.Input(),
 			"policyArns":     merged("policyArns", func(all spec.RolePolicies) any { return all.PolicyArns }),
 			"inlinePolicies": merged("inlinePolicies", func(all spec.RolePolicies) any { return all.InlinePolicies }),
 		}},
 	})
-}
-
-// withRoleName derives an input from the name of the role that addRole makes for a purpose, and from another input.
-func (s *site) withRoleName(purpose string, other pulumi.Input, compute func(name, other string) (any, error)) pulumi.Input {
-	sources := pulumi.Map{"Prefix": s.prefixed(purpose), "Path": s.Inputs.At("iam", "path").Input(), "Other": other}
-	return derive(sources, func(in struct{ Prefix, Path, Other string }) (any, error) {
-		return compute(resources.RoleName(s.AWS, in.Prefix, in.Path), in.Other)
-	})
-}
-
-// usersRole is the ARN that the user gives in place of a role for one of the purposes, or nil. Naming the very role
-// that was made would have it deleted while it is in use.
-func (s *site) usersRole(given lifecycle.Value, property string, purposes ...string) pulumi.Input {
-	arn := given.At(property).Input()
-	for i := 0; i < len(purposes) && arn != nil; i++ {
-		arn = s.withRoleName(purposes[i], arn, func(made, arn string) (any, error) {
-			if awsapi.LastSegment(arn) == made {
-				return nil, fmt.Errorf("%s: role %s is the one that is made when this is left out, and naming it would delete it. Leave it out", property, made)
-			}
-			return arn, nil
-		})
-	}
-	return arn
 }
 
 // addNodeRole adds a role for EC2 nodes. pods is what their pods need of it.

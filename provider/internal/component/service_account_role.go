@@ -52,7 +52,7 @@ func buildServiceAccountRole(ctx context.Context, b *lifecycle.Builder, args ser
 	if irsa {
 		trusted = serviceAccountTrust(s.withCluster(s.existingOidcProvider), account["namespace"], account["serviceAccount"])
 	} else if args.CreateServiceAccount == nil {
-		trusted = s.withRoleName("pods", trusted, s.unlessLeavingIRSA)
+		trusted = derive(pulumi.Map{"Prefix": s.prefixed("pods"), "Path": b.Inputs.At("iam", "path").Input(), "Trust": trusted}, s.unlessLeavingIRSA)
 	}
 	last := s.addRole(rolePlan{purpose: "pods", trust: trusted, extra: b.Inputs})
 	outputs := pulumi.Map{"roleArn": last.Arn, "roleName": last.Name, "serviceAccount": account["serviceAccount"]}
@@ -73,12 +73,12 @@ func buildServiceAccountRole(ctx context.Context, b *lifecycle.Builder, args ser
 }
 
 // unlessLeavingIRSA keeps the other default of createServiceAccount from deleting the account under its running pods.
-func (s *site) unlessLeavingIRSA(roleName, trusted string) (any, error) {
-	role, err := s.AWS.Role(s.ctx, roleName, "")
+func (s *site) unlessLeavingIRSA(in struct{ Prefix, Path, Trust string }) (any, error) {
+	role, err := s.AWS.Role(s.ctx, resources.RoleName(s.AWS, in.Prefix, in.Path), "")
 	if err == nil && strings.Contains(awsapi.PolicyText(role.AssumeRolePolicyDocument), "AssumeRoleWithWebIdentity") {
 		return nil, errors.New("createServiceAccount: say whether the service account stays, since type was irsa. True keeps it; false deletes it if it was made here")
 	}
-	return trusted, awsapi.IgnoreGone(err)
+	return in.Trust, awsapi.IgnoreGone(err)
 }
 
 const roleAnnotation = "eks.amazonaws.com/role-arn"

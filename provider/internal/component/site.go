@@ -67,6 +67,14 @@ func (s *site) withClusterName(render func(name string) string) pulumi.Input {
 	return derive(s.clusterName, func(name string) (any, error) { return render(name), nil })
 }
 
+// maker tells the component from others of the same cluster.
+func (s *site) maker() pulumi.Input {
+	if s.scope == "" {
+		return s.clusterName
+	}
+	return s.withClusterName(func(name string) string { return name + "-" + lifecycle.Digest(s.scope)[:8] })
+}
+
 func (s *site) prefixed(purpose string) pulumi.Input {
 	if s.scope != "" {
 		purpose = s.scope + "-" + purpose

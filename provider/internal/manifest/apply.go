@@ -128,7 +128,10 @@ const kindPatience = 20 * time.Second
 func (a *Applier) Apply(ctx context.Context, o Object) error {
 	start := time.Now()
 	err := wait.For{What: o.Reference().String() + " to be applied"}.Until(ctx, func(ctx context.Context) error {
-		_, _, err := a.send(ctx, o)
+		before, after, err := a.send(ctx, o)
+		if err == nil && before != nil && a.shares(before) && !reflect.DeepEqual(withoutMarks(before), withoutMarks(after)) {
+			report.Warn(ctx, "%s: another manifest lists %s in another form, which this one has overwritten. Keep it in one", o.Source, o.Reference())
+		}
 		if (errors.Is(err, errUnserved) || apierrors.IsNotFound(err)) && time.Since(start) < kindPatience {
 			return wait.NotYet("%v", err)
 		}

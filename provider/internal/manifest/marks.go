@@ -32,6 +32,13 @@ func (h Holder) holders(live *unstructured.Unstructured) (own, others map[string
 	return own, others
 }
 
+// shares reports whether a manifest other than this one, or its predecessor, holds the object.
+func (h Holder) shares(live *unstructured.Unstructured) bool {
+	_, others := h.holders(live)
+	delete(others, holderPrefix+h.Name)
+	return len(others) > 0
+}
+
 // marked is the object with its marks. All manifests share a field manager, so the others' marks must be sent again.
 func (h Holder) marked(o Object, live *unstructured.Unstructured) *unstructured.Unstructured {
 	annotations := map[string]string{}

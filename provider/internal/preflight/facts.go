@@ -32,6 +32,8 @@ type facts struct {
 	templates map[spec.LaunchTemplateReference]*ec2types.ResponseLaunchTemplateData
 	// trust has the trust policy of each role of the user's that exists, by ARN.
 	trust map[string]string
+	// makers has the MakerMark of each.
+	makers map[string]string
 	// quotas has the account's own values of the quotas whose defaults the program exceeds.
 	quotas map[quota]int
 	// caller is the principal of this run, and refusal how the API server turns it away.
@@ -70,7 +72,7 @@ func (g *gathering) locked(record func()) {
 func gather(ctx context.Context, r Request) (*gathering, error) {
 	g := &gathering{Request: r, facts: facts{
 		images: map[string]*ec2types.Image{}, templates: map[spec.LaunchTemplateReference]*ec2types.ResponseLaunchTemplateData{},
-		addons: map[string]*addonOffer{}, trust: map[string]string{}, quotas: map[quota]int{},
+		addons: map[string]*addonOffer{}, trust: map[string]string{}, makers: map[string]string{}, quotas: map[quota]int{},
 	}}
 	if err := g.lookAtCluster(ctx); err != nil {
 		return nil, err

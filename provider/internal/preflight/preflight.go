@@ -27,6 +27,8 @@ type Request struct {
 	Creator string
 	// NodeGroupsOnly means that the cluster is somebody else's, and only its groups are ours to check.
 	NodeGroupsOnly bool
+	// MadeFor marks the roles of the component that asks, if that is not the cluster.
+	MadeFor string
 	// Known reports whether the input at a path is known yet.
 	Known func(path ...string) bool
 }

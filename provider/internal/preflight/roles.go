@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -9,7 +10,7 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
-// givenRole is a role of the user's, and the service that must be able to assume it.
+// givenRole is a role of the user's, and the service that must be able to assume it, unless it is for pods.
 type givenRole struct {
 	path, arn, service string
 	windows            bool
@@ -28,6 +29,12 @@ func givenRoles(want spec.Cluster) (roles []givenRole) {
 		arn := want.FargateProfiles[key].PodExecutionRoleArn
 		roles = append(roles, givenRole{"fargateProfiles." + key + ".podExecutionRoleArn", arn, "eks-fargate-pods.amazonaws.com", false})
 	}
+	for _, name := range sortedKeys(want.EnabledAddons()) {
+		accounts := want.IdentityOf(name).ServiceAccounts
+		for _, account := range sortedKeys(accounts) {
+			roles = append(roles, givenRole{path: "addons." + name + ".identity.serviceAccounts." + account + ".roleArn", arn: accounts[account].RoleArn})
+		}
+	}
 	return slices.DeleteFunc(roles, func(role givenRole) bool { return role.arn == "" })
 }
 
@@ -35,7 +42,9 @@ func givenRoles(want spec.Cluster) (roles []givenRole) {
 func (g *gathering) lookAtRole(ctx context.Context, arn string) error {
 	role, err := g.AWS.Role(ctx, awsapi.LastSegment(arn), "")
 	if err == nil {
-		g.locked(func() { g.trust[arn] = awsapi.PolicyText(role.AssumeRolePolicyDocument) })
+		g.locked(func() {
+			g.trust[arn], g.makers[arn] = awsapi.PolicyText(role.AssumeRolePolicyDocument), awsapi.IAMTags(role.Tags)[awsapi.MakerMark]
+		})
 	}
 	return err
 }
@@ -43,6 +52,12 @@ func (g *gathering) lookAtRole(ctx context.Context, arn string) error {
 func checkRoles(r *review) {
 	uses := map[string]givenRole{}
 	for _, role := range givenRoles(r.Want) {
+		if r.live != nil && r.makers[role.arn] == cmp.Or(r.MadeFor, *r.live.Name) {
+			r.refuse(role.path, "%s was made by this component, and goes with what it was made for, even while in use. Leave this out, or give a role of your own", role.arn)
+		}
+		if role.service == "" {
+			continue
+		}
 		if trust, found := r.trust[role.arn]; found && !policy.Trusts(trust, role.service) {
 			r.refuse(role.path, "the trust policy of %s does not let %s assume it. Add that service principal", role.arn, role.service)
 		}

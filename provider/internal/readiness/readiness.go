@@ -86,7 +86,8 @@ func (c *Checker) awaitAPI(ctx context.Context, client *kube.Client, streak int)
 	mayFallBack := c.Evidence != spec.EvidenceKubernetes && PrivateOnly(c.Cluster)
 	start, admitted := time.Now(), time.Now()
 	var last error
-	err := wait.For{What: "the API server of cluster " + c.name(), Timeout: c.Timeout, Streak: streak, Steady: c.lastWord}.
+	steady := func(ctx context.Context) bool { return streak < FirstContact || c.lastWord(ctx) }
+	err := wait.For{What: "the API server of cluster " + c.name(), Timeout: c.Timeout, Streak: streak, Steady: steady}.
 		Until(ctx, func(ctx context.Context) error {
 			err := client.Probe(ctx)
 			if err != nil && ctx.Err() == nil {

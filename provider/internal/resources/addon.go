@@ -83,7 +83,7 @@ func (a addon) Create(ctx context.Context, op *lifecycle.Op, s *addonState) erro
 	}
 	s.FittedTo = aws.ToString(cluster.Version)
 	want, o := s.addonArgs, s.object(op)
-	if claim := o.stillbornClaim(ctx); claim != "" { // Its software stays.
+	if claim := o.failedClaim(ctx); claim != "" { // Its software stays.
 		failed := *s
 		failed.Claim = claim
 		if err := failed.object(op).remove(ctx, s.deleteCall(op, true)); err != nil {

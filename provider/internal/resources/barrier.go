@@ -101,9 +101,8 @@ func (s *barrierState) check(ctx context.Context, op *lifecycle.Op, checker *rea
 	case want.Stage != StageBeforeCompute:
 		err = checker.API(ctx, readiness.Recheck, "that the API server answers, and that nodes are Ready")
 	}
-	if err == nil && want.Stage == StageCompute && checker.Kube != nil {
-		// A destroy deletes this barrier before any group, so a new one may follow an abandoned drain of any of them.
-		err = teardown.Restore(ctx, checker.Kube, op.Stack(), func(group string) bool { return !s.Met || slices.Contains(want.NodeGroups, group) })
+	if err == nil && want.Stage == StageCompute {
+		err = teardown.Restore(ctx, op.AWS, checker.Cluster, checker.Kube, op.Stack())
 	}
 	if err == nil {
 		err = checker.NodeGroups(ctx, want.NodeGroups)

@@ -89,7 +89,7 @@ func (c controlPlane) Create(ctx context.Context, op *lifecycle.Op, s *controlPl
 		}
 		return c.Update(ctx, op, s, want)
 	}
-	if claim := s.object(op).stillbornClaim(ctx); claim != "" {
+	if claim := s.object(op).failedClaim(ctx); claim != "" {
 		failed := *s
 		failed.Claim = claim
 		if err := c.Delete(ctx, op, &failed); err != nil {

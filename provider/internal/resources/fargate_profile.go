@@ -33,6 +33,7 @@ type fargateProfileArgs struct {
 	GeneratedName
 	spec.FargateSettings
 	PodExecutionRoleArn string            `json:"podExecutionRoleArn" is:"replaces" form:"role" doc:"The role that Fargate runs the pods' kubelets under."`
+	DrainTimeout        string            `json:"drainTimeout,omitempty" form:"duration" default:"15m" doc:"How long the pods may take to move to the profile's replacement. A change replaces nothing."`
 	ReadyTimeout        string            `json:"readyTimeout,omitempty" form:"duration" doc:"How long the profile may take to be ACTIVE. Defaults to an hour. A change replaces nothing."`
 	Tags                map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the profile. Defaults to none. They change in place."`
 }
@@ -119,7 +120,7 @@ func (s *fargateProfileState) siblings(ctx context.Context, op *lifecycle.Op) (m
 
 // handOver moves the pods to the profile's successor, if it has one.
 func (s *fargateProfileState) handOver(ctx context.Context, op *lifecycle.Op, cluster *types.Cluster) error {
-	settings, err := teardown.Resolve(spec.ClusterTeardown{})
+	settings, err := teardown.Resolve(spec.ClusterTeardown{Timeout: s.DrainTimeout})
 	if err != nil || teardown.Marked(cluster, op.Stack()) {
 		return err
 	}
@@ -136,6 +137,7 @@ func (s *fargateProfileState) handOver(ctx context.Context, op *lifecycle.Op, cl
 }
 
 func (fargateProfile) Import(id string, s *fargateProfileState) error {
+	s.DrainTimeout = "15m"
 	return s.importChild(id, "profile name", &s.Name)
 }
 

@@ -251,15 +251,16 @@ func (nodeGroup) Delete(ctx context.Context, op *lifecycle.Op, s *nodeGroupState
 	return s.ifAlive(ctx, op, func(cluster *types.Cluster) error {
 		o := s.object(op)
 		live, err := awsapi.Confirmed(ctx, o.current)
-		if err != nil {
+		if awsapi.IgnoreGone(err) != nil || err != nil && live.Ref != "" { // With a Ref, it is a newer resource's.
 			return awsapi.IgnoreGone(err)
 		}
+		resumed := err != nil || live.Going()
 		settings, err := teardown.Resolve(spec.ClusterTeardown{Timeout: s.DrainTimeout})
 		if err != nil {
 			return err
 		}
 		group := teardown.Group{AWS: op.AWS, Cluster: cluster, Name: s.Name, Stack: op.Stack(), Settings: settings}
-		if err := group.Vacate(ctx, live.Going()); err != nil {
+		if err := group.Vacate(ctx, resumed); err != nil {
 			return err
 		}
 		err = o.remove(ctx, func(ctx context.Context, live awsapi.Condition) error {
@@ -272,7 +273,13 @@ func (nodeGroup) Delete(ctx context.Context, op *lifecycle.Op, s *nodeGroupState
 			return err
 		})
 		if err != nil {
+			group.PutBack(ctx)
 			return err
+		}
+		if resumed {
+			if err := group.Recall(ctx); err != nil {
+				return err
+			}
 		}
 		return group.RemoveInterfaces(ctx)
 	})

@@ -95,9 +95,9 @@ func (o object) takeOver(ctx context.Context) (bool, error) {
 	return true, nil
 }
 
-// stillbornClaim is that of the stack's failed object of this name, which must go before its successor can come.
-func (o object) stillbornClaim(ctx context.Context) string {
-	if live, err := o.describe(ctx); err == nil && live.Stillborn() && live.Tags[awsapi.StackMark] == o.op.Stack() {
+// failedClaim is that of the stack's failed object of this name, which must go before its successor can come.
+func (o object) failedClaim(ctx context.Context) string {
+	if live, err := o.describe(ctx); err == nil && (live.Stillborn() || live.Status == "DELETE_FAILED") && live.Tags[awsapi.StackMark] == o.op.Stack() {
 		return live.Tags[awsapi.ClaimMark]
 	}
 	return ""

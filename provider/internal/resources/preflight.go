@@ -3,6 +3,7 @@ package resources
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks"
@@ -24,7 +25,8 @@ type preflightCheck struct{}
 
 type preflightArgs struct {
 	spec.Cluster
-	NodeGroupsOnly bool `json:"nodeGroupsOnly,omitempty" doc:"Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false. A change replaces nothing."`
+	MadeFor        string `json:"madeFor,omitempty" doc:"The madeFor of the roles that the inputs may not name as the user's own. Defaults to the cluster's name. A change replaces nothing."`
+	NodeGroupsOnly bool   `json:"nodeGroupsOnly,omitempty" doc:"Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false. A change replaces nothing."`
 }
 
 type preflightState struct {
@@ -35,7 +37,7 @@ type preflightState struct {
 }
 
 func preflightRequest(op *lifecycle.Op, s *preflightState, want preflightArgs) preflight.Request {
-	request := preflight.Request{AWS: op.AWS, Stack: op.Stack(), Want: want.Cluster, NodeGroupsOnly: want.NodeGroupsOnly, Known: op.Known}
+	request := preflight.Request{AWS: op.AWS, Stack: op.Stack(), Want: want.Cluster, NodeGroupsOnly: want.NodeGroupsOnly, MadeFor: want.MadeFor, Known: op.Known}
 	if s != nil {
 		request.Old, request.Creator = &s.Cluster, s.CreatorArn
 	}
@@ -48,9 +50,9 @@ func (preflightCheck) Plan(ctx context.Context, op *lifecycle.Op, s *preflightSt
 }
 
 func (preflightCheck) Create(ctx context.Context, op *lifecycle.Op, s *preflightState) (err error) {
-	prefix, request := strings.TrimSuffix(op.URN.Name(), "-preflight"), preflightRequest(op, nil, s.preflightArgs)
+	request := preflightRequest(op, nil, s.preflightArgs)
 	if s.Name = cmp.Or(s.Name, preflight.AdoptedName(s.Cluster)); s.Name == "" {
-		if s.Name, err = earlierName(ctx, op, prefix); err != nil {
+		if s.Name, err = earlierName(ctx, op); err != nil {
 			return err
 		} else if s.Name != "" {
 			request.Old = &s.Cluster
@@ -59,20 +61,23 @@ func (preflightCheck) Create(ctx context.Context, op *lifecycle.Op, s *preflight
 	if s.VpcID, err = preflight.Run(ctx, request); err != nil {
 		return err
 	}
-	s.Name = cmp.Or(s.Name, randomName(prefix, generatedClusterName))
+	s.Name = cmp.Or(s.Name, clusterStem(op)+strings.ToLower(rand.Text()[:suffixLength/2]))
 	s.CreatorArn, err = op.AWS.Principal(ctx)
 	return err
 }
 
-// generatedClusterName is a length that leaves room in the names which start with it.
-const generatedClusterName = 60
+// clusterStem starts the generated name, and ends in a digest by which this resource knows the name for its own. Its
+// length leaves room in the names that start with the cluster's.
+func clusterStem(op *lifecycle.Op) string {
+	return stem(strings.TrimSuffix(op.URN.Name(), "-preflight"), 60) + lifecycle.Digest(string(op.URN))[:suffixLength/2]
+}
 
-// earlierName finds the stack's cluster of this prefix. With `--replace` the engine hands over no state, and a new
-// name would turn the cluster's roles against it.
-func earlierName(ctx context.Context, op *lifecycle.Op, prefix string) (string, error) {
+// earlierName finds the cluster that this resource has named before. With `--replace` the engine hands over no state,
+// and a new name would turn the cluster's roles against it.
+func earlierName(ctx context.Context, op *lifecycle.Op) (string, error) {
 	names, err := awsapi.All(ctx, eks.NewListClustersPaginator(op.AWS.EKS, &eks.ListClustersInput{}), func(page *eks.ListClustersOutput) []string { return page.Clusters })
 	for _, name := range names {
-		if !hasStem(name, prefix, generatedClusterName) {
+		if !strings.HasPrefix(name, clusterStem(op)) {
 			continue
 		}
 		cluster, err := op.AWS.Cluster(ctx, name, "")

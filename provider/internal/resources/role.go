@@ -29,6 +29,7 @@ type role struct{}
 type roleArgs struct {
 	Name             string `json:"name,omitempty" is:"replaces,computed,identity" form:"iamName" max:"64" doc:"The role's name. Defaults to namePrefix and a suffix that stays the same if the role is made again."`
 	NamePrefix       string `json:"namePrefix,omitempty" is:"initial,identity" doc:"The start of the generated name, unique in the account and region. Defaults to the resource's name."`
+	MadeFor          string `json:"madeFor,omitempty" is:"initial" form:"name" max:"256" doc:"The component that makes the role for itself, as a tag by which its Preflight knows the role. Defaults to none."`
 	AssumeRolePolicy string `json:"assumeRolePolicy" is:"policy" form:"policy" doc:"The trust policy, in JSON. It changes in place."`
 	spec.RolePolicies
 	spec.IamSettings
@@ -75,6 +76,9 @@ func (r role) Create(ctx context.Context, op *lifecycle.Op, s *roleState) error 
 		s.Name = steadyName(op, s.NamePrefix, roleNameLimit, s.Path)
 	}
 	err := s.object(op).acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
+		if s.MadeFor != "" {
+			tags[awsapi.MakerMark] = s.MadeFor
+		}
 		_, err := op.AWS.IAM.CreateRole(ctx, &iam.CreateRoleInput{
 			RoleName: &s.Name, AssumeRolePolicyDocument: &s.AssumeRolePolicy, Tags: awsapi.IAMTagList(tags),
 			Path: awsapi.Optional(s.Path), PermissionsBoundary: awsapi.Optional(s.PermissionsBoundary),

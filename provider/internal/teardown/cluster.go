@@ -15,6 +15,8 @@ import (
 // compute is a node group or a Fargate profile: what keeps EKS from deleting a cluster.
 type compute struct {
 	what, name string
+	// abortable says that it can be deleted while it is CREATING.
+	abortable bool
 	awsapi.Condition
 	remove func(context.Context) error
 }
@@ -30,13 +32,13 @@ func listCompute(ctx context.Context, session *awsapi.Session, cluster string) (
 	}
 	var all []compute
 	for _, group := range groups {
-		all = append(all, compute{"node group", *group.NodegroupName, awsapi.NodeGroupCondition(group), func(ctx context.Context) error {
+		all = append(all, compute{"node group", *group.NodegroupName, true, awsapi.NodeGroupCondition(group), func(ctx context.Context) error {
 			_, err := session.EKS.DeleteNodegroup(ctx, &eks.DeleteNodegroupInput{ClusterName: &cluster, NodegroupName: group.NodegroupName})
 			return err
 		}})
 	}
 	for _, profile := range profiles {
-		all = append(all, compute{"Fargate profile", *profile.FargateProfileName, awsapi.ProfileCondition(profile), func(ctx context.Context) error {
+		all = append(all, compute{"Fargate profile", *profile.FargateProfileName, false, awsapi.ProfileCondition(profile), func(ctx context.Context) error {
 			_, err := session.EKS.DeleteFargateProfile(ctx, &eks.DeleteFargateProfileInput{ClusterName: &cluster, FargateProfileName: profile.FargateProfileName})
 			return err
 		}})
@@ -59,7 +61,7 @@ func DeleteCluster(ctx context.Context, session *awsapi.Session, cluster, stack 
 	var left []string
 	for _, child := range children {
 		left = append(left, fmt.Sprintf("%s %s is %s", child.what, child.name, child.Condition))
-		if child.Status == awsapi.Deleting || child.Status == awsapi.Creating && child.what != "node group" {
+		if child.Status == awsapi.Deleting || child.Status == awsapi.Creating && !child.abortable {
 			continue
 		}
 		if err := awsapi.IgnoreGone(child.remove(ctx)); err != nil {

@@ -66,14 +66,30 @@ func (d *drain) run(ctx context.Context) error {
 	})
 }
 
+// isFinal looks at a few nodes in service first, so that each group of a large cluster need not list all the others.
+func (d *drain) isFinal(ctx context.Context) (bool, error) {
+	if d.Settings.DeletePods {
+		return true, nil
+	}
+	others, marked := kube.NodeGroupLabel+"!="+d.Name, Marked(d.Cluster, d.Stack)
+	few, err := d.kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: others, FieldSelector: "spec.unschedulable=false", Limit: 5})
+	if err != nil || !nothingStays(few.Items, d.Name, marked) {
+		return false, kube.Explain(err)
+	}
+	all, err := d.kube.Nodes(ctx, others)
+	return err == nil && nothingStays(all, d.Name, marked), err
+}
+
 func (d *drain) pass(ctx context.Context) error {
-	all, err := d.kube.Nodes(ctx, "")
+	final, err := d.isFinal(ctx)
+	if err == nil {
+		d.final = final
+		d.nodes, err = d.kube.Nodes(ctx, kube.NodeGroupLabel+"="+d.Name)
+	}
 	if err != nil {
 		d.final = d.final || Marked(d.Cluster, d.Stack)
 		return err
 	}
-	d.final = d.Settings.DeletePods || nothingStays(all, d.Name, Marked(d.Cluster, d.Stack))
-	d.nodes = slices.DeleteFunc(all, func(node corev1.Node) bool { return node.Labels[kube.NodeGroupLabel] != d.Name })
 	for i := range d.nodes {
 		if err := cordon(ctx, d.kube, &d.nodes[i], d.Stack); err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -43,7 +44,8 @@ func (g *Group) Vacate(ctx context.Context, alreadyGoing bool) (err error) {
 	if g.kube, err = kube.Connect(g.AWS, g.Cluster); err != nil {
 		return err
 	}
-	if err := (wait.For{What: "the API server", Timeout: apiPatience}).Until(ctx, g.kube.Probe); err != nil {
+	if err := tryAPI(ctx, g.kube); err != nil {
+		g.kube = nil
 		return g.withoutKubernetes(ctx, err)
 	}
 	drain := &drain{Group: g}
@@ -57,13 +59,22 @@ func (g *Group) Vacate(ctx context.Context, alreadyGoing bool) (err error) {
 		err = ctx.Err()
 	}
 	if err != nil {
-		undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
-		defer cancel()
-		if err := Restore(undo, g.kube, g.Stack, func(group string) bool { return group == g.Name }); err != nil {
-			report.Warn(undo, "the nodes of %s are still cordoned: %v", g.Name, err)
-		}
+		g.PutBack(ctx)
 	}
 	return err
+}
+
+// PutBack undoes Vacate, unless EKS has begun to delete the group.
+func (g *Group) PutBack(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+	defer cancel()
+	live, err := g.AWS.NodeGroup(ctx, *g.Cluster.Name, g.Name)
+	if g.kube == nil || awsapi.Gone(err) || err == nil && awsapi.NodeGroupCondition(live).Going() {
+		return
+	}
+	if err := restore(ctx, g.kube, g.Stack, func(group string) bool { return group == g.Name }); err != nil {
+		report.Warn(ctx, "the nodes of %s are still cordoned: %v", g.Name, err)
+	}
 }
 
 // withoutKubernetes goes on where no workload is at stake, or where the API server could never be reached from here.
@@ -107,6 +118,30 @@ func (g *Group) awaitAddresses(ctx context.Context, stillInUse map[string]bool) 
 		}
 		return err
 	})
+}
+
+// Recall is for a deletion that an earlier run began, after which the group's instances can no longer be listed. It
+// takes for them the ended instances that have left an interface in the cluster's own security group.
+func (g *Group) Recall(ctx context.Context) error {
+	network := g.Cluster.ResourcesVpcConfig
+	detached, err := listInterfaces(ctx, g.AWS, awsapi.Filter("group-id", aws.ToString(network.ClusterSecurityGroupId)), awsapi.Filter("status", "available"))
+	if err != nil || len(detached) == 0 {
+		return err
+	}
+	living, err := g.AWS.Instances(ctx, awsapi.Filter("vpc-id", aws.ToString(network.VpcId)))
+	if err != nil {
+		return err
+	}
+	known := map[string]bool{}
+	for _, instance := range living {
+		known[*instance.InstanceId] = true
+	}
+	for _, eni := range detached {
+		if id, ofCNI := strings.CutPrefix(eni.description, cniDescription); ofCNI && !known[id] {
+			known[id], g.instances = true, append(g.instances, id)
+		}
+	}
+	return nil
 }
 
 // RemoveInterfaces deletes the interfaces that the CNI made for the group's instances, and left behind.

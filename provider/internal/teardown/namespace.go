@@ -3,7 +3,6 @@ package teardown
 import (
 	"cmp"
 	"context"
-
 	"fmt"
 	"slices"
 	"strings"
@@ -33,11 +32,6 @@ type Namespace struct {
 	ReportOnly bool
 
 	exemptions exemptions
-}
-
-// Reach waits a little for an API server that a delete cannot do without.
-func Reach(ctx context.Context, client *kube.Client) error {
-	return wait.For{What: "the API server", Timeout: 3 * apiPatience, Advice: SkipAdvice}.Until(ctx, client.Probe)
 }
 
 // Delete deletes the namespace and sees it through.

@@ -62,8 +62,10 @@ func (s *Sweep) judgeInterfaces(found inventory, balancers, instances []Finding)
 			(holdsOurGroup || slices.Contains(s.departed, eni.description))
 		ofInstance := eni.instance != "" && !eni.available && !staying[eni.instance] && (holdsOurGroup || doomedInstances[eni.instance])
 		if ofBalancer || ofInstance || eni.description == "Amazon EKS "+s.Cluster {
-			f := Finding{Type: interfaceType, ID: eni.id, Proof: fmt.Sprintf("description %q; AWS removes it", eni.description)}
-			f.keep(slices.Contains(s.Older, eni.id) && eni.available, "it was there before this cluster")
+			f := s.finding(interfaceType, eni.id, fmt.Sprintf("description %q", eni.description), eni.tags, nil)
+			if !ofBalancer && holdsClusterGroup { // EKS has detached it, and left it.
+				f.remove = deleteInterface(s.AWS, eni)
+			}
 			findings = append(findings, f)
 		}
 	}

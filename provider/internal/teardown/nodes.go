@@ -1,15 +1,18 @@
 package teardown
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	k8stypes "k8s.io/apimachinery/pkg/types"
 
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/wait"
@@ -59,8 +62,31 @@ func cordon(ctx context.Context, client *kube.Client, node *corev1.Node, stack s
 	return patchNode(ctx, client, node, true, nil, &record)
 }
 
-// Restore undoes what an abandoned teardown by this stack did to the nodes of the groups that wanted accepts.
-func Restore(ctx context.Context, client *kube.Client, stack string, wanted func(group string) bool) error {
+// Restore undoes what an abandoned teardown by this stack did to the nodes of groups that are not going. With no
+// client, it looks only if a destroy has begun, and goes on if it cannot.
+func Restore(ctx context.Context, session *awsapi.Session, cluster *types.Cluster, client *kube.Client, stack string) (err error) {
+	if client == nil && !Marked(cluster, stack) {
+		return nil
+	} else if client == nil {
+		if client, err = kube.Connect(session, cluster); err == nil {
+			err = tryAPI(ctx, client)
+		}
+		if err != nil {
+			report.Warn(ctx, "nodes that the abandoned destroy cordoned, if any, are still so: %v", err)
+			return ctx.Err()
+		}
+	}
+	staying := map[string]bool{}
+	return restore(ctx, client, stack, func(name string) bool {
+		if _, asked := staying[name]; !asked {
+			group, err := session.NodeGroup(ctx, *cluster.Name, name)
+			staying[name] = !awsapi.Gone(err) && (err != nil || !awsapi.NodeGroupCondition(group).Going())
+		}
+		return staying[name]
+	})
+}
+
+func restore(ctx context.Context, client *kube.Client, stack string, wanted func(group string) bool) error {
 	return wait.For{What: "nodes to be put back in service", Timeout: time.Minute}.Until(ctx, func(ctx context.Context) error {
 		nodes, err := client.Nodes(ctx, kube.NodeGroupLabel)
 		for i := range nodes {
@@ -115,23 +141,19 @@ func (g *Group) removeCNI(ctx context.Context, nodes []corev1.Node) {
 		if key == "" {
 			return nil
 		}
-		running := map[string]bool{}
 		for i := range nodes {
-			running[nodes[i].Name], _ = kube.Ready(&nodes[i])
 			if err := g.label(ctx, &nodes[i], key, value); err != nil {
 				return err
 			}
 		}
-		left := 0
-		err = g.kube.EachPod(ctx, cni.Namespace, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(cni.Spec.Selector)}, func(pod *corev1.Pod) {
-			if running[pod.Spec.NodeName] {
-				left++
+		for ; len(nodes) > 0; nodes = nodes[1:] {
+			onNode := metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(cni.Spec.Selector), FieldSelector: "spec.nodeName=" + nodes[0].Name}
+			pods, err := g.kube.CoreV1().Pods(cni.Namespace).List(ctx, onNode)
+			if ready, _ := kube.Ready(&nodes[0]); err != nil || ready && len(pods.Items) > 0 {
+				return cmp.Or(kube.Explain(err), wait.NotYet("it still runs on %s", nodes[0].Name))
 			}
-		})
-		if err == nil && left > 0 {
-			return wait.NotYet("it still runs on %d nodes", left)
 		}
-		return err
+		return nil
 	})
 	if err != nil && ctx.Err() == nil {
 		report.Warn(ctx, "going on: %v", err)

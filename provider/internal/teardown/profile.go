@@ -2,6 +2,7 @@ package teardown
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 	corev1 "k8s.io/api/core/v1"
@@ -24,9 +25,9 @@ func HandOver(ctx context.Context, session *awsapi.Session, cluster *types.Clust
 	if err != nil {
 		return err
 	}
-	if err := (wait.For{What: "the API server", Timeout: apiPatience, Advice: SkipAdvice}).Until(ctx, client.Probe); err != nil {
+	if err := tryAPI(ctx, client); err != nil {
 		if cluster.ResourcesVpcConfig.EndpointPublicAccess || ctx.Err() != nil {
-			return err
+			return fmt.Errorf("%w. %s", err, SkipAdvice)
 		}
 		report.Warn(ctx, "the pods of %s end all at once: %v", profile, err)
 		return nil

@@ -3,7 +3,6 @@ package teardown
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -15,7 +14,6 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
-	"github.com/eksready/pulumi-eksready/provider/internal/wait"
 )
 
 // releaseMark is the second proof for a volume, which has no VPC.
@@ -71,7 +69,7 @@ func volumeID(volume *corev1.PersistentVolume) string {
 
 // ReleaseVolumes marks the volumes that the sweep may delete, while the API server can still say which those are.
 func ReleaseVolumes(ctx context.Context, session *awsapi.Session, cluster *ekstypes.Cluster, settings Settings) error {
-	if settings.Volumes != spec.Delete || settings.SkipKubernetes || cluster.Status != awsapi.Active {
+	if settings.Volumes != spec.Delete || cluster.Status != awsapi.Active {
 		return nil
 	}
 	sweep := sweepOf(session, cluster, settings)
@@ -79,17 +77,19 @@ func ReleaseVolumes(ctx context.Context, session *awsapi.Session, cluster *eksty
 	if err != nil || len(volumes) == 0 {
 		return err
 	}
-	allowed, err := readReclaimPolicies(ctx, session, cluster)
-	if err != nil {
-		report.Warn(ctx, "all volumes are kept, since their reclaim policies could not be read: %v", err)
-		return ctx.Err()
+	var allowed map[string]bool
+	if !settings.SkipKubernetes {
+		if allowed, err = readReclaimPolicies(ctx, session, cluster); err != nil {
+			report.Warn(ctx, "all volumes are kept, since their reclaim policies could not be read: %v", err)
+			allowed, err = nil, nil
+		}
 	}
 	for _, volume := range volumes {
 		id, tags := *volume.VolumeId, awsapi.EC2Tags(volume.Tags)
 		switch proof := sweep.marks(tags).volumeProof(); {
 		case proof != "" && allowed[id] && sweep.finding("", id, proof, tags, nil).doomed():
 			err = session.TagEC2(ctx, id, map[string]string{awsapi.ReleasedMark: sweep.releaseMark()}, nil)
-		case tags[awsapi.ReleasedMark] == sweep.releaseMark(): // From an abandoned destroy; the policy has changed since.
+		case tags[awsapi.ReleasedMark] == sweep.releaseMark(): // From an abandoned destroy; the policy may have changed since.
 			err = session.TagEC2(ctx, id, nil, []string{awsapi.ReleasedMark})
 		}
 		if awsapi.IgnoreGone(err) != nil {
@@ -99,15 +99,12 @@ func ReleaseVolumes(ctx context.Context, session *awsapi.Session, cluster *eksty
 	return nil
 }
 
-// apiPatience is how long a teardown tries an API server that it can do without.
-const apiPatience = 10 * time.Second
-
 func readReclaimPolicies(ctx context.Context, session *awsapi.Session, cluster *ekstypes.Cluster) (map[string]bool, error) {
 	client, err := kube.Connect(session, cluster)
 	if err != nil {
 		return nil, err
 	}
-	if err := (wait.For{What: "the API server", Timeout: apiPatience}).Until(ctx, client.Probe); err != nil {
+	if err := tryAPI(ctx, client); err != nil {
 		return nil, err
 	}
 	allowed := map[string]bool{}

@@ -1,16 +1,21 @@
 package teardown
 
 import (
+	"fmt"
+	"net/http"
 	"testing"
 	"time"
 
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+	"github.com/eksready/pulumi-eksready/provider/internal/stub"
 )
 
 func TestBudgetsAreIgnoredOnlyWhenNothingStays(t *testing.T) {
@@ -87,4 +92,24 @@ func TestTheEnvironmentOverridesTheInputs(t *testing.T) {
 	_, err = Resolve(spec.ClusterTeardown{})
 	assert.ErrorContains(t, err, "EKSREADY_TEARDOWN_TIMEOUT")
 	assert.ErrorContains(t, err, "EKSREADY_TEARDOWN_KEEP_TAGS")
+}
+
+func TestAVolumeThatAnAbandonedDestroyReleasedIsKeptIfItsPolicyCannotBeRead(t *testing.T) {
+	var untagged []string
+	stub.AWS(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.FormValue("Action") == "DeleteTags" {
+			untagged = append(untagged, r.FormValue("ResourceId.1")+" "+r.FormValue("Tag.1.Key"))
+		}
+		fmt.Fprint(w, "<Answer><volumeSet><item><volumeId>vol-1</volumeId><tagSet><item>"+
+			"<key>eksready.io/released-by</key><value>prod/vpc-1</value></item></tagSet></item></volumeSet></Answer>")
+	})
+	session, err := awsapi.Connect(t.Context(), spec.Settings{})
+	require.NoError(t, err)
+	// With no endpoint, it cannot be asked.
+	cluster := &ekstypes.Cluster{Name: new("prod"), Status: awsapi.Active, ResourcesVpcConfig: &ekstypes.VpcConfigResponse{VpcId: new("vpc-1")}}
+	for _, skip := range []bool{true, false} {
+		untagged = nil
+		require.NoError(t, ReleaseVolumes(t.Context(), session, cluster, Settings{Volumes: spec.Delete, SkipKubernetes: skip}))
+		assert.Equal(t, []string{"vol-1 eksready.io/released-by"}, untagged)
+	}
 }

@@ -1,11 +1,18 @@
 // Package program describes a Pulumi program as data, so that tests need not compile one.
 package program
 
+import "fmt"
+
 // File is the name under which the interpreter looks for the program, in the project folder.
 const File = "program.json"
 
 // VersionVariable is the environment variable that holds the version of the provider to ask for.
 const VersionVariable = "EKSREADY_SDK_VERSION"
+
+// Project is the Pulumi.yaml of a project that the interpreter at a path runs.
+func Project(name, interpreter string) string {
+	return fmt.Sprintf("name: %s\nruntime: {name: go, options: {binary: %q}}\n", name, interpreter)
+}
 
 // Map holds inputs or exports: JSON values, with Ref, Secret and Unknown at any depth.
 type Map = map[string]any

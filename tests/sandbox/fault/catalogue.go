@@ -118,5 +118,5 @@ var latencySeconds = map[Latency]float64{
 
 	Addon("vpc-cni"): 35, Addon("coredns"): 44, Addon("kube-proxy"): 24, Addon("eks-pod-identity-agent"): 24,
 	Addon("aws-ebs-csi-driver"): 24, Addon("aws-efs-csi-driver"): 24, Addon("metrics-server"): 24,
-	Addon("snapshot-controller"): 24,
+	Addon("snapshot-controller"): 24, Addon("eks-node-monitoring-agent"): 24,
 }

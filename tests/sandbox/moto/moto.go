@@ -4,9 +4,11 @@ package moto
 import (
 	"bytes"
 	"context"
+	_ "embed"
 	"fmt"
 	"io"
 	"net/http"
+	"path/filepath"
 	"strconv"
 	"sync"
 
@@ -14,6 +16,9 @@ import (
 	"github.com/eksready/pulumi-eksready/tests/sandbox/wire"
 	"github.com/eksready/pulumi-eksready/tests/sandbox/world"
 )
+
+//go:embed serve.py
+var serve string
 
 // Server is a running moto.
 type Server struct {
@@ -23,6 +28,8 @@ type Server struct {
 	client  http.Client
 	// turn keeps calls apart, since moto's models have no locks.
 	turn sync.Mutex
+	// listed has the answers to DescribeNetworkInterfaces since the last write. Each page is cut from the whole list.
+	listed map[string]wire.Response
 }
 
 // Start runs moto and waits until it listens.
@@ -35,7 +42,11 @@ func Start(ctx context.Context, w *world.World) (*Server, error) {
 		"MOTO_IAM_LOAD_MANAGED_POLICIES=true", "MOTO_EC2_LOAD_DEFAULT_AMIS=false",
 		"AWS_EC2_METADATA_DISABLED=true", "PYTHONWARNINGS=ignore",
 	}
-	running, err := process.Start(w.Dir, w.Tool("moto_server"), env, "-H", "127.0.0.1", "-p", strconv.Itoa(ports[0]))
+	installed, err := filepath.EvalSymlinks(w.Tool("moto_server"))
+	if err != nil {
+		return nil, err
+	}
+	running, err := process.Start(w.Dir, filepath.Join(filepath.Dir(installed), "python"), env, "-c", serve, "-H", "127.0.0.1", "-p", strconv.Itoa(ports[0]))
 	if err != nil {
 		return nil, err
 	}
@@ -75,11 +86,20 @@ func (s *Server) send(r *wire.Request) (*wire.Response, error) {
 
 	s.turn.Lock()
 	defer s.turn.Unlock()
+	key := r.Caller.Account + r.Region + string(body)
+	if r.Mutating() || s.listed == nil {
+		s.listed = map[string]wire.Response{}
+	} else if earlier, known := s.listed[key]; known {
+		return &wire.Response{Status: earlier.Status, Header: earlier.Header.Clone(), Body: earlier.Body}, nil
+	}
 	response, err := s.client.Do(request)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = response.Body.Close() }()
 	answer, err := io.ReadAll(response.Body)
+	if err == nil && r.Action == "DescribeNetworkInterfaces" {
+		s.listed[key] = wire.Response{Status: response.StatusCode, Header: response.Header.Clone(), Body: answer}
+	}
 	return &wire.Response{Status: response.StatusCode, Header: response.Header, Body: answer}, err
 }

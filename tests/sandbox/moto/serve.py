@@ -1,0 +1,24 @@
+"""Runs moto's server, with one lookup made direct. It answers as before."""
+
+from typing import Any
+
+from moto.ec2.models.core import TaggedEC2Resource
+from moto.ec2.utils import EC2_PREFIX_TO_RESOURCE, get_prefix
+from moto.server import main
+
+
+def own_tags(self: Any) -> list[dict[str, str]]:
+    """Moto searches every tag of the region for each resource, so that listing thousands takes minutes."""
+    return [
+        {
+            "resource_id": self.id,
+            "resource_type": EC2_PREFIX_TO_RESOURCE.get(get_prefix(self.id), ""),
+            "key": key,
+            "value": value,
+        }
+        for key, value in self.ec2_backend.tags.get(self.id, {}).items()
+    ]
+
+
+TaggedEC2Resource.get_tags = own_tags  # type: ignore[method-assign]
+main()
