@@ -127,6 +127,8 @@ func toAWS(service string) bool { return service != "kubernetes" }
 func (t *trial) run(ctx context.Context, args ...string) (o outcome) {
 	cmd := exec.CommandContext(ctx, tool(t.cli), args...)
 	cmd.Dir, cmd.Env = t.dir, t.env
+	// A kill would leave its plugins running.
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, 30*time.Second
 	output, err := cmd.StdoutPipe()
 	if err != nil {
 		return outcome{err: err}

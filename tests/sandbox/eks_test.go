@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
@@ -189,4 +190,17 @@ func TestFargateFixesAPodsFateAtCreation(t *testing.T) {
 
 	c.deleteProfile(t, "batch")
 	eventually(t, "the pod and its node are gone", func() bool { return len(c.nodes(t, "")) == 0 })
+}
+
+func TestAListGoesOnPastMotosOwnPageSize(t *testing.T) {
+	const count = 101
+	observer, ours := ec2.NewFromConfig(box.AWS()), account.TagsFor(map[string]string{"paged": "yes"}, ec2types.ResourceTypeInstance)
+	var ids []string
+	for range count {
+		input := &ec2.RunInstancesInput{MinCount: new(int32(1)), MaxCount: new(int32(1)), ImageId: new("ami-00000000"), SubnetId: &box.Network().Private[0], TagSpecifications: ours}
+		ids = append(ids, *must(observer.RunInstances(t.Context(), input))(t).Instances[0].InstanceId)
+	}
+	listed := must(observer.DescribeInstances(t.Context(), &ec2.DescribeInstancesInput{Filters: account.Where("tag:paged", "yes")}))(t)
+	must(observer.TerminateInstances(t.Context(), &ec2.TerminateInstancesInput{InstanceIds: ids}))(t)
+	require.Equal(t, count, len(listed.Reservations))
 }

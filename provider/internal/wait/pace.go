@@ -8,7 +8,7 @@ import (
 const (
 	shortestPause = 200 * time.Millisecond
 	// share is the pause that each long wait adds to all of them, so that together they look about 1.5 times a second.
-	share        = 700 * time.Millisecond
+	share        = 750 * time.Millisecond
 	longestPause = 10 * time.Second
 	// steadyPause is the widest spacing of a steady streak.
 	steadyPause = 2 * time.Second

@@ -151,7 +151,7 @@ func TestLongWaitsShareOnePace(t *testing.T) {
 			<-time.After(2 * time.Minute) // Young waits look more often.
 			calls.Store(0)
 			all.Wait()
-			assert.InDelta(t, 1.6, float64(calls.Load())/480, 0.1, "calls a second of %d waits", waits)
+			assert.InDelta(t, 1.5, float64(calls.Load())/480, 0.1, "calls a second of %d waits", waits)
 		})
 	}
 }

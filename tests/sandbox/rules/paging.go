@@ -17,12 +17,12 @@ import (
 const pageSize = 4
 
 // pagingStyle names a service's paging parameters and elements.
-type pagingStyle struct{ tokenParameter, sizeParameter, largestSize, tokenElement string }
+type pagingStyle struct{ tokenParameter, sizeParameter, tokenElement string }
 
 var pagingStyles = map[string]pagingStyle{
-	"ec2":                  {"NextToken", "MaxResults", "", "nextToken"},
-	"iam":                  {"Marker", "MaxItems", "1000", "Marker"},
-	"elasticloadbalancing": {"Marker", "PageSize", "400", "NextMarker"},
+	"ec2":                  {"NextToken", "MaxResults", "nextToken"},
+	"iam":                  {"Marker", "MaxItems", "Marker"},
+	"elasticloadbalancing": {"Marker", "PageSize", "NextMarker"},
 }
 
 // pagedList gives the paths of a list and of its items' keys, and the parameter that asks for items by id instead.
@@ -64,10 +64,8 @@ func (c call) preparePaging() func(*wire.Response) {
 		size = pageSize
 	}
 	c.Form.Del(style.tokenParameter)
-	c.Form.Del(style.sizeParameter)
-	if style.largestSize != "" {
-		c.Form.Set(style.sizeParameter, style.largestSize)
-	}
+	c.Form.Set(style.sizeParameter, "1000000") // Moto has default sizes of its own, and no upper limit.
+
 	return func(response *wire.Response) {
 		response.EditXML(func(root *etree.Element) {
 			for _, l := range lists {
