@@ -26,7 +26,7 @@ func run(args []string) error {
 		return err
 	}
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(40) // The plugin mostly waits, so memory is dearer than CPU time.
+		debug.SetGCPercent(25) // The plugin mostly waits, so memory is dearer than CPU time.
 	}
 	return provider.Serve()
 }
