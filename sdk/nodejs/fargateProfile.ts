@@ -68,6 +68,10 @@ export class FargateProfile extends pulumi.CustomResource {
      */
     declare public readonly clusterName: pulumi.Output<string>;
     /**
+     * How long the pods may take to move to the profile's replacement. A change replaces nothing.
+     */
+    declare public readonly drainTimeout: pulumi.Output<string | undefined>;
+    /**
      * The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced.
      */
     declare public readonly name: pulumi.Output<string>;
@@ -126,6 +130,7 @@ export class FargateProfile extends pulumi.CustomResource {
             }
             resourceInputs["clusterIdentifier"] = args?.clusterIdentifier;
             resourceInputs["clusterName"] = args?.clusterName;
+            resourceInputs["drainTimeout"] = args?.drainTimeout;
             resourceInputs["name"] = args?.name;
             resourceInputs["namePrefix"] = args?.namePrefix;
             resourceInputs["podExecutionRoleArn"] = args?.podExecutionRoleArn;
@@ -144,6 +149,7 @@ export class FargateProfile extends pulumi.CustomResource {
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["clusterIdentifier"] = undefined /*out*/;
             resourceInputs["clusterName"] = undefined /*out*/;
+            resourceInputs["drainTimeout"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["namePrefix"] = undefined /*out*/;
             resourceInputs["podExecutionRoleArn"] = undefined /*out*/;
@@ -171,6 +177,10 @@ export interface FargateProfileArgs {
      * The cluster's name. A change replaces the resource.
      */
     clusterName: pulumi.Input<string>;
+    /**
+     * How long the pods may take to move to the profile's replacement. A change replaces nothing. Defaults to `15m`.
+     */
+    drainTimeout?: pulumi.Input<string | undefined>;
     /**
      * The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
      */

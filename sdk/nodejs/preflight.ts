@@ -144,6 +144,10 @@ export class Preflight extends pulumi.CustomResource {
      */
     declare public readonly logGroup: pulumi.Output<outputs.ClusterLogGroup | undefined>;
     /**
+     * The madeFor of the roles that the inputs may not name as the user's own. Defaults to the cluster's name. A change replaces nothing.
+     */
+    declare public readonly madeFor: pulumi.Output<string | undefined>;
+    /**
      * Kubernetes objects by key, applied before or after compute. Defaults to none. They change in place.
      */
     declare public readonly manifests: pulumi.Output<{[key: string]: outputs.ClusterManifest} | undefined>;
@@ -248,6 +252,7 @@ export class Preflight extends pulumi.CustomResource {
             resourceInputs["karpenter"] = args?.karpenter;
             resourceInputs["kubernetesServiceIpAddressRange"] = args?.kubernetesServiceIpAddressRange;
             resourceInputs["logGroup"] = args?.logGroup;
+            resourceInputs["madeFor"] = args?.madeFor;
             resourceInputs["manifests"] = args?.manifests;
             resourceInputs["name"] = args?.name;
             resourceInputs["nodeGroups"] = args?.nodeGroups;
@@ -294,6 +299,7 @@ export class Preflight extends pulumi.CustomResource {
             resourceInputs["karpenter"] = undefined /*out*/;
             resourceInputs["kubernetesServiceIpAddressRange"] = undefined /*out*/;
             resourceInputs["logGroup"] = undefined /*out*/;
+            resourceInputs["madeFor"] = undefined /*out*/;
             resourceInputs["manifests"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["nodeGroups"] = undefined /*out*/;
@@ -406,6 +412,10 @@ export interface PreflightArgs {
      * The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
      */
     logGroup?: pulumi.Input<inputs.ClusterLogGroupArgs | undefined>;
+    /**
+     * The madeFor of the roles that the inputs may not name as the user's own. Defaults to the cluster's name. A change replaces nothing.
+     */
+    madeFor?: pulumi.Input<string | undefined>;
     /**
      * Kubernetes objects by key, applied before or after compute. Defaults to none. They change in place.
      */

@@ -65,6 +65,10 @@ export class Role extends pulumi.CustomResource {
      */
     declare public readonly inlinePolicies: pulumi.Output<{[key: string]: string} | undefined>;
     /**
+     * The component that makes the role for itself, as a tag by which its Preflight knows the role. Defaults to none.
+     */
+    declare public readonly madeFor: pulumi.Output<string | undefined>;
+    /**
      * The role's name. Defaults to namePrefix and a suffix that stays the same if the role is made again.
      */
     declare public readonly name: pulumi.Output<string>;
@@ -117,6 +121,7 @@ export class Role extends pulumi.CustomResource {
             }
             resourceInputs["assumeRolePolicy"] = args?.assumeRolePolicy;
             resourceInputs["inlinePolicies"] = args?.inlinePolicies;
+            resourceInputs["madeFor"] = args?.madeFor;
             resourceInputs["name"] = args?.name;
             resourceInputs["namePrefix"] = args?.namePrefix;
             resourceInputs["path"] = args?.path;
@@ -135,6 +140,7 @@ export class Role extends pulumi.CustomResource {
             resourceInputs["assumeRolePolicy"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["inlinePolicies"] = undefined /*out*/;
+            resourceInputs["madeFor"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["namePrefix"] = undefined /*out*/;
             resourceInputs["path"] = undefined /*out*/;
@@ -162,6 +168,10 @@ export interface RoleArgs {
      * Policy documents in JSON, by name. Defaults to none. They change in place.
      */
     inlinePolicies?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * The component that makes the role for itself, as a tag by which its Preflight knows the role. Defaults to none. It is read at creation only: a later change does nothing.
+     */
+    madeFor?: pulumi.Input<string | undefined>;
     /**
      * The role's name. Defaults to namePrefix and a suffix that stays the same if the role is made again. A change replaces the resource.
      */

@@ -26,6 +26,8 @@ type FargateProfile struct {
 	ClusterIdentifier pulumi.StringOutput `pulumi:"clusterIdentifier"`
 	// The cluster's name.
 	ClusterName pulumi.StringOutput `pulumi:"clusterName"`
+	// How long the pods may take to move to the profile's replacement. A change replaces nothing.
+	DrainTimeout pulumi.StringPtrOutput `pulumi:"drainTimeout"`
 	// The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced.
 	Name pulumi.StringOutput `pulumi:"name"`
 	// The start of the generated name. Defaults to the resource's name.
@@ -105,6 +107,8 @@ type fargateProfileArgs struct {
 	ClusterIdentifier *string `pulumi:"clusterIdentifier"`
 	// The cluster's name. A change replaces the resource.
 	ClusterName string `pulumi:"clusterName"`
+	// How long the pods may take to move to the profile's replacement. A change replaces nothing. Defaults to `15m`.
+	DrainTimeout *string `pulumi:"drainTimeout"`
 	// The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
 	Name *string `pulumi:"name"`
 	// The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
@@ -127,6 +131,8 @@ type FargateProfileArgs struct {
 	ClusterIdentifier pulumi.StringPtrInput
 	// The cluster's name. A change replaces the resource.
 	ClusterName pulumi.StringInput
+	// How long the pods may take to move to the profile's replacement. A change replaces nothing. Defaults to `15m`.
+	DrainTimeout pulumi.StringPtrInput
 	// The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
 	Name pulumi.StringPtrInput
 	// The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
@@ -253,6 +259,11 @@ func (o FargateProfileOutput) ClusterIdentifier() pulumi.StringOutput {
 // The cluster's name.
 func (o FargateProfileOutput) ClusterName() pulumi.StringOutput {
 	return o.ApplyT(func(v *FargateProfile) pulumi.StringOutput { return v.ClusterName }).(pulumi.StringOutput)
+}
+
+// How long the pods may take to move to the profile's replacement. A change replaces nothing.
+func (o FargateProfileOutput) DrainTimeout() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *FargateProfile) pulumi.StringPtrOutput { return v.DrainTimeout }).(pulumi.StringPtrOutput)
 }
 
 // The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced.

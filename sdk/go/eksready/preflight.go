@@ -63,6 +63,8 @@ type Preflight struct {
 	KubernetesServiceIpAddressRange pulumi.StringOutput `pulumi:"kubernetesServiceIpAddressRange"`
 	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
 	LogGroup ClusterLogGroupPtrOutput `pulumi:"logGroup"`
+	// The madeFor of the roles that the inputs may not name as the user's own. Defaults to the cluster's name. A change replaces nothing.
+	MadeFor pulumi.StringPtrOutput `pulumi:"madeFor"`
 	// Kubernetes objects by key, applied before or after compute. Defaults to none. They change in place.
 	Manifests ClusterManifestMapOutput `pulumi:"manifests"`
 	// The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
@@ -189,6 +191,8 @@ type preflightArgs struct {
 	KubernetesServiceIpAddressRange *string `pulumi:"kubernetesServiceIpAddressRange"`
 	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
 	LogGroup *ClusterLogGroup `pulumi:"logGroup"`
+	// The madeFor of the roles that the inputs may not name as the user's own. Defaults to the cluster's name. A change replaces nothing.
+	MadeFor *string `pulumi:"madeFor"`
 	// Kubernetes objects by key, applied before or after compute. Defaults to none. They change in place.
 	Manifests map[string]ClusterManifest `pulumi:"manifests"`
 	// The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
@@ -265,6 +269,8 @@ type PreflightArgs struct {
 	KubernetesServiceIpAddressRange pulumi.StringPtrInput
 	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
 	LogGroup ClusterLogGroupPtrInput
+	// The madeFor of the roles that the inputs may not name as the user's own. Defaults to the cluster's name. A change replaces nothing.
+	MadeFor pulumi.StringPtrInput
 	// Kubernetes objects by key, applied before or after compute. Defaults to none. They change in place.
 	Manifests map[string]ClusterManifestArgs
 	// The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
@@ -502,6 +508,11 @@ func (o PreflightOutput) KubernetesServiceIpAddressRange() pulumi.StringOutput {
 // The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
 func (o PreflightOutput) LogGroup() ClusterLogGroupPtrOutput {
 	return o.ApplyT(func(v *Preflight) ClusterLogGroupPtrOutput { return v.LogGroup }).(ClusterLogGroupPtrOutput)
+}
+
+// The madeFor of the roles that the inputs may not name as the user's own. Defaults to the cluster's name. A change replaces nothing.
+func (o PreflightOutput) MadeFor() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Preflight) pulumi.StringPtrOutput { return v.MadeFor }).(pulumi.StringPtrOutput)
 }
 
 // Kubernetes objects by key, applied before or after compute. Defaults to none. They change in place.

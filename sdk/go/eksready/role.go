@@ -26,6 +26,8 @@ type Role struct {
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
 	// Policy documents in JSON, by name. Defaults to none. They change in place.
 	InlinePolicies pulumi.StringMapOutput `pulumi:"inlinePolicies"`
+	// The component that makes the role for itself, as a tag by which its Preflight knows the role. Defaults to none.
+	MadeFor pulumi.StringPtrOutput `pulumi:"madeFor"`
 	// The role's name. Defaults to namePrefix and a suffix that stays the same if the role is made again.
 	Name pulumi.StringOutput `pulumi:"name"`
 	// The start of the generated name, unique in the account and region. Defaults to the resource's name.
@@ -99,6 +101,8 @@ type roleArgs struct {
 	AssumeRolePolicy string `pulumi:"assumeRolePolicy"`
 	// Policy documents in JSON, by name. Defaults to none. They change in place.
 	InlinePolicies map[string]string `pulumi:"inlinePolicies"`
+	// The component that makes the role for itself, as a tag by which its Preflight knows the role. Defaults to none. It is read at creation only: a later change does nothing.
+	MadeFor *string `pulumi:"madeFor"`
 	// The role's name. Defaults to namePrefix and a suffix that stays the same if the role is made again. A change replaces the resource.
 	Name *string `pulumi:"name"`
 	// The start of the generated name, unique in the account and region. Defaults to the resource's name. It is read at creation only: a later change does nothing.
@@ -119,6 +123,8 @@ type RoleArgs struct {
 	AssumeRolePolicy pulumi.StringInput
 	// Policy documents in JSON, by name. Defaults to none. They change in place.
 	InlinePolicies pulumi.StringMapInput
+	// The component that makes the role for itself, as a tag by which its Preflight knows the role. Defaults to none. It is read at creation only: a later change does nothing.
+	MadeFor pulumi.StringPtrInput
 	// The role's name. Defaults to namePrefix and a suffix that stays the same if the role is made again. A change replaces the resource.
 	Name pulumi.StringPtrInput
 	// The start of the generated name, unique in the account and region. Defaults to the resource's name. It is read at creation only: a later change does nothing.
@@ -243,6 +249,11 @@ func (o RoleOutput) Claim() pulumi.StringPtrOutput {
 // Policy documents in JSON, by name. Defaults to none. They change in place.
 func (o RoleOutput) InlinePolicies() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *Role) pulumi.StringMapOutput { return v.InlinePolicies }).(pulumi.StringMapOutput)
+}
+
+// The component that makes the role for itself, as a tag by which its Preflight knows the role. Defaults to none.
+func (o RoleOutput) MadeFor() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Role) pulumi.StringPtrOutput { return v.MadeFor }).(pulumi.StringPtrOutput)
 }
 
 // The role's name. Defaults to namePrefix and a suffix that stays the same if the role is made again.

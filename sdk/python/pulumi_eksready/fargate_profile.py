@@ -25,6 +25,7 @@ class FargateProfileArgs:
                  pod_execution_role_arn: pulumi.Input[_builtins.str],
                  selectors: pulumi.Input[Sequence[pulumi.Input['FargateSelectorArgs']]],
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
+                 drain_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  name_prefix: pulumi.Input[Optional[_builtins.str]] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
@@ -37,6 +38,7 @@ class FargateProfileArgs:
         :param pulumi.Input[_builtins.str] pod_execution_role_arn: The role that Fargate runs the pods' kubelets under. A change replaces the resource.
         :param pulumi.Input[Sequence[pulumi.Input['FargateSelectorArgs']]] selectors: Which pods run on Fargate. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
+        :param pulumi.Input[_builtins.str] drain_timeout: How long the pods may take to move to the profile's replacement. A change replaces nothing. Defaults to `15m`.
         :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
         :param pulumi.Input[_builtins.str] ready_timeout: How long the profile may take to be ACTIVE. Defaults to an hour. A change replaces nothing.
@@ -48,6 +50,8 @@ class FargateProfileArgs:
         pulumi.set(__self__, "selectors", selectors)
         if cluster_identifier is not None:
             pulumi.set(__self__, "cluster_identifier", cluster_identifier)
+        if drain_timeout is not None:
+            pulumi.set(__self__, "drain_timeout", drain_timeout)
         if name is not None:
             pulumi.set(__self__, "name", name)
         if name_prefix is not None:
@@ -106,6 +110,18 @@ class FargateProfileArgs:
     @cluster_identifier.setter
     def cluster_identifier(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "cluster_identifier", value)
+
+    @_builtins.property
+    @pulumi.getter(name="drainTimeout")
+    def drain_timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        How long the pods may take to move to the profile's replacement. A change replaces nothing. Defaults to `15m`.
+        """
+        return pulumi.get(self, "drain_timeout")
+
+    @drain_timeout.setter
+    def drain_timeout(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "drain_timeout", value)
 
     @_builtins.property
     @pulumi.getter
@@ -176,6 +192,7 @@ class FargateProfile(pulumi.CustomResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
+                 drain_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  name_prefix: pulumi.Input[Optional[_builtins.str]] = None,
                  pod_execution_role_arn: pulumi.Input[Optional[_builtins.str]] = None,
@@ -191,6 +208,7 @@ class FargateProfile(pulumi.CustomResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
+        :param pulumi.Input[_builtins.str] drain_timeout: How long the pods may take to move to the profile's replacement. A change replaces nothing. Defaults to `15m`.
         :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
         :param pulumi.Input[_builtins.str] pod_execution_role_arn: The role that Fargate runs the pods' kubelets under. A change replaces the resource.
@@ -225,6 +243,7 @@ class FargateProfile(pulumi.CustomResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
+                 drain_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  name_prefix: pulumi.Input[Optional[_builtins.str]] = None,
                  pod_execution_role_arn: pulumi.Input[Optional[_builtins.str]] = None,
@@ -245,6 +264,7 @@ class FargateProfile(pulumi.CustomResource):
             if cluster_name is None and not opts.urn:
                 raise TypeError("Missing required property 'cluster_name'")
             __props__.__dict__["cluster_name"] = cluster_name
+            __props__.__dict__["drain_timeout"] = drain_timeout
             __props__.__dict__["name"] = name
             __props__.__dict__["name_prefix"] = name_prefix
             if pod_execution_role_arn is None and not opts.urn:
@@ -288,6 +308,7 @@ class FargateProfile(pulumi.CustomResource):
         __props__.__dict__["claim"] = None
         __props__.__dict__["cluster_identifier"] = None
         __props__.__dict__["cluster_name"] = None
+        __props__.__dict__["drain_timeout"] = None
         __props__.__dict__["name"] = None
         __props__.__dict__["name_prefix"] = None
         __props__.__dict__["pod_execution_role_arn"] = None
@@ -344,6 +365,14 @@ class FargateProfile(pulumi.CustomResource):
         The cluster's name.
         """
         return pulumi.get(self, "cluster_name")
+
+    @_builtins.property
+    @pulumi.getter(name="drainTimeout")
+    def drain_timeout(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        How long the pods may take to move to the profile's replacement. A change replaces nothing.
+        """
+        return pulumi.get(self, "drain_timeout")
 
     @_builtins.property
     @pulumi.getter

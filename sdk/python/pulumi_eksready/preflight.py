@@ -43,6 +43,7 @@ class PreflightArgs:
                  karpenter: Optional['ClusterKarpenterArgs'] = None,
                  kubernetes_service_ip_address_range: pulumi.Input[Optional[_builtins.str]] = None,
                  log_group: pulumi.Input[Optional['ClusterLogGroupArgs']] = None,
+                 made_for: pulumi.Input[Optional[_builtins.str]] = None,
                  manifests: Optional[Mapping[str, 'ClusterManifestArgs']] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  node_groups: Optional[Mapping[str, 'ClusterNodeGroupArgs']] = None,
@@ -82,6 +83,7 @@ class PreflightArgs:
         :param 'ClusterKarpenterArgs' karpenter: What Karpenter needs in AWS. Defaults to nothing. A change rolls no node.
         :param pulumi.Input[_builtins.str] kubernetes_service_ip_address_range: The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
         :param pulumi.Input['ClusterLogGroupArgs'] log_group: The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
+        :param pulumi.Input[_builtins.str] made_for: The madeFor of the roles that the inputs may not name as the user's own. Defaults to the cluster's name. A change replaces nothing.
         :param Mapping[str, 'ClusterManifestArgs'] manifests: Kubernetes objects by key, applied before or after compute. Defaults to none. They change in place.
         :param pulumi.Input[_builtins.str] name: The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
         :param Mapping[str, 'ClusterNodeGroupArgs'] node_groups: Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none. Adding or removing one rolls no other.
@@ -140,6 +142,8 @@ class PreflightArgs:
             pulumi.set(__self__, "kubernetes_service_ip_address_range", kubernetes_service_ip_address_range)
         if log_group is not None:
             pulumi.set(__self__, "log_group", log_group)
+        if made_for is not None:
+            pulumi.set(__self__, "made_for", made_for)
         if manifests is not None:
             pulumi.set(__self__, "manifests", manifests)
         if name is not None:
@@ -424,6 +428,18 @@ class PreflightArgs:
         pulumi.set(self, "log_group", value)
 
     @_builtins.property
+    @pulumi.getter(name="madeFor")
+    def made_for(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The madeFor of the roles that the inputs may not name as the user's own. Defaults to the cluster's name. A change replaces nothing.
+        """
+        return pulumi.get(self, "made_for")
+
+    @made_for.setter
+    def made_for(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "made_for", value)
+
+    @_builtins.property
     @pulumi.getter
     def manifests(self) -> Optional[Mapping[str, 'ClusterManifestArgs']]:
         """
@@ -631,6 +647,7 @@ class Preflight(pulumi.CustomResource):
                  karpenter: Optional[Union['ClusterKarpenterArgs', 'ClusterKarpenterArgsDict', 'outputs.ClusterKarpenter']] = None,
                  kubernetes_service_ip_address_range: pulumi.Input[Optional[_builtins.str]] = None,
                  log_group: pulumi.Input[Optional[Union['ClusterLogGroupArgs', 'ClusterLogGroupArgsDict', 'outputs.ClusterLogGroup']]] = None,
+                 made_for: pulumi.Input[Optional[_builtins.str]] = None,
                  manifests: Optional[Mapping[str, Union['ClusterManifestArgs', 'ClusterManifestArgsDict', 'outputs.ClusterManifest']]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  node_groups: Optional[Mapping[str, Union['ClusterNodeGroupArgs', 'ClusterNodeGroupArgsDict', 'outputs.ClusterNodeGroup']]] = None,
@@ -673,6 +690,7 @@ class Preflight(pulumi.CustomResource):
         :param Union['ClusterKarpenterArgs', 'ClusterKarpenterArgsDict', 'outputs.ClusterKarpenter'] karpenter: What Karpenter needs in AWS. Defaults to nothing. A change rolls no node.
         :param pulumi.Input[_builtins.str] kubernetes_service_ip_address_range: The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
         :param pulumi.Input[Union['ClusterLogGroupArgs', 'ClusterLogGroupArgsDict', 'outputs.ClusterLogGroup']] log_group: The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
+        :param pulumi.Input[_builtins.str] made_for: The madeFor of the roles that the inputs may not name as the user's own. Defaults to the cluster's name. A change replaces nothing.
         :param Mapping[str, Union['ClusterManifestArgs', 'ClusterManifestArgsDict', 'outputs.ClusterManifest']] manifests: Kubernetes objects by key, applied before or after compute. Defaults to none. They change in place.
         :param pulumi.Input[_builtins.str] name: The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
         :param Mapping[str, Union['ClusterNodeGroupArgs', 'ClusterNodeGroupArgsDict', 'outputs.ClusterNodeGroup']] node_groups: Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none. Adding or removing one rolls no other.
@@ -734,6 +752,7 @@ class Preflight(pulumi.CustomResource):
                  karpenter: Optional[Union['ClusterKarpenterArgs', 'ClusterKarpenterArgsDict', 'outputs.ClusterKarpenter']] = None,
                  kubernetes_service_ip_address_range: pulumi.Input[Optional[_builtins.str]] = None,
                  log_group: pulumi.Input[Optional[Union['ClusterLogGroupArgs', 'ClusterLogGroupArgsDict', 'outputs.ClusterLogGroup']]] = None,
+                 made_for: pulumi.Input[Optional[_builtins.str]] = None,
                  manifests: Optional[Mapping[str, Union['ClusterManifestArgs', 'ClusterManifestArgsDict', 'outputs.ClusterManifest']]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  node_groups: Optional[Mapping[str, Union['ClusterNodeGroupArgs', 'ClusterNodeGroupArgsDict', 'outputs.ClusterNodeGroup']]] = None,
@@ -779,6 +798,7 @@ class Preflight(pulumi.CustomResource):
             __props__.__dict__["karpenter"] = karpenter
             __props__.__dict__["kubernetes_service_ip_address_range"] = kubernetes_service_ip_address_range
             __props__.__dict__["log_group"] = log_group
+            __props__.__dict__["made_for"] = made_for
             __props__.__dict__["manifests"] = manifests
             __props__.__dict__["name"] = name
             __props__.__dict__["node_groups"] = node_groups
@@ -846,6 +866,7 @@ class Preflight(pulumi.CustomResource):
         __props__.__dict__["karpenter"] = None
         __props__.__dict__["kubernetes_service_ip_address_range"] = None
         __props__.__dict__["log_group"] = None
+        __props__.__dict__["made_for"] = None
         __props__.__dict__["manifests"] = None
         __props__.__dict__["name"] = None
         __props__.__dict__["node_groups"] = None
@@ -1063,6 +1084,14 @@ class Preflight(pulumi.CustomResource):
         The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
         """
         return pulumi.get(self, "log_group")
+
+    @_builtins.property
+    @pulumi.getter(name="madeFor")
+    def made_for(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        The madeFor of the roles that the inputs may not name as the user's own. Defaults to the cluster's name. A change replaces nothing.
+        """
+        return pulumi.get(self, "made_for")
 
     @_builtins.property
     @pulumi.getter

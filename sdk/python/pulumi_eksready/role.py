@@ -21,6 +21,7 @@ class RoleArgs:
     def __init__(__self__, *,
                  assume_role_policy: pulumi.Input[_builtins.str],
                  inline_policies: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 made_for: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  name_prefix: pulumi.Input[Optional[_builtins.str]] = None,
                  path: pulumi.Input[Optional[_builtins.str]] = None,
@@ -32,6 +33,7 @@ class RoleArgs:
 
         :param pulumi.Input[_builtins.str] assume_role_policy: The trust policy, in JSON. It changes in place.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] inline_policies: Policy documents in JSON, by name. Defaults to none. They change in place.
+        :param pulumi.Input[_builtins.str] made_for: The component that makes the role for itself, as a tag by which its Preflight knows the role. Defaults to none. It is read at creation only: a later change does nothing.
         :param pulumi.Input[_builtins.str] name: The role's name. Defaults to namePrefix and a suffix that stays the same if the role is made again. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name, unique in the account and region. Defaults to the resource's name. It is read at creation only: a later change does nothing.
         :param pulumi.Input[_builtins.str] path: The role's path. Defaults to `/`. A change replaces the resource.
@@ -42,6 +44,8 @@ class RoleArgs:
         pulumi.set(__self__, "assume_role_policy", assume_role_policy)
         if inline_policies is not None:
             pulumi.set(__self__, "inline_policies", inline_policies)
+        if made_for is not None:
+            pulumi.set(__self__, "made_for", made_for)
         if name is not None:
             pulumi.set(__self__, "name", name)
         if name_prefix is not None:
@@ -78,6 +82,18 @@ class RoleArgs:
     @inline_policies.setter
     def inline_policies(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
         pulumi.set(self, "inline_policies", value)
+
+    @_builtins.property
+    @pulumi.getter(name="madeFor")
+    def made_for(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The component that makes the role for itself, as a tag by which its Preflight knows the role. Defaults to none. It is read at creation only: a later change does nothing.
+        """
+        return pulumi.get(self, "made_for")
+
+    @made_for.setter
+    def made_for(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "made_for", value)
 
     @_builtins.property
     @pulumi.getter
@@ -160,6 +176,7 @@ class Role(pulumi.CustomResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  assume_role_policy: pulumi.Input[Optional[_builtins.str]] = None,
                  inline_policies: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 made_for: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  name_prefix: pulumi.Input[Optional[_builtins.str]] = None,
                  path: pulumi.Input[Optional[_builtins.str]] = None,
@@ -174,6 +191,7 @@ class Role(pulumi.CustomResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] assume_role_policy: The trust policy, in JSON. It changes in place.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] inline_policies: Policy documents in JSON, by name. Defaults to none. They change in place.
+        :param pulumi.Input[_builtins.str] made_for: The component that makes the role for itself, as a tag by which its Preflight knows the role. Defaults to none. It is read at creation only: a later change does nothing.
         :param pulumi.Input[_builtins.str] name: The role's name. Defaults to namePrefix and a suffix that stays the same if the role is made again. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name, unique in the account and region. Defaults to the resource's name. It is read at creation only: a later change does nothing.
         :param pulumi.Input[_builtins.str] path: The role's path. Defaults to `/`. A change replaces the resource.
@@ -207,6 +225,7 @@ class Role(pulumi.CustomResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  assume_role_policy: pulumi.Input[Optional[_builtins.str]] = None,
                  inline_policies: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 made_for: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  name_prefix: pulumi.Input[Optional[_builtins.str]] = None,
                  path: pulumi.Input[Optional[_builtins.str]] = None,
@@ -226,6 +245,7 @@ class Role(pulumi.CustomResource):
                 raise TypeError("Missing required property 'assume_role_policy'")
             __props__.__dict__["assume_role_policy"] = assume_role_policy
             __props__.__dict__["inline_policies"] = inline_policies
+            __props__.__dict__["made_for"] = made_for
             __props__.__dict__["name"] = name
             __props__.__dict__["name_prefix"] = name_prefix
             __props__.__dict__["path"] = path
@@ -265,6 +285,7 @@ class Role(pulumi.CustomResource):
         __props__.__dict__["assume_role_policy"] = None
         __props__.__dict__["claim"] = None
         __props__.__dict__["inline_policies"] = None
+        __props__.__dict__["made_for"] = None
         __props__.__dict__["name"] = None
         __props__.__dict__["name_prefix"] = None
         __props__.__dict__["path"] = None
@@ -321,6 +342,14 @@ class Role(pulumi.CustomResource):
         Policy documents in JSON, by name. Defaults to none. They change in place.
         """
         return pulumi.get(self, "inline_policies")
+
+    @_builtins.property
+    @pulumi.getter(name="madeFor")
+    def made_for(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        The component that makes the role for itself, as a tag by which its Preflight knows the role. Defaults to none.
+        """
+        return pulumi.get(self, "made_for")
 
     @_builtins.property
     @pulumi.getter
