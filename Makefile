@@ -11,8 +11,8 @@ GO_MODULES := . tests $(wildcard examples/*/go)
 # The plugin archives of `make dist`: all, or some of packaging/platforms.txt. By default, this machine's.
 PLATFORMS :=
 DIST := dist
-# How many sandboxes run at once. Each takes about a core and 1 GB.
-PARALLEL ?= 2
+# How many sandboxes run at once. Each takes about half a core and 1 GB.
+PARALLEL ?= 3
 # More flags for `go test`, such as TESTFLAGS='-run TestExamples -v'.
 TESTFLAGS ?=
 # Flags for `make bench`, such as BENCHFLAGS='-only loop'.
@@ -97,6 +97,8 @@ test-aws: provider scenarios ## Run the core scenarios on a real account, after 
 
 bench: e2e-tools ## Measure beside OpenTofu on the sandbox; not part of CI
 	@$(INSTALL) opentofu
+	@# A copy, as users run: Linux maps the linker's own file in larger pieces, which count as resident.
+	@install -m 755 bin/pulumi-resource-eksready bin/plugin.copy && mv bin/plugin.copy bin/pulumi-resource-eksready
 	go run -C tests ./bench $(BENCHFLAGS)
 
 pictures: e2e-tools ## Redraw the graph and the timeline in docs/ from a run on the sandbox
