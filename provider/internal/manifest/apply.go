@@ -157,11 +157,13 @@ func (a *Applier) refusal(err error) error {
 // Drifted reports whether applying the object would change it.
 func (a *Applier) Drifted(ctx context.Context, o Object) (bool, error) {
 	before, after, err := a.send(ctx, o, metav1.DryRunAll)
-	if err != nil || before == nil {
-		if kube.LayerOf(err) != "" {
-			return false, err
-		}
-		return err != nil || !o.Reference().Fleeting(), nil
+	switch {
+	case kube.LayerOf(err) != "":
+		return false, err
+	case err != nil:
+		return true, nil //nolint:nilerr // The update that follows reports the refusal.
+	case before == nil:
+		return !o.Reference().Fleeting(), nil
 	}
 	return !reflect.DeepEqual(withoutMarks(before), withoutMarks(after)), nil
 }
