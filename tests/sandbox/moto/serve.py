@@ -1,13 +1,19 @@
 """Runs moto's server, with one lookup made direct. It answers as before."""
 
-from typing import Any
+from typing import Protocol
 
+from moto.ec2.models import EC2Backend
 from moto.ec2.models.core import TaggedEC2Resource
 from moto.ec2.utils import EC2_PREFIX_TO_RESOURCE, get_prefix
 from moto.server import main
 
 
-def own_tags(self: Any) -> list[dict[str, str]]:
+class Tagged(Protocol):
+    id: str
+    ec2_backend: EC2Backend
+
+
+def own_tags(self: Tagged) -> list[dict[str, str]]:
     """Moto searches every tag of the region for each resource, so that listing thousands takes minutes."""
     return [
         {
@@ -20,5 +26,5 @@ def own_tags(self: Any) -> list[dict[str, str]]:
     ]
 
 
-TaggedEC2Resource.get_tags = own_tags  # type: ignore[method-assign]
+TaggedEC2Resource.get_tags = own_tags  # type: ignore[method-assign, assignment]
 main()
