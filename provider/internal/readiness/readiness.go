@@ -90,7 +90,7 @@ func (c *Checker) awaitAPI(ctx context.Context, client *kube.Client, streak int)
 	err := wait.For{What: "the API server of cluster " + c.name(), Timeout: c.Timeout, Streak: streak, Steady: steady}.
 		Until(ctx, func(ctx context.Context) error {
 			err := client.Probe(ctx)
-			if err != nil && ctx.Err() == nil {
+			if err != nil && !wait.OutOfTime(ctx) {
 				last = err
 			}
 			if kube.LayerOf(err) != kube.Unauthorized {

@@ -30,7 +30,7 @@ type drain struct {
 	doomed map[string]map[k8stypes.UID]bool
 	// staying are the instances whose DaemonSet pods hold addresses to the end.
 	staying map[string]bool
-	// final means that the pods have nowhere to go, so that budgets protect nothing.
+	// final means that the pods have nowhere to go, so that budgets protect nothing. A failed look never sets it.
 	final bool
 }
 
@@ -87,7 +87,6 @@ func (d *drain) pass(ctx context.Context) error {
 		d.nodes, err = d.kube.Nodes(ctx, kube.NodeGroupLabel+"="+d.Name)
 	}
 	if err != nil {
-		d.final = d.final || Marked(d.Cluster, d.Stack)
 		return err
 	}
 	for i := range d.nodes {

@@ -42,6 +42,7 @@ func (n *Namespace) Delete(ctx context.Context) error {
 	return wait.For{What: "namespace " + n.Name + " to go", Advice: "Mend the cause and run the command again"}.Until(ctx, func(ctx context.Context) error {
 		live, err := n.Kube.CoreV1().Namespaces().Get(ctx, n.Name, metav1.GetOptions{})
 		if err != nil || n.UID != "" && string(live.UID) != n.UID {
+			lastMove = time.Now() // No controller can act while the API server is away.
 			return kube.IgnoreGone(err)
 		}
 		if live.DeletionTimestamp == nil {

@@ -64,6 +64,12 @@ func TimedOut(err error) bool {
 	return ok
 }
 
+// OutOfTime reports whether a call may have failed for the deadline alone. A rate limiter gives up just before it.
+func OutOfTime(ctx context.Context) bool {
+	deadline, bounded := ctx.Deadline()
+	return ctx.Err() != nil || bounded && time.Until(deadline) < 20*time.Millisecond
+}
+
 // Until probes until the probe returns nil. A transient error becomes the status line; any other ends the wait at once.
 func (f For) Until(ctx context.Context, probe func(context.Context) error) error {
 	if f.Timeout > 0 {
@@ -86,7 +92,7 @@ func (f For) Until(ctx context.Context, probe func(context.Context) error) error
 			if pause = shortestPause; f.Steady != nil && f.Steady(ctx) {
 				pause = pace.grown(steadyPause)
 			}
-		case ctx.Err() != nil: // The probe was cut short, so the reason before it says more.
+		case ctx.Err() != nil, Transient(err) && OutOfTime(ctx): // The probe was cut short, so the reason before it says more.
 		case Transient(err):
 			successes = 0
 			if err.Error() != reason {

@@ -98,6 +98,22 @@ func TestAProbeCutShortKeepsTheReasonBeforeIt(t *testing.T) {
 	})
 }
 
+// A client's rate limiter refuses a call that would miss the deadline, before the context is done.
+func TestAProbeRefusedForTheDeadlineKeepsTheReasonBeforeIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		calls := 0
+		err := wait.For{What: "it", Timeout: time.Minute}.Until(t.Context(), func(ctx context.Context) error {
+			if calls++; calls == 1 {
+				return wait.NotYet("the budget refuses")
+			}
+			deadline, _ := ctx.Deadline()
+			<-time.After(time.Until(deadline) - time.Millisecond)
+			return wait.NotYet("would exceed the deadline")
+		})
+		assert.EqualError(t, err, "timed out after 1m0s waiting for it: the budget refuses")
+	})
+}
+
 func TestCancellationEndsAWaitAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())

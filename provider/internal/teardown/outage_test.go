@@ -1,0 +1,66 @@
+package teardown
+
+import (
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	dynamicfake "k8s.io/client-go/dynamic/fake"
+	"k8s.io/client-go/kubernetes/fake"
+	"k8s.io/client-go/kubernetes/scheme"
+	k8stesting "k8s.io/client-go/testing"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/kube"
+	"github.com/eksready/pulumi-eksready/provider/internal/wait"
+)
+
+// withOutage serves the objects, except between two moments counted from now.
+func withOutage(from, to time.Duration, objects ...runtime.Object) (*kube.Client, *fake.Clientset) {
+	api, start := fake.NewClientset(objects...), time.Now()
+	api.PrependReactor("*", "*", func(k8stesting.Action) (bool, runtime.Object, error) {
+		return time.Since(start) >= from && time.Since(start) < to, nil, errors.New("connection reset")
+	})
+	return &kube.Client{Interface: api, Dynamic: dynamicfake.NewSimpleDynamicClient(scheme.Scheme)}, api
+}
+
+// `destroy --target-dependents` on one group marks the cluster, while the other groups carry on.
+func TestAnOutageDoesNotMakeADrainFinal(t *testing.T) {
+	node := func(group string) *corev1.Node {
+		return &corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{Name: group, Labels: map[string]string{kube.NodeGroupLabel: group}},
+			Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
+		}
+	}
+	for name, from := range map[string]time.Duration{"from the start": 0, "on the way": time.Second, "at the very end": 58 * time.Second} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				stopping := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "app", DeletionTimestamp: &metav1.Time{Time: time.Now().Add(time.Hour)}}}
+				client, _ := withOutage(from, time.Hour, node("going"), node("staying"), stopping)
+				d := drain{Group: &Group{
+					Cluster: &ekstypes.Cluster{Tags: map[string]string{awsapi.TeardownMark: "stack"}},
+					Name:    "going", Stack: "stack", Settings: Settings{Timeout: time.Minute}, kube: client,
+				}}
+				assert.True(t, wait.TimedOut(d.run(t.Context())))
+				assert.False(t, d.final)
+			})
+		})
+	}
+}
+
+func TestAnOutageDoesNotUseUpANamespacesGrace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		going := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "app", DeletionTimestamp: new(metav1.Now())}}
+		client, api := withOutage(time.Second, 2*time.Minute, going)
+		time.AfterFunc(150*time.Second, func() {
+			assert.NoError(t, api.Tracker().Delete(corev1.SchemeGroupVersion.WithResource("namespaces"), "", "app"))
+		})
+		assert.NoError(t, (&Namespace{Kube: client, Name: "app", Grace: time.Minute, ReportOnly: true}).Delete(t.Context()))
+	})
+}
