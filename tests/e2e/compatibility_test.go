@@ -43,8 +43,12 @@ func TestStacksOfEarlierReleasesPreviewWithNoReplacement(t *testing.T) {
 			stack.WriteFile(t, program.File, strings.NewReplacer(toSandbox...).Replace(string(must(os.ReadFile(programFile))(t))))
 			stack.Up(t)
 			live := stack.State(t)
-			urnPrefix := strings.SplitAfter(live.Resources[0].URN, "::")[0]
-			toSandbox, toFixture = append(toSandbox, "urn:pulumi:fixture::", urnPrefix), append(toFixture, urnPrefix, "urn:pulumi:fixture::")
+			// The stack's name begins every URN, and ends that of the root.
+			name := strings.TrimPrefix(strings.Split(live.Resources[0].URN, "::")[0], "urn:pulumi:")
+			for _, form := range []string{"urn:pulumi:%s::", "Stack::e2e-%s"} {
+				own, fixture := fmt.Sprintf(form, name), fmt.Sprintf(form, "fixture")
+				toSandbox, toFixture = append(toSandbox, fixture, own), append(toFixture, own, fixture)
+			}
 
 			stateFile := strings.Replace(programFile, ".program.", ".state.", 1)
 			if os.Getenv("EKSREADY_RECORD") != "" && release == harness.Version(t) {

@@ -38,12 +38,11 @@ var disguises = []disguise{
 // TestSweepTouchesNoLookAlike needs no cluster: the sweep acts once AWS says that there is none.
 func TestSweepTouchesNoLookAlike(t *testing.T) {
 	t.Parallel()
-	account := harness.Start(t, sandbox.Options{})
-	home := ground{config: account.AWS(), vpc: account.Network().VPCID, subnets: account.Network().Private}
-	otherVPC, otherRegion := newGround(t, account, account.AWS().Region), newGround(t, account, "eu-west-1")
-
 	for seed := range uint64(harness.Rounds(2, 20)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			account := harness.Start(t, sandbox.Options{})
+			home := ground{config: account.AWS(), vpc: account.Network().VPCID, subnets: account.Network().Private}
+			otherVPC, otherRegion := newGround(t, account, account.AWS().Region), newGround(t, account, "eu-west-1")
 			random := rand.New(rand.NewPCG(seed, 0))
 			cluster := fmt.Sprintf("prod%dx", seed)
 			fresh := func() *planting {
