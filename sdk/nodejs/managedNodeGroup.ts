@@ -164,6 +164,10 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
      */
     declare public readonly subnetIds: pulumi.Output<string[]>;
     /**
+     * Whether it was made to replace a working group. Until it has been ACTIVE, its failure then stops every run.
+     */
+    declare public /*out*/ readonly successor: pulumi.Output<boolean | undefined>;
+    /**
      * Tags for the group, which do not reach its instances. Defaults to none. They change in place.
      */
     declare public readonly tags: pulumi.Output<{[key: string]: string} | undefined>;
@@ -225,6 +229,7 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
             resourceInputs["proven"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
+            resourceInputs["successor"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["amiType"] = undefined /*out*/;
@@ -255,6 +260,7 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
             resourceInputs["scalingConfig"] = undefined /*out*/;
             resourceInputs["singleSubnet"] = undefined /*out*/;
             resourceInputs["subnetIds"] = undefined /*out*/;
+            resourceInputs["successor"] = undefined /*out*/;
             resourceInputs["tags"] = undefined /*out*/;
             resourceInputs["taints"] = undefined /*out*/;
             resourceInputs["updateConfig"] = undefined /*out*/;

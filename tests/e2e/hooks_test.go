@@ -86,6 +86,8 @@ func TestALivingClusterIsNeverHarmed(t *testing.T) {
 		stack.Up(t)
 	})
 	unharmed("--replace on the hooks", func(t *testing.T) {
+		setFault(t, account, "stale-reads", "1") // The old guard then reads its own claim.
+		defer account.ClearFault("stale-reads")
 		assert.Contains(t, stack.Up(t, "--replace", "**::prod-sweep", "--replace", "**::prod-teardown-guard"), "nothing was swept")
 	})
 	unharmed("--target on the guard, and --target-dependents on a barrier", func(t *testing.T) {
@@ -100,6 +102,12 @@ func TestALivingClusterIsNeverHarmed(t *testing.T) {
 		assert.Regexp(t, `pod default/app-\S+ cannot be evicted: .*app-budget`, output)
 		assert.Equal(t, pods, c.servingPods(t, "app"))
 		c.assertNodesInService(t)
+	})
+
+	t.Run("and it stops while the API server is away", func(t *testing.T) {
+		setFault(t, account, "api-unreachable", "reset")
+		assert.Contains(t, stack.DestroyFails(t, "--target", "**::prod-group-old", "--target-dependents"), "its pods could not be moved safely")
+		assert.Len(t, nodeGroupNames(t, account, name), 2)
 	})
 
 	t.Run("a group that EKS refuses to delete is put back in service", func(t *testing.T) {
@@ -170,7 +178,7 @@ func TestDestroyWithoutKubernetes(t *testing.T) {
 			t.Parallel()
 			account := harness.Start(t, sandbox.Options{})
 			stack := account.NewStack(t, program.New(program.Cluster("prod", object{
-				"name": name, "subnetIds": account.Network().Private, "nodeGroups": object{"system": nodeGroup(1)},
+				"name": name, "subnetIds": account.Network().Private, "nodeGroups": object{"system": nodeGroup(1), "apps": nodeGroup(1)},
 			})))
 			stack.Up(t)
 			newTenant(t, account, name).addService(t, "default", "front", "")

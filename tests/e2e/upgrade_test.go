@@ -149,7 +149,9 @@ func TestUpgradeAndReplacement(t *testing.T) {
 
 		inputs["fargateProfiles"] = object{"b": selecting("default", "more")}
 		describe(nil)
+		setFault(t, account, "stale-reads", "1") // The first list of profiles then lacks the successor.
 		assert.Equal(t, 1, c.fewestServing(t, "job", func() { stack.Up(t) }))
+		account.ClearFault("stale-reads")
 		now := profileNames(t, account, name)
 		require.Len(t, now, 1)
 		assert.NotContains(t, old, now[0])

@@ -129,6 +129,13 @@ func TestFailuresExplainThemselves(t *testing.T) {
 		assert.Regexp(t, `timed out .* 0 of 1 nodes Ready; i-\w+ has not joined`, stack.UpFails(t))
 	})
 
+	t.Run("an unfinished replacement is not excused in the next run either", func(t *testing.T) {
+		sick := object{"nodeRoleArn": *must(account.IAM.GetRole(t.Context(), &iam.GetRoleInput{RoleName: new("powerless")}))(t).Role.Arn, "gatesReadiness": false}
+		describe(object{"nodeGroups": withGroup(sick), "readiness": impatient("compute")})
+		assert.Contains(t, stack.UpFails(t), "has not joined")
+		assert.Len(t, readyNodes(t, account, name), 2, "the working group is still there")
+	})
+
 	t.Run("a timeout names the Pending pod and why", func(t *testing.T) {
 		describe(object{"readiness": impatient("addons"), "addons": object{"metrics-server": object{
 			"configurationValues": object{"nodeSelector": object{"pool": "none"}},

@@ -85,14 +85,10 @@ func (c *Checker) API(ctx context.Context, streak int, skipped string) error {
 func (c *Checker) awaitAPI(ctx context.Context, client *kube.Client, streak int) error {
 	mayFallBack := c.Evidence != spec.EvidenceKubernetes && PrivateOnly(c.Cluster)
 	start, admitted := time.Now(), time.Now()
-	var last error
 	steady := func(ctx context.Context) bool { return streak < FirstContact || c.lastWord(ctx) }
 	err := wait.For{What: "the API server of cluster " + c.name(), Timeout: c.Timeout, Streak: streak, Steady: steady}.
 		Until(ctx, func(ctx context.Context) error {
 			err := client.Probe(ctx)
-			if err != nil && !wait.OutOfTime(ctx) {
-				last = err
-			}
 			if kube.LayerOf(err) != kube.Unauthorized {
 				admitted = time.Now()
 			} else if time.Since(admitted) > entryPatience {
@@ -110,7 +106,7 @@ func (c *Checker) awaitAPI(ctx context.Context, client *kube.Client, streak int)
 		return errOutside
 	}
 	if ok {
-		timeout.Advice = c.apiAdvice(ctx, kube.LayerOf(last))
+		timeout.Advice = c.apiAdvice(ctx, kube.LayerOf(timeout.Last))
 	}
 	return err
 }

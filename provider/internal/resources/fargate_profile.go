@@ -124,16 +124,33 @@ func (s *fargateProfileState) handOver(ctx context.Context, op *lifecycle.Op, cl
 	if err != nil || teardown.Marked(cluster, op.Stack()) {
 		return err
 	}
+	// One list may be older than the successor, so several must agree that there is none.
+	succeeded := false
+	err = wait.For{What: "a successor of Fargate profile " + s.Name, Streak: awsapi.GoneStreak}.Until(ctx, func(ctx context.Context) (err error) {
+		if !succeeded {
+			succeeded, err = s.hasSuccessor(ctx, op)
+		}
+		return err
+	})
+	if err != nil || !succeeded {
+		return err
+	}
+	return teardown.HandOver(ctx, op.AWS, cluster, s.Name, settings)
+}
+
+func (s *fargateProfileState) hasSuccessor(ctx context.Context, op *lifecycle.Op) (bool, error) {
 	others, err := s.siblings(ctx, op)
 	if own := others[s.Name]; own.Status != awsapi.Active || own.Tags[awsapi.ClaimMark] != s.Claim {
-		return err
+		return false, err
 	}
 	for name, other := range others {
 		if name < s.Name && other.Status == awsapi.Active {
-			return teardown.HandOver(ctx, op.AWS, cluster, s.Name, settings)
+			return true, nil
+		} else if name < s.Name && other.Status == awsapi.Creating {
+			err = wait.NotYet("%s is CREATING", name)
 		}
 	}
-	return nil
+	return false, err
 }
 
 func (fargateProfile) Import(id string, s *fargateProfileState) error {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+	k8stypes "k8s.io/apimachinery/pkg/types"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
@@ -81,7 +82,7 @@ func (manifestResource) Update(ctx context.Context, op *lifecycle.Op, s *manifes
 			return err
 		}
 	}
-	dropped, err := droppedFrom(ctx, applier, s.Applied, wanted)
+	dropped, err := droppedFrom(ctx, applier.Identify, s.Applied, wanted)
 	if err == nil {
 		err = applier.Remove(ctx, dropped)
 	}
@@ -92,7 +93,9 @@ func (manifestResource) Update(ctx context.Context, op *lifecycle.Op, s *manifes
 }
 
 // droppedFrom leaves out what is only spelt another way now, such as under a newer API version.
-func droppedFrom(ctx context.Context, applier *manifest.Applier, applied, wanted []manifest.ObjectReference) (dropped []manifest.ObjectReference, err error) {
+func droppedFrom(ctx context.Context, identify func(context.Context, manifest.ObjectReference) (k8stypes.UID, error),
+	applied, wanted []manifest.ObjectReference,
+) (dropped []manifest.ObjectReference, err error) {
 	err = wait.For{What: "the API server"}.Until(ctx, func(ctx context.Context) error {
 		dropped = nil
 		for _, old := range applied {
@@ -101,12 +104,16 @@ func droppedFrom(ctx context.Context, applier *manifest.Applier, applied, wanted
 				if wanted[i].Kind != old.Kind || wanted[i].Name != old.Name {
 					continue
 				}
-				was, oldErr := applier.Identify(ctx, old)
-				is, newErr := applier.Identify(ctx, wanted[i])
+				was, oldErr := identify(ctx, old)
+				is, newErr := identify(ctx, wanted[i])
 				if err := cmp.Or(oldErr, newErr); err != nil {
 					return err
 				}
-				stays = was == is
+				// A miss proves no difference: a new version may not be served everywhere yet.
+				if was != "" && is == "" && !old.Fleeting() {
+					return wait.NotYet("it does not show %s yet", wanted[i])
+				}
+				stays = was == "" || was == is
 			}
 			if !stays {
 				dropped = append(dropped, old)

@@ -49,7 +49,8 @@ type nodeGroupState struct {
 	nodeGroupArgs
 	lifecycle.Record
 	Maturity
-	Arn string `json:"arn" doc:"The group's ARN."`
+	Arn       string `json:"arn" doc:"The group's ARN."`
+	Successor bool   `json:"successor,omitempty" doc:"Whether it was made to replace a working group. Until it has been ACTIVE, its failure then stops every run."`
 }
 
 func (nodeGroup) Validate(_ *lifecycle.Op, args nodeGroupArgs) shape.Problems { return args.Problems() }
@@ -103,6 +104,7 @@ func (n nodeGroup) Create(ctx context.Context, op *lifecycle.Op, s *nodeGroupSta
 	if err := clearStaleEntry(ctx, op, cluster, s.NodeRoleArn); err != nil {
 		return err
 	}
+	s.Successor = inherited != nil
 	want, o := s.nodeGroupArgs, s.object(op)
 	for attempt := 1; ; attempt++ {
 		err = o.acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
@@ -117,7 +119,7 @@ func (n nodeGroup) Create(ctx context.Context, op *lifecycle.Op, s *nodeGroupSta
 			err = s.converge(ctx, op, want)
 		}
 		if attempt > 1 || !unlucky(live) {
-			return excuse(ctx, op, want, err, inherited != nil)
+			return excuse(ctx, op, want, err, s.Successor)
 		}
 		report.Warn(ctx, "making %s once more: %v", o.what, err)
 		if err := n.Delete(ctx, op, s); err != nil {

@@ -42,7 +42,8 @@ func (nodeGroup) Plan(_ context.Context, op *lifecycle.Op, s *nodeGroupState, wa
 }
 
 func (nodeGroup) Update(ctx context.Context, op *lifecycle.Op, s *nodeGroupState, want nodeGroupArgs) error {
-	return excuse(ctx, op, want, s.converge(ctx, op, want), false)
+	err := s.converge(ctx, op, want)
+	return excuse(ctx, op, want, err, s.Successor && !s.Proven)
 }
 
 func (s *nodeGroupState) read(ctx context.Context, op *lifecycle.Op) (*types.Nodegroup, error) {

@@ -45,13 +45,29 @@ func (n *Namespace) stillTended(ctx context.Context, object remnant) (string, er
 		if name == "" {
 			continue
 		}
-		deployments, err := n.Kube.AppsV1().Deployments("").List(ctx, metav1.ListOptions{})
-		if err != nil {
-			return "", kube.Explain(err)
+		if life, err := n.signOfLife(ctx, name); life != "" || err != nil {
+			return life, err
 		}
-		if slices.ContainsFunc(deployments.Items, func(d appsv1.Deployment) bool { return strings.Contains(d.Name, name) && d.Status.ReadyReplicas > 0 }) {
-			return name + " is running", nil
-		}
+	}
+	return "", nil
+}
+
+// signOfLife gives a controller that is installed but has no ready pod one more grace period, since it may be restarting.
+func (n *Namespace) signOfLife(ctx context.Context, name string) (string, error) {
+	deployments, err := n.Kube.AppsV1().Deployments("").List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return "", kube.Explain(err)
+	}
+	installed := slices.DeleteFunc(deployments.Items, func(d appsv1.Deployment) bool { return !strings.Contains(d.Name, name) })
+	if slices.ContainsFunc(installed, func(d appsv1.Deployment) bool { return d.Status.ReadyReplicas > 0 }) {
+		delete(n.downSince, name)
+		return name + " is running", nil
+	}
+	if n.downSince[name].IsZero() {
+		n.downSince[name] = time.Now()
+	}
+	if len(installed) > 0 && time.Since(n.downSince[name]) < n.Grace {
+		return name + " may be restarting", nil
 	}
 	return "", nil
 }

@@ -38,15 +38,21 @@ type drain struct {
 // one group sets it too, while the other groups carry on.
 func nothingStays(nodes []corev1.Node, group string, marked bool) bool {
 	return !slices.ContainsFunc(nodes, func(node corev1.Node) bool {
-		ready, _ := kube.Ready(&node)
 		owner, managed := node.Labels[kube.NodeGroupLabel]
-		_, vacated := node.Annotations[vacatedAnnotation]
+		vacated := node.Annotations[vacatedAnnotation] != "" && node.Spec.Unschedulable // `kubectl uncordon` leaves the annotation.
 		fargate := node.Labels["eks.amazonaws.com/compute-type"] == "fargate"
 		if marked {
-			return managed && owner != group && !vacated && ready
+			return managed && owner != group && !vacated && !broken(&node)
 		}
 		// A node that is not Ready may recover, and its budgets with it.
 		return owner != group && !vacated && !fargate
+	})
+}
+
+// broken nodes have not been Ready for longer than a restart or a blip would explain.
+func broken(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue && time.Since(c.LastTransitionTime.Time) > 5*time.Minute
 	})
 }
 

@@ -32,11 +32,13 @@ type Namespace struct {
 	ReportOnly bool
 
 	exemptions exemptions
+	// downSince says when each known controller was first seen without a ready pod.
+	downSince map[string]time.Time
 }
 
 // Delete deletes the namespace and sees it through.
 func (n *Namespace) Delete(ctx context.Context) error {
-	n.exemptions = exemptions{kube: n.Kube, namespace: n.Name}
+	n.exemptions, n.downSince = exemptions{kube: n.Kube, namespace: n.Name}, map[string]time.Time{}
 	defer n.exemptions.lift(ctx)
 	lastMove, lastSeen := time.Now(), ""
 	return wait.For{What: "namespace " + n.Name + " to go", Advice: "Mend the cause and run the command again"}.Until(ctx, func(ctx context.Context) error {

@@ -8,7 +8,10 @@ import (
 
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	dynamicfake "k8s.io/client-go/dynamic/fake"
@@ -63,4 +66,30 @@ func TestAnOutageDoesNotUseUpANamespacesGrace(t *testing.T) {
 		})
 		assert.NoError(t, (&Namespace{Kube: client, Name: "app", Grace: time.Minute, ReportOnly: true}).Delete(t.Context()))
 	})
+}
+
+func TestAControllerThatRestartsIsNotTakenForDead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, _ := withOutage(0, 0, &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: "karpenter"}})
+		n := Namespace{Kube: client, Grace: time.Minute, downSince: map[string]time.Time{}}
+		life := func(name string) string {
+			sign, err := n.signOfLife(t.Context(), name)
+			require.NoError(t, err)
+			return sign
+		}
+		assert.Equal(t, "karpenter may be restarting", life("karpenter"))
+		assert.Empty(t, life("aws-load-balancer-controller"), "it is not installed")
+		<-time.After(time.Minute)
+		assert.Empty(t, life("karpenter"))
+	})
+}
+
+func TestOnlySilenceShowsThatWeAreOutsideAPrivateEndpoint(t *testing.T) {
+	cluster := func(public bool) *ekstypes.Cluster {
+		return &ekstypes.Cluster{ResourcesVpcConfig: &ekstypes.VpcConfigResponse{EndpointPublicAccess: public}}
+	}
+	silence := &wait.Timeout{Last: kube.Explain(errors.New("i/o timeout"))}
+	assert.True(t, outside(cluster(false), silence))
+	assert.False(t, outside(cluster(true), silence))
+	assert.False(t, outside(cluster(false), &wait.Timeout{Last: kube.Explain(apierrors.NewServiceUnavailable("busy"))}))
 }

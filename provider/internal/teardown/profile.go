@@ -26,7 +26,7 @@ func HandOver(ctx context.Context, session *awsapi.Session, cluster *types.Clust
 		return err
 	}
 	if err := tryAPI(ctx, client); err != nil {
-		if cluster.ResourcesVpcConfig.EndpointPublicAccess || ctx.Err() != nil {
+		if !outside(cluster, err) || ctx.Err() != nil {
 			return fmt.Errorf("%w. %s", err, SkipAdvice)
 		}
 		report.Warn(ctx, "the pods of %s end all at once: %v", profile, err)

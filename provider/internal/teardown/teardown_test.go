@@ -26,16 +26,22 @@ func TestBudgetsAreIgnoredOnlyWhenNothingStays(t *testing.T) {
 		}
 	}
 	other := map[string]string{kube.NodeGroupLabel: "other"}
+	vacated, uncordoned := node(other, "True", map[string]string{vacatedAnnotation: "{}"}), node(other, "True", map[string]string{vacatedAnnotation: "{}"})
+	vacated.Spec.Unschedulable = true
+	restarting := node(other, "Unknown", nil)
+	restarting.Status.Conditions[0].LastTransitionTime = metav1.Now()
 	for name, c := range map[string]struct {
 		neighbour              corev1.Node
 		whenMarked, whenLiving bool
 	}{
-		"a node of the same group":     {node(map[string]string{kube.NodeGroupLabel: "going"}, "True", nil), true, true},
-		"another group in service":     {node(other, "True", nil), false, false},
-		"another group that is going":  {node(other, "True", map[string]string{vacatedAnnotation: "{}"}), true, true},
-		"another group that is broken": {node(other, "False", nil), true, false},
-		"a Karpenter node":             {node(nil, "True", nil), true, false},
-		"a Fargate pod's node":         {node(map[string]string{"eks.amazonaws.com/compute-type": "fargate"}, "True", nil), true, true},
+		"a node of the same group":        {node(map[string]string{kube.NodeGroupLabel: "going"}, "True", nil), true, true},
+		"another group in service":        {node(other, "True", nil), false, false},
+		"another group that is going":     {vacated, true, true},
+		"one that was uncordoned by hand": {uncordoned, false, false},
+		"one that has just fallen out":    {restarting, false, false},
+		"another group that is broken":    {node(other, "False", nil), true, false},
+		"a Karpenter node":                {node(nil, "True", nil), true, false},
+		"a Fargate pod's node":            {node(map[string]string{"eks.amazonaws.com/compute-type": "fargate"}, "True", nil), true, true},
 	} {
 		assert.Equal(t, c.whenMarked, nothingStays([]corev1.Node{c.neighbour}, "going", true), "marked, beside %s", name)
 		assert.Equal(t, c.whenLiving, nothingStays([]corev1.Node{c.neighbour}, "going", false), "living, beside %s", name)
@@ -106,9 +112,9 @@ func TestAVolumeThatAnAbandonedDestroyReleasedIsKeptIfItsPolicyCannotBeRead(t *t
 	session, err := awsapi.Connect(t.Context(), spec.Settings{})
 	require.NoError(t, err)
 	// With no endpoint, it cannot be asked.
-	cluster := &ekstypes.Cluster{Name: new("prod"), Status: awsapi.Active, ResourcesVpcConfig: &ekstypes.VpcConfigResponse{VpcId: new("vpc-1")}}
-	for _, skip := range []bool{true, false} {
-		untagged = nil
+	cluster := &ekstypes.Cluster{Name: new("prod"), ResourcesVpcConfig: &ekstypes.VpcConfigResponse{VpcId: new("vpc-1")}}
+	for status, skip := range map[ekstypes.ClusterStatus]bool{"ACTIVE": true, "UPDATING": false, "FAILED": false} {
+		untagged, cluster.Status = nil, status
 		require.NoError(t, ReleaseVolumes(t.Context(), session, cluster, Settings{Volumes: spec.Delete, SkipKubernetes: skip}))
 		assert.Equal(t, []string{"vol-1 eksready.io/released-by"}, untagged)
 	}

@@ -48,6 +48,8 @@ type Timeout struct {
 	For
 	After  time.Duration
 	Reason string
+	// Last is the last failure of a probe. It is not wrapped, since a timeout is not transient.
+	Last error
 }
 
 func (t *Timeout) Error() string {
@@ -64,10 +66,10 @@ func TimedOut(err error) bool {
 	return ok
 }
 
-// OutOfTime reports whether a call may have failed for the deadline alone. A rate limiter gives up just before it.
-func OutOfTime(ctx context.Context) bool {
+// outOfTime reports whether a call may have failed for the deadline alone. A rate limiter gives up just before it.
+func outOfTime(ctx context.Context) bool {
 	deadline, bounded := ctx.Deadline()
-	return ctx.Err() != nil || bounded && time.Until(deadline) < 20*time.Millisecond
+	return bounded && time.Until(deadline) < 20*time.Millisecond
 }
 
 // Until probes until the probe returns nil. A transient error becomes the status line; any other ends the wait at once.
@@ -78,6 +80,7 @@ func (f For) Until(ctx context.Context, probe func(context.Context) error) error
 		defer cancel()
 	}
 	start, reason, successes := time.Now(), "no answer", 0
+	var last error
 	pace := &pace{start: start, apart: f.Steady != nil}
 	defer pace.end()
 	for {
@@ -92,9 +95,9 @@ func (f For) Until(ctx context.Context, probe func(context.Context) error) error
 			if pause = shortestPause; f.Steady != nil && f.Steady(ctx) {
 				pause = pace.grown(steadyPause)
 			}
-		case ctx.Err() != nil, Transient(err) && OutOfTime(ctx): // The probe was cut short, so the reason before it says more.
+		case ctx.Err() != nil, Transient(err) && outOfTime(ctx): // The probe was cut short, so the reason before it says more.
 		case Transient(err):
-			successes = 0
+			successes, last = 0, err
 			if err.Error() != reason {
 				reason = err.Error()
 				report.Status(ctx, "waiting for %s: %s", f.What, reason)
@@ -105,7 +108,7 @@ func (f For) Until(ctx context.Context, probe func(context.Context) error) error
 		select {
 		case <-ctx.Done():
 			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-				return &Timeout{For: f, After: time.Since(start), Reason: reason}
+				return &Timeout{For: f, After: time.Since(start), Reason: reason, Last: last}
 			}
 			return fmt.Errorf("stopped waiting for %s (%s): %w", f.What, reason, ctx.Err())
 		case <-time.After(pause - rand.N(pause/5)): // Jitter keeps many waiters from calling in step.

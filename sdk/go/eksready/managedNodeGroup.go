@@ -74,6 +74,8 @@ type ManagedNodeGroup struct {
 	SingleSubnet pulumi.BoolPtrOutput `pulumi:"singleSubnet"`
 	// Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private.
 	SubnetIds pulumi.StringArrayOutput `pulumi:"subnetIds"`
+	// Whether it was made to replace a working group. Until it has been ACTIVE, its failure then stops every run.
+	Successor pulumi.BoolPtrOutput `pulumi:"successor"`
 	// Tags for the group, which do not reach its instances. Defaults to none. They change in place.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
 	// Kubernetes taints for the nodes. Defaults to none. They change in place.
@@ -474,6 +476,11 @@ func (o ManagedNodeGroupOutput) SingleSubnet() pulumi.BoolPtrOutput {
 // Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private.
 func (o ManagedNodeGroupOutput) SubnetIds() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringArrayOutput { return v.SubnetIds }).(pulumi.StringArrayOutput)
+}
+
+// Whether it was made to replace a working group. Until it has been ACTIVE, its failure then stops every run.
+func (o ManagedNodeGroupOutput) Successor() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.BoolPtrOutput { return v.Successor }).(pulumi.BoolPtrOutput)
 }
 
 // Tags for the group, which do not reach its instances. Defaults to none. They change in place.

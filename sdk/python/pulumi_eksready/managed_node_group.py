@@ -602,6 +602,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
             __props__.__dict__["proven"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
+            __props__.__dict__["successor"] = None
         super(ManagedNodeGroup, __self__).__init__(
             'eksready:index:ManagedNodeGroup',
             resource_name,
@@ -653,6 +654,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
         __props__.__dict__["scaling_config"] = None
         __props__.__dict__["single_subnet"] = None
         __props__.__dict__["subnet_ids"] = None
+        __props__.__dict__["successor"] = None
         __props__.__dict__["tags"] = None
         __props__.__dict__["taints"] = None
         __props__.__dict__["update_config"] = None
@@ -895,6 +897,14 @@ class ManagedNodeGroup(pulumi.CustomResource):
         Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private.
         """
         return pulumi.get(self, "subnet_ids")
+
+    @_builtins.property
+    @pulumi.getter
+    def successor(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Whether it was made to replace a working group. Until it has been ACTIVE, its failure then stops every run.
+        """
+        return pulumi.get(self, "successor")
 
     @_builtins.property
     @pulumi.getter
