@@ -86,9 +86,10 @@ func TestALivingClusterIsNeverHarmed(t *testing.T) {
 		stack.Up(t)
 	})
 	unharmed("--replace on the hooks", func(t *testing.T) {
-		setFault(t, account, "stale-reads", "1") // The old guard then reads its own claim.
-		defer account.ClearFault("stale-reads")
 		assert.Contains(t, stack.Up(t, "--replace", "**::prod-sweep", "--replace", "**::prod-teardown-guard"), "nothing was swept")
+		setFault(t, account, "stale-reads", "1") // The old guard then reads its own claim.
+		stack.Up(t, "--replace", "**::prod-teardown-guard")
+		account.ClearFault("stale-reads")
 	})
 	unharmed("--target on the guard, and --target-dependents on a barrier", func(t *testing.T) {
 		stack.Destroy(t, "--target", "**::prod-teardown-guard")
