@@ -132,6 +132,10 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
      */
     declare public readonly operatingSystem: pulumi.Output<enums.OperatingSystem | undefined>;
     /**
+     * The working group that it was made to replace, if any. Until it has been ACTIVE, its failure then stops every run.
+     */
+    declare public /*out*/ readonly predecessor: pulumi.Output<string | undefined>;
+    /**
      * Whether it has been ACTIVE as it is now set up. Until then, every update waits for that.
      */
     declare public /*out*/ readonly proven: pulumi.Output<boolean>;
@@ -163,10 +167,6 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
      * Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private.
      */
     declare public readonly subnetIds: pulumi.Output<string[]>;
-    /**
-     * Whether it was made to replace a working group. Until it has been ACTIVE, its failure then stops every run.
-     */
-    declare public /*out*/ readonly successor: pulumi.Output<boolean | undefined>;
     /**
      * Tags for the group, which do not reach its instances. Defaults to none. They change in place.
      */
@@ -226,10 +226,10 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
+            resourceInputs["predecessor"] = undefined /*out*/;
             resourceInputs["proven"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
-            resourceInputs["successor"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["amiType"] = undefined /*out*/;
@@ -252,6 +252,7 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
             resourceInputs["nodeRepairConfig"] = undefined /*out*/;
             resourceInputs["nodeRoleArn"] = undefined /*out*/;
             resourceInputs["operatingSystem"] = undefined /*out*/;
+            resourceInputs["predecessor"] = undefined /*out*/;
             resourceInputs["proven"] = undefined /*out*/;
             resourceInputs["readyTimeout"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
@@ -260,7 +261,6 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
             resourceInputs["scalingConfig"] = undefined /*out*/;
             resourceInputs["singleSubnet"] = undefined /*out*/;
             resourceInputs["subnetIds"] = undefined /*out*/;
-            resourceInputs["successor"] = undefined /*out*/;
             resourceInputs["tags"] = undefined /*out*/;
             resourceInputs["taints"] = undefined /*out*/;
             resourceInputs["updateConfig"] = undefined /*out*/;

@@ -8,7 +8,7 @@ import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
- * A delete-ordering hook, to depend on a controller's Helm release. In a `pulumi destroy` it deletes the kinds and namespaces that it names, and waits for their finalizers while the controller still runs. In an update it deletes nothing, so it is safe to rename, replace or remove.
+ * A delete-ordering hook, to depend on a controller's Helm release. In a `pulumi destroy` it deletes the kinds and namespaces that it names, and waits for their finalizers while the controller still runs. In an update or a targeted destroy it deletes nothing, so it is safe to rename, replace or remove.
  */
 export class WorkloadDrain extends pulumi.CustomResource {
     /**

@@ -216,6 +216,17 @@ func TestDestroyWithLiveControllers(t *testing.T) {
 		assert.Empty(t, account.History().Since(before).Writes())
 	})
 
+	t.Run("nor does a targeted destroy, or removing the last resource of its provider", func(t *testing.T) {
+		alone := program.New(program.Custom("WorkloadDrain", "drain", object{"clusterName": livedName, "kinds": []string{"Ingress"}}))
+		apps, before := account.NewStack(t, alone), account.History()
+		apps.Up(t)
+		apps.Destroy(t, "--target", "**::drain")
+		apps.Up(t)
+		apps.SetProgram(t, program.New())
+		assert.Contains(t, apps.Up(t), "nothing was drained")
+		assert.Empty(t, account.History().Since(before).Writes())
+	})
+
 	before := account.History()
 	output := c.stack.Destroy(t)
 	down := account.History().Since(before)

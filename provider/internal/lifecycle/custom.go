@@ -52,7 +52,7 @@ func (c *custom[A, S]) begin(ctx *context.Context, urn resource.URN, stored, inp
 			record.AccountID, record.Region, caller.AccountID, session.Region)
 	}
 	record.AccountID, record.Region = caller.AccountID, session.Region
-	return &Op{AWS: session, URN: urn, Updating: c.host.programRan.Load(), inputs: inputs}, &state, nil
+	return &Op{AWS: session, URN: urn, Destroying: !c.host.programRan.Load() && startedByDestroy(), inputs: inputs}, &state, nil
 }
 
 // bounded applies a default timeout, unless customTimeouts has set a deadline.

@@ -75,8 +75,8 @@ func (r *Record) record() *Record { return r }
 type Op struct {
 	AWS *awsapi.Session
 	URN resource.URN
-	// Updating is true when the engine has run the program, and so false in a plain destroy or refresh.
-	Updating bool
+	// Destroying is true only in a plain destroy of the whole stack.
+	Destroying bool
 
 	inputs    property.Map
 	id        string

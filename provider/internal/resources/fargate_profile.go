@@ -14,6 +14,7 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
 	"github.com/eksready/pulumi-eksready/provider/internal/wait"
@@ -139,10 +140,10 @@ func (s *fargateProfileState) handOver(ctx context.Context, op *lifecycle.Op, cl
 }
 
 func (s *fargateProfileState) hasSuccessor(ctx context.Context, op *lifecycle.Op) (bool, error) {
-	others, err := s.siblings(ctx, op)
-	if own := others[s.Name]; own.Status != awsapi.Active || own.Tags[awsapi.ClaimMark] != s.Claim {
-		return false, err
+	if own, err := s.object(op).current(ctx); err != nil || own.Status != awsapi.Active {
+		return false, awsapi.IgnoreGone(err)
 	}
+	others, err := s.siblings(ctx, op)
 	for name, other := range others {
 		if name < s.Name && other.Status == awsapi.Active {
 			return true, nil
@@ -178,7 +179,11 @@ func (fargateProfile) Lost(ctx context.Context, op *lifecycle.Op, s *fargateProf
 	return s.object(op).lost(ctx)
 }
 
-func (fargateProfile) Review(_ context.Context, _ *lifecycle.Op, s *fargateProfileState, want fargateProfileArgs, diff *lifecycle.Diff) error {
+func (fargateProfile) Review(ctx context.Context, op *lifecycle.Op, s *fargateProfileState, want fargateProfileArgs, diff *lifecycle.Diff) error {
+	prefix := (&fargateProfileState{fargateProfileArgs: want}).prefix(op)
+	if diff.Replaces() && !diff.Changed("clusterName", "clusterIdentifier") && (want.Name != "" || stem(prefix, computeNameLimit) >= s.Name) {
+		report.Warn(ctx, "the pods of %s will end all at once: only a successor whose name is generated, and sorts first, can take them over", s.Name)
+	}
 	return refuseCollision(s.GeneratedName, want.GeneratedName, diff)
 }
 

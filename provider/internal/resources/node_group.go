@@ -49,8 +49,8 @@ type nodeGroupState struct {
 	nodeGroupArgs
 	lifecycle.Record
 	Maturity
-	Arn       string `json:"arn" doc:"The group's ARN."`
-	Successor bool   `json:"successor,omitempty" doc:"Whether it was made to replace a working group. Until it has been ACTIVE, its failure then stops every run."`
+	Arn         string `json:"arn" doc:"The group's ARN."`
+	Predecessor string `json:"predecessor,omitempty" doc:"The working group that it was made to replace, if any. Until it has been ACTIVE, its failure then stops every run."`
 }
 
 func (nodeGroup) Validate(_ *lifecycle.Op, args nodeGroupArgs) shape.Problems { return args.Problems() }
@@ -104,7 +104,6 @@ func (n nodeGroup) Create(ctx context.Context, op *lifecycle.Op, s *nodeGroupSta
 	if err := clearStaleEntry(ctx, op, cluster, s.NodeRoleArn); err != nil {
 		return err
 	}
-	s.Successor = inherited != nil
 	want, o := s.nodeGroupArgs, s.object(op)
 	for attempt := 1; ; attempt++ {
 		err = o.acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
@@ -119,7 +118,7 @@ func (n nodeGroup) Create(ctx context.Context, op *lifecycle.Op, s *nodeGroupSta
 			err = s.converge(ctx, op, want)
 		}
 		if attempt > 1 || !unlucky(live) {
-			return excuse(ctx, op, want, err, s.Successor)
+			return excuse(ctx, op, want, err, s.Predecessor != "")
 		}
 		report.Warn(ctx, "making %s once more: %v", o.what, err)
 		if err := n.Delete(ctx, op, s); err != nil {
@@ -159,10 +158,8 @@ func (s *nodeGroupState) succeed(ctx context.Context, op *lifecycle.Op, scope []
 	if s.Name == "" {
 		s.Name = chooseName(ctx, op, randomName(prefix, computeNameLimit), earlier, scope)
 	}
-	candidates := []string{}
-	if replaced, ok := replacedGroups.Load(op.URN); ok {
-		candidates = append(candidates, replaced.(string))
-	}
+	replaced, _ := replacedGroups.Load(op.URN)
+	candidates, _ := replaced.([]string)
 	for name := range earlier {
 		candidates = append(candidates, name)
 	}
@@ -172,7 +169,7 @@ func (s *nodeGroupState) succeed(ctx context.Context, op *lifecycle.Op, scope []
 			return nil, err
 		}
 		if condition := awsapi.NodeGroupCondition(new(orZero(live))); err == nil && name != s.Name && !condition.Stillborn() && !condition.Going() {
-			size = new(max(aws.ToInt32(size), aws.ToInt32(live.ScalingConfig.DesiredSize)))
+			s.Predecessor, size = name, new(max(aws.ToInt32(size), aws.ToInt32(live.ScalingConfig.DesiredSize)))
 		}
 	}
 	return size, nil
@@ -246,6 +243,7 @@ func observedScaling(have spec.ScalingConfig, live types.NodegroupScalingConfig)
 }
 
 func (nodeGroup) Lost(ctx context.Context, op *lifecycle.Op, s *nodeGroupState) (bool, error) {
+	replacedGroups.Store(op.URN, s.stillReplacing()) // A lost group gets no Review.
 	return s.object(op).lost(ctx)
 }
 

@@ -19,9 +19,17 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/wait"
 )
 
-// replacedGroups holds, by URN, the group that Diff said must be replaced. The engine does not tell Create, and the
+// replacedGroups holds, by URN, the groups that a new one would replace. The engine does not tell Create, and the
 // name of an imported group does not show it.
 var replacedGroups sync.Map
+
+// stillReplacing names the working group that this one is not yet ready to take over from.
+func (s *nodeGroupState) stillReplacing() []string {
+	if s.Predecessor == "" || s.Proven {
+		return nil
+	}
+	return []string{s.Predecessor}
+}
 
 func (nodeGroup) Review(_ context.Context, op *lifecycle.Op, s *nodeGroupState, want nodeGroupArgs, diff *lifecycle.Diff) error {
 	// The version of an image of the user's own is whatever that image holds.
@@ -29,7 +37,7 @@ func (nodeGroup) Review(_ context.Context, op *lifecycle.Op, s *nodeGroupState, 
 		diff.Ignore("kubernetesVersion")
 	}
 	if diff.Replaces() {
-		replacedGroups.Store(op.URN, s.Name)
+		replacedGroups.Store(op.URN, append(s.stillReplacing(), s.Name))
 	}
 	return refuseCollision(s.GeneratedName, want.GeneratedName, diff)
 }
@@ -43,7 +51,7 @@ func (nodeGroup) Plan(_ context.Context, op *lifecycle.Op, s *nodeGroupState, wa
 
 func (nodeGroup) Update(ctx context.Context, op *lifecycle.Op, s *nodeGroupState, want nodeGroupArgs) error {
 	err := s.converge(ctx, op, want)
-	return excuse(ctx, op, want, err, s.Successor && !s.Proven)
+	return excuse(ctx, op, want, err, s.stillReplacing() != nil)
 }
 
 func (s *nodeGroupState) read(ctx context.Context, op *lifecycle.Op) (*types.Nodegroup, error) {

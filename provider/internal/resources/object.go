@@ -88,6 +88,7 @@ func (o object) takeOver(ctx context.Context) (bool, error) {
 	if stack := live.Tags[awsapi.StackMark]; stack != "" && stack != o.op.Stack() {
 		return false, fmt.Errorf("adopt: stack %s holds %s", stack, o.what)
 	}
+	newClaims.Store(live.Ref, o.record.Claim)
 	if err := o.tag(ctx, live.Ref, map[string]string{awsapi.StackMark: o.op.Stack(), awsapi.ClaimMark: o.record.Claim}, nil); err != nil {
 		return false, fmt.Errorf("adopt: tagging %s: %w", o.what, err)
 	}
@@ -124,6 +125,7 @@ func (o object) adopt(ctx context.Context, mark string) error {
 		return errNotOurs
 	}
 	report.Info(ctx, "adopting %s, which an interrupted run made", o.what)
+	newClaims.Store(live.Ref, o.record.Claim)
 	return o.tag(ctx, live.Ref, map[string]string{awsapi.ClaimMark: o.record.Claim}, slices.Collect(maps.Keys(among(live.Tags, dismantled))))
 }
 
@@ -261,7 +263,7 @@ func delta(have, want map[string]string) (set map[string]string, remove []string
 // current reads the object, and counts it as gone if another entry of state has claimed it since.
 func (o object) current(ctx context.Context) (awsapi.Condition, error) {
 	live, err := o.describe(ctx)
-	if claim := live.Tags[awsapi.ClaimMark]; err == nil && claim != "" && claim != o.record.Claim {
+	if err == nil && superseded(o.record.Claim, live.Ref, live.Tags[awsapi.ClaimMark]) {
 		return live, fmt.Errorf("%s belongs to a newer resource: %w", o.what, awsapi.ErrGone)
 	}
 	return live, err

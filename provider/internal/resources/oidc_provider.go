@@ -86,7 +86,7 @@ func (oidcProvider) Update(ctx context.Context, op *lifecycle.Op, s *oidcProvide
 }
 
 func (oidcProvider) Delete(ctx context.Context, op *lifecycle.Op, s *oidcProviderState) error {
-	if s.Borrowed && op.Updating {
+	if s.Borrowed && !op.Destroying {
 		report.Warn(ctx, "kept the OIDC provider %s, which was there before this stack", s.Arn)
 		return nil
 	}

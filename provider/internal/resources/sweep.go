@@ -2,6 +2,7 @@ package resources
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
@@ -66,7 +67,10 @@ func (sweep) Delete(ctx context.Context, op *lifecycle.Op, s *sweepState) error 
 		if err != nil {
 			return err
 		}
-		if !stray || op.Updating {
+		if !stray || !op.Destroying {
+			if len(s.Older) > 0 {
+				report.Warn(ctx, "a later sweep will not know that these are older than the cluster. To keep them, use teardown.keepTags: %s", strings.Join(s.Older, ", "))
+			}
 			report.Info(ctx, "cluster %s exists, so nothing was swept", s.ClusterName)
 			return nil
 		}

@@ -2,7 +2,6 @@ package resources
 
 import (
 	"context"
-	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
@@ -32,13 +31,11 @@ type guardState struct {
 	lifecycle.Record
 }
 
-// newestGuards holds, by cluster, the claim of the guard that this run made. AWS may not show its tag yet when the old one goes.
-var newestGuards sync.Map
-
 func (g guard) Create(ctx context.Context, op *lifecycle.Op, s *guardState) error {
-	newestGuards.Store(s.ClusterRef, s.Claim)
 	op.Accept(s.ClusterName)
-	return g.Update(ctx, op, s, s.guardArgs)
+	err := g.Update(ctx, op, s, s.guardArgs)
+	newClaims.Store(s.ClusterRef, s.Claim) // The update has filled in which cluster it is.
+	return err
 }
 
 func (guard) Update(ctx context.Context, op *lifecycle.Op, s *guardState, _ guardArgs) error {
@@ -61,12 +58,9 @@ func (guard) Lost(ctx context.Context, op *lifecycle.Op, s *guardState) (bool, e
 }
 
 func (guard) Delete(ctx context.Context, op *lifecycle.Op, s *guardState) error {
-	if newest, made := newestGuards.Load(s.ClusterRef); made && newest != s.Claim {
-		return nil
-	}
 	return s.ifAlive(ctx, op, func(cluster *types.Cluster) error {
 		// A replacement has taken over, so this is no destroy.
-		if current := cluster.Tags[awsapi.GuardMark]; current != "" && current != s.Claim || awsapi.ClusterCondition(cluster).Going() {
+		if superseded(s.Claim, s.ClusterRef, cluster.Tags[awsapi.GuardMark]) || awsapi.ClusterCondition(cluster).Going() {
 			return nil
 		}
 		settings, err := teardown.Resolve(s.Teardown)

@@ -19,7 +19,7 @@ var WorkloadDrain = lifecycle.Custom[workloadDrainArgs, workloadDrainState](life
 	Name: "WorkloadDrain",
 	Description: "A delete-ordering hook, to depend on a controller's Helm release. In a `pulumi destroy` it deletes the kinds and " +
 		"namespaces that it names, and waits for their finalizers while the controller still runs. " +
-		"In an update it deletes nothing, so it is safe to rename, replace or remove.",
+		"In an update or a targeted destroy it deletes nothing, so it is safe to rename, replace or remove.",
 }, workloadDrain{})
 
 type workloadDrain struct{}
@@ -68,8 +68,8 @@ func (workloadDrain) Delete(ctx context.Context, op *lifecycle.Op, s *workloadDr
 	if err != nil {
 		return err
 	}
-	if op.Updating || settings.SkipKubernetes {
-		report.Info(ctx, "nothing was drained: only a plain `pulumi destroy` that may use Kubernetes does that")
+	if !op.Destroying || settings.SkipKubernetes {
+		report.Info(ctx, "nothing was drained: only a plain `pulumi destroy` of the whole stack that may use Kubernetes does that")
 		return nil
 	}
 	return s.ifAlive(ctx, op, func(cluster *types.Cluster) error {

@@ -58,6 +58,8 @@ type ManagedNodeGroup struct {
 	NodeRoleArn pulumi.StringOutput `pulumi:"nodeRoleArn"`
 	// The nodes' operating system. Defaults to that of amiType, or else AL2023.
 	OperatingSystem OperatingSystemPtrOutput `pulumi:"operatingSystem"`
+	// The working group that it was made to replace, if any. Until it has been ACTIVE, its failure then stops every run.
+	Predecessor pulumi.StringPtrOutput `pulumi:"predecessor"`
 	// Whether it has been ACTIVE as it is now set up. Until then, every update waits for that.
 	Proven pulumi.BoolOutput `pulumi:"proven"`
 	// How long the group may take to be ACTIVE. Defaults to an hour. A change replaces nothing.
@@ -74,8 +76,6 @@ type ManagedNodeGroup struct {
 	SingleSubnet pulumi.BoolPtrOutput `pulumi:"singleSubnet"`
 	// Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private.
 	SubnetIds pulumi.StringArrayOutput `pulumi:"subnetIds"`
-	// Whether it was made to replace a working group. Until it has been ACTIVE, its failure then stops every run.
-	Successor pulumi.BoolPtrOutput `pulumi:"successor"`
 	// Tags for the group, which do not reach its instances. Defaults to none. They change in place.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
 	// Kubernetes taints for the nodes. Defaults to none. They change in place.
@@ -438,6 +438,11 @@ func (o ManagedNodeGroupOutput) OperatingSystem() OperatingSystemPtrOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) OperatingSystemPtrOutput { return v.OperatingSystem }).(OperatingSystemPtrOutput)
 }
 
+// The working group that it was made to replace, if any. Until it has been ACTIVE, its failure then stops every run.
+func (o ManagedNodeGroupOutput) Predecessor() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringPtrOutput { return v.Predecessor }).(pulumi.StringPtrOutput)
+}
+
 // Whether it has been ACTIVE as it is now set up. Until then, every update waits for that.
 func (o ManagedNodeGroupOutput) Proven() pulumi.BoolOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.BoolOutput { return v.Proven }).(pulumi.BoolOutput)
@@ -476,11 +481,6 @@ func (o ManagedNodeGroupOutput) SingleSubnet() pulumi.BoolPtrOutput {
 // Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private.
 func (o ManagedNodeGroupOutput) SubnetIds() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringArrayOutput { return v.SubnetIds }).(pulumi.StringArrayOutput)
-}
-
-// Whether it was made to replace a working group. Until it has been ACTIVE, its failure then stops every run.
-func (o ManagedNodeGroupOutput) Successor() pulumi.BoolPtrOutput {
-	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.BoolPtrOutput { return v.Successor }).(pulumi.BoolPtrOutput)
 }
 
 // Tags for the group, which do not reach its instances. Defaults to none. They change in place.

@@ -12,7 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// A delete-ordering hook, to depend on a controller's Helm release. In a `pulumi destroy` it deletes the kinds and namespaces that it names, and waits for their finalizers while the controller still runs. In an update it deletes nothing, so it is safe to rename, replace or remove.
+// A delete-ordering hook, to depend on a controller's Helm release. In a `pulumi destroy` it deletes the kinds and namespaces that it names, and waits for their finalizers while the controller still runs. In an update or a targeted destroy it deletes nothing, so it is safe to rename, replace or remove.
 type WorkloadDrain struct {
 	pulumi.CustomResourceState
 

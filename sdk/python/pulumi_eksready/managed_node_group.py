@@ -599,10 +599,10 @@ class ManagedNodeGroup(pulumi.CustomResource):
             __props__.__dict__["account_id"] = None
             __props__.__dict__["arn"] = None
             __props__.__dict__["claim"] = None
+            __props__.__dict__["predecessor"] = None
             __props__.__dict__["proven"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
-            __props__.__dict__["successor"] = None
         super(ManagedNodeGroup, __self__).__init__(
             'eksready:index:ManagedNodeGroup',
             resource_name,
@@ -646,6 +646,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
         __props__.__dict__["node_repair_config"] = None
         __props__.__dict__["node_role_arn"] = None
         __props__.__dict__["operating_system"] = None
+        __props__.__dict__["predecessor"] = None
         __props__.__dict__["proven"] = None
         __props__.__dict__["ready_timeout"] = None
         __props__.__dict__["region"] = None
@@ -654,7 +655,6 @@ class ManagedNodeGroup(pulumi.CustomResource):
         __props__.__dict__["scaling_config"] = None
         __props__.__dict__["single_subnet"] = None
         __props__.__dict__["subnet_ids"] = None
-        __props__.__dict__["successor"] = None
         __props__.__dict__["tags"] = None
         __props__.__dict__["taints"] = None
         __props__.__dict__["update_config"] = None
@@ -836,6 +836,14 @@ class ManagedNodeGroup(pulumi.CustomResource):
 
     @_builtins.property
     @pulumi.getter
+    def predecessor(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        The working group that it was made to replace, if any. Until it has been ACTIVE, its failure then stops every run.
+        """
+        return pulumi.get(self, "predecessor")
+
+    @_builtins.property
+    @pulumi.getter
     def proven(self) -> pulumi.Output[_builtins.bool]:
         """
         Whether it has been ACTIVE as it is now set up. Until then, every update waits for that.
@@ -897,14 +905,6 @@ class ManagedNodeGroup(pulumi.CustomResource):
         Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private.
         """
         return pulumi.get(self, "subnet_ids")
-
-    @_builtins.property
-    @pulumi.getter
-    def successor(self) -> pulumi.Output[Optional[_builtins.bool]]:
-        """
-        Whether it was made to replace a working group. Until it has been ACTIVE, its failure then stops every run.
-        """
-        return pulumi.get(self, "successor")
 
     @_builtins.property
     @pulumi.getter

@@ -118,7 +118,7 @@ class WorkloadDrain(pulumi.CustomResource):
                  within_namespaces: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  __props__=None):
         """
-        A delete-ordering hook, to depend on a controller's Helm release. In a `pulumi destroy` it deletes the kinds and namespaces that it names, and waits for their finalizers while the controller still runs. In an update it deletes nothing, so it is safe to rename, replace or remove.
+        A delete-ordering hook, to depend on a controller's Helm release. In a `pulumi destroy` it deletes the kinds and namespaces that it names, and waits for their finalizers while the controller still runs. In an update or a targeted destroy it deletes nothing, so it is safe to rename, replace or remove.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
@@ -135,7 +135,7 @@ class WorkloadDrain(pulumi.CustomResource):
                  args: WorkloadDrainArgs,
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
-        A delete-ordering hook, to depend on a controller's Helm release. In a `pulumi destroy` it deletes the kinds and namespaces that it names, and waits for their finalizers while the controller still runs. In an update it deletes nothing, so it is safe to rename, replace or remove.
+        A delete-ordering hook, to depend on a controller's Helm release. In a `pulumi destroy` it deletes the kinds and namespaces that it names, and waits for their finalizers while the controller still runs. In an update or a targeted destroy it deletes nothing, so it is safe to rename, replace or remove.
 
         :param str resource_name: The name of the resource.
         :param WorkloadDrainArgs args: The arguments to use to populate this resource's properties.
