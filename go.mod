@@ -2,6 +2,13 @@ module github.com/eksready/pulumi-eksready
 
 go 1.26.8
 
+// Builds and checks leave Go files in these, which ./... must not find.
+ignore (
+	./bin
+	node_modules
+	venv
+)
+
 require (
 	github.com/aws/aws-sdk-go-v2 v1.49.0
 	github.com/aws/aws-sdk-go-v2/config v1.33.26
