@@ -20,6 +20,8 @@ BENCHFLAGS ?=
 GO_TEST := go test -timeout 30m $(TESTFLAGS)
 
 export CGO_ENABLED := 0
+# Cached findings hold absolute paths. Those of another checkout, once it is gone, would miss their nolint comments.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/golangci-lint-cache
 # These keep the tools and SDKs from calling anything outside this machine.
 export AWS_EC2_METADATA_DISABLED := true
 export CHECKPOINT_DISABLE := 1
