@@ -57,13 +57,17 @@ export class OidcProvider extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly arn: pulumi.Output<string>;
     /**
-     * Whether it was adopted. Roles that the stack does not know may trust it, so only a destroy deletes it.
+     * Whether it was adopted. Roles that the stack does not know may trust it, so it is deleted only with its cluster.
      */
     declare public /*out*/ readonly borrowed: pulumi.Output<boolean>;
     /**
      * Matches a tag on the object while this resource is the one that may delete it.
      */
     declare public /*out*/ readonly claim: pulumi.Output<string | undefined>;
+    /**
+     * The issuer's cluster, in this account and region. A provider that was adopted is deleted only by a destroy that takes this cluster too. Defaults to none, which always keeps such a provider. A change replaces nothing.
+     */
+    declare public readonly clusterName: pulumi.Output<string | undefined>;
     /**
      * The cluster's oidcIssuer output.
      */
@@ -96,6 +100,7 @@ export class OidcProvider extends pulumi.CustomResource {
                 throw new Error("Missing required property 'issuer'");
             }
             resourceInputs["adopt"] = args?.adopt;
+            resourceInputs["clusterName"] = args?.clusterName;
             resourceInputs["issuer"] = args?.issuer;
             resourceInputs["tags"] = args?.tags;
             resourceInputs["accountId"] = undefined /*out*/;
@@ -110,6 +115,7 @@ export class OidcProvider extends pulumi.CustomResource {
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["borrowed"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
+            resourceInputs["clusterName"] = undefined /*out*/;
             resourceInputs["issuer"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
@@ -128,6 +134,10 @@ export interface OidcProviderArgs {
      * Set it to true to take over the provider if the account already has it. Defaults to false. A change replaces nothing.
      */
     adopt?: pulumi.Input<boolean | undefined>;
+    /**
+     * The issuer's cluster, in this account and region. A provider that was adopted is deleted only by a destroy that takes this cluster too. Defaults to none, which always keeps such a provider. A change replaces nothing.
+     */
+    clusterName?: pulumi.Input<string | undefined>;
     /**
      * The cluster's oidcIssuer output. A change replaces the resource.
      */

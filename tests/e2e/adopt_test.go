@@ -91,14 +91,38 @@ func TestAdoptingAClusterOfTheAWSCLI(t *testing.T) {
 		assert.Len(t, readyNodes(t, account, name), 1)
 	})
 
-	t.Run("an OIDC provider that was there before outlasts the add-on that used it", func(t *testing.T) {
-		provider := must(account.IAM.CreateOpenIDConnectProvider(t.Context(), &iam.CreateOpenIDConnectProviderInput{Url: made.Identity.Oidc.Issuer}))(t).OpenIDConnectProviderArn
-		for _, wanted := range []bool{true, false} {
-			stack.SetProgram(t, program.New(program.Cluster("prod", with(inputs, object{"createOidcProvider": wanted}))))
-			stack.Up(t)
+	oidcArn := must(account.IAM.CreateOpenIDConnectProvider(t.Context(), &iam.CreateOpenIDConnectProviderInput{Url: made.Identity.Oidc.Issuer}))(t).OpenIDConnectProviderArn
+	assertGivenBack := func(t *testing.T) {
+		live := must(account.IAM.GetOpenIDConnectProvider(t.Context(), &iam.GetOpenIDConnectProviderInput{OpenIDConnectProviderArn: oidcArn}))(t)
+		for _, tag := range live.Tags {
+			assert.NotContains(t, *tag.Key, "eksready.io/", "a mark would keep the next stack from adopting it")
 		}
-		must(account.IAM.DeleteOpenIDConnectProvider(t.Context(), &iam.DeleteOpenIDConnectProviderInput{OpenIDConnectProviderArn: provider}))(t)
-		assert.Empty(t, account.History().Calls("DeleteOpenIDConnectProvider"))
+	}
+
+	t.Run("an OIDC provider that was there before outlasts a stack that does not hold its cluster", func(t *testing.T) {
+		described := func(more object) program.Program {
+			given := object{"issuer": strings.TrimPrefix(*made.Identity.Oidc.Issuer, "https://"), "adopt": true}
+			return program.New(program.Custom("OidcProvider", "irsa", with(given, more)))
+		}
+		other := account.NewStack(t, described(nil))
+		for _, more := range []object{nil, {"clusterName": name}} {
+			other.SetProgram(t, described(more))
+			other.Up(t)
+			other.Destroy(t)
+			assertGivenBack(t)
+		}
+		other.SetProgram(t, described(object{"clusterName": "misspelt"}))
+		assert.Contains(t, other.UpFails(t), "clusterName: ")
+		assertGivenBack(t)
+	})
+
+	t.Run("and the add-on that used it, but goes with the cluster", func(t *testing.T) {
+		for _, wanted := range []bool{true, false, true} {
+			stack.SetProgram(t, program.New(program.Cluster("prod", with(inputs, object{"createOidcProvider": wanted}))))
+			if stack.Up(t); !wanted {
+				assertGivenBack(t)
+			}
+		}
 	})
 
 	stack.Destroy(t)

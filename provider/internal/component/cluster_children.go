@@ -149,7 +149,7 @@ func (c *cluster) addOidcProvider(after step) step {
 	}
 	c.oidcProvider = c.Add(lifecycle.Declaration{
 		Type: "OidcProvider", Suffix: "oidc-provider", After: after,
-		Inputs: []pulumi.Map{{"issuer": c.controlPlane.OidcIssuer, "adopt": flag(c.adopted()), "tags": c.tags.Input()}},
+		Inputs: []pulumi.Map{{"issuer": c.controlPlane.OidcIssuer, "clusterName": c.clusterName, "adopt": flag(c.adopted()), "tags": c.tags.Input()}},
 	})
 	return step{c.oidcProvider}
 }

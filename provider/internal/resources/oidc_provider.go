@@ -2,6 +2,7 @@ package resources
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
 	"github.com/eksready/pulumi-eksready/provider/internal/policy"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
+	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
 )
 
 // OidcProvider lets IAM trust a cluster's service accounts.
@@ -20,16 +22,17 @@ var OidcProvider = lifecycle.Custom[oidcProviderArgs, oidcProviderState](lifecyc
 type oidcProvider struct{}
 
 type oidcProviderArgs struct {
-	Issuer string            `json:"issuer" is:"replaces,identity" min:"1" max:"247" doc:"The cluster's oidcIssuer output."`
-	Adopt  bool              `json:"adopt,omitempty" doc:"Set it to true to take over the provider if the account already has it. Defaults to false. A change replaces nothing."`
-	Tags   map[string]string `json:"tags,omitempty" is:"tags" keys:"iamTag" form:"iamTagValue" max:"45" doc:"Tags for the provider. Defaults to none. They change in place."`
+	Issuer      string            `json:"issuer" is:"replaces,identity" min:"1" max:"247" doc:"The cluster's oidcIssuer output."`
+	Adopt       bool              `json:"adopt,omitempty" doc:"Set it to true to take over the provider if the account already has it. Defaults to false. A change replaces nothing."`
+	ClusterName string            `json:"clusterName,omitempty" form:"name" max:"100" doc:"The issuer's cluster, in this account and region. A provider that was adopted is deleted only by a destroy that takes this cluster too. Defaults to none, which always keeps such a provider. A change replaces nothing."`
+	Tags        map[string]string `json:"tags,omitempty" is:"tags" keys:"iamTag" form:"iamTagValue" max:"45" doc:"Tags for the provider. Defaults to none. They change in place."`
 }
 
 type oidcProviderState struct {
 	oidcProviderArgs
 	lifecycle.Record
 	Arn      string `json:"arn" doc:"The provider's ARN."`
-	Borrowed bool   `json:"borrowed" doc:"Whether it was adopted. Roles that the stack does not know may trust it, so only a destroy deletes it."`
+	Borrowed bool   `json:"borrowed" doc:"Whether it was adopted. Roles that the stack does not know may trust it, so it is deleted only with its cluster."`
 }
 
 func (s *oidcProviderState) object(op *lifecycle.Op) object {
@@ -51,7 +54,48 @@ func (s *oidcProviderState) object(op *lifecycle.Op) object {
 	}
 }
 
+// checkCluster proves that the name is the issuer's, so that a cluster which is missing later is really gone.
+func (a oidcProviderArgs) checkCluster(ctx context.Context, op *lifecycle.Op) error {
+	if a.ClusterName == "" {
+		return nil
+	}
+	cluster, err := (&ClusterRef{ClusterName: a.ClusterName}).cluster(ctx, op)
+	if err != nil {
+		return fmt.Errorf("clusterName: %w", err)
+	}
+	if issuer := awsapi.OidcIssuer(cluster); issuer != a.Issuer {
+		return fmt.Errorf("clusterName: cluster %s has another issuer, %s", a.ClusterName, issuer)
+	}
+	return nil
+}
+
+// clusterIsGoing reports whether no pod will need the provider after this run.
+func (a oidcProviderArgs) clusterIsGoing(ctx context.Context, op *lifecycle.Op) (bool, error) {
+	if !op.Destroying || a.ClusterName == "" {
+		return false, nil
+	}
+	cluster, err := (&ClusterRef{ClusterName: a.ClusterName}).cluster(ctx, op)
+	if err != nil {
+		return awsapi.Gone(err), awsapi.IgnoreGone(err)
+	}
+	return awsapi.OidcIssuer(cluster) != a.Issuer || awsapi.ClusterCondition(cluster).Going() || teardown.Marked(cluster, op.Stack()), nil
+}
+
+// giveBack takes our marks off, or no other stack could adopt the provider.
+func (s *oidcProviderState) giveBack(ctx context.Context, op *lifecycle.Op) error {
+	o := s.object(op)
+	live, err := awsapi.Confirmed(ctx, o.current)
+	if err != nil {
+		return awsapi.IgnoreGone(err)
+	}
+	report.Warn(ctx, "kept the OIDC provider %s, which was there before this stack", s.Arn)
+	return o.tag(ctx, live.Ref, nil, []string{awsapi.StackMark, awsapi.ClaimMark})
+}
+
 func (p oidcProvider) Create(ctx context.Context, op *lifecycle.Op, s *oidcProviderState) error {
+	if err := s.checkCluster(ctx, op); err != nil {
+		return err
+	}
 	s.Borrowed = true
 	err := s.object(op).acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
 		s.Borrowed = false
@@ -81,14 +125,22 @@ func (oidcProvider) Lost(ctx context.Context, op *lifecycle.Op, s *oidcProviderS
 }
 
 func (oidcProvider) Update(ctx context.Context, op *lifecycle.Op, s *oidcProviderState, want oidcProviderArgs) error {
+	if want.ClusterName != s.ClusterName {
+		if err := want.checkCluster(ctx, op); err != nil {
+			return err
+		}
+	}
 	_, err := s.object(op).ready(ctx, s.Tags, want.Tags)
 	return err
 }
 
 func (oidcProvider) Delete(ctx context.Context, op *lifecycle.Op, s *oidcProviderState) error {
-	if s.Borrowed && !op.Destroying {
-		report.Warn(ctx, "kept the OIDC provider %s, which was there before this stack", s.Arn)
-		return nil
+	if s.Borrowed {
+		if going, err := s.clusterIsGoing(ctx, op); err != nil {
+			return err
+		} else if !going {
+			return s.giveBack(ctx, op)
+		}
 	}
 	return s.object(op).remove(ctx, func(ctx context.Context, _ awsapi.Condition) error {
 		_, err := op.AWS.IAM.DeleteOpenIDConnectProvider(ctx, &iam.DeleteOpenIDConnectProviderInput{OpenIDConnectProviderArn: &s.Arn})

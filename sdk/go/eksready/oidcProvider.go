@@ -22,10 +22,12 @@ type OidcProvider struct {
 	Adopt pulumi.BoolPtrOutput `pulumi:"adopt"`
 	// The provider's ARN.
 	Arn pulumi.StringOutput `pulumi:"arn"`
-	// Whether it was adopted. Roles that the stack does not know may trust it, so only a destroy deletes it.
+	// Whether it was adopted. Roles that the stack does not know may trust it, so it is deleted only with its cluster.
 	Borrowed pulumi.BoolOutput `pulumi:"borrowed"`
 	// Matches a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
+	// The issuer's cluster, in this account and region. A provider that was adopted is deleted only by a destroy that takes this cluster too. Defaults to none, which always keeps such a provider. A change replaces nothing.
+	ClusterName pulumi.StringPtrOutput `pulumi:"clusterName"`
 	// The cluster's oidcIssuer output.
 	Issuer pulumi.StringOutput `pulumi:"issuer"`
 	// The AWS region that holds the resource. Settings for another region are refused.
@@ -87,6 +89,8 @@ func OidcProviderExists(ctx *pulumi.Context,
 type oidcProviderArgs struct {
 	// Set it to true to take over the provider if the account already has it. Defaults to false. A change replaces nothing.
 	Adopt *bool `pulumi:"adopt"`
+	// The issuer's cluster, in this account and region. A provider that was adopted is deleted only by a destroy that takes this cluster too. Defaults to none, which always keeps such a provider. A change replaces nothing.
+	ClusterName *string `pulumi:"clusterName"`
 	// The cluster's oidcIssuer output. A change replaces the resource.
 	Issuer string `pulumi:"issuer"`
 	// Tags for the provider. Defaults to none. They change in place.
@@ -97,6 +101,8 @@ type oidcProviderArgs struct {
 type OidcProviderArgs struct {
 	// Set it to true to take over the provider if the account already has it. Defaults to false. A change replaces nothing.
 	Adopt pulumi.BoolPtrInput
+	// The issuer's cluster, in this account and region. A provider that was adopted is deleted only by a destroy that takes this cluster too. Defaults to none, which always keeps such a provider. A change replaces nothing.
+	ClusterName pulumi.StringPtrInput
 	// The cluster's oidcIssuer output. A change replaces the resource.
 	Issuer pulumi.StringInput
 	// Tags for the provider. Defaults to none. They change in place.
@@ -205,7 +211,7 @@ func (o OidcProviderOutput) Arn() pulumi.StringOutput {
 	return o.ApplyT(func(v *OidcProvider) pulumi.StringOutput { return v.Arn }).(pulumi.StringOutput)
 }
 
-// Whether it was adopted. Roles that the stack does not know may trust it, so only a destroy deletes it.
+// Whether it was adopted. Roles that the stack does not know may trust it, so it is deleted only with its cluster.
 func (o OidcProviderOutput) Borrowed() pulumi.BoolOutput {
 	return o.ApplyT(func(v *OidcProvider) pulumi.BoolOutput { return v.Borrowed }).(pulumi.BoolOutput)
 }
@@ -213,6 +219,11 @@ func (o OidcProviderOutput) Borrowed() pulumi.BoolOutput {
 // Matches a tag on the object while this resource is the one that may delete it.
 func (o OidcProviderOutput) Claim() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *OidcProvider) pulumi.StringPtrOutput { return v.Claim }).(pulumi.StringPtrOutput)
+}
+
+// The issuer's cluster, in this account and region. A provider that was adopted is deleted only by a destroy that takes this cluster too. Defaults to none, which always keeps such a provider. A change replaces nothing.
+func (o OidcProviderOutput) ClusterName() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *OidcProvider) pulumi.StringPtrOutput { return v.ClusterName }).(pulumi.StringPtrOutput)
 }
 
 // The cluster's oidcIssuer output.

@@ -21,17 +21,21 @@ class OidcProviderArgs:
     def __init__(__self__, *,
                  issuer: pulumi.Input[_builtins.str],
                  adopt: pulumi.Input[Optional[_builtins.bool]] = None,
+                 cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None):
         """
         The set of arguments for constructing a OidcProvider resource.
 
         :param pulumi.Input[_builtins.str] issuer: The cluster's oidcIssuer output. A change replaces the resource.
         :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the provider if the account already has it. Defaults to false. A change replaces nothing.
+        :param pulumi.Input[_builtins.str] cluster_name: The issuer's cluster, in this account and region. A provider that was adopted is deleted only by a destroy that takes this cluster too. Defaults to none, which always keeps such a provider. A change replaces nothing.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the provider. Defaults to none. They change in place.
         """
         pulumi.set(__self__, "issuer", issuer)
         if adopt is not None:
             pulumi.set(__self__, "adopt", adopt)
+        if cluster_name is not None:
+            pulumi.set(__self__, "cluster_name", cluster_name)
         if tags is not None:
             pulumi.set(__self__, "tags", tags)
 
@@ -60,6 +64,18 @@ class OidcProviderArgs:
         pulumi.set(self, "adopt", value)
 
     @_builtins.property
+    @pulumi.getter(name="clusterName")
+    def cluster_name(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The issuer's cluster, in this account and region. A provider that was adopted is deleted only by a destroy that takes this cluster too. Defaults to none, which always keeps such a provider. A change replaces nothing.
+        """
+        return pulumi.get(self, "cluster_name")
+
+    @cluster_name.setter
+    def cluster_name(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "cluster_name", value)
+
+    @_builtins.property
     @pulumi.getter
     def tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
@@ -79,6 +95,7 @@ class OidcProvider(pulumi.CustomResource):
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
                  adopt: pulumi.Input[Optional[_builtins.bool]] = None,
+                 cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
                  issuer: pulumi.Input[Optional[_builtins.str]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  __props__=None):
@@ -88,6 +105,7 @@ class OidcProvider(pulumi.CustomResource):
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the provider if the account already has it. Defaults to false. A change replaces nothing.
+        :param pulumi.Input[_builtins.str] cluster_name: The issuer's cluster, in this account and region. A provider that was adopted is deleted only by a destroy that takes this cluster too. Defaults to none, which always keeps such a provider. A change replaces nothing.
         :param pulumi.Input[_builtins.str] issuer: The cluster's oidcIssuer output. A change replaces the resource.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the provider. Defaults to none. They change in place.
         """
@@ -116,6 +134,7 @@ class OidcProvider(pulumi.CustomResource):
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
                  adopt: pulumi.Input[Optional[_builtins.bool]] = None,
+                 cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
                  issuer: pulumi.Input[Optional[_builtins.str]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  __props__=None):
@@ -128,6 +147,7 @@ class OidcProvider(pulumi.CustomResource):
             __props__ = OidcProviderArgs.__new__(OidcProviderArgs)
 
             __props__.__dict__["adopt"] = adopt
+            __props__.__dict__["cluster_name"] = cluster_name
             if issuer is None and not opts.urn:
                 raise TypeError("Missing required property 'issuer'")
             __props__.__dict__["issuer"] = issuer
@@ -165,6 +185,7 @@ class OidcProvider(pulumi.CustomResource):
         __props__.__dict__["arn"] = None
         __props__.__dict__["borrowed"] = None
         __props__.__dict__["claim"] = None
+        __props__.__dict__["cluster_name"] = None
         __props__.__dict__["issuer"] = None
         __props__.__dict__["region"] = None
         __props__.__dict__["revision"] = None
@@ -205,7 +226,7 @@ class OidcProvider(pulumi.CustomResource):
     @pulumi.getter
     def borrowed(self) -> pulumi.Output[_builtins.bool]:
         """
-        Whether it was adopted. Roles that the stack does not know may trust it, so only a destroy deletes it.
+        Whether it was adopted. Roles that the stack does not know may trust it, so it is deleted only with its cluster.
         """
         return pulumi.get(self, "borrowed")
 
@@ -216,6 +237,14 @@ class OidcProvider(pulumi.CustomResource):
         Matches a tag on the object while this resource is the one that may delete it.
         """
         return pulumi.get(self, "claim")
+
+    @_builtins.property
+    @pulumi.getter(name="clusterName")
+    def cluster_name(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        The issuer's cluster, in this account and region. A provider that was adopted is deleted only by a destroy that takes this cluster too. Defaults to none, which always keeps such a provider. A change replaces nothing.
+        """
+        return pulumi.get(self, "cluster_name")
 
     @_builtins.property
     @pulumi.getter
