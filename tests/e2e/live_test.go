@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"os"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/eksready/pulumi-eksready/tests/harness"
 	"github.com/eksready/pulumi-eksready/tests/sandbox"
@@ -19,6 +21,12 @@ func TestTheScenariosForARealAccount(t *testing.T) {
 		env := []string{"ACCOUNT=" + id, "SUBNETS=" + strings.Join(account.Network().Private, ","), briefLogWatch}
 		return account.Command(t, t.TempDir(), env, "sh", "-c", `echo "$1" | "$0"`, harness.RepoPath("bin", "test-aws"), answer)
 	}
+	providerSums := func() string {
+		sums, err := os.ReadFile(harness.RepoPath("go.sum"))
+		require.NoError(t, err)
+		return string(sums)
+	}
+	sumsBefore := providerSums()
 
 	assert.Contains(t, start("111122223333", "111122223333").Fails(t), "the credentials are for account "+world.AccountID)
 	assertSays(t, start(world.AccountID, "yes").Fails(t), "US dollar", "nothing was made")
@@ -29,4 +37,5 @@ func TestTheScenariosForARealAccount(t *testing.T) {
 		assert.Len(t, account.History().OfProvider().Calls(call).WithStatus("ok"), 1, call)
 	}
 	account.AssertNoLeaks(t)
+	assert.Equal(t, sumsBefore, providerSums(), "Pulumi took the provider's module for the program's")
 }

@@ -44,7 +44,9 @@ func newStack(ctx context.Context, target Target, out io.Writer) (*stack, error)
 	project := program.Project("eksready-test", filepath.Join(tools, "program-interpreter"))
 	installed := filepath.Join(dir, "home", "plugins", "resource-eksready-v"+version)
 	err = errors.Join(os.MkdirAll(installed, 0o700), os.Symlink(plugin, filepath.Join(installed, filepath.Base(plugin))),
-		os.WriteFile(filepath.Join(dir, "Pulumi.yaml"), []byte(project), 0o600))
+		os.WriteFile(filepath.Join(dir, "Pulumi.yaml"), []byte(project), 0o600),
+		// Pulumi resolves the nearest Go module, which would else be the provider's, and rewrites its go.sum.
+		os.WriteFile(filepath.Join(dir, "go.mod"), []byte("module scenarios\n"), 0o600))
 	if err == nil {
 		_, err = s.pulumi(ctx, "stack", "init", "test")
 	}
