@@ -1,6 +1,8 @@
 package harness
 
 import (
+	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -19,6 +21,81 @@ type Step struct {
 	URN      string
 	OldState Resource
 	NewState Resource
+	// DetailedDiff is by the name of the property.
+	DetailedDiff map[string]any
+	// Retained is set, in an Outcome, on the deletion of a resource that has retainOnDelete.
+	Retained bool
+}
+
+// Type is the last part of the resource's type, such as "Addon".
+func (s Step) Type() string {
+	// urn:pulumi:STACK::PROJECT::TYPES::NAME
+	parts := strings.SplitN(s.URN, "::", 4)
+	if len(parts) < 4 {
+		return ""
+	}
+	return parts[2][strings.LastIndex(parts[2], ":")+1:]
+}
+
+// Diff names the properties that the step shows as changed.
+func (s Step) Diff() []string { return slices.Sorted(maps.Keys(s.DetailedDiff)) }
+
+// Outcome is what the engine reported of a preview or a run, whether or not that succeeded.
+type Outcome struct {
+	// Plan has no steps of a refresh, which the plain JSON of a preview shows as updates and deletes.
+	Plan             Plan
+	Errors, Warnings []string
+	Failed           bool
+}
+
+// StartWithEvents starts a command whose Outcome is wanted. Its output is not logged.
+func (s *Stack) StartWithEvents(t testing.TB, args ...string) *Process {
+	t.Helper()
+	process := s.WithEnv("PULUMI_ENABLE_STREAMING_JSON_PREVIEW=true").
+		Start(t, slices.Concat(args, []string{"--json", "--color=never"})...)
+	process.quiet.Store(true)
+	return process
+}
+
+type engineEvent struct {
+	DiagnosticEvent  struct{ Severity, Message string }
+	ResourcePreEvent struct {
+		Metadata struct {
+			Step
+			New Resource
+			Old struct {
+				Resource
+				RetainOnDelete bool
+			}
+		}
+	}
+}
+
+// Outcome waits for a command that StartWithEvents started.
+func (p *Process) Outcome(t testing.TB) Outcome {
+	t.Helper()
+	outcome := Outcome{Failed: p.Wait(t) != nil}
+	for line := range strings.Lines(p.Output()) {
+		var event engineEvent
+		if json.Unmarshal([]byte(line), &event) != nil {
+			if strings.HasPrefix(line, "error:") || strings.HasPrefix(line, "panic:") { // The CLI's own.
+				outcome.Errors = append(outcome.Errors, strings.TrimSpace(line))
+			}
+			continue
+		}
+		switch said := event.DiagnosticEvent; said.Severity {
+		case "error":
+			outcome.Errors = append(outcome.Errors, strings.TrimSpace(said.Message))
+		case "warning":
+			outcome.Warnings = append(outcome.Warnings, strings.TrimSpace(said.Message))
+		}
+		if step := event.ResourcePreEvent.Metadata; step.Op != "" && step.Op != "refresh" {
+			step.OldState, step.NewState = step.Old.Resource, step.New
+			step.Retained = step.Old.RetainOnDelete && strings.HasPrefix(step.Op, "delete")
+			outcome.Plan = append(outcome.Plan, step.Step)
+		}
+	}
+	return outcome
 }
 
 // Preview requires `pulumi preview` to succeed and returns its plan.

@@ -61,6 +61,14 @@ func (s *Stack) initialize(t testing.TB) {
 	s.env = append(s.env, "PULUMI_STACK="+name)
 }
 
+// Rename gives the stack a new name. What WithEnv returned before keeps the old one.
+func (s *Stack) Rename(t testing.TB) {
+	t.Helper()
+	name := fmt.Sprintf("renamed%d", stackCount.Add(1))
+	s.Start(t, "stack", "rename", name).Succeeds(t)
+	s.env = append(s.env, "PULUMI_STACK="+name)
+}
+
 // SetProgram replaces the program that later commands run.
 func (s *Stack) SetProgram(t testing.TB, described program.Program) {
 	t.Helper()
