@@ -37,9 +37,11 @@ type Account struct {
 	EKS *eks.Client
 	EC2 *ec2.Client
 	IAM *iam.Client
+
+	harm harmLog
 }
 
-// Start starts a sandbox that stops when the test ends.
+// Start starts a sandbox that stops when the test ends. The test fails on any harm that it does not declare or take.
 func Start(t testing.TB, options sandbox.Options) *Account {
 	t.Helper()
 	if options.BinDir == "" {
@@ -54,6 +56,7 @@ func Start(t testing.TB, options sandbox.Options) *Account {
 	account := &Account{Sandbox: box, EKS: eks.NewFromConfig(config), EC2: ec2.NewFromConfig(config), IAM: iam.NewFromConfig(config)}
 	account.installKubernetesPlugin(t)
 	t.Cleanup(func() { account.assertCallsPermitted(t) })
+	t.Cleanup(func() { account.assertNoHarm(t) })
 	return account
 }
 
@@ -98,7 +101,7 @@ func (a *Account) Kubernetes(t testing.TB, cluster string) kubernetes.Interface 
 	return client
 }
 
-// AssertNoLeaks checks that the account holds nothing but what it was seeded with.
+// AssertNoLeaks checks that the account holds what it was seeded with, unchanged, and nothing else.
 func (a *Account) AssertNoLeaks(t testing.TB) {
 	t.Helper()
 	leaks, err := a.Leaks(t.Context())

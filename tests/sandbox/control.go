@@ -11,6 +11,8 @@ import (
 	"net/url"
 	"os"
 	"strings"
+
+	"github.com/eksready/pulumi-eksready/tests/sandbox/harm"
 )
 
 // URLVariable tells a command inside a run where its sandbox is.
@@ -33,6 +35,7 @@ func (s *Sandbox) withControl(aws http.Handler) http.Handler {
 	}
 	handle(http.MethodGet, "events", func(*http.Request) (any, error) { return s.Events(), nil })
 	handle(http.MethodGet, "leaks", func(r *http.Request) (any, error) { return s.Leaks(r.Context()) })
+	handle(http.MethodGet, "harm", func(*http.Request) (any, error) { return s.Harm(), nil })
 	handle(http.MethodPut, "fault", func(r *http.Request) (any, error) { return nil, s.SetFault(r.FormValue("name"), r.FormValue("value")) })
 	handle(http.MethodDelete, "fault", func(r *http.Request) (any, error) {
 		s.ClearFault(r.FormValue("name"))
@@ -68,6 +71,12 @@ func (r Remote) Events(ctx context.Context) (events []Event, err error) {
 func (r Remote) Leaks(ctx context.Context) (leaks []string, err error) {
 	err = r.call(ctx, http.MethodGet, "leaks", &leaks)
 	return leaks, err
+}
+
+// Harm is Sandbox.Harm.
+func (r Remote) Harm(ctx context.Context) (findings []harm.Finding, err error) {
+	err = r.call(ctx, http.MethodGet, "harm", &findings)
+	return findings, err
 }
 
 // SetFault is Sandbox.SetFault.

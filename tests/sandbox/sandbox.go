@@ -23,6 +23,7 @@ import (
 	"github.com/eksready/pulumi-eksready/tests/sandbox/account"
 	"github.com/eksready/pulumi-eksready/tests/sandbox/door"
 	"github.com/eksready/pulumi-eksready/tests/sandbox/eks"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/harm"
 	"github.com/eksready/pulumi-eksready/tests/sandbox/identity"
 	"github.com/eksready/pulumi-eksready/tests/sandbox/journal"
 	"github.com/eksready/pulumi-eksready/tests/sandbox/moto"
@@ -65,6 +66,7 @@ type Sandbox struct {
 	door    *door.Door
 	account *account.Account
 	eks     *eks.Service
+	witness *harm.Witness
 
 	url                string
 	deployer, observer aws.Credentials
@@ -89,7 +91,7 @@ func Start(ctx context.Context, o Options) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Sandbox{world: world.New(cmp.Or(o.Speed, DefaultSpeed), o.Seed, dir, binDir, os.Stderr)}
+	s := &Sandbox{world: world.New(cmp.Or(o.Speed, DefaultSpeed), o.Seed, dir, binDir, os.Stderr), witness: harm.New()}
 	s.close = sync.OnceValue(s.stop)
 	if err := s.start(ctx, o.Faults); err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -136,8 +138,11 @@ func (s *Sandbox) openDoor() (*identity.Keys, error) {
 	keys.Add(awsItself, identity.Caller{Standing: identity.Service, Account: world.AccountID})
 
 	s.account = account.New(s.world, account.Config(s.url, awsItself))
-	s.eks = eks.New(s.world, s.account, keys)
-	s.door = &door.Door{World: s.world, Keys: keys, EKS: s.eks, Others: &rules.Rules{World: s.world, Moto: s.moto, Account: s.account, Keys: keys}}
+	s.eks = eks.New(s.world, s.account, keys, s.witness)
+	s.door = &door.Door{
+		World: s.world, Keys: keys, Witness: s.witness, EKS: s.eks,
+		Others: &rules.Rules{World: s.world, Moto: s.moto, Account: s.account, Keys: keys},
+	}
 	s.server = &http.Server{Handler: s.withControl(s.door), ReadHeaderTimeout: time.Minute}
 	go func() { _ = s.server.Serve(listener) }() // It ends with Close.
 	return keys, nil
@@ -170,11 +175,15 @@ func (s *Sandbox) Network() Network { return s.network }
 // Events returns everything that has happened, oldest first.
 func (s *Sandbox) Events() []Event { return s.world.Journal.Events() }
 
-// Leaks lists what exists in the home region beyond the seeded account, one "service:type id (hint)" each.
+// Leaks lists what exists in the home region beyond the seeded account, and what of that account has vanished or
+// changed, one "service:type id (hint)" each.
 func (s *Sandbox) Leaks(ctx context.Context) ([]string, error) {
 	others, err := s.account.Leaks(ctx, s.door.Called)
 	return slices.Concat(s.eks.Leaks(), others), err
 }
+
+// Harm lists the harm done so far to the clusters that still exist, oldest first.
+func (s *Sandbox) Harm() []harm.Finding { return s.witness.Findings() }
 
 // SetFault sets a fault. An empty value means its default. An unknown name is an error that lists the known ones.
 func (s *Sandbox) SetFault(name, value string) error { return s.world.Faults.Put(name, value) }

@@ -30,11 +30,13 @@ type Account struct {
 
 	world  *world.World
 	config aws.Config
-	seeded map[string]bool
+	// seeded has the settings of each thing that was seeded, by its line in the inventory.
+	seeded map[string]string
 
 	mu         sync.Mutex
-	roles      map[string]*Role // by name; nil for one known to be missing
-	providers  map[string]bool  // whether each OIDC provider exists
+	roles      map[string]*Role  // by name; nil for one known to be missing
+	providers  map[string]bool   // whether each OIDC provider exists
+	profiles   map[string]string // the name of the role in each instance profile
 	iamChanges int
 	trustedAt  map[string]time.Duration
 	terminated map[string]bool
@@ -59,7 +61,7 @@ func New(w *world.World, config aws.Config) *Account {
 		ELBv2: elbv2.NewFromConfig(config), Logs: cloudwatchlogs.NewFromConfig(config),
 		world: w, config: config,
 		roles: map[string]*Role{}, providers: map[string]bool{}, trustedAt: map[string]time.Duration{},
-		terminated: map[string]bool{}, awsGrants: map[string][]string{},
+		terminated: map[string]bool{}, awsGrants: map[string][]string{}, profiles: map[string]string{},
 	}
 }
 

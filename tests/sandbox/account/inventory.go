@@ -22,6 +22,20 @@ import (
 type inventory struct {
 	lines    []string
 	failures []error
+	// settings describes, by line, how the kinds of resource that are seeded are set up.
+	settings map[string]string
+}
+
+// describe gives the settings of the resource that was added last.
+func (i *inventory) describe(tags []ec2types.Tag, settings ...string) {
+	for _, tag := range tags {
+		settings = append(settings, "tag "+aws.ToString(tag.Key)+"="+aws.ToString(tag.Value))
+	}
+	slices.Sort(settings)
+	if i.settings == nil {
+		i.settings = map[string]string{}
+	}
+	i.settings[i.lines[len(i.lines)-1]] = strings.Join(settings, ", ")
 }
 
 func (i *inventory) add(kind string, id *string, hint ...*string) {
@@ -41,15 +55,17 @@ func (i *inventory) ok(err error) bool {
 func (a *Account) MarkSeeded(ctx context.Context) error {
 	var found inventory
 	a.listNetwork(ctx, &found)
+	a.listGateways(ctx, &found)
 	a.listUsers(ctx, &found)
-	a.seeded = map[string]bool{}
+	a.seeded = map[string]string{}
 	for _, line := range found.lines {
-		a.seeded[line] = true
+		a.seeded[line] = found.settings[line]
 	}
 	return errors.Join(found.failures...)
 }
 
-// Leaks lists what exists beyond the seeded account. It skips the services that were never called, which moto is slow to load.
+// Leaks lists how the account differs from the seeded one. It skips the services that were never called, which moto is
+// slow to load.
 func (a *Account) Leaks(ctx context.Context, called func(service string) bool) ([]string, error) {
 	var found inventory
 	a.listNetwork(ctx, &found)
@@ -66,34 +82,96 @@ func (a *Account) Leaks(ctx context.Context, called func(service string) bool) (
 	if err := errors.Join(found.failures...); err != nil {
 		return nil, fmt.Errorf("listing account %s: %w", world.AccountID, err)
 	}
-	slices.Sort(found.lines)
-	return slices.DeleteFunc(found.lines, func(line string) bool { return a.seeded[line] }), nil
+	var gateways inventory // Those of a VPC that has leaked would only repeat it.
+	a.listGateways(ctx, &gateways)
+	leaks := slices.DeleteFunc(slices.Clone(found.lines), func(line string) bool { _, seeded := a.seeded[line]; return seeded })
+	for line, was := range a.seeded {
+		switch is := found.settings[line] + gateways.settings[line]; {
+		case !slices.Contains(found.lines, line) && !slices.Contains(gateways.lines, line):
+			leaks = append(leaks, line+" was seeded, and is gone")
+		case is != was:
+			leaks = append(leaks, fmt.Sprintf("%s was seeded with [%s], and has [%s]", line, was, is))
+		}
+	}
+	slices.Sort(leaks)
+	return leaks, errors.Join(gateways.failures...)
 }
 
 func (a *Account) listNetwork(ctx context.Context, found *inventory) {
 	if out, err := a.EC2.DescribeVpcs(ctx, nil); found.ok(err) {
 		for _, vpc := range out.Vpcs {
 			found.add("ec2:vpc", vpc.VpcId)
+			found.describe(vpc.Tags)
 		}
+	}
+	tables, err := a.EC2.DescribeRouteTables(ctx, nil)
+	if !found.ok(err) {
+		return
 	}
 	if out, err := a.EC2.DescribeSubnets(ctx, nil); found.ok(err) {
 		for _, subnet := range out.Subnets {
 			found.add("ec2:subnet", subnet.SubnetId)
+			routes := routesOf(Subnet{ID: *subnet.SubnetId, VPCID: *subnet.VpcId}, tables.RouteTables)
+			public := fmt.Sprint("public addresses ", aws.ToBool(subnet.MapPublicIpOnLaunch))
+			found.describe(subnet.Tags, append(describeRoutes(routes), public)...)
 		}
 	}
 	if out, err := a.EC2.DescribeSecurityGroups(ctx, nil); found.ok(err) {
 		for _, group := range out.SecurityGroups {
 			found.add("ec2:security-group", group.GroupId, group.GroupName)
+			rules := slices.Concat(describeRules("from", group.IpPermissions), describeRules("to", group.IpPermissionsEgress))
+			found.describe(group.Tags, rules...)
 		}
 	}
 	if out, err := a.EC2.DescribeNetworkInterfaces(ctx, nil); found.ok(err) {
 		for _, eni := range out.NetworkInterfaces {
 			found.add("ec2:network-interface", eni.NetworkInterfaceId, eni.Description)
+			found.describe(eni.TagSet)
 		}
 	}
 	if out, err := a.EC2.DescribeAddresses(ctx, nil); found.ok(err) {
 		for _, address := range out.Addresses {
 			found.add("ec2:elastic-ip", address.AllocationId)
+			found.describe(address.Tags)
+		}
+	}
+}
+
+// describeRoutes leaves out those to a VPC endpoint or for IPv6, which tests add to make the network that they need.
+func describeRoutes(routes []ec2types.Route) (described []string) {
+	for _, route := range routes {
+		if route.DestinationCidrBlock != nil {
+			target := aws.ToString(route.GatewayId) + aws.ToString(route.NatGatewayId)
+			described = append(described, "route "+*route.DestinationCidrBlock+" to "+target)
+		}
+	}
+	return described
+}
+
+func describeRules(direction string, rules []ec2types.IpPermission) (described []string) {
+	for _, rule := range rules {
+		ports := fmt.Sprintf("rule %s %d-%d", aws.ToString(rule.IpProtocol), aws.ToInt32(rule.FromPort), aws.ToInt32(rule.ToPort))
+		for _, peer := range rule.IpRanges {
+			described = append(described, ports+" "+direction+" "+aws.ToString(peer.CidrIp))
+		}
+		for _, peer := range rule.UserIdGroupPairs {
+			described = append(described, ports+" "+direction+" "+aws.ToString(peer.GroupId))
+		}
+	}
+	return described
+}
+
+func (a *Account) listGateways(ctx context.Context, found *inventory) {
+	if out, err := a.EC2.DescribeInternetGateways(ctx, nil); found.ok(err) {
+		for _, gateway := range out.InternetGateways {
+			found.add("ec2:internet-gateway", gateway.InternetGatewayId)
+			found.describe(gateway.Tags, fmt.Sprint("attachments ", len(gateway.Attachments)))
+		}
+	}
+	if out, err := a.EC2.DescribeNatGateways(ctx, nil); found.ok(err) {
+		for _, gateway := range out.NatGateways {
+			found.add("ec2:nat-gateway", gateway.NatGatewayId)
+			found.describe(gateway.Tags, string(gateway.State))
 		}
 	}
 }

@@ -178,6 +178,20 @@ func (a *Account) policyActions(ctx context.Context, arn string) ([]string, erro
 	return actions, nil
 }
 
+// NoteProfileRole records the name of the role that an instance profile now holds, or "" for none.
+func (a *Account) NoteProfileRole(profile, role string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.profiles[profile] = role
+}
+
+// ProfileRole is the name of the role in an instance profile, or "", without a call to moto.
+func (a *Account) ProfileRole(profile string) string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.profiles[profile]
+}
+
 // CreateProfile creates an instance profile that holds a role.
 func (a *Account) CreateProfile(ctx context.Context, name, profilePath, roleName string, tags map[string]string) error {
 	input := &iam.CreateInstanceProfileInput{InstanceProfileName: &name, Path: &profilePath}

@@ -2,15 +2,15 @@ package addon
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/eksready/pulumi-eksready/tests/sandbox/controlplane"
@@ -37,13 +37,20 @@ func (i Installation) Apply(ctx context.Context, plane *controlplane.Plane, mana
 		objects = slices.Insert(objects, 0, controlplane.Object(namespace))
 	}
 	for _, object := range objects {
-		body, err := json.Marshal(object)
+		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
 		if err != nil {
 			return err
 		}
-		options := metav1.PatchOptions{FieldManager: manager, Force: new(onConflict == Overwrite)}
-		_, err = clientFor(plane, object).Patch(ctx, object.GetName(), types.ApplyPatchType, body, options)
-		if err != nil && (onConflict != Preserve || !apierrors.IsConflict(err)) {
+		apply := func() error {
+			options := metav1.ApplyOptions{FieldManager: manager, Force: onConflict == Overwrite}
+			_, err := clientFor(plane, object).Apply(ctx, object.GetName(), &unstructured.Unstructured{Object: fields}, options)
+			return err
+		}
+		if err = apply(); onConflict == Preserve && apierrors.IsConflict(err) {
+			dropFields(fields, "", conflictingFields(err))
+			err = apply()
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"sync"
 
+	"github.com/eksready/pulumi-eksready/tests/sandbox/harm"
 	"github.com/eksready/pulumi-eksready/tests/sandbox/identity"
 	"github.com/eksready/pulumi-eksready/tests/sandbox/journal"
 	"github.com/eksready/pulumi-eksready/tests/sandbox/wire"
@@ -47,10 +48,11 @@ type Verdict struct {
 
 // Door is the HTTP handler at AWS_ENDPOINT_URL.
 type Door struct {
-	World  *world.World
-	Keys   *identity.Keys
-	EKS    RESTHandler
-	Others Handler
+	World   *world.World
+	Keys    *identity.Keys
+	Witness *harm.Witness
+	EKS     RESTHandler
+	Others  Handler
 
 	mu          sync.Mutex
 	interceptor func(Call) Verdict
@@ -83,7 +85,10 @@ func (d *Door) ServeHTTP(w http.ResponseWriter, httpRequest *http.Request) {
 	caller, known, expired := d.Keys.Lookup(r.AccessKey)
 	r.Caller = caller
 	if known && caller.Standing != identity.Customer {
-		d.dispatch(r).Write(w)
+		answered := d.Witness.AWS(r)
+		response := d.dispatch(r)
+		answered(response, journal.Event{})
+		response.Write(w)
 		return
 	}
 
@@ -94,12 +99,13 @@ func (d *Door) ServeHTTP(w http.ResponseWriter, httpRequest *http.Request) {
 		return
 	}
 	var response *wire.Response
+	answered := d.Witness.AWS(r)
 	if refusal := d.refusal(r, known, expired); refusal != nil {
 		response = r.Refuse(refusal)
 	} else {
 		response = d.perhapsStale(r, d.dispatch(r))
 	}
-	d.record(r, response.Outcome())
+	answered(response, d.record(r, response.Outcome()))
 	call.Handled, call.Accepted = true, response.OK()
 	if verdict := d.offer(call); verdict != (Verdict{}) {
 		carryOut(verdict, w, r)
@@ -126,8 +132,8 @@ func (d *Door) offer(call Call) Verdict {
 	return interceptor(call)
 }
 
-func (d *Door) record(r *wire.Request, status string) {
-	d.World.Journal.Add(journal.Event{Kind: journal.KindCall, Service: r.Service, Action: r.Action, Name: r.Name, Status: status, Cluster: r.Cluster, UserAgent: r.Application()})
+func (d *Door) record(r *wire.Request, status string) journal.Event {
+	return d.World.Journal.Add(journal.Event{Kind: journal.KindCall, Service: r.Service, Action: r.Action, Name: r.Name, Status: status, Cluster: r.Cluster, UserAgent: r.Application()})
 }
 
 func carryOut(v Verdict, w http.ResponseWriter, r *wire.Request) {

@@ -33,7 +33,7 @@ func (c *cluster) createAddon(_ *request, in *eks.CreateAddonInput) (*eks.Create
 		return nil, inUse("Addon already exists.")
 	}
 	if in.ResolveConflicts == types.ResolveConflictsPreserve {
-		return nil, invalidParameter("Resolve conflicts option preserve is not supported for operation CreateAddon")
+		in.ResolveConflicts = types.ResolveConflictsNone // Only an update can keep an edit.
 	}
 	tags, err := checkedTags(in.Tags)
 	a := &managedAddon{cluster: c, software: software, stop: func() {}, Addon: types.Addon{

@@ -102,15 +102,17 @@ func (c *cluster) build(made *parts, selfManaged bool) (err error) {
 	if made.plane, err = controlplane.Start(c.life, c.world, c.serviceRange().String(), c.issuer); err != nil {
 		return err
 	}
+	witness := c.witness.Kubernetes(c.world, c.name, made.plane, c.hasOtherCompute)
 	nodes, err := fleet.Start(c.life, c.world, c.account, made.plane, fleet.Cluster{
 		Name:            c.name,
 		OIDCProviderARN: "arn:aws:iam::" + world.AccountID + ":oidc-provider/" + strings.TrimPrefix(c.issuer, "https://"),
 		Version:         c.currentVersion, ProfileFor: c.profileFor, PodIdentityRole: c.podIdentityRole,
+		NodeEnded: witness.NodeEnded, ProfileEnded: witness.ProfileEnded,
 	})
 	if err != nil {
 		return err
 	}
-	if made.endpoint, err = endpoint.Open(c.world, c.keys, c.name, c, made.plane); err != nil {
+	if made.endpoint, err = endpoint.Open(c.world, c.keys, c.name, c, made.plane, witness); err != nil {
 		return err
 	}
 	made.controllers = &controllers.Set{World: c.world, Account: c.account, Plane: made.plane, Fleet: nodes, Cluster: controllers.Cluster{

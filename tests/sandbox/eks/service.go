@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/eksready/pulumi-eksready/tests/sandbox/account"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/harm"
 	"github.com/eksready/pulumi-eksready/tests/sandbox/identity"
 	"github.com/eksready/pulumi-eksready/tests/sandbox/wire"
 	"github.com/eksready/pulumi-eksready/tests/sandbox/world"
@@ -27,6 +28,7 @@ type Service struct {
 	world   *world.World
 	account *account.Account
 	keys    *identity.Keys
+	witness *harm.Witness
 	// ctx is the sandbox's lifetime. A call is finished even if its caller has left.
 	ctx context.Context
 
@@ -42,8 +44,11 @@ type reply struct {
 }
 
 // New returns a service with no clusters.
-func New(w *world.World, acct *account.Account, keys *identity.Keys) *Service {
-	return &Service{world: w, account: acct, keys: keys, ctx: w.Context(), clusters: map[string]*cluster{}, replies: map[string]reply{}}
+func New(w *world.World, acct *account.Account, keys *identity.Keys, witness *harm.Witness) *Service {
+	return &Service{
+		world: w, account: acct, keys: keys, witness: witness, ctx: w.Context(),
+		clusters: map[string]*cluster{}, replies: map[string]reply{},
+	}
 }
 
 // Identify names a call's operation and subject.

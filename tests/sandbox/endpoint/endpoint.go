@@ -18,6 +18,7 @@ import (
 
 	"github.com/eksready/pulumi-eksready/tests/sandbox/controlplane"
 	"github.com/eksready/pulumi-eksready/tests/sandbox/fault"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/harm"
 	"github.com/eksready/pulumi-eksready/tests/sandbox/identity"
 	"github.com/eksready/pulumi-eksready/tests/sandbox/journal"
 	"github.com/eksready/pulumi-eksready/tests/sandbox/process"
@@ -52,33 +53,35 @@ type Cluster interface {
 type Endpoint struct {
 	URL string
 
-	name    string
-	cluster Cluster
-	world   *world.World
-	keys    *identity.Keys
-	server  *http.Server
-	proxy   *httputil.ReverseProxy
+	name     string
+	cluster  Cluster
+	world    *world.World
+	keys     *identity.Keys
+	witness  *harm.Kubernetes
+	server   *http.Server
+	proxy    *httputil.ReverseProxy
+	upstream http.RoundTripper
 
 	mu    sync.Mutex
 	turns map[string]int // each user agent's place in the flapping pattern
 }
 
 // Open starts the endpoint of the named cluster.
-func Open(w *world.World, keys *identity.Keys, name string, cluster Cluster, plane *controlplane.Plane) (*Endpoint, error) {
+func Open(
+	w *world.World, keys *identity.Keys, name string, cluster Cluster, plane *controlplane.Plane, witness *harm.Kubernetes,
+) (*Endpoint, error) {
 	listener, err := process.Listen()
 	if err != nil {
 		return nil, err
 	}
-	e := &Endpoint{URL: "https://" + listener.Addr().String(), name: name, cluster: cluster, world: w, keys: keys, turns: map[string]int{}}
+	e := &Endpoint{
+		URL: "https://" + listener.Addr().String(), name: name, cluster: cluster, world: w, keys: keys, witness: witness,
+		turns: map[string]int{},
+	}
 	quiet := log.New(io.Discard, "", 0) // Broken connections are what this server is for.
+	e.upstream = &http.Transport{TLSClientConfig: plane.Authority.TLS(), MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute}
 	e.proxy = &httputil.ReverseProxy{
-		Rewrite:       func(r *httputil.ProxyRequest) { r.SetURL(plane.URL) },
-		Transport:     &http.Transport{TLSClientConfig: plane.Authority.TLS(), MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute},
-		FlushInterval: -1, ErrorLog: quiet,
-		ModifyResponse: func(response *http.Response) error {
-			e.recordAnswer(response.Request, response.StatusCode)
-			return nil
-		},
+		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(plane.URL) }, Transport: e, FlushInterval: -1, ErrorLog: quiet,
 	}
 	e.server = &http.Server{Handler: e, TLSConfig: plane.Authority.TLS(), ErrorLog: quiet, ConnContext: withConnection}
 	go func() { _ = e.server.ServeTLS(gatedListener{listener, e}, "", "") }() // It ends with Close.
@@ -113,6 +116,22 @@ func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	e.proxy.ServeHTTP(w, r)
+}
+
+// RoundTrip passes a request on to the API server, in sight of the journal and the witness.
+func (e *Endpoint) RoundTrip(r *http.Request) (*http.Response, error) {
+	if writes(r) {
+		// A write is finished even if its caller has left, or nobody would know whether it happened.
+		r = r.WithContext(context.WithoutCancel(r.Context()))
+	}
+	answered := e.witness.Write(r)
+	response, err := e.upstream.RoundTrip(r)
+	if err != nil {
+		answered(nil, journal.Event{})
+		return nil, err
+	}
+	answered(response, e.recordAnswer(r, response.StatusCode))
+	return response, nil
 }
 
 // authenticate replaces the request's token by the user that it stands for. Without a token it stays anonymous.
@@ -155,17 +174,18 @@ func (e *Endpoint) refuse(w http.ResponseWriter, r *http.Request, code int, reas
 }
 
 // recordAnswer records every write, and the reads that were refused. "Not found" is an answer, not a refusal.
-func (e *Endpoint) recordAnswer(r *http.Request, code int) {
+func (e *Endpoint) recordAnswer(r *http.Request, code int) journal.Event {
 	switch {
 	case code >= http.StatusBadRequest && (writes(r) || code != http.StatusNotFound):
-		e.record(r, strconv.Itoa(code))
+		return e.record(r, strconv.Itoa(code))
 	case writes(r):
-		e.record(r, "ok")
+		return e.record(r, "ok")
 	}
+	return journal.Event{}
 }
 
-func (e *Endpoint) record(r *http.Request, status string) {
-	e.world.Journal.Add(journal.Event{
+func (e *Endpoint) record(r *http.Request, status string) journal.Event {
+	return e.world.Journal.Add(journal.Event{
 		Kind: journal.KindCall, Service: "kubernetes", Action: r.Method, Name: r.URL.Path, Status: status, Cluster: e.name, UserAgent: r.UserAgent(),
 	})
 }

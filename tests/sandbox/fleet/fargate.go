@@ -92,6 +92,7 @@ func (f *Fleet) addFargateNode(ctx context.Context, pod *corev1.Pod) error {
 
 // DeleteProfilePods deletes the pods of a Fargate profile.
 func (f *Fleet) DeleteProfilePods(ctx context.Context, profile string) {
+	f.cluster.ProfileEnded(ctx, profile)
 	for _, pod := range f.Pods.List() {
 		if pod.Spec.SchedulerName == fargateScheduler && pod.Labels[ProfileLabel] == profile {
 			f.report(ctx, "deleting pod "+pod.Name, f.kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{}))

@@ -37,6 +37,9 @@ type Cluster struct {
 	ProfileFor func(*corev1.Pod) string
 	// PodIdentityRole is the role associated with a service account, or "".
 	PodIdentityRole func(namespace, serviceAccount string) string
+	// NodeEnded and ProfileEnded are called while the pods that go with the node or the profile are still there.
+	NodeEnded    func(context.Context, *Machine)
+	ProfileEnded func(ctx context.Context, profile string)
 }
 
 // Fleet runs one cluster's nodes and pods.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -118,16 +119,17 @@ func (f *Fleet) Terminate(ctx context.Context, m *Machine, mustLeak bool) error 
 func (f *Fleet) retire(ctx context.Context, m *Machine, mustLeak bool) error {
 	m.terminated = true
 	leakErr := f.abandonInterfaces(ctx, m, mustLeak)
-	f.noteLeft(m)
+	f.noteLeft(ctx, m)
 	if err := f.kube.CoreV1().Nodes().Delete(ctx, m.NodeName, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
 		f.world.Report(ctx, "deleting node "+m.NodeName, err)
 	}
 	return leakErr
 }
 
-func (f *Fleet) noteLeft(m *Machine) {
+func (f *Fleet) noteLeft(ctx context.Context, m *Machine) {
 	if !m.left {
 		m.left = true
+		f.cluster.NodeEnded(ctx, m)
 		f.recordNode(m.NodeName, m.Nodegroup, "DELETED")
 	}
 }
@@ -141,7 +143,7 @@ func (f *Fleet) Health(m *Machine) Health {
 		return Gone
 	case m.ready:
 		return Healthy
-	case !m.registered && m.CanJoin != nil && !m.CanJoin():
+	case !m.registered && !f.canJoin(m):
 		return NotJoined
 	case m.registered && !m.BuiltInCNI && !f.expectsCNI(m):
 		return NoCNI
@@ -155,7 +157,7 @@ func (f *Fleet) runMachine(ctx context.Context, m *Machine, pods []*corev1.Pod) 
 	}
 	node := f.Nodes.Get("", m.NodeName)
 	if m.seen && node == nil {
-		f.noteLeft(m)
+		f.noteLeft(ctx, m)
 	}
 	switch {
 	case m.left:
@@ -190,8 +192,14 @@ func (f *Fleet) collectPods(ctx context.Context, m *Machine, pods []*corev1.Pod)
 	return nil
 }
 
+// canJoin also needs the role to be in the instance's profile, which is where the kubelet's credentials come from.
+func (f *Fleet) canJoin(m *Machine) bool {
+	hasRole := m.InstanceProfile == "" || f.account.ProfileRole(m.InstanceProfile) == path.Base(m.RoleARN)
+	return hasRole && (m.CanJoin == nil || m.CanJoin())
+}
+
 func (f *Fleet) register(ctx context.Context, m *Machine) error {
-	if f.world.Clock.Now() < m.bootedAt || m.CanJoin != nil && !m.CanJoin() {
+	if f.world.Clock.Now() < m.bootedAt || !f.canJoin(m) {
 		return nil
 	}
 	labels := map[string]string{

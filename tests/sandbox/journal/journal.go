@@ -41,12 +41,13 @@ type Journal struct {
 // New returns a journal that stamps events with the given clock.
 func New(seconds func() float64) *Journal { return &Journal{seconds: seconds} }
 
-// Add stamps and records an event.
-func (j *Journal) Add(e Event) {
+// Add stamps and records an event, and returns it.
+func (j *Journal) Add(e Event) Event {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	e.T = float64(int64(j.seconds()*1000)) / 1000
 	j.events = append(j.events, e)
+	return e
 }
 
 // Events returns everything so far, oldest first.

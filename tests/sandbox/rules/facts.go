@@ -24,6 +24,29 @@ var interfaceFilters = map[string]string{
 // tagKeyFilter matches any of its values on AWS, and in moto only all of them.
 var tagKeyFilter = map[string]string{"tag-key": "tagSet/item/key"}
 
+// instanceFilters are those that moto lacks.
+var instanceFilters = map[string]string{
+	"iam-instance-profile.arn": "iamInstanceProfile/arn", "iam-instance-profile.id": "iamInstanceProfile/id",
+	"instance.group-id": "groupSet/item/groupId",
+}
+
+// describeInstances leaves out a reservation none of whose instances is shown.
+func describeInstances(c call) (*wire.Response, error) {
+	const instances = "reservationSet/item/instancesSet/item"
+	response, err := filtered(instances, instanceFilters, describeWithFacts(instances, "InstanceId"))(c)
+	if err != nil {
+		return nil, err
+	}
+	response.EditXML(func(root *etree.Element) {
+		for _, reservation := range root.FindElements("reservationSet/item") {
+			if reservation.FindElement("instancesSet/item") == nil {
+				remove(reservation)
+			}
+		}
+	})
+	return response, nil
+}
+
 // filtered applies some filters itself, to the items of a list.
 func filtered(items string, paths map[string]string, describe rule) rule {
 	return func(c call) (*wire.Response, error) {
@@ -79,11 +102,6 @@ func describeWithFacts(items, idParameter string) rule {
 				showFacts(item, facts)
 				if hide && facts[account.OperatorFact] != "" {
 					remove(item)
-				}
-			}
-			for _, reservation := range root.FindElements("reservationSet/item") {
-				if reservation.FindElement("instancesSet/item") == nil {
-					remove(reservation)
 				}
 			}
 		})

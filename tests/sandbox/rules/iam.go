@@ -17,10 +17,16 @@ import (
 )
 
 func (c call) noteIAMChange() {
+	role := c.Form.Get("RoleName")
+	switch c.Action {
+	case "AddRoleToInstanceProfile":
+		c.Account.NoteProfileRole(c.Name, role)
+	case "RemoveRoleFromInstanceProfile":
+		c.Account.NoteProfileRole(c.Name, "")
+	}
 	if strings.Contains(c.Action, "InstanceProfile") {
 		return
 	}
-	role := c.Form.Get("RoleName")
 	c.Account.NoteIAMChange(role)
 	if c.Caller.Standing == identity.Customer && (c.Action == "CreateRole" || c.Action == "UpdateAssumeRolePolicy") {
 		c.Account.NoteNewTrust(role)

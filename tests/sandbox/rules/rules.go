@@ -46,7 +46,7 @@ var byOperation = map[string]rule{
 	"ec2:DescribeLaunchTemplates":   filtered("launchTemplates/item", tagKeyFilter, describeTemplates),
 	"ec2:DescribeSnapshots":         filtered("snapshotSet/item", tagKeyFilter, plain),
 	"ec2:DescribeNetworkInterfaces": filtered("networkInterfaceSet/item", interfaceFilters, describeWithFacts("networkInterfaceSet/item", "NetworkInterfaceId")),
-	"ec2:DescribeInstances":         describeWithFacts("reservationSet/item/instancesSet/item", "InstanceId"),
+	"ec2:DescribeInstances":         describeInstances,
 	"ec2:DescribeVolumes":           filtered("volumeSet/item", tagKeyFilter, describeWithFacts("volumeSet/item", "VolumeId")),
 
 	"elasticloadbalancing:CreateLoadBalancer": createBalancer,

@@ -50,6 +50,18 @@ func leaks(ctx context.Context, args []string) (int, error) {
 	return min(len(found), 1), err
 }
 
+func listHarm(ctx context.Context, args []string) (int, error) {
+	remote, err := connect(newFlags(), args, 0)
+	if err != nil {
+		return 0, err
+	}
+	found, err := remote.Harm(ctx)
+	for _, finding := range found {
+		fmt.Println(finding)
+	}
+	return min(len(found), 1), err
+}
+
 func drawTimeline(ctx context.Context, args []string) (int, error) {
 	flags := newFlags()
 	asSVG := flags.Bool("svg", false, "")

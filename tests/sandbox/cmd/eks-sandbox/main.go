@@ -15,7 +15,8 @@ const usage = `Usage:
 
 Inside a run:
   eks-sandbox events                         every call and change of state, as JSON Lines
-  eks-sandbox leaks                          what exists beyond the seeded account; exits 1 if anything does
+  eks-sandbox leaks                          how the account differs from the seeded one; exits 1 if it does
+  eks-sandbox harm                           the harm done to clusters that still exist; exits 1 if there is any
   eks-sandbox timeline [--svg]               the run as a Gantt chart
   eks-sandbox fault [--clear] NAME[=VALUE]   sets or clears a fault`
 
@@ -25,7 +26,9 @@ const failedStatus = 2
 // A command returns the status to exit with.
 type command func(ctx context.Context, args []string) (int, error)
 
-var commands = map[string]command{"run": run, "events": events, "leaks": leaks, "timeline": drawTimeline, "fault": setFault}
+var commands = map[string]command{
+	"run": run, "events": events, "leaks": leaks, "harm": listHarm, "timeline": drawTimeline, "fault": setFault,
+}
 
 func main() {
 	status, err := dispatch(os.Args[1:])

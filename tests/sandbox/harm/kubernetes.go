@@ -1,0 +1,261 @@
+package harm
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/eksready/pulumi-eksready/tests/sandbox/controlplane"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/journal"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/world"
+)
+
+// Kubernetes is the witness inside one cluster. It sees the writes that come by the cluster's endpoint.
+type Kubernetes struct {
+	witness         *Witness
+	world           *world.World
+	cluster         string
+	plane           *controlplane.Plane
+	hasOtherCompute func(*corev1.Pod) bool
+
+	// provided holds the UID of each object that the provider made.
+	provided sync.Map
+	// finalizers holds each heldBy.
+	finalizers sync.Map
+
+	// podTurn keeps two ends of pods from both counting on the other's pod, and guards ended.
+	podTurn sync.Mutex
+	ended   map[types.UID]bool
+}
+
+// heldBy is a finalizer that a client has put on an object.
+type heldBy struct {
+	object               types.UID
+	finalizer, userAgent string
+}
+
+// Kubernetes starts to watch a cluster. hasOtherCompute reports whether a pod could run if its own compute went.
+func (w *Witness) Kubernetes(
+	in *world.World, cluster string, plane *controlplane.Plane, hasOtherCompute func(*corev1.Pod) bool,
+) *Kubernetes {
+	return &Kubernetes{
+		witness: w, world: in, cluster: cluster, plane: plane, hasOtherCompute: hasOtherCompute, ended: map[types.UID]bool{},
+	}
+}
+
+// target is what a request's path names.
+type target struct {
+	resource                     schema.GroupVersionResource
+	namespace, name, subresource string
+}
+
+func targetOf(path string) (t target, ok bool) {
+	parts := strings.Split(strings.Trim(path, "/"), "/")
+	if parts[0] == "api" {
+		parts = slices.Insert(parts, 1, "")
+	}
+	if len(parts) < 4 {
+		return t, false
+	}
+	t.resource.Group, t.resource.Version, parts = parts[1], parts[2], parts[3:]
+	if parts[0] == "namespaces" && len(parts) > 2 && parts[2] != "finalize" && parts[2] != "status" {
+		t.namespace, parts = parts[1], parts[2:]
+	}
+	parts = append(parts, "", "")
+	t.resource.Resource, t.name, t.subresource = parts[0], parts[1], parts[2]
+	return t, true
+}
+
+// write is one request on its way through the endpoint.
+type write struct {
+	*Kubernetes
+	*call
+	target
+	ctx     context.Context
+	request *http.Request
+}
+
+// Write is told of a request before the API server sees it. answered must then be called once, with nil if no answer came.
+func (k *Kubernetes) Write(r *http.Request) (answered func(*http.Response, journal.Event)) {
+	t, named := targetOf(r.URL.Path)
+	judged := slices.Contains([]string{"", "finalize", "scale"}, t.subresource)
+	if !named || !judged || r.Method == http.MethodGet || r.Method == http.MethodHead || r.URL.Query().Has("dryRun") {
+		return func(*http.Response, journal.Event) {}
+	}
+	made := &call{by: client{provider: r.UserAgent() == providerAgent}, recorded: true}
+	w := write{Kubernetes: k, call: made, target: t, ctx: k.world.Context(), request: r}
+	var judge func(*http.Response)
+	switch {
+	case r.Method == http.MethodPost:
+		judge = w.created
+	case r.Method != http.MethodDelete:
+		judge = w.update()
+	case t.resource.Group == "" && t.resource.Resource == "pods":
+		judge = w.deletePods()
+	default:
+		judge = w.deleteObjects()
+	}
+	return func(response *http.Response, event journal.Event) {
+		if response != nil && response.StatusCode >= http.StatusMultipleChoices {
+			response = nil
+		}
+		k.witness.locked(func() { made.event = event })
+		judge(response)
+	}
+}
+
+// selection is the one object that the request names, or the collection.
+func (w write) selection() metav1.ListOptions {
+	if w.name != "" {
+		return metav1.ListOptions{FieldSelector: "metadata.name=" + w.name}
+	}
+	query := w.request.URL.Query()
+	return metav1.ListOptions{LabelSelector: query.Get("labelSelector"), FieldSelector: query.Get("fieldSelector")}
+}
+
+func (w write) deletePods() func(*http.Response) {
+	w.podTurn.Lock()
+	pods := w.listPods(w.ctx, w.namespace, w.selection())
+	return func(accepted *http.Response) {
+		defer w.podTurn.Unlock()
+		if accepted == nil {
+			return
+		}
+		for _, subject := range w.endPods(w.ctx, pods) {
+			w.suspect(PodPastBudget, subject, w.call)
+		}
+	}
+}
+
+func (w write) deleteObjects() func(*http.Response) {
+	withdraw := func() {}
+	if w.resource.Group == "" && w.resource.Resource == "nodes" {
+		withdraw = w.witness.noteRemovals(w.call, nodeName(w.cluster, w.name))
+	}
+	var foreign []string
+	if w.by.provider && !w.namespaceIsGoing() {
+		listed, err := w.plane.Dynamic.Resource(w.resource).Namespace(w.namespace).List(w.ctx, w.selection())
+		if w.report(w.ctx, err); err == nil {
+			for _, object := range listed.Items {
+				if _, own := w.provided.Load(object.GetUID()); !own && object.GetDeletionTimestamp() == nil {
+					foreign = append(foreign, describe(&object))
+				}
+			}
+		}
+	}
+	return func(accepted *http.Response) {
+		if accepted == nil {
+			withdraw()
+			return
+		}
+		for _, subject := range foreign {
+			w.suspect(ForeignChange, subject, w.call)
+		}
+	}
+}
+
+// namespaceIsGoing is true where Kubernetes deletes every object anyway.
+func (w write) namespaceIsGoing() bool {
+	if w.namespace == "" {
+		return false
+	}
+	namespace, err := w.plane.Kube.CoreV1().Namespaces().Get(w.ctx, w.namespace, metav1.GetOptions{})
+	return err == nil && namespace.DeletionTimestamp != nil
+}
+
+func (w write) created(accepted *http.Response) {
+	if accepted == nil {
+		return
+	}
+	if object := metadataOf(accepted); object != nil {
+		w.noteMade(object.GetUID())
+		w.noteFinalizers(object, nil)
+	}
+}
+
+func (w write) noteMade(object types.UID) {
+	if w.by.provider {
+		w.provided.Store(object, true)
+	}
+}
+
+func (w write) update() func(*http.Response) {
+	before := w.get()
+	// A controller may lift its own finalizer at the same moment, which a patch that names none cannot have done.
+	body, _ := io.ReadAll(w.request.Body) // A broken request is refused.
+	w.request.Body = io.NopCloser(bytes.NewReader(body))
+	touchesFinalizers := w.request.Method == http.MethodPut || bytes.Contains(body, []byte("finalizers"))
+	return func(accepted *http.Response) {
+		if accepted == nil {
+			return
+		}
+		after := w.get()
+		if accepted.StatusCode == http.StatusCreated && after != nil {
+			before = nil
+			w.noteMade(after.GetUID())
+		}
+		if touchesFinalizers {
+			w.judgeFinalizers(before, after)
+		}
+		if w.by.provider && before != nil && after != nil && before.GetUID() == after.GetUID() {
+			for _, field := range lostFields(before, after) {
+				w.suspect(ForeignChange, describe(before)+" "+field, w.call)
+			}
+		}
+	}
+}
+
+// get gives nil if there is no such object.
+func (w write) get() *unstructured.Unstructured {
+	if w.name == "" {
+		return nil
+	}
+	object, err := w.plane.Dynamic.Resource(w.resource).Namespace(w.namespace).Get(w.ctx, w.name, metav1.GetOptions{})
+	w.report(w.ctx, err)
+	return object
+}
+
+func (w write) noteFinalizers(object metav1.Object, had []string) {
+	for _, finalizer := range object.GetFinalizers() {
+		if !slices.Contains(had, finalizer) {
+			w.finalizers.Store(heldBy{object.GetUID(), finalizer, w.request.UserAgent()}, true)
+		}
+	}
+}
+
+func (w write) judgeFinalizers(before, after *unstructured.Unstructured) {
+	had, has := finalizersOf(before), finalizersOf(after)
+	if after != nil {
+		w.noteFinalizers(after, had)
+	}
+	for _, finalizer := range had {
+		_, own := w.finalizers.Load(heldBy{before.GetUID(), finalizer, w.request.UserAgent()})
+		if !own && !slices.Contains(has, finalizer) {
+			w.suspect(FinalizerCleared, describe(before)+" finalizer "+finalizer, w.call)
+		}
+	}
+}
+
+func (k *Kubernetes) suspect(kind Kind, subject string, by *call) {
+	k.witness.locked(func() { k.witness.suspect(suspicion{kind: kind, subject: subject, call: by}, k.cluster) })
+}
+
+// report logs a look that failed, and so may have missed harm. A cluster that is going need not answer.
+func (k *Kubernetes) report(ctx context.Context, err error) {
+	var going bool
+	k.witness.locked(func() { going = k.witness.clusters[k.cluster].deleted })
+	if !going && !apierrors.IsNotFound(err) {
+		k.world.Report(ctx, "watching for harm in "+k.cluster, err)
+	}
+}

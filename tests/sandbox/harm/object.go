@@ -1,0 +1,150 @@
+package harm
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/eksready/pulumi-eksready/tests/sandbox/account"
+)
+
+// object is something in AWS, with who made it and who set each of its properties.
+type object struct {
+	// name is its kind and id, such as "role nodes".
+	name  string
+	maker client
+	// made is false for an object that a call names, but whose making was not seen.
+	made, deleted bool
+	clusters      []string
+	properties    map[string]property
+	// role is, for an access entry, the life of the role that it is bound to, and for an instance profile, its role.
+	role *object
+}
+
+// property is a setting, or an entry of a collection such as a tag or an attached policy.
+type property struct {
+	setting
+	// provided is what a provider set last, which is its own again if somebody restores it.
+	provided setting
+}
+
+type setting struct {
+	by    client
+	value string
+}
+
+// object finds an object by its name. One whose making was not seen is nobody's.
+func (w *Witness) object(name string) *object {
+	if w.objects[name] == nil {
+		w.objects[name] = &object{name: name, properties: map[string]property{}}
+	}
+	return w.objects[name]
+}
+
+func (w *Witness) exists(name string) bool {
+	o := w.objects[name]
+	return o != nil && o.made && !o.deleted
+}
+
+func (o *object) belongsTo(clusters ...string) {
+	for _, name := range clusters {
+		if !slices.Contains(o.clusters, name) {
+			o.clusters = append(o.clusters, name)
+		}
+	}
+}
+
+func (o *object) value(name string) string { return o.properties[name].value }
+
+// change is one accepted call, as it is entered. The witness's lock is held.
+type change struct {
+	*Witness
+	*call
+}
+
+// create takes a repeated call for an object that exists as making nothing.
+func (c change) create(name string) *object {
+	if !c.exists(name) {
+		c.objects[name] = &object{name: name, maker: c.by, made: true, properties: map[string]property{}}
+	}
+	return c.objects[name]
+}
+
+func (c change) delete(o *object) {
+	if !o.deleted && c.isForeign(o.maker) {
+		c.suspect(suspicion{kind: ForeignChange, subject: o.name, call: c.call}, o.clusters...)
+	}
+	o.deleted = true
+}
+
+// set leaves a property with its author if the value stays as it is.
+func (c change) set(o *object, name, value string) {
+	p, had := o.properties[name]
+	if had && p.value == value {
+		return
+	}
+	c.judge(o, name, o.clusters)
+	p.setting = setting{c.by, value}
+	if c.by.provider {
+		p.provided = p.setting
+	} else if p.provided.by.provider && p.provided.value == value {
+		p.setting = p.provided
+	}
+	o.properties[name] = p
+}
+
+func (c change) remove(o *object, name string) {
+	c.judge(o, name, o.clusters)
+	delete(o.properties, name)
+}
+
+// judge is called before a property is overwritten or removed.
+func (c change) judge(o *object, name string, clusters []string) {
+	if p, had := o.properties[name]; had && c.isForeign(p.by) && (p.by.provider || !isMark(name)) {
+		c.suspect(suspicion{kind: ForeignChange, subject: o.name + " " + name, call: c.call, partOf: o}, clusters...)
+	}
+}
+
+func (c change) isForeign(author client) bool { return c.by.provider && author != c.by }
+
+// clusterTags are the keys of the tags whose value is a cluster's name.
+var clusterTags = []string{
+	"eks:cluster-name", "aws:eks:cluster-name", "eks:eks-cluster-name", "elbv2.k8s.aws/cluster",
+	"cluster.k8s.amazonaws.com/name", "KubernetesCluster",
+}
+
+func (c change) tag(o *object, tags map[string]string) {
+	for _, key := range sortedKeys(tags) {
+		if name, owned := strings.CutPrefix(key, account.OwnedTag("")); owned {
+			o.belongsTo(name)
+		} else if slices.Contains(clusterTags, key) {
+			o.belongsTo(tags[key])
+		}
+		c.set(o, "tag "+key, tags[key])
+	}
+}
+
+func (c change) untag(o *object, keys []string) {
+	for _, key := range keys {
+		c.remove(o, "tag "+key)
+	}
+}
+
+// canonical spells a JSON or YAML document in one way, so that equal documents compare equal.
+func canonical(document string) string {
+	var value any
+	if yaml.Unmarshal([]byte(document), &value) != nil {
+		return document
+	}
+	if text := jsonText(value); text != "{}" && text != "null" {
+		return text
+	}
+	return ""
+}
+
+func jsonText(value any) string {
+	encoded, _ := json.Marshal(value) // It was decoded from JSON or YAML.
+	return string(encoded)
+}
