@@ -1,0 +1,101 @@
+package ownership
+
+import (
+	"regexp"
+	"strings"
+)
+
+// Resource is a Pulumi resource, without the name of its stack.
+type Resource struct {
+	// Key is a digest of its name, its type and its parents' types.
+	Key string
+	// Name is as much of its name as a tag can hold, for people.
+	Name string
+}
+
+var unsafeInTag = regexp.MustCompile(`[^A-Za-z0-9_.:/=+@-]`)
+
+// ResourceOf takes the type and the name of a URN.
+func ResourceOf(qualifiedType, name string) Resource {
+	const longestName = 150
+	safe := unsafeInTag.ReplaceAllString(name, "_")
+	return Resource{Key: Digest(qualifiedType, name)[:8], Name: safe[:min(len(safe), longestName)]}
+}
+
+// Holder is the entry of state that holds an object. Marks of format 1 have the claim alone.
+type Holder struct {
+	Claim, StackID string
+	Resource       Resource
+}
+
+// HolderOf reads the ClaimMark.
+func HolderOf(tags Tags) Holder {
+	var parts [4]string
+	copy(parts[:], strings.SplitN(tags[ClaimMark], "/", len(parts)))
+	return Holder{Claim: parts[0], StackID: parts[1], Resource: Resource{Key: parts[2], Name: parts[3]}}
+}
+
+// String is the value of the ClaimMark.
+func (h Holder) String() string {
+	return strings.Join([]string{h.Claim, h.StackID, h.Resource.Key, h.Resource.Name}, "/")
+}
+
+// Pending is the value of the PendingMark. The scope is what an object must have been made from to be adopted.
+func Pending(urn string, scope ...string) string { return Digest(urn) + "-" + Digest(scope...) }
+
+// Claimant is a resource that is being created, and finds an object under the name that it wants.
+type Claimant struct {
+	Stack    Stack
+	Resource Resource
+	Claim    string
+	// Pending is the mark that it would give an object of its own.
+	Pending string
+	// Replacing says that the engine may be replacing the resource on request. Its mark may predate a rename.
+	Replacing bool
+}
+
+// Standing is what an existing object is to a Claimant.
+type Standing int
+
+// The standings.
+const (
+	// Unmarked objects were made by another tool.
+	Unmarked Standing = iota
+	// OfAnotherStack objects are held by another stack, even if it has the same name.
+	OfAnotherStack
+	// OfAnotherResource objects are this stack's, under another name: usually a rename with no alias.
+	OfAnotherResource
+	// Predecessor objects are those of the resource that the claimant replaces.
+	Predecessor
+	// Unfit objects were made by a killed run of this resource, from other inputs.
+	Unfit
+	// Interrupted objects were made by a killed run of this resource, from the same inputs.
+	Interrupted
+	// Claimed objects are the claimant's already.
+	Claimed
+)
+
+// Judge says what the object with these tags is to the claimant.
+func (c Claimant) Judge(tags Tags) Standing {
+	holder := HolderOf(tags)
+	pendingURN, pendingScope, pending := strings.Cut(tags[PendingMark], "-")
+	urn, scope, _ := strings.Cut(c.Pending, "-")
+	sameResource := holder.Resource.Key == c.Resource.Key || pending && pendingURN == urn
+	// A run of format 1 may have been killed before anything was in state, and then the stack's name is all there is.
+	byName := tags[StackMark] == c.Stack.Name && holder.StackID == "" && pending
+	switch {
+	case holder.Claim != "" && holder.Claim == c.Claim:
+		return Claimed
+	case IDOf(tags) == "":
+		return Unmarked
+	case !c.Stack.Holds(tags) && !byName:
+		return OfAnotherStack
+	case pending && sameResource && pendingScope == scope:
+		return Interrupted
+	case pending && sameResource:
+		return Unfit
+	case sameResource || c.Replacing && !pending:
+		return Predecessor
+	}
+	return OfAnotherResource
+}

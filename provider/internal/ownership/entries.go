@@ -1,0 +1,140 @@
+package ownership
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// Entries is a collection that others write to as well, such as tags or a role's policies.
+type Entries[K comparable, V any] struct {
+	// Recorded are ours by state, Wanted are in the program, and Live are in AWS.
+	Recorded, Wanted, Live map[K]V
+	// Resumed says that an earlier write may not have got as far as state says.
+	Resumed bool
+	Same    func(a, b V) bool
+}
+
+// ToSet gives the entries that the program has added or edited, where AWS differs. An entry that only AWS has changed
+// was in no preview, and stays as it is.
+func (e Entries[K, V]) ToSet() map[K]V {
+	set := map[K]V{}
+	for key, wanted := range e.Wanted {
+		if (e.Resumed || !e.has(e.Recorded, key, wanted)) && !e.has(e.Live, key, wanted) {
+			set[key] = wanted
+		}
+	}
+	return set
+}
+
+func (e Entries[K, V]) has(entries map[K]V, key K, wanted V) bool {
+	value, listed := entries[key]
+	return listed && e.Same(value, wanted)
+}
+
+// ToRemove gives the entries that the program has dropped. It does not trust a read that lacks one, which may be stale.
+func (e Entries[K, V]) ToRemove() map[K]V {
+	dropped := maps.Clone(e.Recorded)
+	maps.DeleteFunc(dropped, func(key K, _ V) bool { _, wanted := e.Wanted[key]; return wanted })
+	return dropped
+}
+
+// Result is what AWS holds after both.
+func (e Entries[K, V]) Result() map[K]V {
+	result := map[K]V{}
+	maps.Copy(result, e.Live)
+	for key := range e.ToRemove() {
+		delete(result, key)
+	}
+	maps.Copy(result, e.ToSet())
+	return result
+}
+
+// Equal is Same for plain values.
+func Equal[V comparable](a, b V) bool { return a == b }
+
+// Among keeps the live entries whose keys are listed.
+func Among[K comparable, V, W any](live map[K]V, listed map[K]W) map[K]V {
+	live = maps.Clone(live)
+	maps.DeleteFunc(live, func(key K, _ V) bool { _, ours := listed[key]; return !ours })
+	return live
+}
+
+// Keyed turns a list into entries.
+func Keyed[K comparable, V any](items []V, key func(V) K) map[K]V {
+	entries := make(map[K]V, len(items))
+	for _, item := range items {
+		entries[key(item)] = item
+	}
+	return entries
+}
+
+// SetOf is Keyed for items that are their own keys.
+func SetOf[V comparable](items []V) map[V]V { return Keyed(items, func(item V) V { return item }) }
+
+// Grants is the value of the GrantingMark. The engine saves state only when an operation ends, so after a kill this
+// alone tells what we granted from what others did.
+type Grants string
+
+// MostGrants is how many fit into a tag's 256 characters.
+const MostGrants = 36
+
+// GrantsOf reads the GrantingMark.
+func GrantsOf(tags Tags) Grants { return Grants(tags[GrantingMark]) }
+
+func grantDigest(entry string) string { return Digest(entry)[:6] }
+
+// Has reports whether the entry was being granted.
+func (g Grants) Has(entry string) bool {
+	return slices.Contains(strings.Fields(string(g)), grantDigest(entry))
+}
+
+// With adds entries, as far as they fit.
+func (g Grants) With(entries ...string) Grants {
+	digests := strings.Fields(string(g))
+	for _, entry := range slices.Sorted(slices.Values(entries)) {
+		if digest := grantDigest(entry); len(digests) < MostGrants && !slices.Contains(digests, digest) {
+			digests = append(digests, digest)
+		}
+	}
+	return Grants(strings.Join(digests, " "))
+}
+
+// Own sets Recorded to what state has, and to the live entries that a killed run granted.
+func (e *Entries[K, V]) Own(recorded map[K]V, grants Grants, name func(K) string) {
+	e.Recorded = map[K]V{}
+	for key, value := range e.Live {
+		if grants.Has(name(key)) {
+			e.Recorded[key] = value
+		}
+	}
+	for key, value := range recorded {
+		if _, granted := e.Recorded[key]; !granted {
+			e.Recorded[key] = value
+		}
+	}
+}
+
+// Ours are the live entries that are recorded.
+func (e Entries[K, V]) Ours() map[K]V { return Among(e.Live, e.Recorded) }
+
+// Settled reports whether an update has nothing to write.
+func (e Entries[K, V]) Settled() bool { return len(e.ToSet())+len(e.ToRemove()) == 0 }
+
+// Merge is Result for nested settings: the live ones, with the program's edits since they were recorded.
+func Merge(recorded, wanted, live map[string]any) map[string]any {
+	merged := Entries[string, any]{Recorded: recorded, Wanted: wanted, Live: live, Same: reflect.DeepEqual}.Result()
+	for key, value := range live {
+		inner, liveNests := value.(map[string]any)
+		was, _ := recorded[key].(map[string]any)
+		is, wantedNests := wanted[key].(map[string]any)
+		if !liveNests || !wantedNests && (wanted[key] != nil || was == nil) {
+			continue
+		}
+		if inner = Merge(was, is, inner); len(inner) > 0 || wantedNests {
+			merged[key] = inner
+		}
+	}
+	return merged
+}

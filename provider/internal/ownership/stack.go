@@ -1,0 +1,56 @@
+package ownership
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Stack is a Pulumi stack. It is known by ids in its state: its name can change, and another backend can share it.
+type Stack struct {
+	// Name is "project/stack".
+	Name string
+	// ID goes into new marks. It is empty under a Pulumi CLI that does not tell a provider its id.
+	ID string
+	// Known has every id that the stack has had. Marks of format 1 have no id, so a stack that made some is also
+	// known by the name in them.
+	Known []string
+	// ByName lets its name count as well. With --replace the engine hands a Create no state, and so no earlier id.
+	ByName bool
+}
+
+// IDOf is what tells the stack that marked an object from all others, or nothing if none did.
+func IDOf(tags Tags) string { return cmp.Or(HolderOf(tags).StackID, tags[StackMark]) }
+
+// Holds reports whether this stack marked the object.
+func (s Stack) Holds(tags Tags) bool {
+	return IDOf(tags) != "" && (slices.Contains(s.Known, IDOf(tags)) || s.ByName && tags[StackMark] == s.Name)
+}
+
+// Unrecorded reports whether this stack made the object, and does not have it in state.
+func (s Stack) Unrecorded(tags Tags) bool { return tags[PendingMark] != "" && s.Holds(tags) }
+
+// Signature is for a mark on something that the stack may not hold, such as a node.
+func (s Stack) Signature() string {
+	if s.ID == "" {
+		return s.Name
+	}
+	return s.Name + "@" + s.ID
+}
+
+// Signed reports whether a signature is this stack's. Those of format 1 are a name alone.
+func (s Stack) Signed(signature string) bool {
+	name, id, _ := strings.Cut(signature, "@")
+	return signature != "" && slices.Contains(s.Known, cmp.Or(id, name))
+}
+
+// HeldElsewhere is the error for an object that another stack holds.
+func (s Stack) HeldElsewhere(what string, tags Tags) error {
+	holder := "stack " + tags[StackMark]
+	if tags[StackMark] == s.Name {
+		holder = "another or an earlier stack named " + s.Name
+	}
+	return fmt.Errorf("%s holds %s. If it is no longer in that stack's state, remove its tags %s and %s",
+		holder, what, StackMark, ClaimMark)
+}
