@@ -31,6 +31,7 @@ func New() p.Provider {
 
 		resources.Preflight,
 		resources.Barrier,
+		resources.StaySignal,
 		resources.TeardownGuard,
 		resources.Sweep,
 		resources.WorkloadDrain,

@@ -64,7 +64,7 @@ export class AccessEntry extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly arn: pulumi.Output<string>;
     /**
-     * Matches a tag on the object while this resource is the one that may delete it.
+     * Starts a tag on the object while this resource is the one that may delete it.
      */
     declare public /*out*/ readonly claim: pulumi.Output<string | undefined>;
     /**
@@ -100,6 +100,10 @@ export class AccessEntry extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly revision: pulumi.Output<string>;
     /**
+     * The ids by which the stack knows its own tags, whatever it is called.
+     */
+    declare public /*out*/ readonly stackIds: pulumi.Output<string[] | undefined>;
+    /**
      * Tags for the entry. Defaults to none. They change in place.
      */
     declare public readonly tags: pulumi.Output<{[key: string]: string} | undefined>;
@@ -107,6 +111,10 @@ export class AccessEntry extends pulumi.CustomResource {
      * What kind of principal it is.
      */
     declare public readonly type: pulumi.Output<enums.AccessEntryType | undefined>;
+    /**
+     * The inputs that a failed create or update may have written in part. The next update writes them again.
+     */
+    declare public /*out*/ readonly unfinished: pulumi.Output<string[] | undefined>;
     /**
      * The principal's name in Kubernetes. Defaults to one that EKS derives. It changes in place.
      */
@@ -145,6 +153,8 @@ export class AccessEntry extends pulumi.CustomResource {
             resourceInputs["principal"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
+            resourceInputs["stackIds"] = undefined /*out*/;
+            resourceInputs["unfinished"] = undefined /*out*/;
         } else {
             resourceInputs["accessPolicies"] = undefined /*out*/;
             resourceInputs["accountId"] = undefined /*out*/;
@@ -159,8 +169,10 @@ export class AccessEntry extends pulumi.CustomResource {
             resourceInputs["principalArn"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
+            resourceInputs["stackIds"] = undefined /*out*/;
             resourceInputs["tags"] = undefined /*out*/;
             resourceInputs["type"] = undefined /*out*/;
+            resourceInputs["unfinished"] = undefined /*out*/;
             resourceInputs["username"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);

@@ -72,7 +72,7 @@ export class Addon extends pulumi.CustomResource {
      */
     declare public readonly awaitActive: pulumi.Output<boolean | undefined>;
     /**
-     * Matches a tag on the object while this resource is the one that may delete it.
+     * Starts a tag on the object while this resource is the one that may delete it.
      */
     declare public /*out*/ readonly claim: pulumi.Output<string | undefined>;
     /**
@@ -116,6 +116,10 @@ export class Addon extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly region: pulumi.Output<string>;
     /**
+     * What EKS does with fields of the add-on's objects that somebody else has edited, whenever it makes or updates the add-on. Defaults to overwrite. A change replaces nothing.
+     */
+    declare public readonly resolveConflicts: pulumi.Output<enums.ResolveConflicts | undefined>;
+    /**
      * Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
      */
     declare public /*out*/ readonly revision: pulumi.Output<string>;
@@ -124,9 +128,17 @@ export class Addon extends pulumi.CustomResource {
      */
     declare public readonly serviceAccountRoleArn: pulumi.Output<string | undefined>;
     /**
+     * The ids by which the stack knows its own tags, whatever it is called.
+     */
+    declare public /*out*/ readonly stackIds: pulumi.Output<string[] | undefined>;
+    /**
      * Tags for the add-on. Defaults to none. They change in place.
      */
     declare public readonly tags: pulumi.Output<{[key: string]: string} | undefined>;
+    /**
+     * The inputs that a failed create or update may have written in part. The next update writes them again.
+     */
+    declare public /*out*/ readonly unfinished: pulumi.Output<string[] | undefined>;
 
     /**
      * Create a Addon resource with the given unique name, arguments, and options.
@@ -156,6 +168,7 @@ export class Addon extends pulumi.CustomResource {
             resourceInputs["onRemove"] = args?.onRemove;
             resourceInputs["podIdentityRoleArns"] = args?.podIdentityRoleArns;
             resourceInputs["readyTimeout"] = args?.readyTimeout;
+            resourceInputs["resolveConflicts"] = args?.resolveConflicts;
             resourceInputs["serviceAccountRoleArn"] = args?.serviceAccountRoleArn;
             resourceInputs["tags"] = args?.tags;
             resourceInputs["accountId"] = undefined /*out*/;
@@ -165,6 +178,8 @@ export class Addon extends pulumi.CustomResource {
             resourceInputs["proven"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
+            resourceInputs["stackIds"] = undefined /*out*/;
+            resourceInputs["unfinished"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["addonName"] = undefined /*out*/;
@@ -183,9 +198,12 @@ export class Addon extends pulumi.CustomResource {
             resourceInputs["proven"] = undefined /*out*/;
             resourceInputs["readyTimeout"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
+            resourceInputs["resolveConflicts"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
             resourceInputs["serviceAccountRoleArn"] = undefined /*out*/;
+            resourceInputs["stackIds"] = undefined /*out*/;
             resourceInputs["tags"] = undefined /*out*/;
+            resourceInputs["unfinished"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
         super(Addon.__pulumiType, name, resourceInputs, opts);
@@ -240,6 +258,10 @@ export interface AddonArgs {
      * How long the add-on may take to be ACTIVE. Defaults to 20 minutes. A change replaces nothing.
      */
     readyTimeout?: pulumi.Input<string | undefined>;
+    /**
+     * What EKS does with fields of the add-on's objects that somebody else has edited, whenever it makes or updates the add-on. Defaults to overwrite. A change replaces nothing.
+     */
+    resolveConflicts?: pulumi.Input<enums.ResolveConflicts | undefined>;
     /**
      * A role for the add-on's service account, by IRSA. Defaults to none. A change restarts the add-on's pods.
      */

@@ -56,7 +56,7 @@ export class Barrier extends pulumi.CustomResource {
      */
     declare public readonly addons: pulumi.Output<string[] | undefined>;
     /**
-     * Matches a tag on the object while this resource is the one that may delete it.
+     * Starts a tag on the object while this resource is the one that may delete it.
      */
     declare public /*out*/ readonly claim: pulumi.Output<string | undefined>;
     /**
@@ -100,6 +100,10 @@ export class Barrier extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly revision: pulumi.Output<string>;
     /**
+     * The ids by which the stack knows its own tags, whatever it is called.
+     */
+    declare public /*out*/ readonly stackIds: pulumi.Output<string[] | undefined>;
+    /**
      * What to wait for. A change makes the barrier check again.
      */
     declare public readonly stage: pulumi.Output<enums.BarrierStage>;
@@ -107,6 +111,10 @@ export class Barrier extends pulumi.CustomResource {
      * How long each check may take. A change makes the barrier check again.
      */
     declare public readonly timeout: pulumi.Output<string | undefined>;
+    /**
+     * The inputs that a failed create or update may have written in part. The next update writes them again.
+     */
+    declare public /*out*/ readonly unfinished: pulumi.Output<string[] | undefined>;
 
     /**
      * Create a Barrier resource with the given unique name, arguments, and options.
@@ -140,6 +148,8 @@ export class Barrier extends pulumi.CustomResource {
             resourceInputs["met"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
+            resourceInputs["stackIds"] = undefined /*out*/;
+            resourceInputs["unfinished"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["addons"] = undefined /*out*/;
@@ -154,8 +164,10 @@ export class Barrier extends pulumi.CustomResource {
             resourceInputs["onUpdate"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
+            resourceInputs["stackIds"] = undefined /*out*/;
             resourceInputs["stage"] = undefined /*out*/;
             resourceInputs["timeout"] = undefined /*out*/;
+            resourceInputs["unfinished"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
         super(Barrier.__pulumiType, name, resourceInputs, opts);

@@ -72,7 +72,7 @@ export class ControlPlane extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly certificateAuthorityData: pulumi.Output<string>;
     /**
-     * Matches a tag on the object while this resource is the one that may delete it.
+     * Starts a tag on the object while this resource is the one that may delete it.
      */
     declare public /*out*/ readonly claim: pulumi.Output<string | undefined>;
     /**
@@ -148,6 +148,10 @@ export class ControlPlane extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly region: pulumi.Output<string>;
     /**
+     * Whether a destroy of the stack leaves the cluster, as with retainOnDelete. Pulumi does not tell a resource its own options, so say it here; a Cluster does. A WorkloadDrain and a Namespace take the cluster to be going only if it is false, and node groups unless it is true. Defaults to unknown. A change replaces nothing.
+     */
+    declare public readonly retained: pulumi.Output<boolean | undefined>;
+    /**
      * Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
      */
     declare public /*out*/ readonly revision: pulumi.Output<string>;
@@ -160,6 +164,10 @@ export class ControlPlane extends pulumi.CustomResource {
      */
     declare public readonly securityGroupIds: pulumi.Output<string[]>;
     /**
+     * The ids by which the stack knows its own tags, whatever it is called.
+     */
+    declare public /*out*/ readonly stackIds: pulumi.Output<string[] | undefined>;
+    /**
      * Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones.
      */
     declare public readonly subnetIds: pulumi.Output<string[]>;
@@ -171,6 +179,10 @@ export class ControlPlane extends pulumi.CustomResource {
      * Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete. Each setting has a default. A change replaces nothing.
      */
     declare public readonly teardown: pulumi.Output<outputs.ClusterTeardown | undefined>;
+    /**
+     * The inputs that a failed create or update may have written in part. The next update writes them again.
+     */
+    declare public /*out*/ readonly unfinished: pulumi.Output<string[] | undefined>;
     /**
      * What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
      */
@@ -209,6 +221,7 @@ export class ControlPlane extends pulumi.CustomResource {
             resourceInputs["kubernetesVersion"] = args?.kubernetesVersion;
             resourceInputs["name"] = args?.name;
             resourceInputs["publicAccessCidrs"] = args?.publicAccessCidrs;
+            resourceInputs["retained"] = args?.retained;
             resourceInputs["roleArn"] = args?.roleArn;
             resourceInputs["securityGroupIds"] = args?.securityGroupIds;
             resourceInputs["subnetIds"] = args?.subnetIds;
@@ -226,6 +239,8 @@ export class ControlPlane extends pulumi.CustomResource {
             resourceInputs["oidcIssuer"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
+            resourceInputs["stackIds"] = undefined /*out*/;
+            resourceInputs["unfinished"] = undefined /*out*/;
             resourceInputs["vpcId"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
@@ -253,12 +268,15 @@ export class ControlPlane extends pulumi.CustomResource {
             resourceInputs["oidcIssuer"] = undefined /*out*/;
             resourceInputs["publicAccessCidrs"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
+            resourceInputs["retained"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
             resourceInputs["roleArn"] = undefined /*out*/;
             resourceInputs["securityGroupIds"] = undefined /*out*/;
+            resourceInputs["stackIds"] = undefined /*out*/;
             resourceInputs["subnetIds"] = undefined /*out*/;
             resourceInputs["tags"] = undefined /*out*/;
             resourceInputs["teardown"] = undefined /*out*/;
+            resourceInputs["unfinished"] = undefined /*out*/;
             resourceInputs["upgradePolicy"] = undefined /*out*/;
             resourceInputs["vpcId"] = undefined /*out*/;
         }
@@ -331,6 +349,10 @@ export interface ControlPlaneArgs {
      * The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
      */
     publicAccessCidrs?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * Whether a destroy of the stack leaves the cluster, as with retainOnDelete. Pulumi does not tell a resource its own options, so say it here; a Cluster does. A WorkloadDrain and a Namespace take the cluster to be going only if it is false, and node groups unless it is true. Defaults to unknown. A change replaces nothing.
+     */
+    retained?: pulumi.Input<boolean | undefined>;
     /**
      * The role that EKS uses for the cluster. It is required unless the cluster is adopted. It cannot change: an edit is refused in preview.
      */

@@ -56,7 +56,7 @@ export class FargateProfile extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly arn: pulumi.Output<string>;
     /**
-     * Matches a tag on the object while this resource is the one that may delete it.
+     * Starts a tag on the object while this resource is the one that may delete it.
      */
     declare public /*out*/ readonly claim: pulumi.Output<string | undefined>;
     /**
@@ -71,6 +71,14 @@ export class FargateProfile extends pulumi.CustomResource {
      * How long the pods may take to move to the profile's replacement. A change replaces nothing.
      */
     declare public readonly drainTimeout: pulumi.Output<string | undefined>;
+    /**
+     * Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+     */
+    declare public readonly forceDelete: pulumi.Output<boolean | undefined>;
+    /**
+     * The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none.
+     */
+    declare public readonly madeFor: pulumi.Output<string | undefined>;
     /**
      * The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced.
      */
@@ -100,6 +108,10 @@ export class FargateProfile extends pulumi.CustomResource {
      */
     declare public readonly selectors: pulumi.Output<outputs.FargateSelector[]>;
     /**
+     * The ids by which the stack knows its own tags, whatever it is called.
+     */
+    declare public /*out*/ readonly stackIds: pulumi.Output<string[] | undefined>;
+    /**
      * Private subnets for the pods. Defaults to the cluster's private subnets at creation.
      */
     declare public readonly subnetIds: pulumi.Output<string[]>;
@@ -107,6 +119,10 @@ export class FargateProfile extends pulumi.CustomResource {
      * Tags for the profile. Defaults to none. They change in place.
      */
     declare public readonly tags: pulumi.Output<{[key: string]: string} | undefined>;
+    /**
+     * The inputs that a failed create or update may have written in part. The next update writes them again.
+     */
+    declare public /*out*/ readonly unfinished: pulumi.Output<string[] | undefined>;
 
     /**
      * Create a FargateProfile resource with the given unique name, arguments, and options.
@@ -131,6 +147,8 @@ export class FargateProfile extends pulumi.CustomResource {
             resourceInputs["clusterIdentifier"] = args?.clusterIdentifier;
             resourceInputs["clusterName"] = args?.clusterName;
             resourceInputs["drainTimeout"] = args?.drainTimeout;
+            resourceInputs["forceDelete"] = args?.forceDelete;
+            resourceInputs["madeFor"] = args?.madeFor;
             resourceInputs["name"] = args?.name;
             resourceInputs["namePrefix"] = args?.namePrefix;
             resourceInputs["podExecutionRoleArn"] = args?.podExecutionRoleArn;
@@ -143,6 +161,8 @@ export class FargateProfile extends pulumi.CustomResource {
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
+            resourceInputs["stackIds"] = undefined /*out*/;
+            resourceInputs["unfinished"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
@@ -150,6 +170,8 @@ export class FargateProfile extends pulumi.CustomResource {
             resourceInputs["clusterIdentifier"] = undefined /*out*/;
             resourceInputs["clusterName"] = undefined /*out*/;
             resourceInputs["drainTimeout"] = undefined /*out*/;
+            resourceInputs["forceDelete"] = undefined /*out*/;
+            resourceInputs["madeFor"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["namePrefix"] = undefined /*out*/;
             resourceInputs["podExecutionRoleArn"] = undefined /*out*/;
@@ -157,8 +179,10 @@ export class FargateProfile extends pulumi.CustomResource {
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
             resourceInputs["selectors"] = undefined /*out*/;
+            resourceInputs["stackIds"] = undefined /*out*/;
             resourceInputs["subnetIds"] = undefined /*out*/;
             resourceInputs["tags"] = undefined /*out*/;
+            resourceInputs["unfinished"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
         super(FargateProfile.__pulumiType, name, resourceInputs, opts);
@@ -181,6 +205,14 @@ export interface FargateProfileArgs {
      * How long the pods may take to move to the profile's replacement. A change replaces nothing. Defaults to `15m`.
      */
     drainTimeout?: pulumi.Input<string | undefined>;
+    /**
+     * Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+     */
+    forceDelete?: pulumi.Input<boolean | undefined>;
+    /**
+     * The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none. It is read at creation only: a later change does nothing.
+     */
+    madeFor?: pulumi.Input<string | undefined>;
     /**
      * The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
      */

@@ -120,6 +120,11 @@ export type ServiceAccountRole = import("./serviceAccountRole").ServiceAccountRo
 export const ServiceAccountRole: typeof import("./serviceAccountRole").ServiceAccountRole = null as any;
 utilities.lazyLoad(exports, ["ServiceAccountRole"], () => require("./serviceAccountRole"));
 
+export { StaySignalArgs } from "./staySignal";
+export type StaySignal = import("./staySignal").StaySignal;
+export const StaySignal: typeof import("./staySignal").StaySignal = null as any;
+utilities.lazyLoad(exports, ["StaySignal"], () => require("./staySignal"));
+
 export { SweepArgs } from "./sweep";
 export type Sweep = import("./sweep").Sweep;
 export const Sweep: typeof import("./sweep").Sweep = null as any;
@@ -192,6 +197,8 @@ const _module = {
                 return new SecurityGroup(name, <any>undefined, { urn })
             case "eksready:index:ServiceAccountRole":
                 return new ServiceAccountRole(name, <any>undefined, { urn })
+            case "eksready:index:StaySignal":
+                return new StaySignal(name, <any>undefined, { urn })
             case "eksready:index:Sweep":
                 return new Sweep(name, <any>undefined, { urn })
             case "eksready:index:TeardownGuard":

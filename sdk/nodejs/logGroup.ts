@@ -8,7 +8,7 @@ import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
- * The CloudWatch log group of a control plane, to be made before it. One that already exists is used, and kept afterwards. EKS can bring a deleted group back, so Delete watches for that. Import it by the group's name.
+ * The CloudWatch log group of a control plane, to be made before it. One that already exists is used, and kept afterwards. While its cluster stays it is never deleted: a Sweep does that later. EKS can bring a deleted group back, so Delete watches for that. Import it by the group's name.
  */
 export class LogGroup extends pulumi.CustomResource {
     /**
@@ -60,7 +60,7 @@ export class LogGroup extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly borrowed: pulumi.Output<boolean>;
     /**
-     * Matches a tag on the object while this resource is the one that may delete it.
+     * Starts a tag on the object while this resource is the one that may delete it.
      */
     declare public /*out*/ readonly claim: pulumi.Output<string | undefined>;
     /**
@@ -88,9 +88,17 @@ export class LogGroup extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly revision: pulumi.Output<string>;
     /**
+     * The ids by which the stack knows its own tags, whatever it is called.
+     */
+    declare public /*out*/ readonly stackIds: pulumi.Output<string[] | undefined>;
+    /**
      * Tags for the group. Defaults to none. They change in place.
      */
     declare public readonly tags: pulumi.Output<{[key: string]: string} | undefined>;
+    /**
+     * The inputs that a failed create or update may have written in part. The next update writes them again.
+     */
+    declare public /*out*/ readonly unfinished: pulumi.Output<string[] | undefined>;
 
     /**
      * Create a LogGroup resource with the given unique name, arguments, and options.
@@ -117,6 +125,8 @@ export class LogGroup extends pulumi.CustomResource {
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
+            resourceInputs["stackIds"] = undefined /*out*/;
+            resourceInputs["unfinished"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
@@ -128,7 +138,9 @@ export class LogGroup extends pulumi.CustomResource {
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["retentionInDays"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
+            resourceInputs["stackIds"] = undefined /*out*/;
             resourceInputs["tags"] = undefined /*out*/;
+            resourceInputs["unfinished"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
         super(LogGroup.__pulumiType, name, resourceInputs, opts);

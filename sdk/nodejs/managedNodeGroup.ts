@@ -64,7 +64,7 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
      */
     declare public readonly capacityType: pulumi.Output<enums.CapacityType | undefined>;
     /**
-     * Matches a tag on the object while this resource is the one that may delete it.
+     * Starts a tag on the object while this resource is the one that may delete it.
      */
     declare public /*out*/ readonly claim: pulumi.Output<string | undefined>;
     /**
@@ -83,6 +83,10 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
      * How long the pods may take to leave when the group is deleted. A change replaces nothing.
      */
     declare public readonly drainTimeout: pulumi.Output<string | undefined>;
+    /**
+     * Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+     */
+    declare public readonly forceDelete: pulumi.Output<boolean | undefined>;
     /**
      * Set it to true to let a roll break disruption budgets. Defaults to false.
      */
@@ -111,6 +115,10 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
      * The template's version number. Defaults to its default version at creation. A change rolls the nodes.
      */
     declare public readonly launchTemplateVersion: pulumi.Output<string>;
+    /**
+     * The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none.
+     */
+    declare public readonly madeFor: pulumi.Output<string | undefined>;
     /**
      * The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced.
      */
@@ -164,6 +172,10 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
      */
     declare public readonly singleSubnet: pulumi.Output<boolean | undefined>;
     /**
+     * The ids by which the stack knows its own tags, whatever it is called.
+     */
+    declare public /*out*/ readonly stackIds: pulumi.Output<string[] | undefined>;
+    /**
      * Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private.
      */
     declare public readonly subnetIds: pulumi.Output<string[]>;
@@ -175,6 +187,10 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
      * Kubernetes taints for the nodes. Defaults to none. They change in place.
      */
     declare public readonly taints: pulumi.Output<outputs.Taint[] | undefined>;
+    /**
+     * The inputs that a failed create or update may have written in part. The next update writes them again.
+     */
+    declare public /*out*/ readonly unfinished: pulumi.Output<string[] | undefined>;
     /**
      * How many nodes a roll takes at once. Defaults to one. It changes in place.
      */
@@ -203,6 +219,7 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
             resourceInputs["clusterName"] = args?.clusterName;
             resourceInputs["customImage"] = args?.customImage;
             resourceInputs["drainTimeout"] = args?.drainTimeout;
+            resourceInputs["forceDelete"] = args?.forceDelete;
             resourceInputs["forceUpdateVersion"] = args?.forceUpdateVersion;
             resourceInputs["gatesReadiness"] = args?.gatesReadiness;
             resourceInputs["instanceTypes"] = args?.instanceTypes;
@@ -210,6 +227,7 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
             resourceInputs["labels"] = args?.labels;
             resourceInputs["launchTemplateId"] = args?.launchTemplateId;
             resourceInputs["launchTemplateVersion"] = args?.launchTemplateVersion;
+            resourceInputs["madeFor"] = args?.madeFor;
             resourceInputs["name"] = args?.name;
             resourceInputs["namePrefix"] = args?.namePrefix;
             resourceInputs["nodeRepairConfig"] = args?.nodeRepairConfig;
@@ -230,6 +248,8 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
             resourceInputs["proven"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
+            resourceInputs["stackIds"] = undefined /*out*/;
+            resourceInputs["unfinished"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["amiType"] = undefined /*out*/;
@@ -240,6 +260,7 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
             resourceInputs["clusterName"] = undefined /*out*/;
             resourceInputs["customImage"] = undefined /*out*/;
             resourceInputs["drainTimeout"] = undefined /*out*/;
+            resourceInputs["forceDelete"] = undefined /*out*/;
             resourceInputs["forceUpdateVersion"] = undefined /*out*/;
             resourceInputs["gatesReadiness"] = undefined /*out*/;
             resourceInputs["instanceTypes"] = undefined /*out*/;
@@ -247,6 +268,7 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
             resourceInputs["labels"] = undefined /*out*/;
             resourceInputs["launchTemplateId"] = undefined /*out*/;
             resourceInputs["launchTemplateVersion"] = undefined /*out*/;
+            resourceInputs["madeFor"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["namePrefix"] = undefined /*out*/;
             resourceInputs["nodeRepairConfig"] = undefined /*out*/;
@@ -260,9 +282,11 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
             resourceInputs["revision"] = undefined /*out*/;
             resourceInputs["scalingConfig"] = undefined /*out*/;
             resourceInputs["singleSubnet"] = undefined /*out*/;
+            resourceInputs["stackIds"] = undefined /*out*/;
             resourceInputs["subnetIds"] = undefined /*out*/;
             resourceInputs["tags"] = undefined /*out*/;
             resourceInputs["taints"] = undefined /*out*/;
+            resourceInputs["unfinished"] = undefined /*out*/;
             resourceInputs["updateConfig"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
@@ -299,6 +323,10 @@ export interface ManagedNodeGroupArgs {
      */
     drainTimeout?: pulumi.Input<string | undefined>;
     /**
+     * Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+     */
+    forceDelete?: pulumi.Input<boolean | undefined>;
+    /**
      * Set it to true to let a roll break disruption budgets. Defaults to false.
      */
     forceUpdateVersion?: pulumi.Input<boolean | undefined>;
@@ -326,6 +354,10 @@ export interface ManagedNodeGroupArgs {
      * The template's version number. Defaults to its default version at creation. A change rolls the nodes.
      */
     launchTemplateVersion?: pulumi.Input<string | undefined>;
+    /**
+     * The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none. It is read at creation only: a later change does nothing.
+     */
+    madeFor?: pulumi.Input<string | undefined>;
     /**
      * The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
      */

@@ -8,7 +8,7 @@ import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
- * A Kubernetes namespace whose Delete finishes. It waits for live controllers, copes with dead webhooks and APIServices, and after a grace period clears the finalizers of orphaned objects, naming each. Import it by `<cluster name>:<namespace>`.
+ * A Kubernetes namespace whose Delete finishes. It waits for live controllers, copes with dead webhooks and APIServices, and if the cluster is going, clears the finalizers of orphaned objects after a grace period, naming each. Import it by `<cluster name>:<namespace>`.
  */
 export class Namespace extends pulumi.CustomResource {
     /**
@@ -56,7 +56,7 @@ export class Namespace extends pulumi.CustomResource {
      */
     declare public readonly annotations: pulumi.Output<{[key: string]: string} | undefined>;
     /**
-     * Matches a tag on the object while this resource is the one that may delete it.
+     * Starts a tag on the object while this resource is the one that may delete it.
      */
     declare public /*out*/ readonly claim: pulumi.Output<string | undefined>;
     /**
@@ -92,9 +92,17 @@ export class Namespace extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly revision: pulumi.Output<string>;
     /**
+     * The ids by which the stack knows its own tags, whatever it is called.
+     */
+    declare public /*out*/ readonly stackIds: pulumi.Output<string[] | undefined>;
+    /**
      * The namespace's unique id.
      */
     declare public /*out*/ readonly uid: pulumi.Output<string>;
+    /**
+     * The inputs that a failed create or update may have written in part. The next update writes them again.
+     */
+    declare public /*out*/ readonly unfinished: pulumi.Output<string[] | undefined>;
 
     /**
      * Create a Namespace resource with the given unique name, arguments, and options.
@@ -124,7 +132,9 @@ export class Namespace extends pulumi.CustomResource {
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
+            resourceInputs["stackIds"] = undefined /*out*/;
             resourceInputs["uid"] = undefined /*out*/;
+            resourceInputs["unfinished"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["annotations"] = undefined /*out*/;
@@ -137,7 +147,9 @@ export class Namespace extends pulumi.CustomResource {
             resourceInputs["onStuck"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
+            resourceInputs["stackIds"] = undefined /*out*/;
             resourceInputs["uid"] = undefined /*out*/;
+            resourceInputs["unfinished"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
         super(Namespace.__pulumiType, name, resourceInputs, opts);
@@ -173,7 +185,7 @@ export interface NamespaceArgs {
      */
     name: pulumi.Input<string>;
     /**
-     * What to do when the deletion is stuck. A change replaces nothing. Defaults to `clear`.
+     * What to do when the deletion is stuck. A change replaces nothing. Defaults to `auto`.
      */
     onStuck?: pulumi.Input<enums.OnStuck | undefined>;
 }

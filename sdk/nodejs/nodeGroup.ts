@@ -61,6 +61,7 @@ export class NodeGroup extends pulumi.ComponentResource {
             resourceInputs["clusterVersion"] = args?.clusterVersion;
             resourceInputs["efa"] = args?.efa;
             resourceInputs["extraVolumes"] = args?.extraVolumes;
+            resourceInputs["forceDelete"] = args?.forceDelete;
             resourceInputs["forceUpdateVersion"] = args?.forceUpdateVersion;
             resourceInputs["gatesReadiness"] = args?.gatesReadiness;
             resourceInputs["iam"] = args?.iam;
@@ -138,6 +139,10 @@ export interface NodeGroupArgs {
      * More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
      */
     extraVolumes?: pulumi.Input<pulumi.Input<inputs.ExtraVolumeArgs>[] | undefined>;
+    /**
+     * Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+     */
+    forceDelete?: pulumi.Input<boolean | undefined>;
     /**
      * Set it to true to let a roll break disruption budgets. Defaults to false.
      */

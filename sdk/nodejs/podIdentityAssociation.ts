@@ -53,7 +53,7 @@ export class PodIdentityAssociation extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly arn: pulumi.Output<string>;
     /**
-     * Matches a tag on the object while this resource is the one that may delete it.
+     * Starts a tag on the object while this resource is the one that may delete it.
      */
     declare public /*out*/ readonly claim: pulumi.Output<string | undefined>;
     /**
@@ -85,9 +85,17 @@ export class PodIdentityAssociation extends pulumi.CustomResource {
      */
     declare public readonly serviceAccount: pulumi.Output<string>;
     /**
+     * The ids by which the stack knows its own tags, whatever it is called.
+     */
+    declare public /*out*/ readonly stackIds: pulumi.Output<string[] | undefined>;
+    /**
      * Tags for the association. Defaults to none. They change in place.
      */
     declare public readonly tags: pulumi.Output<{[key: string]: string} | undefined>;
+    /**
+     * The inputs that a failed create or update may have written in part. The next update writes them again.
+     */
+    declare public /*out*/ readonly unfinished: pulumi.Output<string[] | undefined>;
 
     /**
      * Create a PodIdentityAssociation resource with the given unique name, arguments, and options.
@@ -123,6 +131,8 @@ export class PodIdentityAssociation extends pulumi.CustomResource {
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
+            resourceInputs["stackIds"] = undefined /*out*/;
+            resourceInputs["unfinished"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
@@ -134,7 +144,9 @@ export class PodIdentityAssociation extends pulumi.CustomResource {
             resourceInputs["revision"] = undefined /*out*/;
             resourceInputs["roleArn"] = undefined /*out*/;
             resourceInputs["serviceAccount"] = undefined /*out*/;
+            resourceInputs["stackIds"] = undefined /*out*/;
             resourceInputs["tags"] = undefined /*out*/;
+            resourceInputs["unfinished"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
         super(PodIdentityAssociation.__pulumiType, name, resourceInputs, opts);

@@ -72,7 +72,7 @@ export class Preflight extends pulumi.CustomResource {
      */
     declare public readonly autoMode: pulumi.Output<outputs.AutoMode | undefined>;
     /**
-     * Matches a tag on the object while this resource is the one that may delete it.
+     * Starts a tag on the object while this resource is the one that may delete it.
      */
     declare public /*out*/ readonly claim: pulumi.Output<string | undefined>;
     /**
@@ -140,7 +140,7 @@ export class Preflight extends pulumi.CustomResource {
      */
     declare public readonly kubernetesServiceIpAddressRange: pulumi.Output<string>;
     /**
-     * The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
+     * The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and once neither is, its logs stay until the cluster goes. By default its retention and key are left as they are. They change in place.
      */
     declare public readonly logGroup: pulumi.Output<outputs.ClusterLogGroup | undefined>;
     /**
@@ -196,6 +196,10 @@ export class Preflight extends pulumi.CustomResource {
      */
     declare public readonly serviceRoleArn: pulumi.Output<string | undefined>;
     /**
+     * The ids by which the stack knows its own tags, whatever it is called.
+     */
+    declare public /*out*/ readonly stackIds: pulumi.Output<string[] | undefined>;
+    /**
      * Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
      */
     declare public readonly subnetIds: pulumi.Output<string[] | undefined>;
@@ -207,6 +211,10 @@ export class Preflight extends pulumi.CustomResource {
      * What a destroy does with what the cluster's workloads made in AWS. Each setting has a default. A change replaces nothing.
      */
     declare public readonly teardown: pulumi.Output<outputs.ClusterTeardown | undefined>;
+    /**
+     * The inputs that a failed create or update may have written in part. The next update writes them again.
+     */
+    declare public /*out*/ readonly unfinished: pulumi.Output<string[] | undefined>;
     /**
      * What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
      */
@@ -273,6 +281,8 @@ export class Preflight extends pulumi.CustomResource {
             resourceInputs["creatorArn"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
+            resourceInputs["stackIds"] = undefined /*out*/;
+            resourceInputs["unfinished"] = undefined /*out*/;
             resourceInputs["vpcId"] = undefined /*out*/;
         } else {
             resourceInputs["accessEntries"] = undefined /*out*/;
@@ -312,9 +322,11 @@ export class Preflight extends pulumi.CustomResource {
             resourceInputs["securityGroupIds"] = undefined /*out*/;
             resourceInputs["securityGroupRules"] = undefined /*out*/;
             resourceInputs["serviceRoleArn"] = undefined /*out*/;
+            resourceInputs["stackIds"] = undefined /*out*/;
             resourceInputs["subnetIds"] = undefined /*out*/;
             resourceInputs["tags"] = undefined /*out*/;
             resourceInputs["teardown"] = undefined /*out*/;
+            resourceInputs["unfinished"] = undefined /*out*/;
             resourceInputs["upgradePolicy"] = undefined /*out*/;
             resourceInputs["version"] = undefined /*out*/;
             resourceInputs["vpcId"] = undefined /*out*/;
@@ -409,7 +421,7 @@ export interface PreflightArgs {
      */
     kubernetesServiceIpAddressRange?: pulumi.Input<string | undefined>;
     /**
-     * The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
+     * The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and once neither is, its logs stay until the cluster goes. By default its retention and key are left as they are. They change in place.
      */
     logGroup?: pulumi.Input<inputs.ClusterLogGroupArgs | undefined>;
     /**

@@ -8,7 +8,7 @@ import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
- * A security group with exactly these rules, to go beside a cluster's own, which already allows all egress. Import it by `<VPC id>:<group name>`.
+ * A security group with these rules and no default one, to go beside a cluster's own, which already allows all egress. Import it by `<VPC id>:<group name>`.
  */
 export class SecurityGroup extends pulumi.CustomResource {
     /**
@@ -52,7 +52,7 @@ export class SecurityGroup extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly accountId: pulumi.Output<string>;
     /**
-     * Matches a tag on the object while this resource is the one that may delete it.
+     * Starts a tag on the object while this resource is the one that may delete it.
      */
     declare public /*out*/ readonly claim: pulumi.Output<string | undefined>;
     /**
@@ -80,9 +80,17 @@ export class SecurityGroup extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly securityGroupId: pulumi.Output<string>;
     /**
+     * The ids by which the stack knows its own tags, whatever it is called.
+     */
+    declare public /*out*/ readonly stackIds: pulumi.Output<string[] | undefined>;
+    /**
      * Tags for the group. Defaults to none. They change in place.
      */
     declare public readonly tags: pulumi.Output<{[key: string]: string} | undefined>;
+    /**
+     * The inputs that a failed create or update may have written in part. The next update writes them again.
+     */
+    declare public /*out*/ readonly unfinished: pulumi.Output<string[] | undefined>;
     /**
      * The group's VPC.
      */
@@ -112,6 +120,8 @@ export class SecurityGroup extends pulumi.CustomResource {
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
             resourceInputs["securityGroupId"] = undefined /*out*/;
+            resourceInputs["stackIds"] = undefined /*out*/;
+            resourceInputs["unfinished"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
@@ -121,7 +131,9 @@ export class SecurityGroup extends pulumi.CustomResource {
             resourceInputs["revision"] = undefined /*out*/;
             resourceInputs["rules"] = undefined /*out*/;
             resourceInputs["securityGroupId"] = undefined /*out*/;
+            resourceInputs["stackIds"] = undefined /*out*/;
             resourceInputs["tags"] = undefined /*out*/;
+            resourceInputs["unfinished"] = undefined /*out*/;
             resourceInputs["vpcId"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);

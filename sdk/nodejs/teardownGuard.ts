@@ -52,7 +52,11 @@ export class TeardownGuard extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly accountId: pulumi.Output<string>;
     /**
-     * Matches a tag on the object while this resource is the one that may delete it.
+     * Set it to true if the guard depends on a StaySignal. Defaults to false. A change replaces nothing.
+     */
+    declare public readonly afterStaySignal: pulumi.Output<boolean | undefined>;
+    /**
+     * Starts a tag on the object while this resource is the one that may delete it.
      */
     declare public /*out*/ readonly claim: pulumi.Output<string | undefined>;
     /**
@@ -68,6 +72,10 @@ export class TeardownGuard extends pulumi.CustomResource {
      */
     declare public readonly compute: pulumi.Output<string[] | undefined>;
     /**
+     * Those of compute that have forceDelete, for what a preview says of their pods. Defaults to none. A change replaces nothing.
+     */
+    declare public readonly forceDeleted: pulumi.Output<string[] | undefined>;
+    /**
      * The AWS region that holds the resource. Settings for another region are refused.
      */
     declare public /*out*/ readonly region: pulumi.Output<string>;
@@ -76,9 +84,17 @@ export class TeardownGuard extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly revision: pulumi.Output<string>;
     /**
+     * The ids by which the stack knows its own tags, whatever it is called.
+     */
+    declare public /*out*/ readonly stackIds: pulumi.Output<string[] | undefined>;
+    /**
      * The settings that the Sweep has, by which the guard judges what it would meet. Each setting has a default. A change replaces nothing.
      */
     declare public readonly teardown: pulumi.Output<outputs.ClusterTeardown | undefined>;
+    /**
+     * The inputs that a failed create or update may have written in part. The next update writes them again.
+     */
+    declare public /*out*/ readonly unfinished: pulumi.Output<string[] | undefined>;
 
     /**
      * Create a TeardownGuard resource with the given unique name, arguments, and options.
@@ -94,23 +110,31 @@ export class TeardownGuard extends pulumi.CustomResource {
             if (args?.clusterName === undefined && !opts.urn) {
                 throw new Error("Missing required property 'clusterName'");
             }
+            resourceInputs["afterStaySignal"] = args?.afterStaySignal;
             resourceInputs["clusterIdentifier"] = args?.clusterIdentifier;
             resourceInputs["clusterName"] = args?.clusterName;
             resourceInputs["compute"] = args?.compute;
+            resourceInputs["forceDeleted"] = args?.forceDeleted;
             resourceInputs["teardown"] = args?.teardown;
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
+            resourceInputs["stackIds"] = undefined /*out*/;
+            resourceInputs["unfinished"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["afterStaySignal"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["clusterIdentifier"] = undefined /*out*/;
             resourceInputs["clusterName"] = undefined /*out*/;
             resourceInputs["compute"] = undefined /*out*/;
+            resourceInputs["forceDeleted"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
+            resourceInputs["stackIds"] = undefined /*out*/;
             resourceInputs["teardown"] = undefined /*out*/;
+            resourceInputs["unfinished"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
         super(TeardownGuard.__pulumiType, name, resourceInputs, opts);
@@ -121,6 +145,10 @@ export class TeardownGuard extends pulumi.CustomResource {
  * The set of arguments for constructing a TeardownGuard resource.
  */
 export interface TeardownGuardArgs {
+    /**
+     * Set it to true if the guard depends on a StaySignal. Defaults to false. A change replaces nothing.
+     */
+    afterStaySignal?: pulumi.Input<boolean | undefined>;
     /**
      * The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
      */
@@ -133,6 +161,10 @@ export interface TeardownGuardArgs {
      * The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made. Defaults to none. A change replaces nothing.
      */
     compute?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * Those of compute that have forceDelete, for what a preview says of their pods. Defaults to none. A change replaces nothing.
+     */
+    forceDeleted?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
      * The settings that the Sweep has, by which the guard judges what it would meet. Each setting has a default. A change replaces nothing.
      */

@@ -8,7 +8,7 @@ import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
- * A delete-ordering hook, to depend on a controller's Helm release. In a `pulumi destroy` it deletes the kinds and namespaces that it names, and waits for their finalizers while the controller still runs. In an update or a targeted destroy it deletes nothing, so it is safe to rename, replace or remove.
+ * A delete-ordering hook, to depend on a controller's Helm release. In a `pulumi destroy` that takes the cluster, it deletes the kinds and namespaces that it names, and waits for their finalizers while the controller still runs. In an update or a targeted destroy it deletes nothing, so it is safe to rename, replace or remove.
  */
 export class WorkloadDrain extends pulumi.CustomResource {
     /**
@@ -52,7 +52,7 @@ export class WorkloadDrain extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly accountId: pulumi.Output<string>;
     /**
-     * Matches a tag on the object while this resource is the one that may delete it.
+     * Starts a tag on the object while this resource is the one that may delete it.
      */
     declare public /*out*/ readonly claim: pulumi.Output<string | undefined>;
     /**
@@ -80,6 +80,18 @@ export class WorkloadDrain extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly revision: pulumi.Output<string>;
     /**
+     * The ids by which the stack knows its own tags, whatever it is called.
+     */
+    declare public /*out*/ readonly stackIds: pulumi.Output<string[] | undefined>;
+    /**
+     * The inputs that a failed create or update may have written in part. The next update writes them again.
+     */
+    declare public /*out*/ readonly unfinished: pulumi.Output<string[] | undefined>;
+    /**
+     * Which destroy drains. A change replaces nothing.
+     */
+    declare public readonly when: pulumi.Output<enums.DrainTrigger | undefined>;
+    /**
      * The only namespaces to delete those objects in. Defaults to all. A change replaces nothing.
      */
     declare public readonly withinNamespaces: pulumi.Output<string[] | undefined>;
@@ -102,11 +114,14 @@ export class WorkloadDrain extends pulumi.CustomResource {
             resourceInputs["clusterName"] = args?.clusterName;
             resourceInputs["kinds"] = args?.kinds;
             resourceInputs["namespaces"] = args?.namespaces;
+            resourceInputs["when"] = args?.when;
             resourceInputs["withinNamespaces"] = args?.withinNamespaces;
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
+            resourceInputs["stackIds"] = undefined /*out*/;
+            resourceInputs["unfinished"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
@@ -116,6 +131,9 @@ export class WorkloadDrain extends pulumi.CustomResource {
             resourceInputs["namespaces"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
+            resourceInputs["stackIds"] = undefined /*out*/;
+            resourceInputs["unfinished"] = undefined /*out*/;
+            resourceInputs["when"] = undefined /*out*/;
             resourceInputs["withinNamespaces"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
@@ -143,6 +161,10 @@ export interface WorkloadDrainArgs {
      * Namespaces to delete whole, with all that is in them. Defaults to none. A change replaces nothing.
      */
     namespaces?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * Which destroy drains. A change replaces nothing. Defaults to `clusterGoes`.
+     */
+    when?: pulumi.Input<enums.DrainTrigger | undefined>;
     /**
      * The only namespaces to delete those objects in. Defaults to all. A change replaces nothing.
      */

@@ -30,6 +30,7 @@ var implied = map[string][]string{
 	"eks:UpdateNodegroupVersion":       {"ec2:DescribeLaunchTemplateVersions", "ec2:RunInstances", "ec2:CreateTags"},
 	"eks:UpdatePodIdentityAssociation": {"iam:PassRole", "iam:GetRole"},
 	"events:PutRule":                   {"events:TagResource"},
+	"iam:AddRoleToInstanceProfile":     {"iam:PassRole"},
 	"iam:CreateOpenIDConnectProvider":  {"iam:TagOpenIDConnectProvider"},
 	"iam:CreateRole":                   {"iam:TagRole"},
 	"logs:AssociateKmsKey":             {"kms:DescribeKey"},

@@ -78,14 +78,26 @@ func (s *Session) Instances(ctx context.Context, filters ...types.Filter) ([]typ
 	})
 }
 
-// GroupInstanceIDs lists the instances of a managed node group.
-func (s *Session) GroupInstanceIDs(ctx context.Context, cluster, group string) ([]string, error) {
-	instances, err := s.Instances(ctx, Filter("tag:eks:cluster-name", cluster), Filter("tag:eks:nodegroup-name", group))
-	var ids []string
+// LastingInstances leaves out those that are shutting down too.
+func (s *Session) LastingInstances(ctx context.Context, filters ...types.Filter) ([]types.Instance, error) {
+	instances, err := s.Instances(ctx, filters...)
+	return slices.DeleteFunc(instances, func(instance types.Instance) bool {
+		return instance.State.Name == types.InstanceStateNameShuttingDown
+	}), err
+}
+
+// InstanceIDs names instances.
+func InstanceIDs(instances []types.Instance) (ids []string) {
 	for _, instance := range instances {
 		ids = append(ids, aws.ToString(instance.InstanceId))
 	}
-	return ids, err
+	return ids
+}
+
+// GroupInstanceIDs lists the instances of a managed node group.
+func (s *Session) GroupInstanceIDs(ctx context.Context, cluster, group string) ([]string, error) {
+	instances, err := s.Instances(ctx, Filter("tag:eks:cluster-name", cluster), Filter("tag:eks:nodegroup-name", group))
+	return InstanceIDs(instances), err
 }
 
 // SecurityGroups lists security groups.

@@ -68,6 +68,14 @@ func (s *Session) Profile(ctx context.Context, cluster, name string) (*types.Far
 	return out.FargateProfile, nil
 }
 
+// Selectors are a Fargate profile's.
+func Selectors(profile *types.FargateProfile) (selectors []spec.FargateSelector) {
+	for _, selector := range profile.Selectors {
+		selectors = append(selectors, spec.FargateSelector{Namespace: aws.ToString(selector.Namespace), Labels: selector.Labels})
+	}
+	return selectors
+}
+
 // ProfileNames lists a cluster's Fargate profiles.
 func (s *Session) ProfileNames(ctx context.Context, cluster string) ([]string, error) {
 	return All(ctx, eks.NewListFargateProfilesPaginator(s.EKS, &eks.ListFargateProfilesInput{ClusterName: &cluster}),
@@ -178,4 +186,25 @@ func Issue[Code ~string](code Code, message *string, resources []string) string 
 		text += " [" + strings.Join(resources, ", ") + "]"
 	}
 	return text
+}
+
+// AccessEntry describes a principal's access entry.
+func (s *Session) AccessEntry(ctx context.Context, cluster, principal string) (types.AccessEntry, error) {
+	out, err := s.EKS.DescribeAccessEntry(ctx, &eks.DescribeAccessEntryInput{ClusterName: &cluster, PrincipalArn: &principal})
+	if err != nil {
+		return types.AccessEntry{}, err
+	}
+	return *out.AccessEntry, nil
+}
+
+// CallerLacksEntry reports whether the caller is known to have no access entry.
+func (s *Session) CallerLacksEntry(ctx context.Context, cluster string) bool {
+	principal, err := s.Principal(ctx)
+	if err != nil {
+		return false
+	}
+	_, err = Confirmed(ctx, func(ctx context.Context) (types.AccessEntry, error) {
+		return s.AccessEntry(ctx, cluster, principal)
+	})
+	return Gone(err)
 }

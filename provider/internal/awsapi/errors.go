@@ -85,6 +85,9 @@ func Unchanged(err error) bool {
 	return errors.Is(err, ErrUnchanged) || Is(err, "InvalidParameterException", "No changes needed", "already at the desired configuration")
 }
 
+// Invalid reports whether AWS refused a request for a value in it.
+func Invalid(err error) bool { return strings.HasPrefix(code(err), "Invalid") }
+
 // Denied reports whether the caller lacks a permission.
 func Denied(err error) bool {
 	return strings.HasPrefix(code(err), "AccessDenied") || Is(err, "UnauthorizedOperation")

@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/iam/types"
 
@@ -88,12 +90,45 @@ func (s *Session) RolePolicies(ctx context.Context, role string) (spec.RolePolic
 	return policies, err
 }
 
-// LeaveInstanceProfiles takes a role out of its instance profiles, and leaves the profiles be.
-func (s *Session) LeaveInstanceProfiles(ctx context.Context, role string) error {
-	profiles, err := All(ctx, iam.NewListInstanceProfilesForRolePaginator(s.IAM, &iam.ListInstanceProfilesForRoleInput{RoleName: &role}),
+func (s *Session) instanceProfilesOf(ctx context.Context, role string) ([]types.InstanceProfile, error) {
+	input := &iam.ListInstanceProfilesForRoleInput{RoleName: &role}
+	return All(ctx, iam.NewListInstanceProfilesForRolePaginator(s.IAM, input),
 		func(page *iam.ListInstanceProfilesForRoleOutput) []types.InstanceProfile {
 			return page.InstanceProfiles
 		})
+}
+
+// InstancesWithRole lists the instances of this region that have the role, and are not shutting down.
+func (s *Session) InstancesWithRole(ctx context.Context, role string) ([]ec2types.Instance, error) {
+	profiles, err := s.instanceProfilesOf(ctx, role)
+	if err != nil {
+		return nil, IgnoreGone(err)
+	}
+	var all []ec2types.Instance
+	for _, profile := range profiles {
+		instances, err := s.LastingInstances(ctx, Filter("iam-instance-profile.arn", *profile.Arn))
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, slices.DeleteFunc(instances, func(instance ec2types.Instance) bool {
+			return instance.IamInstanceProfile == nil || aws.ToString(instance.IamInstanceProfile.Arn) != *profile.Arn
+		})...)
+	}
+	return all, nil
+}
+
+// InstanceProfileRoles gives the role that an instance profile holds, if it holds one.
+func (s *Session) InstanceProfileRoles(ctx context.Context, profile string) ([]types.Role, error) {
+	out, err := s.IAM.GetInstanceProfile(ctx, &iam.GetInstanceProfileInput{InstanceProfileName: &profile})
+	if err != nil {
+		return nil, err
+	}
+	return out.InstanceProfile.Roles, nil
+}
+
+// LeaveInstanceProfiles takes a role out of its instance profiles, and leaves the profiles be.
+func (s *Session) LeaveInstanceProfiles(ctx context.Context, role string) error {
+	profiles, err := s.instanceProfilesOf(ctx, role)
 	for _, profile := range profiles {
 		input := &iam.RemoveRoleFromInstanceProfileInput{RoleName: &role, InstanceProfileName: profile.InstanceProfileName}
 		if _, err := s.IAM.RemoveRoleFromInstanceProfile(ctx, input); IgnoreGone(err) != nil {

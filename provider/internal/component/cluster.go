@@ -27,7 +27,7 @@ var Cluster = lifecycle.Component[spec.Cluster, clusterOutputs](lifecycle.Info{
 //	Barrier before-compute ─► node groups, side by side ──────────────┐
 //	Barrier before-compute ─► Fargate 1 ─► Fargate 2 ─► … ────────────┼─► Barrier compute
 //	Barrier api ──────────────────────────────────────────────────────┘
-//	Barrier compute ─► late add-ons, late manifests ─► Barrier ready ─► TeardownGuard ─► outputs
+//	Barrier compute ─► late add-ons, late manifests ─► Barrier ready ─► StaySignal ─► TeardownGuard ─► outputs
 func buildCluster(ctx context.Context, b *lifecycle.Builder, args spec.Cluster) (pulumi.Map, error) {
 	c, err := newCluster(ctx, b, args)
 	if err != nil {
@@ -52,5 +52,5 @@ func buildCluster(ctx context.Context, b *lifecycle.Builder, args spec.Cluster) 
 	lateAddons := c.addAddons(spec.AfterCompute, compute)
 	lateManifests := c.addManifests(spec.AfterCompute, compute)
 	ready := c.addStage(resources.StageReady, compute, lateAddons, lateManifests)
-	return c.outputs(c.addGuard(ready)), nil
+	return c.outputs(c.addGuard(ready, c.addStaySignal(ready))), nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
@@ -31,14 +32,14 @@ func (c *cluster) addAccessEntries(after step) (added step) {
 	autoNodes := map[string]bool{} // EKS makes their entry itself.
 	for _, key := range sortedKeys(c.args.AccessEntries) {
 		given, principal := c.Inputs.At("accessEntries", key), spec.PrincipalKey(c.args.AccessEntries[key].PrincipalArn)
-		suffix := "access-" + awsapi.LastSegment(principal) + "-" + lifecycle.Digest(principal)[:4]
+		suffix := "access-" + awsapi.LastSegment(principal) + "-" + ownership.Digest(principal)[:4]
 		switch listed[principal] = true; {
 		case !given.At("principalArn").Known(): // Only in a preview.
 			suffix = "access-" + key
 		case principal == creatorKey():
 			suffix = creator
 		case given.At("principalArn").Secret():
-			suffix = "access-" + lifecycle.Digest(principal)
+			suffix = "access-" + ownership.Digest(principal)
 		}
 		autoNodes[suffix] = c.args.AutoMode != nil && principal == spec.PrincipalKey(c.args.AutoMode.NodeRoleArn)
 		entries[suffix] = append(entries[suffix], given.Pick(fieldsOf[spec.ClusterAccessEntry]()...))

@@ -31,6 +31,9 @@ type cluster struct {
 }
 
 func newCluster(ctx context.Context, b *lifecycle.Builder, args spec.Cluster) (*cluster, error) {
+	if err := args.RenameProblems().Err(); err != nil {
+		return nil, err
+	}
 	place, err := newSite(ctx, b)
 	place.tags = b.Inputs.At("tags")
 	return &cluster{
@@ -81,7 +84,7 @@ func (c *cluster) addSecurityGroups(preflight *lifecycle.Child) (added step) {
 			rules[key] = c.Inputs.At("securityGroupRules", key).Pick(fieldsOf[spec.SecurityGroupRule]()...)
 		}
 		if len(rules) > 0 {
-			c.securityGroups[target] = c.addSecurityGroup(purpose, preflight, rules)
+			c.securityGroups[target] = c.addSecurityGroup(purpose, "", preflight, rules)
 			added = append(added, c.securityGroups[target])
 		}
 	}
@@ -113,6 +116,7 @@ func (c *cluster) addControlPlane(after step) step {
 	inputs := pulumi.Map{
 		"name": c.preflight.Name, "kubernetesVersion": c.Inputs.At("version").Input(), "roleArn": c.serviceRoleArn, "adopt": flag(c.adopted()),
 		"securityGroupIds": joined(c.Inputs.At("securityGroupIds").Input(), idOf(c.securityGroups[spec.ToControlPlane])),
+		"retained":         pulumi.Bool(c.Retained),
 	}
 	if auto := c.args.AutoMode; auto != nil {
 		pools := c.Inputs.At("autoMode", "nodePools").Or(c.defaultPools())
@@ -174,13 +178,27 @@ func inOrder[V any](entries map[string]V) (values []V) {
 	return values
 }
 
-func (c *cluster) addGuard(after step) *lifecycle.Child {
-	compute := c.profileNames()
-	for _, g := range inOrder(c.groups) {
-		compute = append(compute, g.group.Name)
+func (c *cluster) addStaySignal(after step) step {
+	return step{c.Add(lifecycle.Declaration{
+		Type: "StaySignal", Suffix: "stay-signal", After: after, DeletedWith: c.controlPlane, Inputs: []pulumi.Map{c.ref},
+	})}
+}
+
+func (c *cluster) addGuard(after ...step) *lifecycle.Child {
+	compute, forced := c.profileNames(), pulumi.Array{}
+	for _, key := range sortedKeys(c.profiles) {
+		if c.args.FargateProfiles[key].ForceDelete {
+			forced = append(forced, c.profiles[key].Name)
+		}
 	}
+	for _, g := range inOrder(c.groups) {
+		if compute = append(compute, g.group.Name); g.args.ForceDelete {
+			forced = append(forced, g.group.Name)
+		}
+	}
+	inputs := pulumi.Map{"compute": compute, "forceDeleted": forced, "afterStaySignal": pulumi.Bool(true)}
 	return c.Add(lifecycle.Declaration{
-		Type: "TeardownGuard", Suffix: "teardown-guard", After: after, Protect: c.protected(),
-		Inputs: []pulumi.Map{c.ref, c.Inputs.Pick("teardown"), {"compute": compute}},
+		Type: "TeardownGuard", Suffix: "teardown-guard", After: slices.Concat(after...), Protect: c.protected(),
+		Inputs: []pulumi.Map{c.ref, c.Inputs.Pick("teardown"), inputs},
 	})
 }

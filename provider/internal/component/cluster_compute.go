@@ -15,13 +15,17 @@ import (
 func (c *cluster) addComputeSupport(preflight *lifecycle.Child) (added step) {
 	pods := sync.OnceValue(c.podNeeds)
 	for _, key := range sortedKeys(c.args.NodeGroups) {
-		c.groups[key] = &nodeGroup{suffix: "group-" + key, namePrefix: key, args: c.args.NodeGroups[key], inputs: c.Inputs.At("nodeGroups", key)}
+		given := c.args.NodeGroups[key]
+		c.groups[key] = &nodeGroup{
+			suffix: "group-" + key, formerSuffix: formerSuffix("group", given.RenamedFrom), namePrefix: key,
+			args: given.NodeGroup, inputs: c.Inputs.At("nodeGroups", key),
+		}
 		added = append(added, c.addGroupSupport(c.groups[key], pods(), preflight)...)
 	}
 	if c.args.Karpenter.Enabled {
 		added = append(added, c.addKarpenterSupport(pods(), preflight)...)
 	}
-	shared := sync.OnceValue(func() *lifecycle.Child { return c.addPodExecutionRole("fargate", lifecycle.Value{}, preflight) })
+	shared := sync.OnceValue(func() *lifecycle.Child { return c.addPodExecutionRole(rolePlan{purpose: "fargate"}, preflight) })
 	for _, key := range sortedKeys(c.args.FargateProfiles) {
 		given := c.Inputs.At("fargateProfiles", key)
 		if c.podRoleArns[key] = given.At("podExecutionRoleArn").Input(); c.podRoleArns[key] != nil {
@@ -29,7 +33,8 @@ func (c *cluster) addComputeSupport(preflight *lifecycle.Child) (added step) {
 		}
 		var role *lifecycle.Child
 		if given.At("role").Given() {
-			role = c.addPodExecutionRole("profile-"+key, given.At("role"), preflight)
+			former := formerSuffix("profile", c.args.FargateProfiles[key].RenamedFrom)
+			role = c.addPodExecutionRole(rolePlan{purpose: "profile-" + key, formerPurpose: former, extra: given.At("role")}, preflight)
 		} else {
 			role = shared()
 		}
@@ -39,12 +44,12 @@ func (c *cluster) addComputeSupport(preflight *lifecycle.Child) (added step) {
 }
 
 // addPodExecutionRole adds a role that only this cluster's profiles may use.
-func (c *cluster) addPodExecutionRole(purpose string, extra lifecycle.Value, preflight *lifecycle.Child) *lifecycle.Child {
-	trusted := c.withClusterName(func(name string) string {
+func (c *cluster) addPodExecutionRole(plan rolePlan, preflight *lifecycle.Child) *lifecycle.Child {
+	plan.trust = c.withClusterName(func(name string) string {
 		return policy.Document(policy.AssumedBy("eks-fargate-pods.amazonaws.com").When("ArnLike", "aws:SourceArn", c.AWS.Arn("eks", "fargateprofile/"+name+"/*")))
 	})
-	needed := []pulumi.Input{constant(c.managed("AmazonEKSFargatePodExecutionRolePolicy"))}
-	return c.addRole(rolePlan{purpose: purpose, trust: trusted, needed: needed, extra: extra}, preflight)
+	plan.needed = []pulumi.Input{constant(c.managed("AmazonEKSFargatePodExecutionRolePolicy"))}
+	return c.addRole(plan, preflight)
 }
 
 // podNeeds is what the pods of add-ons that have no role of their own need of the nodes'.
@@ -100,9 +105,10 @@ func (c *cluster) addFargateChain(after step) (added step) {
 		given := c.Inputs.At("fargateProfiles", key)
 		c.profiles[key] = c.Add(lifecycle.Declaration{
 			Type: "FargateProfile", Suffix: "profile-" + key, After: slices.Concat(after, previous),
+			FormerSuffix: formerSuffix("profile", c.args.FargateProfiles[key].RenamedFrom),
 			Inputs: []pulumi.Map{c.ref, given.Pick(fieldsOf[spec.FargateSettings]()...), {
 				"namePrefix": pulumi.String(key), "podExecutionRoleArn": c.podRoleArns[key], "tags": c.tags.Overlay(given.At("tags")).Input(),
-				"readyTimeout": c.timeout("compute"), "drainTimeout": c.Inputs.At("teardown", "timeout").Input(),
+				"readyTimeout": c.timeout("compute"), "drainTimeout": c.Inputs.At("teardown", "timeout").Input(), "madeFor": c.maker(),
 			}},
 		})
 		previous = step{c.profiles[key]}

@@ -20,7 +20,7 @@ var NodeGroup = lifecycle.Component[nodeGroupArgs, ComputeSummary](lifecycle.Inf
 
 type nodeGroupArgs struct {
 	resources.ClusterRef
-	spec.ClusterNodeGroup
+	spec.NodeGroup
 	ClusterVersion string                `json:"clusterVersion,omitempty" form:"version" doc:"The cluster's version output, for the nodes to follow. Raising it rolls them. By default they stay at the version that they start with."`
 	Iam            spec.IamSettings      `json:"iam,omitzero" doc:"A permissions boundary and a path for the role. Defaults to none. A change of path replaces the role, and what uses it."`
 	Readiness      spec.ClusterReadiness `json:"readiness,omitzero" doc:"How the barrier decides that the nodes work. Of the timeouts, it reads compute. Each setting has a default. A change replaces nothing."`
@@ -35,9 +35,9 @@ func buildNodeGroup(ctx context.Context, b *lifecycle.Builder, args nodeGroupArg
 	version := b.Inputs.At("clusterVersion").Input()
 	checked := b.Add(lifecycle.Declaration{Type: "Preflight", Suffix: "preflight", Inputs: []pulumi.Map{b.Inputs.Pick("readiness"), {
 		"name": s.clusterName, "version": version, "nodeGroupsOnly": pulumi.Bool(true), "madeFor": s.maker(),
-		"nodeGroups": pulumi.Map{preflight.LoneGroup: b.Inputs.Pick(fieldsOf[spec.ClusterNodeGroup]()...)},
+		"nodeGroups": pulumi.Map{preflight.LoneGroup: b.Inputs.Pick(fieldsOf[spec.NodeGroup]()...)},
 	}}})
-	g := &nodeGroup{suffix: "group", namePrefix: s.scope, args: args.ClusterNodeGroup, inputs: b.Inputs}
+	g := &nodeGroup{suffix: "group", namePrefix: s.scope, args: args.NodeGroup, inputs: b.Inputs}
 	support := s.addGroupSupport(g, s.liveCNINeeds(), checked)
 	s.addNodeGroup(g, launch{clusterVersion: version, templateAfter: step{checked}, after: append(support, checked)})
 	barrier := s.addBarrier(resources.StageCompute, pulumi.Map{"timeout": s.timeout("compute"), "nodeGroups": gating(g)}, step{g.group})

@@ -11,8 +11,10 @@ import (
 type nodeGroup struct {
 	// suffix starts its children's names, and namePrefix its own in AWS.
 	suffix, namePrefix string
-	args               spec.ClusterNodeGroup
-	inputs             lifecycle.Value
+	// formerSuffix is for a group with renamedFrom.
+	formerSuffix string
+	args         spec.NodeGroup
+	inputs       lifecycle.Value
 
 	roleArn           pulumi.Input
 	fabric, placement *lifecycle.Child
@@ -21,31 +23,33 @@ type nodeGroup struct {
 
 // addGroupSupport adds what must outlive the nodes, and the interfaces that they leave.
 func (s *site) addGroupSupport(g *nodeGroup, pods pulumi.Input, preflight *lifecycle.Child) (added step) {
-	purpose := g.suffix
+	system := ""
 	if g.args.OS() == spec.Windows { // A role has one access entry, whose type is for one operating system.
-		purpose += "-windows"
+		system = "-windows"
 	}
 	if g.roleArn = g.inputs.At("nodeRoleArn").Input(); g.roleArn == nil {
-		role := s.addNodeRole(rolePlan{purpose: purpose, extra: g.inputs.At("role")}, pods, preflight)
+		plan := rolePlan{purpose: g.suffix + system, formerPurpose: extended(g.formerSuffix, system), extra: g.inputs.At("role")}
+		role := s.addNodeRole(plan, pods, preflight)
 		g.roleArn, added = role.Arn, step{role}
 	}
 	if !g.args.EFA {
 		return added
 	}
 	// The fabric works only within a group that admits all its own traffic, both ways.
-	g.fabric = s.addSecurityGroup(g.suffix+"-efa", preflight, constant(map[string]spec.SecurityGroupRule{
+	g.fabric = s.addSecurityGroup(g.suffix+"-efa", extended(g.formerSuffix, "-efa"), preflight, constant(map[string]spec.SecurityGroupRule{
 		"in": {Protocol: "all", Self: true}, "out": {Direction: spec.Egress, Protocol: "all", Self: true},
 	}))
 	g.placement = s.Add(lifecycle.Declaration{
-		Type: "PlacementGroup", Suffix: g.suffix + "-placement", After: step{preflight},
+		Type: "PlacementGroup", Suffix: g.suffix + "-placement", FormerSuffix: extended(g.formerSuffix, "-placement"), After: step{preflight},
 		Inputs: []pulumi.Map{{"namePrefix": s.prefixed(g.suffix), "tags": s.tags.Input()}},
 	})
 	return append(added, g.fabric, g.placement)
 }
 
-func (s *site) addSecurityGroup(purpose string, preflight *lifecycle.Child, rules pulumi.Input) *lifecycle.Child {
+func (s *site) addSecurityGroup(purpose, formerPurpose string, preflight *lifecycle.Child, rules pulumi.Input) *lifecycle.Child {
 	return s.Add(lifecycle.Declaration{
-		Type: "SecurityGroup", Suffix: purpose + "-security-group", After: step{preflight},
+		Type: "SecurityGroup", Suffix: purpose + "-security-group", FormerSuffix: extended(formerPurpose, "-security-group"),
+		After:  step{preflight},
 		Inputs: []pulumi.Map{{"namePrefix": s.prefixed(purpose), "vpcId": preflight.VpcID, "rules": rules, "tags": s.tags.Input()}},
 	})
 }
@@ -74,11 +78,11 @@ func (s *site) addNodeGroup(g *nodeGroup, l launch) {
 		inputs, l.after = pulumi.Map{"launchTemplateId": template.LaunchTemplateID, "launchTemplateVersion": template.LatestVersion}, append(step{template}, l.after...)
 	}
 	g.group = s.Add(lifecycle.Declaration{
-		Type: "ManagedNodeGroup", Suffix: g.suffix, After: l.after,
+		Type: "ManagedNodeGroup", Suffix: g.suffix, FormerSuffix: g.formerSuffix, After: l.after,
 		Inputs: []pulumi.Map{s.ref, g.inputs.Pick(fieldsOf[spec.NodeSettings]()...), inputs, {
 			"namePrefix": pulumi.String(g.namePrefix), "nodeRoleArn": g.roleArn, "kubernetesVersion": g.inputs.At("version").Or(l.clusterVersion),
 			"operatingSystem": os, "customImage": flag(g.inputs.At("amiId").Given()), "singleSubnet": flag(g.args.EFA), "tags": tags,
-			"readyTimeout": s.timeout("compute"), "drainTimeout": l.drainTimeout,
+			"readyTimeout": s.timeout("compute"), "drainTimeout": l.drainTimeout, "madeFor": s.maker(),
 		}},
 	})
 }
@@ -88,7 +92,7 @@ func (s *site) addTemplate(g *nodeGroup, l launch, inputs pulumi.Map) *lifecycle
 		inputs["instanceTypes"], inputs["placementGroup"] = g.inputs.At("instanceTypes").Input(), g.placement.Name
 	}
 	return s.Add(lifecycle.Declaration{
-		Type: "LaunchTemplate", Suffix: g.suffix + "-template", After: l.templateAfter,
+		Type: "LaunchTemplate", Suffix: g.suffix + "-template", FormerSuffix: extended(g.formerSuffix, "-template"), After: l.templateAfter,
 		Inputs: []pulumi.Map{s.ref, g.inputs.Pick(fieldsOf[spec.MachineSettings]()...), inputs, {
 			"namePrefix":       s.prefixed(g.suffix),
 			"securityGroupIds": joined(g.inputs.At("securityGroupIds").Input(), idOf(l.securityGroup), idOf(g.fabric)),

@@ -27,7 +27,8 @@ func trust(service string, more ...string) pulumi.Input {
 }
 
 type rolePlan struct {
-	purpose string
+	// formerPurpose is for the role of something with renamedFrom.
+	purpose, formerPurpose string
 	// name is nil for a generated one.
 	name, trust pulumi.Input
 	// needed are the spec.RolePolicies that the purpose needs, and extra the user's.
@@ -48,7 +49,7 @@ func (s *site) addRole(plan rolePlan, after ...*lifecycle.Child) *lifecycle.Chil
 		})
 	}
 	return s.Add(lifecycle.Declaration{
-		Type: "Role", Suffix: plan.purpose + "-role", After: after,
+		Type: "Role", Suffix: plan.purpose + "-role", FormerSuffix: extended(plan.formerPurpose, "-role"), After: after,
 		Inputs: []pulumi.Map{s.Inputs.At("iam").Pick(fieldsOf[spec.IamSettings]()...), {
 			"name": plan.name, "namePrefix": s.prefixed(plan.purpose), "madeFor": s.maker(), "assumeRolePolicy": plan.trust, "tags": s.tags.Input(),
 			"policyArns":     merged("policyArns", func(all spec.RolePolicies) any { return all.PolicyArns }),

@@ -9,6 +9,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/resources"
 	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
@@ -40,7 +41,7 @@ func newSite(ctx context.Context, b *lifecycle.Builder) (site, error) {
 func attachedSite(ctx context.Context, b *lifecycle.Builder) (site, error) {
 	s, err := newSite(ctx, b)
 	s.clusterName, s.ref = b.Inputs.At("clusterName").Input(), b.Inputs.Pick(fieldsOf[resources.ClusterRef]()...)
-	s.scope = b.Name + "-" + lifecycle.Digest(b.Pulumi.Project(), b.Pulumi.Stack())[:4]
+	s.scope = b.Name + "-" + ownership.Digest(b.Pulumi.Project(), b.Pulumi.Stack())[:4]
 	return s, err
 }
 
@@ -54,6 +55,22 @@ func fieldsOf[T any]() []string {
 }
 
 func sortedKeys[V any](entries map[string]V) []string { return slices.Sorted(maps.Keys(entries)) }
+
+// formerSuffix starts the names that children had before their key was renamed. It is empty if it was not.
+func formerSuffix(kind, renamedFrom string) string {
+	if renamedFrom == "" {
+		return ""
+	}
+	return kind + "-" + renamedFrom
+}
+
+// extended adds to a former suffix, if there is one.
+func extended(former, more string) string {
+	if former == "" {
+		return ""
+	}
+	return former + more
+}
 
 // flag is an input that is left out when it is false.
 func flag(on bool) pulumi.Input {
@@ -72,7 +89,7 @@ func (s *site) maker() pulumi.Input {
 	if s.scope == "" {
 		return s.clusterName
 	}
-	return s.withClusterName(func(name string) string { return name + "-" + lifecycle.Digest(s.scope)[:8] })
+	return s.withClusterName(func(name string) string { return name + "-" + ownership.Digest(s.scope)[:8] })
 }
 
 func (s *site) prefixed(purpose string) pulumi.Input {

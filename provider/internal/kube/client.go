@@ -111,7 +111,7 @@ func (s signer) RoundTrip(request *http.Request) (*http.Response, error) {
 func (s signer) send(request *http.Request, again bool) (*http.Response, error) {
 	token, err := s.tokens.get(request.Context(), again)
 	if err != nil {
-		return nil, err
+		return nil, unsigned{err}
 	}
 	request = request.Clone(request.Context())
 	if again && request.GetBody != nil {

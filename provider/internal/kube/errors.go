@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
@@ -48,10 +49,27 @@ func (f *Failure) Unwrap() error { return f.cause }
 // Transient is always true: on a new cluster every layer fails for a while.
 func (*Failure) Transient() bool { return true }
 
+// Patience bounds the wait for what only a person can mend. A new access entry works within seconds.
+// https://docs.aws.amazon.com/eks/latest/userguide/creating-access-entries.html
+func (f *Failure) Patience() time.Duration {
+	if f.Layer == Unauthorized || f.Layer == Forbidden || f.Layer == TLS {
+		return 20 * time.Second
+	}
+	return 0
+}
+
+// unsigned is a call that was never sent, for want of AWS credentials.
+type unsigned struct{ error }
+
+func (u unsigned) Unwrap() error { return u.error }
+
 // Explain names the layer of a failed call. An answer about the request itself, such as "invalid", stays as it is.
 func Explain(err error) error {
 	if err == nil || LayerOf(err) != "" {
 		return err
+	}
+	if failure, ok := errors.AsType[unsigned](err); ok {
+		return failure
 	}
 	cause := err
 	call, transport := errors.AsType[*url.Error](err)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -70,20 +71,27 @@ func (c *Client) EachVolume(ctx context.Context, visit func(*corev1.PersistentVo
 	})
 }
 
-// BlockingBudgets names the disruption budgets that have pods and allow no eviction now.
-func (c *Client) BlockingBudgets(ctx context.Context) (names []string, err error) {
+// Budgets lists the PodDisruptionBudgets.
+func (c *Client) Budgets(ctx context.Context) (budgets []policyv1.PodDisruptionBudget, err error) {
 	err = Pages(metav1.ListOptions{}, func(options metav1.ListOptions) (string, error) {
 		page, err := c.PolicyV1().PodDisruptionBudgets("").List(ctx, options)
 		if err != nil {
 			return "", err
 		}
-		for _, budget := range page.Items {
-			if status := budget.Status; status.DisruptionsAllowed == 0 && status.ExpectedPods > 0 {
-				names = append(names, fmt.Sprintf("%s/%s (needs %d of its %d healthy pods)", budget.Namespace, budget.Name, status.DesiredHealthy, status.CurrentHealthy))
-			}
-		}
+		budgets = append(budgets, page.Items...)
 		return page.Continue, nil
 	})
+	return budgets, err
+}
+
+// BlockingBudgets names the disruption budgets that have pods and allow no eviction now.
+func (c *Client) BlockingBudgets(ctx context.Context) (names []string, err error) {
+	budgets, err := c.Budgets(ctx)
+	for _, budget := range budgets {
+		if status := budget.Status; status.DisruptionsAllowed == 0 && status.ExpectedPods > 0 {
+			names = append(names, fmt.Sprintf("%s/%s (needs %d of its %d healthy pods)", budget.Namespace, budget.Name, status.DesiredHealthy, status.CurrentHealthy))
+		}
+	}
 	return names, err
 }
 

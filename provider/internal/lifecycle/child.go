@@ -40,6 +40,9 @@ type Declaration struct {
 	// After are the child's explicit dependencies.
 	After   []*Child
 	Protect bool
+	// FormerSuffix is one that the child may have in state, after a rename.
+	FormerSuffix string
+	DeletedWith  *Child
 }
 
 // Add registers a child. A failure is reported when the component is done.
@@ -63,6 +66,13 @@ func (b *Builder) Add(d Declaration) *Child {
 	if d.Protect {
 		options = append(options, pulumi.Protect(true))
 	}
+	if d.FormerSuffix != "" {
+		options = append(options, pulumi.Aliases([]pulumi.Alias{{Name: pulumi.String(b.Name + "-" + d.FormerSuffix)}}))
+	}
+	if d.DeletedWith != nil {
+		options = append(options, pulumi.DeletedWith(d.DeletedWith))
+	}
+	b.run.locked(func() { b.run.components[b.Name+"-"+d.Suffix] = b.Name })
 	child := &Child{}
 	b.err = errors.Join(b.err, b.Pulumi.RegisterResource(Token(d.Type), b.Name+"-"+d.Suffix, inputs, child, options...))
 	return child

@@ -23,11 +23,14 @@ type Builder struct {
 	AWS    *awsapi.Session
 	// SecretSettings says whether the provider's identity holds a secret.
 	SecretSettings bool
-	Pulumi         *pulumi.Context
+	// Retained says that a destroy does not delete the component's children, by its resource options.
+	Retained bool
+	Pulumi   *pulumi.Context
 
 	self     *pulumi.ResourceState
 	version  string
 	timeouts pulumi.CustomTimeouts
+	run      *run
 	err      error
 }
 
@@ -70,7 +73,8 @@ func (c component[A]) Construct(ctx context.Context, req p.ConstructRequest) (p.
 		b := &Builder{
 			Name: name, Inputs: ValueOf(req.Inputs), AWS: session, Pulumi: program,
 			SecretSettings: c.host.secretIdentity(),
-			self:           &pulumi.ResourceState{}, version: p.GetRunInfo(ctx).Version,
+			self:           &pulumi.ResourceState{}, version: p.GetRunInfo(ctx).Version, run: c.host.run,
+			Retained: isTrue(req.RetainOnDelete) || isTrue(req.Protect) || req.DeletedWith != "",
 		}
 		parsed, err := pulumi.NewResourceOptions(options)
 		if err != nil {
@@ -92,3 +96,5 @@ func (c component[A]) Construct(ctx context.Context, req p.ConstructRequest) (p.
 		return &provider.ConstructResult{URN: b.self.URN(), State: outputs}, program.RegisterResourceOutputs(b.self, outputs)
 	})
 }
+
+func isTrue(option *bool) bool { return option != nil && *option }

@@ -15,6 +15,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 )
@@ -51,8 +52,13 @@ func (c *custom[A, S]) begin(ctx *context.Context, urn resource.URN, stored, inp
 			"region %s. Nothing was changed. Put the credentials and `eksready:region` back; a resource cannot move",
 			record.AccountID, record.Region, caller.AccountID, session.Region)
 	}
+	op := &Op{AWS: session, URN: urn, inputs: inputs, run: c.host.run}
+	op.run.learn(record.StackIDs...)
+	if op.formatOne = record.AccountID != "" && len(record.StackIDs) == 0; op.formatOne {
+		op.run.learn(op.Stack().Name)
+	}
 	record.AccountID, record.Region = caller.AccountID, session.Region
-	return &Op{AWS: session, URN: urn, Destroying: !c.host.programRan.Load() && startedByDestroy(), inputs: inputs}, &state, nil
+	return op, &state, nil
 }
 
 // bounded applies a default timeout, unless customTimeouts has set a deadline.
@@ -72,7 +78,7 @@ func redacted(ctx context.Context, err error) error {
 
 func (c *custom[A, S]) Check(ctx context.Context, req p.CheckRequest) (p.CheckResponse, error) {
 	ctx = report.To(ctx, p.GetLogger(ctx), shape.Secrets(req.Inputs))
-	c.host.programRan.Store(true)
+	c.host.run.locked(func() { c.host.run.checked[req.Urn] = true })
 	inputs := req.Inputs
 	for _, f := range shape.Fields(c.args()) {
 		// Merged here, a change of defaultTags shows as a diff of each resource.
@@ -87,7 +93,7 @@ func (c *custom[A, S]) Check(ctx context.Context, req p.CheckRequest) (p.CheckRe
 			return p.CheckResponse{}, err
 		}
 		if validator, ok := c.resource.(Validator[A]); ok {
-			problems = validator.Validate(&Op{URN: req.Urn, inputs: inputs}, args)
+			problems = validator.Validate(&Op{URN: req.Urn, inputs: inputs, run: c.host.run}, args)
 		}
 		adopter, ok := c.resource.(Adopter[A])
 		adopts := ok && (adopter.Adopts(args) || !shape.Known(inputs, "adopt"))
@@ -100,14 +106,18 @@ func (c *custom[A, S]) Check(ctx context.Context, req p.CheckRequest) (p.CheckRe
 	return response, nil
 }
 
-func (c *custom[A, S]) Create(ctx context.Context, req p.CreateRequest) (p.CreateResponse, error) {
+func (c *custom[A, S]) Create(ctx context.Context, req p.CreateRequest) (_ p.CreateResponse, err error) {
+	defer func() { c.host.run.noteFailure(req.Urn, err) }()
 	ctx, cancel := bounded(ctx, c.Timeout)
 	defer cancel()
 	op, state, err := c.begin(&ctx, req.Urn, req.Properties, req.Properties)
 	if err != nil {
 		return p.CreateResponse{}, redacted(ctx, err)
 	}
-	if req.DryRun {
+	if op.Creating = true; req.DryRun {
+		if err := c.checkFree(ctx, op, state); err != nil {
+			return p.CreateResponse{}, redacted(ctx, err)
+		}
 		outputs, err := c.preview(ctx, op, nil, property.Map{})
 		return p.CreateResponse{Properties: outputs}, redacted(ctx, err)
 	}
@@ -116,6 +126,8 @@ func (c *custom[A, S]) Create(ctx context.Context, req p.CreateRequest) (p.Creat
 	failure := redacted(ctx, c.resource.Create(ctx, op, state))
 	if failure != nil && op.id == "" {
 		return p.CreateResponse{}, failure
+	} else if failure != nil {
+		recordOf(state).Unfinished = c.given(req.Properties)
 	}
 	outputs, err := c.finish(op, state, req.Properties)
 	if err != nil {
@@ -123,9 +135,21 @@ func (c *custom[A, S]) Create(ctx context.Context, req p.CreateRequest) (p.Creat
 	}
 	id := cmp.Or(op.id, req.Urn.Name())
 	if c.secretIdentity(req.Properties) {
-		id = "secret-" + Digest(recordOf(state).Claim)
+		id = "secret-" + ownership.Digest(recordOf(state).Claim)
 	}
 	return p.CreateResponse{ID: id, Properties: outputs, PartialState: partial(failure)}, failure
+}
+
+// checkFree is silent while the identity is not known, and for a replacement, which its Diff has judged.
+func (c *custom[A, S]) checkFree(ctx context.Context, op *Op, state *S) error {
+	unique, ok := c.resource.(Unique[S])
+	unknown := func(f shape.Field) bool {
+		return (f.Is(shape.Identity) || f.Is(shape.Replaces) || f.Name == "adopt") && !op.Known(f.Name)
+	}
+	if !ok || op.inState() || slices.ContainsFunc(shape.Fields(c.args()), unknown) {
+		return nil
+	}
+	return unique.CheckFree(ctx, op, state)
 }
 
 // partial marks the state, so that the next `up` calls Update even if the program has not changed.
@@ -136,66 +160,47 @@ func partial(failure error) *p.InitializationFailed {
 	return &p.InitializationFailed{Reasons: []string{failure.Error()}}
 }
 
-func (c *custom[A, S]) Update(ctx context.Context, req p.UpdateRequest) (p.UpdateResponse, error) {
+func (c *custom[A, S]) Update(ctx context.Context, req p.UpdateRequest) (_ p.UpdateResponse, err error) {
+	defer func() { c.host.run.noteFailure(req.Urn, err) }()
 	ctx, cancel := bounded(ctx, cmp.Or(c.UpdateTimeout, c.Timeout))
 	defer cancel()
 	op, state, err := c.begin(&ctx, req.Urn, req.State, req.Inputs)
 	if err != nil {
 		return p.UpdateResponse{}, redacted(ctx, err)
 	}
+	c.planUpdate(op, recordOf(state), c.changes(recordOf(state), req.State, req.OldInputs, req.Inputs))
 	if req.DryRun {
 		outputs, err := c.preview(ctx, op, state, req.State)
 		return p.UpdateResponse{Properties: outputs}, redacted(ctx, err)
 	}
-	want, err := shape.Decode[A](req.Inputs)
-	if err != nil {
+	want, wantErr := shape.Decode[A](req.Inputs)
+	recorded, recordedErr := shape.Decode[A](req.State)
+	if err := cmp.Or(wantErr, recordedErr); err != nil {
 		return p.UpdateResponse{}, err
 	}
 	c.host.unsettled.witnessedBy(ctx, req.Inputs)
-	if failure := redacted(ctx, c.resource.Update(ctx, op, state, want)); failure != nil {
-		outputs, err := c.finish(op, state, req.State, req.Inputs)
-		if err != nil {
-			return p.UpdateResponse{}, errors.Join(failure, err)
-		}
-		return p.UpdateResponse{Properties: outputs, PartialState: partial(failure)}, failure
-	}
+	failure := redacted(ctx, c.resource.Update(ctx, op, state, want))
 	secretsFrom := []property.Map{req.Inputs}
-	if op.postponed {
+	if failure != nil || op.postponed {
 		secretsFrom = append(secretsFrom, req.State)
+		c.recordFailure(op, state, recorded, want)
 	} else {
-		adopt(state, want)
+		recordSuccess(op, state, want)
 	}
 	outputs, err := c.finish(op, state, secretsFrom...)
-	return p.UpdateResponse{Properties: outputs}, err
-}
-
-// adopt copies the inputs into the state, except those that only AWS can tell.
-func adopt[A, S any](state *S, want A) {
-	to, from := reflect.ValueOf(state).Elem(), reflect.ValueOf(want)
-	for _, f := range shape.Fields(from.Type()) {
-		if !f.Is(shape.Computed) {
-			to.FieldByName(f.GoName).Set(from.FieldByName(f.GoName))
-		}
+	if err != nil {
+		return p.UpdateResponse{}, errors.Join(failure, err)
 	}
-}
-
-// TakeGiven copies the fields that are set, for computed inputs that an update has just applied.
-func TakeGiven[T any](state *T, want T) {
-	to, from := reflect.ValueOf(state).Elem(), reflect.ValueOf(want)
-	for _, f := range shape.Fields(from.Type()) {
-		if given := from.FieldByName(f.GoName); !given.IsZero() {
-			to.FieldByName(f.GoName).Set(given)
-		}
-	}
+	return p.UpdateResponse{Properties: outputs, PartialState: partial(failure)}, failure
 }
 
 func (c *custom[A, S]) finish(op *Op, state *S, secretsFrom ...property.Map) (property.Map, error) {
 	record := recordOf(state)
-	record.Revision = rand.Text()
+	record.Revision, record.StackIDs = rand.Text(), op.Stack().Known
 	outputs, err := shape.Encode(state)
-	if op.settle != nil {
+	for _, settle := range op.settle {
 		arn, _ := shape.Reveal(outputs.Get("arn")).(string)
-		c.host.unsettled.add(&settlement{witnesses: []string{record.Revision, arn}, run: op.settle})
+		c.host.unsettled.add(&settlement{witnesses: []string{record.Revision, arn}, run: settle})
 	}
 	return c.keepSecrets(outputs, secretsFrom...), err
 }
@@ -217,6 +222,7 @@ func (c *custom[A, S]) preview(ctx context.Context, op *Op, state *S, stored pro
 		given := op.inputs.Get(f.Name)
 		isInput := slices.ContainsFunc(shape.Fields(c.args()), func(input shape.Field) bool { return input.Name == f.Name })
 		switch {
+		case f.Name == "unfinished": // An update that succeeds leaves none.
 		case state != nil && f.Is(shape.Fixed):
 			outputs[f.Name] = stored.Get(f.Name)
 		case isInput && (!given.IsNull() || !f.Is(shape.Computed)):
@@ -247,8 +253,9 @@ func (c *custom[A, S]) Read(ctx context.Context, req p.ReadRequest) (p.ReadRespo
 		if err := importer.Import(req.ID, state); err != nil {
 			return p.ReadResponse{}, err
 		}
-		recordOf(state).Revision = "imported"
+		recordOf(state).Revision, recordOf(state).StackIDs = "imported", op.Stack().Known
 	}
+	op.Importing, recordOf(state).Unfinished = importing, nil // State is about to say what AWS has.
 	_, err = awsapi.Confirmed(ctx, func(ctx context.Context) (*S, error) { return state, c.resource.Read(ctx, op, state) })
 	if err != nil {
 		return p.ReadResponse{}, redacted(ctx, awsapi.IgnoreGone(err))
@@ -286,7 +293,24 @@ func (c *custom[A, S]) Delete(ctx context.Context, req p.DeleteRequest) error {
 	defer cancel()
 	op, state, err := c.begin(&ctx, req.Urn, req.Properties, req.OldInputs)
 	if err == nil {
+		err = c.refuseAfterFailure(ctx, op, state)
+	}
+	if err == nil {
 		err = c.resource.Delete(ctx, op, state)
 	}
 	return redacted(ctx, err)
+}
+
+// refuseAfterFailure keeps what works until a run gets through: new before old, whatever flags the run has.
+func (c *custom[A, S]) refuseAfterFailure(ctx context.Context, op *Op, state *S) error {
+	refusal := op.run.failure()
+	if refusal == nil || c.Passive {
+		return nil
+	}
+	if mortal, ok := c.resource.(Mortal[S]); ok {
+		if lost, err := mortal.Lost(ctx, op, state); lost || err != nil {
+			return err
+		}
+	}
+	return refusal
 }

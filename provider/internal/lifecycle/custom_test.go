@@ -263,6 +263,7 @@ func TestASecretNameStaysOutOfIdsAndErrors(t *testing.T) {
 	assert.True(t, response.Properties.Get("arn").Secret())
 	assert.False(t, response.Properties.Get("region").Secret())
 
+	b.widget.lost = true // Or its Delete would be refused after the failures.
 	errs := b.everyCall(response.Properties, inputs)
 	errs["create"] = err
 	for call, err := range errs {

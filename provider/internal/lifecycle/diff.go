@@ -74,6 +74,7 @@ func (c *custom[A, S]) Diff(ctx context.Context, req p.DiffRequest) (p.DiffRespo
 	if err != nil {
 		return p.DiffResponse{}, redacted(ctx, err)
 	}
+	op.run.locked(func() { op.run.diffed[req.Urn] = true })
 	if mortal, ok := c.resource.(Mortal[S]); ok {
 		lost, err := mortal.Lost(ctx, op, state)
 		if err != nil {
@@ -84,8 +85,9 @@ func (c *custom[A, S]) Diff(ctx context.Context, req p.DiffRequest) (p.DiffRespo
 			return p.DiffResponse{HasChanges: true, DetailedDiff: map[string]p.PropertyDiff{"revision": {Kind: p.UpdateReplace}}}, nil
 		}
 	}
+	changes := c.changes(recordOf(state), req.State, req.OldInputs, req.Inputs)
 	// An output can be secret although its input is not, so secrecy is compared with the old inputs.
-	diff := &Diff{changes: slices.DeleteFunc(shape.Diff(c.args(), req.State, req.Inputs), func(change shape.Change) bool {
+	diff := &Diff{changes: slices.DeleteFunc(changes, func(change shape.Change) bool {
 		return change.SecrecyOnly && req.OldInputs.Get(change.Field.Name).HasSecrets() == req.Inputs.Get(change.Field.Name).HasSecrets()
 	})}
 	if reviewer, ok := c.resource.(Reviewer[A, S]); ok {
@@ -97,5 +99,6 @@ func (c *custom[A, S]) Diff(ctx context.Context, req p.DiffRequest) (p.DiffRespo
 			return p.DiffResponse{}, redacted(ctx, err)
 		}
 	}
+	op.run.locked(func() { op.run.diffed[req.Urn] = len(diff.changes) > 0 })
 	return diff.response(), diff.refusals()
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"reflect"
 	"sync"
-	"sync/atomic"
 
 	p "github.com/pulumi/pulumi-go-provider"
 	"github.com/pulumi/pulumi-go-provider/middleware"
@@ -32,7 +31,7 @@ type host struct {
 	rawSettings property.Map
 	session     func() (*awsapi.Session, error)
 	unsettled   settlements
-	programRan  atomic.Bool
+	run         *run
 }
 
 // Member is a resource, a component or a function.
@@ -63,7 +62,7 @@ func resourceSpec[A, S any](types shape.Types, description string, component boo
 
 // Provider assembles the members. metadata is the schema without them.
 func Provider(metadata schema.PackageSpec, members ...Member) p.Provider {
-	h := &host{}
+	h := &host{run: newRun()}
 	routes := dispatch.Options{
 		Customs:    map[tokens.Type]middleware.CustomResource{},
 		Components: map[tokens.Type]middleware.ComponentResource{},
@@ -78,12 +77,9 @@ func Provider(metadata schema.PackageSpec, members ...Member) p.Provider {
 			text, err := schemaText()
 			return p.GetSchemaResponse{Schema: string(text)}, err
 		},
-		CheckConfig: func(ctx context.Context, req p.CheckRequest) (p.CheckResponse, error) {
-			h.programRan.Store(true)
-			return checkConfig(ctx, req)
-		},
-		DiffConfig: diffConfig,
-		Configure:  h.configure,
+		CheckConfig: checkConfig,
+		DiffConfig:  diffConfig,
+		Configure:   h.configure,
 		// The engine also sends Cancel at the end of every run.
 		Cancel: func(ctx context.Context) error { h.unsettled.all(ctx); return nil },
 	}, routes)))

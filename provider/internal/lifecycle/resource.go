@@ -4,8 +4,6 @@ package lifecycle
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"strings"
 	"time"
 
@@ -23,8 +21,8 @@ type Resource[A, S any] interface {
 	Create(ctx context.Context, op *Op, state *S) error
 	// Read refreshes the state, and fails with an error that awsapi.Gone accepts if the object is gone.
 	Read(ctx context.Context, op *Op, state *S) error
-	// Update brings the object to want. It also resumes a Create or an Update that failed. On success, want is
-	// copied into the state, except for computed fields.
+	// Update writes the inputs that Op.Changes names, and no others. It also resumes a Create or an Update that
+	// failed. On success, want is copied into the state, except for computed fields.
 	Update(ctx context.Context, op *Op, state *S, want A) error
 	// Delete works from state alone, and succeeds if the object is gone.
 	Delete(ctx context.Context, op *Op, state *S) error
@@ -51,6 +49,11 @@ type Reviewer[A, S any] interface {
 	Review(ctx context.Context, op *Op, state *S, want A, diff *Diff) error
 }
 
+// Unique has an identity in AWS that no two resources can share. The preview of a create asks whether it is free.
+type Unique[S any] interface {
+	CheckFree(ctx context.Context, op *Op, state *S) error
+}
+
 // Importer fills in enough of a state, from an id, for Read to do the rest.
 type Importer[S any] interface {
 	Import(id string, state *S) error
@@ -63,10 +66,12 @@ type Adopter[A any] interface {
 
 // Record is the part of state that every resource has.
 type Record struct {
-	AccountID string `json:"accountId" doc:"The AWS account that holds the resource. Credentials for another account are refused."`
-	Region    string `json:"region" doc:"The AWS region that holds the resource. Settings for another region are refused."`
-	Revision  string `json:"revision" is:"volatile" doc:"Changes with every create and update. Give it to a Barrier's guards to have the barrier check again."`
-	Claim     string `json:"claim,omitempty" doc:"Matches a tag on the object while this resource is the one that may delete it."`
+	AccountID  string   `json:"accountId" doc:"The AWS account that holds the resource. Credentials for another account are refused."`
+	Region     string   `json:"region" doc:"The AWS region that holds the resource. Settings for another region are refused."`
+	Revision   string   `json:"revision" is:"volatile" doc:"Changes with every create and update. Give it to a Barrier's guards to have the barrier check again."`
+	Claim      string   `json:"claim,omitempty" doc:"Starts a tag on the object while this resource is the one that may delete it."`
+	StackIDs   []string `json:"stackIds,omitempty" doc:"The ids by which the stack knows its own tags, whatever it is called."`
+	Unfinished []string `json:"unfinished,omitempty" is:"volatile" doc:"The inputs that a failed create or update may have written in part. The next update writes them again."`
 }
 
 func (r *Record) record() *Record { return r }
@@ -75,24 +80,30 @@ func (r *Record) record() *Record { return r }
 type Op struct {
 	AWS *awsapi.Session
 	URN resource.URN
-	// Destroying is true only in a plain destroy of the whole stack.
-	Destroying bool
+	// Creating is true throughout a Create, also in the Update that it may end with.
+	Creating bool
+	// Importing is true in the Read of an import, which takes every entry of a shared collection for its own.
+	Importing bool
 
 	inputs    property.Map
 	id        string
-	settle    func(context.Context) error
+	settle    []func(context.Context) error
 	steady    []string
 	postponed bool
+	run       *run
+	// formatOne is for a state that has no stack ids.
+	formatOne        bool
+	changed, resumed []string
 }
+
+// NewOp is an operation that no call from the engine stands behind, with a run of its own.
+func NewOp(session *awsapi.Session, urn resource.URN) *Op { return &Op{AWS: session, URN: urn, run: newRun()} }
 
 // Known reports whether the input at a path is known. Outside a preview everything is.
 func (op *Op) Known(path ...string) bool { return shape.Known(op.inputs, path...) }
 
 // Secret reports whether an input holds a secret.
 func (op *Op) Secret(name string) bool { return op.inputs.Get(name).HasSecrets() }
-
-// Stack names the project and stack.
-func (op *Op) Stack() string { return op.URN.Project().String() + "/" + op.URN.Stack().String() }
 
 // Steady tells a preview that a volatile output will not move in this update.
 func (op *Op) Steady(output string) { op.steady = append(op.steady, output) }
@@ -105,12 +116,11 @@ func (op *Op) Accept(id string) { op.id = id }
 
 // OnceRecorded runs settle when the engine is known to have saved the resource: when another resource arrives with
 // its revision or ARN among its inputs, or when the run ends.
-func (op *Op) OnceRecorded(settle func(context.Context) error) { op.settle = settle }
+func (op *Op) OnceRecorded(settle func(context.Context) error) { op.settle = append(op.settle, settle) }
 
-// Digest is a short, stable fingerprint of some texts.
-func Digest(parts ...string) string {
-	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
-	return hex.EncodeToString(sum[:8])
+// ChildOf reports whether the resource's parent is a component of this package and type.
+func (op *Op) ChildOf(component string) bool {
+	return strings.HasSuffix(string(op.URN.QualifiedType()), Token(component)+"$"+string(op.URN.Type()))
 }
 
 // Info declares a resource to the provider.
@@ -120,4 +130,6 @@ type Info struct {
 	Timeout time.Duration
 	// UpdateTimeout is for resources whose updates take much longer than that.
 	UpdateTimeout time.Duration
+	// Passive resources take nothing from a living cluster when they are deleted, so that goes on after a failure.
+	Passive bool
 }

@@ -12,10 +12,11 @@ import (
 // everything that AWS derives from it.
 func (c *custom[A, S]) keepSecrets(outputs property.Map, sources ...property.Map) property.Map {
 	derived := slices.ContainsFunc(sources, c.secretIdentity)
+	recorded := []string{"accountId", "region", "revision", "claim", "stackIds", "unfinished"}
 	marked := outputs.AsMap()
 	for name, value := range marked {
 		isInput := slices.ContainsFunc(shape.Fields(c.args()), func(f shape.Field) bool { return f.Name == name && !f.Is(shape.Computed) })
-		secret := derived && !isInput && !slices.Contains([]string{"accountId", "region", "revision", "claim"}, name)
+		secret := derived && !isInput && !slices.Contains(recorded, name)
 		if secret || slices.ContainsFunc(sources, func(source property.Map) bool { return source.Get(name).HasSecrets() }) {
 			marked[name] = value.WithSecret(true)
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
@@ -43,8 +44,12 @@ func checkName(r *review) {
 	if r.live != nil && r.Want.Name != "" && r.Want.Name != *r.live.Name {
 		r.refuse("name", "cluster %s cannot be renamed, and %s", *r.live.Name, noReplacement)
 	}
-	if r.namesake != nil && r.namesake.Tags[awsapi.StackMark] != r.Stack {
+	if r.namesake != nil && !r.Stack.Holds(r.namesake.Tags) {
 		r.refuse("name", "cluster %s already exists in %s, and this stack did not make it. Choose another name, or set adopt.clusterArn", r.Want.Name, r.region)
+	} else if found := cmp.Or(r.namesake, r.live); found != nil && r.Old == nil && r.Renamed != nil {
+		if err := r.Renamed(found.Tags); err != nil {
+			r.refuse("name", "%v", err)
+		}
 	}
 }
 
@@ -60,9 +65,8 @@ func checkAdoption(r *review) {
 		parts, _ := arn.Parse(r.Want.Adopt.ClusterArn) // Its form has been checked.
 		r.refuse("adopt.clusterArn", "there is no such cluster here. It would be in account %s, region %s, and the provider works in %s",
 			parts.AccountID, parts.Region, r.region)
-	case cmp.Or(r.live.Tags[awsapi.StackMark], r.Stack) != r.Stack:
-		r.refuse("adopt.clusterArn", "stack %s holds this cluster. Take it out of that stack's state, and remove its tag %s",
-			r.live.Tags[awsapi.StackMark], awsapi.StackMark)
+	case r.Old == nil && ownership.IDOf(r.live.Tags) != "" && !r.Stack.Holds(r.live.Tags):
+		r.refuse("adopt.clusterArn", "%v", r.Stack.HeldElsewhere("this cluster", r.live.Tags))
 	}
 }
 
@@ -117,8 +121,7 @@ func checkFixed(r *review) {
 	if old.AutoMode != nil && want.AutoMode == nil && liveAuto.Enabled {
 		r.refuse("autoMode", "it is still on, and needs its roles to clean up. Deploy it with enabled set to false first")
 	}
-	kept := func(key string) bool { _, kept := want.NodeGroups[key]; return kept }
-	if old.CNI != spec.OwnCNI && want.CNI == spec.OwnCNI && slices.ContainsFunc(sortedKeys(old.NodeGroups), kept) {
+	if old.CNI != spec.OwnCNI && want.CNI == spec.OwnCNI && len(r.liveGroups()) > 0 {
 		r.refuse("cni", "running nodes would lose the VPC CNI's permissions. Set addons.vpc-cni.enabled to false instead, which keeps them")
 	}
 }

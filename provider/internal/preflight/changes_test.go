@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 	"github.com/eksready/pulumi-eksready/provider/internal/stub"
 )
@@ -24,7 +24,7 @@ func TestRefusedChanges(t *testing.T) {
 	exists := func(stack string) func(*facts) {
 		return func(f *facts) {
 			f.live = liveCluster(spec.Cluster{SubnetIDs: []string{"a", "b"}})
-			f.live.Tags = map[string]string{awsapi.StackMark: stack}
+			f.live.Tags = map[string]string{ownership.StackMark: stack}
 		}
 	}
 	assertRules(t, problems, []ruleCase{

@@ -77,12 +77,20 @@ func checkNodeGroups(r *review) {
 	}
 }
 
-// liveGroups are the groups whose nodes already have their addresses.
+// liveGroups are the groups whose nodes already have their addresses, by their new keys.
 func (r *review) liveGroups() map[string]spec.ClusterNodeGroup {
 	if r.live == nil || r.Old == nil {
 		return nil
 	}
-	return r.Old.NodeGroups
+	kept := map[string]spec.ClusterNodeGroup{}
+	for key, group := range r.Want.NodeGroups {
+		for _, former := range []string{group.RenamedFrom, key} {
+			if old, running := r.Old.NodeGroups[former]; running {
+				kept[key] = old
+			}
+		}
+	}
+	return kept
 }
 
 func (r *review) checkRoomForNodes(path string, nodes int32, subnets []awsapi.Subnet) {

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/eksready/pulumi-eksready/provider/internal/policy"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
@@ -74,10 +73,5 @@ func (s dnsSettings) repelledBy(taint spec.Taint) bool {
 func (s dnsSettings) selectedBy(selector spec.FargateSelector) bool {
 	labels := map[string]string{"k8s-app": "kube-dns", "eks.amazonaws.com/component": spec.CoreDNS}
 	maps.Copy(labels, s.PodLabels)
-	for wantedKey, wantedValue := range selector.Labels {
-		if !slices.ContainsFunc(sortedKeys(labels), func(key string) bool { return policy.Like(wantedKey, key) && policy.Like(wantedValue, labels[key]) }) {
-			return false
-		}
-	}
-	return policy.Like(selector.Namespace, metav1.NamespaceSystem)
+	return selector.Selects(metav1.NamespaceSystem, labels)
 }

@@ -41,6 +41,8 @@ type facts struct {
 	refusal kube.Layer
 	// noAgent is true for an adopted cluster that is known to lack the Pod Identity agent's add-on.
 	noAgent bool
+	// karpenterNodes are the instances that use Karpenter's node role, if the program drops it.
+	karpenterNodes []string
 }
 
 // gathering runs lookups side by side.
@@ -86,6 +88,9 @@ func gather(ctx context.Context, r Request) (*gathering, error) {
 			g.noAgent = awsapi.Gone(err)
 			return awsapi.IgnoreGone(err)
 		})
+	}
+	if g.live != nil && r.Old != nil && r.Old.Karpenter.Enabled && !r.Want.Karpenter.Enabled {
+		g.optional(ctx, "Karpenter's nodes", func() error { return g.lookAtKarpenterNodes(ctx) })
 	}
 	for key, group := range r.Want.NodeGroups {
 		g.optional(ctx, "the image and template of "+key, func() error { return g.lookAtMachines(ctx, group) })

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/policy"
 	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
@@ -121,7 +122,7 @@ type scene struct {
 }
 
 func (s scene) judge(t *testing.T) findings {
-	request, found := Request{Stack: "shop/prod"}, account(t)
+	request, found := Request{Stack: ownership.Stack{Name: "shop/prod", Known: []string{"shop/prod"}}}, account(t)
 	request.Want, request.Known = decode(t, s.inputs)
 	if request.Known("version") {
 		found.version = cmp.Or(request.Want.Version, "1.34")

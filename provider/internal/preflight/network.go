@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
@@ -173,7 +174,7 @@ func (r *review) checkGroupsExist(path string, ids []string) {
 // suggests that its nodes have one of their own too.
 func (r *review) checkOlderNodes(key string) {
 	_, running := r.liveGroups()[key]
-	if running || r.live == nil || r.live.Tags[awsapi.StackMark] != "" && r.Want.Adopt == nil || len(r.live.ResourcesVpcConfig.SecurityGroupIds) == 0 {
+	if running || r.live == nil || r.live.Tags[ownership.StackMark] != "" && r.Want.Adopt == nil || len(r.live.ResourcesVpcConfig.SecurityGroupIds) == 0 {
 		return
 	}
 	r.warn("nodeGroups."+key+".securityGroupIds", "these nodes will be in %s. If the cluster's other nodes are not, let both groups admit each other first, "+

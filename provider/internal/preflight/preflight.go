@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
@@ -19,7 +20,9 @@ import (
 // Request is a cluster to check.
 type Request struct {
 	AWS   *awsapi.Session
-	Stack string
+	Stack ownership.Stack
+	// Renamed is the refusal for a cluster of the stack that the asking component does not hold, and otherwise nil.
+	Renamed func(ownership.Tags) error
 	// Old is the inputs that last passed, and nil for a new cluster.
 	Old  *spec.Cluster
 	Want spec.Cluster
@@ -43,7 +46,7 @@ var (
 )
 
 // changeRules judge the step from the live cluster to the inputs.
-var changeRules = []func(*review){checkName, checkAdoption, checkSubnetChange, checkAuthenticationMode, checkFixed, checkIdentityChange, checkUpgrade, checkCreator, checkAccess}
+var changeRules = []func(*review){checkName, checkAdoption, checkSubnetChange, checkAuthenticationMode, checkFixed, checkKarpenterNodes, checkIdentityChange, checkUpgrade, checkCreator, checkAccess}
 
 // LoneGroup is the key of a NodeGroup's one group. Its inputs are at the top level, and so are the paths of findings.
 const LoneGroup = "group"

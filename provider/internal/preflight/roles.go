@@ -5,8 +5,12 @@ import (
 	"context"
 	"slices"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/policy"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
@@ -43,7 +47,7 @@ func (g *gathering) lookAtRole(ctx context.Context, arn string) error {
 	role, err := g.AWS.Role(ctx, awsapi.LastSegment(arn), "")
 	if err == nil {
 		g.locked(func() {
-			g.trust[arn], g.makers[arn] = awsapi.PolicyText(role.AssumeRolePolicyDocument), awsapi.IAMTags(role.Tags)[awsapi.MakerMark]
+			g.trust[arn], g.makers[arn] = awsapi.PolicyText(role.AssumeRolePolicyDocument), awsapi.IAMTags(role.Tags)[ownership.MakerMark]
 		})
 	}
 	return err
@@ -65,5 +69,43 @@ func checkRoles(r *review) {
 			r.refuse(role.path, "%s is the same role, and a principal can have only one type of access entry. Use two roles", other.path)
 		}
 		uses[role.arn] = role
+	}
+}
+
+// lookAtKarpenterNodes knows Karpenter's node role as the one that the cluster made for instances outside its groups.
+func (g *gathering) lookAtKarpenterNodes(ctx context.Context) error {
+	instances, err := g.AWS.LastingInstances(ctx, awsapi.Filter("vpc-id", aws.ToString(g.live.ResourcesVpcConfig.VpcId)))
+	ours := map[string]bool{}
+	for _, instance := range instances {
+		managed := awsapi.EC2Tags(instance.Tags)["eks:nodegroup-name"] != "" || instance.Operator != nil && aws.ToBool(instance.Operator.Managed)
+		if managed || instance.IamInstanceProfile == nil {
+			continue
+		}
+		profile := awsapi.LastSegment(aws.ToString(instance.IamInstanceProfile.Arn))
+		if _, asked := ours[profile]; !asked {
+			if ours[profile], err = g.holdsOwnRole(ctx, profile); awsapi.IgnoreGone(err) != nil {
+				return err
+			}
+		}
+		if ours[profile] {
+			g.karpenterNodes = append(g.karpenterNodes, *instance.InstanceId)
+		}
+	}
+	return awsapi.IgnoreGone(err)
+}
+
+func (g *gathering) holdsOwnRole(ctx context.Context, instanceProfile string) (bool, error) {
+	roles, err := g.AWS.InstanceProfileRoles(ctx, instanceProfile)
+	if err != nil || len(roles) == 0 {
+		return false, err
+	}
+	role, err := g.AWS.Role(ctx, *roles[0].RoleName, "") // An instance profile leaves its role's tags out.
+	return awsapi.IAMTags(role.Tags)[ownership.MakerMark] == *g.live.Name, err
+}
+
+func checkKarpenterNodes(r *review) {
+	if len(r.karpenterNodes) > 0 {
+		r.refuse("karpenter", "the instances %s would lose their role and its access entry. Delete their NodePools first, "+
+			"while Karpenter still runs", report.Few(r.karpenterNodes))
 	}
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 	"github.com/eksready/pulumi-eksready/provider/internal/stub"
 )
@@ -88,7 +88,7 @@ func warnings(f findings) shape.Problems { return f.warnings }
 func TestRefusals(t *testing.T) {
 	subnets := func(ids ...any) scene { return in(object{"subnetIds": ids}) }
 	namesake := func(stack string) func(*facts) {
-		return func(f *facts) { f.namesake = &ekstypes.Cluster{Tags: map[string]string{awsapi.StackMark: stack}} }
+		return func(f *facts) { f.namesake = &ekstypes.Cluster{Tags: map[string]string{ownership.StackMark: stack}} }
 	}
 	refusal := func(layer kube.Layer) func(*facts) { return func(f *facts) { f.refusal = layer } }
 	const layers = "prod-us-east-1-starport-layer-bucket"

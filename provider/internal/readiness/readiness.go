@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
@@ -45,6 +44,9 @@ const privatePatience = 8 * time.Second
 
 // How long a new access entry gets to work, before AWS is asked whether there is one.
 const entryPatience = 8 * time.Second
+
+// How long a new endpoint may refuse a caller who has an entry.
+const firstContactPatience = 2 * time.Minute
 
 var errOutside = errors.New("the endpoint is private, and this machine cannot reach it")
 
@@ -86,7 +88,11 @@ func (c *Checker) awaitAPI(ctx context.Context, client *kube.Client, streak int)
 	mayFallBack := c.Evidence != spec.EvidenceKubernetes && PrivateOnly(c.Cluster)
 	start, admitted := time.Now(), time.Now()
 	steady := func(ctx context.Context) bool { return streak < FirstContact || c.lastWord(ctx) }
-	err := wait.For{What: "the API server of cluster " + c.name(), Timeout: c.Timeout, Streak: streak, Steady: steady}.
+	answers := wait.For{What: "the API server of cluster " + c.name(), Timeout: c.Timeout, Streak: streak, Steady: steady}
+	if streak == FirstContact {
+		answers.Patience = firstContactPatience
+	}
+	err := answers.
 		Until(ctx, func(ctx context.Context) error {
 			err := client.Probe(ctx)
 			if kube.LayerOf(err) != kube.Unauthorized {
@@ -123,14 +129,8 @@ func (c *Checker) lastWord(ctx context.Context) bool {
 
 // lacksEntry is an error if the caller has no access entry, and so a 401 cannot heal.
 func (c *Checker) lacksEntry(ctx context.Context, refusal error) error {
-	principal, err := c.AWS.Principal(ctx)
-	if err == nil {
-		_, err = awsapi.Confirmed(ctx, func(ctx context.Context) (any, error) {
-			return c.AWS.EKS.DescribeAccessEntry(ctx, &eks.DescribeAccessEntryInput{ClusterName: c.Cluster.Name, PrincipalArn: &principal})
-		})
-		if awsapi.Gone(err) {
-			return errors.New(refusal.Error() + ". " + c.apiAdvice(ctx, kube.Unauthorized))
-		}
+	if c.AWS.CallerLacksEntry(ctx, c.name()) {
+		return errors.New(refusal.Error() + ". " + c.apiAdvice(ctx, kube.Unauthorized))
 	}
 	return nil
 }

@@ -1,19 +1,21 @@
 package resources
 
 import (
+	"cmp"
 	"context"
-	"maps"
-	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/fate"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
-	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
 )
 
 // AccessEntry lets an IAM principal into a cluster.
@@ -57,7 +59,7 @@ func (s *accessEntryState) resolve(ctx context.Context, op *lifecycle.Op) (arn, 
 
 // orphaned reports whether the entry is for an earlier role of the same name, and so lets nobody in.
 func orphaned(live awsapi.Condition, roleID string) bool {
-	made := live.Tags[awsapi.RoleMark]
+	made := live.Tags[ownership.RoleMark]
 	return made != "" && roleID != "" && made != roleID
 }
 
@@ -69,8 +71,7 @@ func (s *accessEntryState) delete(ctx context.Context, op *lifecycle.Op) error {
 }
 
 func (s *accessEntryState) describe(ctx context.Context, op *lifecycle.Op) (types.AccessEntry, error) {
-	out, err := op.AWS.EKS.DescribeAccessEntry(ctx, &eks.DescribeAccessEntryInput{ClusterName: &s.ClusterName, PrincipalArn: &s.Principal})
-	return orZero(orZero(out).AccessEntry), err
+	return op.AWS.AccessEntry(ctx, s.ClusterName, s.Principal)
 }
 
 func (s *accessEntryState) object(op *lifecycle.Op) object {
@@ -93,16 +94,16 @@ func (a accessEntry) Create(ctx context.Context, op *lifecycle.Op, s *accessEntr
 		return err
 	}
 	s.Principal = principal
-	if live, err := s.object(op).describe(ctx); err == nil && orphaned(live, roleID) && live.Tags[awsapi.StackMark] == op.Stack() {
+	if live, err := s.object(op).describe(ctx); err == nil && orphaned(live, roleID) && op.Stack().Holds(live.Tags) {
 		dead := *s
-		dead.Claim = live.Tags[awsapi.ClaimMark]
+		dead.Claim = ownership.HolderOf(live.Tags).Claim
 		if err := dead.delete(ctx, op); err != nil {
 			return err
 		}
 	}
 	err = s.object(op).acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
 		if roleID != "" {
-			tags[awsapi.RoleMark] = roleID
+			tags[ownership.RoleMark] = roleID
 		}
 		_, err := op.AWS.EKS.CreateAccessEntry(ctx, &eks.CreateAccessEntryInput{
 			ClusterName: &s.ClusterName, PrincipalArn: &s.Principal, Type: awsapi.Optional(string(s.Type)),
@@ -114,6 +115,13 @@ func (a accessEntry) Create(ctx context.Context, op *lifecycle.Op, s *accessEntr
 		return err
 	}
 	return a.Update(ctx, op, s, s.accessEntryArgs)
+}
+
+func (accessEntry) CheckFree(ctx context.Context, op *lifecycle.Op, s *accessEntryState) (err error) {
+	if s.Principal, _, err = s.resolve(ctx, op); err != nil {
+		return err
+	}
+	return s.object(op).checkFree(ctx)
 }
 
 func (accessEntry) Import(id string, s *accessEntryState) error {
@@ -131,55 +139,22 @@ func (accessEntry) Read(ctx context.Context, op *lifecycle.Op, s *accessEntrySta
 		return err
 	}
 	s.Arn = aws.ToString(live.AccessEntryArn)
-	s.Type, s.Tags = spec.AccessEntryType(aws.ToString(live.Type)), observedIn(&s.Record, live.Tags, s.Tags, s.Adopt)
+	s.Type, s.Tags = spec.AccessEntryType(aws.ToString(live.Type)), observed(op, &s.Record, live.Tags, s.Tags)
 	if s.Type == "STANDARD" { // The name and groups of node entries are EKS's own.
 		if s.Username = aws.ToString(live.Username); !s.Adopt || s.KubernetesGroups != nil {
 			s.KubernetesGroups = live.KubernetesGroups
 		}
 	}
-	input := &eks.ListAssociatedAccessPoliciesInput{ClusterName: &s.ClusterName, PrincipalArn: &s.Principal}
-	policies, err := awsapi.All(ctx, eks.NewListAssociatedAccessPoliciesPaginator(op.AWS.EKS, input),
-		func(page *eks.ListAssociatedAccessPoliciesOutput) []types.AssociatedAccessPolicy {
-			return page.AssociatedAccessPolicies
-		})
+	policies, err := s.policyEntries(ctx, op, live, nil)
 	if err == nil {
-		s.AccessPolicies = keyedPolicies(policies, s.AccessPolicies, s.Adopt)
+		s.AccessPolicies = keyedPolicies(ours(op, policies.Live, policies.Recorded), s.AccessPolicies)
 	}
 	return err
 }
 
-// keyedPolicies files live policies under the keys that the program gave them, and others under their names.
-func keyedPolicies(live []types.AssociatedAccessPolicy, known map[string]spec.AccessPolicy, onlyKnown bool) map[string]spec.AccessPolicy {
-	keyed := map[string]spec.AccessPolicy{}
-	for _, association := range live {
-		scope := orZero(association.AccessScope)
-		policy := spec.AccessPolicy{
-			PolicyArn:   aws.ToString(association.PolicyArn),
-			AccessScope: spec.AccessScope{Type: spec.AccessScopeType(scope.Type), Namespaces: scope.Namespaces},
-		}
-		key, found := policyKey(known, policy.PolicyArn)
-		if !found && onlyKnown {
-			continue
-		} else if !found {
-			key = awsapi.LastSegment(policy.PolicyArn)
-		}
-		keyed[key] = policy
-	}
-	return keyed
-}
-
-func policyKey(policies map[string]spec.AccessPolicy, arn string) (string, bool) {
-	for key, policy := range policies {
-		if policy.PolicyArn == arn {
-			return key, true
-		}
-	}
-	return "", false
-}
-
 func (accessEntry) Lost(ctx context.Context, op *lifecycle.Op, s *accessEntryState) (bool, error) {
 	live, err := awsapi.Confirmed(ctx, s.object(op).describe)
-	if err != nil || live.Tags[awsapi.RoleMark] == "" {
+	if err != nil || live.Tags[ownership.RoleMark] == "" {
 		return awsapi.Gone(err), awsapi.IgnoreGone(err)
 	}
 	_, roleID, err := s.resolve(ctx, op)
@@ -187,82 +162,91 @@ func (accessEntry) Lost(ctx context.Context, op *lifecycle.Op, s *accessEntrySta
 }
 
 // Review deletes first where the new entry would be for the same principal: there can be only one.
-func (accessEntry) Review(_ context.Context, _ *lifecycle.Op, s *accessEntryState, want accessEntryArgs, diff *lifecycle.Diff) error {
+func (accessEntry) Review(ctx context.Context, op *lifecycle.Op, s *accessEntryState, want accessEntryArgs, diff *lifecycle.Diff) error {
 	if spec.PrincipalKey(s.PrincipalArn) == spec.PrincipalKey(want.PrincipalArn) {
 		diff.Ignore("principalArn")
 	}
 	diff.DeleteFirst = diff.Changed("type") && !diff.Changed("principalArn", "clusterName", "clusterIdentifier")
-	return nil
+	live, err := s.describe(ctx, op)
+	if err != nil || ownership.GrantsOf(live.Tags) == "" || diff.Changed("accessPolicies") {
+		return awsapi.IgnoreGone(err)
+	}
+	policies, err := s.policyEntries(ctx, op, live, want.AccessPolicies)
+	if err == nil && !policies.Settled() { // A killed run granted some.
+		diff.Add("accessPolicies")
+	}
+	return err
 }
 
-func (a accessEntry) Update(ctx context.Context, op *lifecycle.Op, s *accessEntryState, want accessEntryArgs) error {
-	if _, err := s.object(op).ready(ctx, s.Tags, want.Tags); err != nil {
+func (accessEntry) Update(ctx context.Context, op *lifecycle.Op, s *accessEntryState, want accessEntryArgs) (err error) {
+	if s.Arn, err = s.object(op).ready(ctx, s.Tags, want.Tags); err != nil {
 		return err
 	}
-	live := *s
-	if _, err := awsapi.Confirmed(ctx, func(ctx context.Context) (any, error) { return nil, a.Read(ctx, op, &live) }); err != nil {
-		return err
-	}
-	s.Arn, s.Username = live.Arn, live.Username
-	if want.Username == "" {
-		want.Username = live.Username
-	}
-	input := eks.UpdateAccessEntryInput{ClusterName: &s.ClusterName, PrincipalArn: &s.Principal, Username: &want.Username}
-	if !sameSet(want.KubernetesGroups, live.KubernetesGroups) { // Nil keeps the old ones.
-		input.KubernetesGroups = append([]string{}, want.KubernetesGroups...)
-	}
-	if want.Username != live.Username || input.KubernetesGroups != nil {
-		err := persist(ctx, "change the access entry of "+s.PrincipalArn, func(ctx context.Context) error {
-			_, err := op.AWS.EKS.UpdateAccessEntry(ctx, new(input))
-			return err
-		})
-		if err != nil {
-			return err
+	var live types.AccessEntry
+	policies, err := awsapi.Confirmed(ctx, func(ctx context.Context) (_ accessPolicies, err error) {
+		if live, err = s.describe(ctx, op); err != nil {
+			return accessPolicies{}, err
 		}
-		s.Username = want.Username
+		return s.policyEntries(ctx, op, live, want.AccessPolicies)
+	})
+	if err == nil && s.Type == "STANDARD" { // The name and groups of node entries are EKS's own.
+		err = s.remap(ctx, op, live, want.ClusterAccessEntry)
 	}
-	return s.syncPolicies(ctx, op, live.AccessPolicies, want.AccessPolicies)
+	if err != nil {
+		return err
+	}
+	return s.syncPolicies(ctx, op, live, policies)
 }
 
-func (s *accessEntryState) syncPolicies(ctx context.Context, op *lifecycle.Op, live, want map[string]spec.AccessPolicy) error {
-	for _, key := range slices.Sorted(maps.Keys(want)) {
-		policy := want[key]
-		if key, found := policyKey(live, policy.PolicyArn); found && live[key].AccessScope.Type == policy.AccessScope.Type &&
-			sameSet(live[key].AccessScope.Namespaces, policy.AccessScope.Namespaces) {
-			continue
-		}
-		err := persist(ctx, "associate accessPolicies."+key, func(ctx context.Context) error {
-			_, err := op.AWS.EKS.AssociateAccessPolicy(ctx, &eks.AssociateAccessPolicyInput{
-				ClusterName: &s.ClusterName, PrincipalArn: &s.Principal, PolicyArn: &policy.PolicyArn,
-				AccessScope: &types.AccessScope{Type: types.AccessScopeType(policy.AccessScope.Type), Namespaces: policy.AccessScope.Namespaces},
-			})
-			return err
-		})
-		if err != nil {
-			return err
-		}
+// remap writes the edits of the username and the groups.
+func (s *accessEntryState) remap(ctx context.Context, op *lifecycle.Op, live types.AccessEntry, want spec.ClusterAccessEntry) error {
+	have := spec.ClusterAccessEntry{Username: aws.ToString(live.Username), KubernetesGroups: live.KubernetesGroups}
+	target := lifecycle.Previewed(op, want, have)
+	if op.Creating && s.Adopt && want.KubernetesGroups == nil {
+		target.KubernetesGroups = have.KubernetesGroups
 	}
-	for _, policy := range s.AccessPolicies {
-		if _, kept := policyKey(want, policy.PolicyArn); kept {
-			continue
-		}
-		input := &eks.DisassociateAccessPolicyInput{ClusterName: &s.ClusterName, PrincipalArn: &s.Principal, PolicyArn: &policy.PolicyArn}
-		if _, err := op.AWS.EKS.DisassociateAccessPolicy(ctx, input); awsapi.IgnoreGone(err) != nil {
-			return err
-		}
+	if op.Creating {
+		target.Username = cmp.Or(target.Username, have.Username)
 	}
-	return nil
+	s.Username = cmp.Or(target.Username, defaultUsername(s.Principal))
+	input := eks.UpdateAccessEntryInput{ClusterName: &s.ClusterName, PrincipalArn: &s.Principal, Username: new(s.Username)}
+	if !sameSet(target.KubernetesGroups, have.KubernetesGroups) { // Nil keeps the old ones.
+		input.KubernetesGroups = append([]string{}, target.KubernetesGroups...)
+	}
+	if s.Username == have.Username && input.KubernetesGroups == nil {
+		return nil
+	}
+	return persist(ctx, "change the access entry of "+s.PrincipalArn, func(ctx context.Context) error {
+		_, err := op.AWS.EKS.UpdateAccessEntry(ctx, new(input))
+		return err
+	})
+}
+
+// defaultUsername is the one that EKS gives a new entry. An update has no way to ask for it.
+// https://docs.aws.amazon.com/eks/latest/userguide/set-custom-username.html
+func defaultUsername(principal string) string {
+	parsed, err := arn.Parse(principal)
+	if err != nil || !strings.HasPrefix(parsed.Resource, "role/") {
+		return principal
+	}
+	parsed.Service, parsed.Resource = "sts", "assumed-role/"+awsapi.LastSegment(principal)+"/{{SessionName}}"
+	return parsed.String()
 }
 
 func (accessEntry) Delete(ctx context.Context, op *lifecycle.Op, s *accessEntryState) error {
 	return s.ifAlive(ctx, op, func(cluster *types.Cluster) error {
 		o := s.object(op)
-		if s.GoesWithCluster && teardown.Marked(cluster, op.Stack()) {
-			live, err := awsapi.Confirmed(ctx, o.current)
-			if err == nil { // Pending again, so that `up` adopts it if the destroy is abandoned.
-				err = o.tag(ctx, live.Ref, map[string]string{awsapi.PendingMark: pendingMark(op, string(s.Type))}, nil)
-			}
+		live, err := awsapi.Confirmed(ctx, o.current)
+		if err != nil {
 			return awsapi.IgnoreGone(err)
+		}
+		if stays := fateOf(op, cluster, fate.Part) == fate.Stays; stays {
+			err = s.checkUnused(ctx, op, cluster)
+		} else if s.GoesWithCluster { // If the destroy is abandoned, `up` adopts it.
+			return awsapi.IgnoreGone(o.release(ctx, live, string(s.Type)))
+		}
+		if err != nil {
+			return err
 		}
 		return s.delete(ctx, op)
 	})

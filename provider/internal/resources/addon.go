@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -14,10 +16,11 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/fate"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/readiness"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
-	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
 )
 
 // Addon is a managed EKS add-on.
@@ -76,6 +79,14 @@ func configuration(values map[string]any) string {
 	return string(text)
 }
 
+func (a addonArgs) conflicts() types.ResolveConflicts {
+	return types.ResolveConflicts(strings.ToUpper(string(cmp.Or(a.ResolveConflicts, "overwrite"))))
+}
+
+func (addon) CheckFree(ctx context.Context, op *lifecycle.Op, s *addonState) error {
+	return s.object(op).checkFree(ctx)
+}
+
 func (a addon) Create(ctx context.Context, op *lifecycle.Op, s *addonState) error {
 	cluster, err := s.cluster(ctx, op)
 	if err != nil {
@@ -92,7 +103,7 @@ func (a addon) Create(ctx context.Context, op *lifecycle.Op, s *addonState) erro
 	}
 	input := eks.CreateAddonInput{
 		ClusterName: &s.ClusterName, AddonName: &s.AddonName, AddonVersion: awsapi.Optional(s.AddonVersion),
-		ResolveConflicts: types.ResolveConflictsOverwrite, ServiceAccountRoleArn: awsapi.Optional(s.ServiceAccountRoleArn),
+		ResolveConflicts: s.conflicts(), ServiceAccountRoleArn: awsapi.Optional(s.ServiceAccountRoleArn),
 	}
 	if len(s.PodIdentityRoleArns) > 0 {
 		input.PodIdentityAssociations = s.associations()
@@ -150,7 +161,7 @@ func (addon) Read(ctx context.Context, op *lifecycle.Op, s *addonState) error {
 		return err
 	}
 	s.note(awsapi.AddonCondition(live))
-	s.Tags = observedIn(&s.Record, live.Tags, s.Tags, s.Adopt)
+	s.Tags = observed(op, &s.Record, live.Tags, s.Tags)
 	if !s.Adopt || s.given() {
 		if s.AddonRoles, err = liveRoles(ctx, op, live); err != nil {
 			return err
@@ -173,6 +184,24 @@ func (addon) Plan(_ context.Context, op *lifecycle.Op, s *addonState, want addon
 	return nil
 }
 
+// addonSettings are the inputs that UpdateAddon writes.
+var addonSettings = []string{"addonVersion", "kubernetesVersion", "configurationValues", "serviceAccountRoleArn", "podIdentityRoleArns"}
+
+// previewed gives the live add-on with the edits that the diff showed.
+func (s *addonState) previewed(op *lifecycle.Op, want addonArgs, values map[string]any, roles AddonRoles) addonArgs {
+	if want.AddonVersion != "" && !op.Changes("addonVersion") {
+		want.AddonVersion = s.AddonVersion
+	}
+	adopting := op.Creating && want.Adopt
+	if !op.Resumes("configurationValues") || adopting && want.ConfigurationValues == nil {
+		want.ConfigurationValues = ownership.Merge(s.ConfigurationValues, want.ConfigurationValues, values)
+	}
+	if adopting && !want.given() || !op.Changes("serviceAccountRoleArn") && !op.Changes("podIdentityRoleArns") {
+		want.AddonRoles = roles
+	}
+	return want
+}
+
 func (addon) Update(ctx context.Context, op *lifecycle.Op, s *addonState, want addonArgs) error {
 	s.ReadyTimeout = want.ReadyTimeout
 	o := s.object(op)
@@ -187,24 +216,20 @@ func (addon) Update(ctx context.Context, op *lifecycle.Op, s *addonState, want a
 	if err != nil {
 		return err
 	}
-	steps, err := s.versionSteps(ctx, op, want)
-	if err != nil {
-		return err
-	}
-	if want.Adopt && want.ConfigurationValues == nil && s.ConfigurationValues == nil {
-		want.ConfigurationValues = values
-	}
 	roles, err := liveRoles(ctx, op, live)
 	if err != nil {
 		return err
 	}
-	if want.Adopt && !want.given() && !s.given() {
-		want.AddonRoles = roles
+	want = s.previewed(op, want, values, roles)
+	steps, err := s.versionSteps(ctx, op, want)
+	if err != nil {
+		return err
 	}
-	base := eks.UpdateAddonInput{ClusterName: &s.ClusterName, AddonName: &s.AddonName, ResolveConflicts: types.ResolveConflictsOverwrite}
+	base := eks.UpdateAddonInput{ClusterName: &s.ClusterName, AddonName: &s.AddonName, ResolveConflicts: want.conflicts()}
 	reassigned := want.applyTo(&base, roles)
 	reconfigured := len(values)+len(want.ConfigurationValues) > 0 && !reflect.DeepEqual(values, want.ConfigurationValues)
-	if len(steps) == 0 && (reconfigured || reassigned || live.Status == types.AddonStatusUpdateFailed) {
+	retried := live.Status == types.AddonStatusUpdateFailed && slices.ContainsFunc(addonSettings, op.Resumes)
+	if len(steps) == 0 && (reconfigured || reassigned || retried) {
 		steps = []string{s.AddonVersion}
 	}
 	for i, version := range steps {
@@ -235,7 +260,7 @@ func (addon) Update(ctx context.Context, op *lifecycle.Op, s *addonState, want a
 func (addon) Delete(ctx context.Context, op *lifecycle.Op, s *addonState) error {
 	keep := s.OnRemove == spec.RemoveKeep || s.OnRemove == "" && spec.CoreAddon(s.AddonName)
 	return s.ifAlive(ctx, op, func(cluster *types.Cluster) error {
-		if keep && !s.given() && teardown.Marked(cluster, op.Stack()) { // Only EKS's record goes, and nothing waits for that.
+		if keep && !s.given() && fateOf(op, cluster, fate.Part) != fate.Stays { // Only EKS's record goes, and nothing waits for that.
 			return s.object(op).startRemoval(ctx, s.deleteCall(op, keep))
 		}
 		return s.object(op).remove(ctx, s.deleteCall(op, keep))

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/eksready/pulumi-eksready/provider/internal/fate"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
 	"github.com/eksready/pulumi-eksready/provider/internal/readiness"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
@@ -15,7 +16,7 @@ import (
 
 // Barrier holds back what depends on it until a stage is reached.
 var Barrier = lifecycle.Custom[barrierArgs, barrierState](lifecycle.Info{
-	Name: "Barrier", Timeout: 24 * time.Hour,
+	Name: "Barrier", Passive: true, Timeout: 24 * time.Hour,
 	Description: "Holds back what depends on it until a cluster has reached a stage. It checks again when an input changes, " +
 		"and one that failed is checked on every `up` until it is met. Deleting it does nothing.",
 }, barrier{})
@@ -121,4 +122,9 @@ func (barrier) Read(ctx context.Context, op *lifecycle.Op, s *barrierState) erro
 	return err
 }
 
-func (barrier) Delete(context.Context, *lifecycle.Op, *barrierState) error { return nil }
+func (barrier) Delete(_ context.Context, op *lifecycle.Op, s *barrierState) error {
+	if s.Stage == StageReady {
+		noteEngine(op, s.ClusterIdentifier, func(e *fate.Engine) { e.ReadyBarrierDeleted = true })
+	}
+	return nil
+}

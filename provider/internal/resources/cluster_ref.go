@@ -11,6 +11,9 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
 	"github.com/eksready/pulumi-eksready/provider/internal/wait"
 )
 
@@ -47,6 +50,26 @@ func (r *ClusterRef) kube(ctx context.Context, op *lifecycle.Op) (*kube.Client, 
 		return nil, err
 	}
 	return kube.Connect(op.AWS, cluster)
+}
+
+// readable reports whether a refresh can look at Kubernetes. It does without where failing would also stop the cure: the
+// `up` after it makes the caller's access entry again.
+func (r *ClusterRef) readable(ctx context.Context, op *lifecycle.Op, client *kube.Client) (bool, error) {
+	settings, err := teardown.Resolve(spec.ClusterTeardown{})
+	switch {
+	case err != nil || op.Importing:
+	case settings.SkipKubernetes:
+		report.Warn(ctx, "not refreshed, since Kubernetes is skipped")
+		return false, nil
+	case kube.LayerOf(client.Probe(ctx)) == kube.Unauthorized && op.AWS.CallerLacksEntry(ctx, r.ClusterName):
+		report.Warn(ctx, "not refreshed, since you have no access entry in cluster %s. If the program has one for you, "+
+			"`pulumi up` makes it again", r.ClusterName)
+		return false, nil
+	}
+	if err == nil {
+		err = teardown.Reach(ctx, client)
+	}
+	return err == nil, err
 }
 
 // importChild splits the id of something in a cluster.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
@@ -32,6 +34,7 @@ type controlPlaneArgs struct {
 	RoleArn           string   `json:"roleArn,omitempty" is:"fixed,computed" form:"role" doc:"The role that EKS uses for the cluster. It is required unless the cluster is adopted."`
 	SubnetIDs         []string `json:"subnetIds,omitempty" is:"set,computed" form:"subnet" min:"2" max:"64" doc:"Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones."`
 	Adopt             bool     `json:"adopt,omitempty" doc:"Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false. A change replaces nothing."`
+	Retained          *bool    `json:"retained,omitempty" doc:"Whether a destroy of the stack leaves the cluster, as with retainOnDelete. Pulumi does not tell a resource its own options, so say it here; a Cluster does. A WorkloadDrain and a Namespace take the cluster to be going only if it is false, and node groups unless it is true. Defaults to unknown. A change replaces nothing."`
 	spec.ControlPlaneSettings
 	Teardown spec.ClusterTeardown `json:"teardown,omitzero" doc:"Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete. Each setting has a default. A change replaces nothing."`
 	Tags     map[string]string    `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the cluster. Defaults to none. They change in place."`
@@ -53,6 +56,7 @@ type controlPlaneState struct {
 func (s *controlPlaneState) object(op *lifecycle.Op) object {
 	return object{
 		op: op, record: &s.Record, what: "cluster " + s.Name, id: s.Name, tag: op.AWS.TagEKS,
+		alwaysNew: true, marks: retainedMark(s.Retained),
 		describe: func(ctx context.Context) (awsapi.Condition, error) {
 			cluster, err := op.AWS.Cluster(ctx, s.Name, s.ClusterIdentifier)
 			if err != nil {
@@ -61,6 +65,13 @@ func (s *controlPlaneState) object(op *lifecycle.Op) object {
 			return awsapi.ClusterCondition(cluster), nil
 		},
 	}
+}
+
+func retainedMark(retained *bool) ownership.Tags {
+	if retained == nil {
+		return ownership.Tags{ownership.RetainedMark: ""}
+	}
+	return ownership.Tags{ownership.RetainedMark: strconv.FormatBool(*retained)}
 }
 
 func (controlPlane) Adopts(args controlPlaneArgs) bool { return args.Adopt }
@@ -172,13 +183,13 @@ func (controlPlane) Read(ctx context.Context, op *lifecycle.Op, s *controlPlaneS
 		return err
 	}
 	s.observe(cluster)
-	s.Tags = observedIn(&s.Record, cluster.Tags, s.Tags, s.Adopt)
+	s.Tags = observed(op, &s.Record, cluster.Tags, s.Tags)
 	if len(s.ClusterSecurityGroupTags) > 0 {
 		tags, err := s.groupTags(ctx, op)
 		if err != nil {
 			return err
 		}
-		s.ClusterSecurityGroupTags = among(tags, s.ClusterSecurityGroupTags)
+		s.ClusterSecurityGroupTags = ownership.Among(tags, s.ClusterSecurityGroupTags)
 	}
 	if s.CreatorArn == "" { // An import.
 		if live := awsapi.AutoMode(cluster); live.Enabled {

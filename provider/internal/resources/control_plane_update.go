@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -12,7 +13,7 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
-	"github.com/eksready/pulumi-eksready/provider/internal/report"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
@@ -157,7 +158,24 @@ func logging(want, have []spec.LogType) *types.Logging {
 	return &types.Logging{ClusterLogging: setups}
 }
 
+// previewed leaves out every setting that the diff did not show, which configChanges then leaves alone.
+func (s *controlPlaneState) previewed(op *lifecycle.Op, want controlPlaneArgs, live *types.Cluster) controlPlaneArgs {
+	target := lifecycle.Previewed(op, want, controlPlaneArgs{})
+	if op.Changes("endpointPublicAccess") { // A private endpoint has no list of its own, and would open to all.
+		target.PublicAccessCidrs = want.PublicAccessCidrs
+	}
+	if target.EnabledClusterLogTypes != nil && !op.Creating {
+		logs := ownership.Entries[spec.LogType, spec.LogType]{
+			Recorded: ownership.SetOf(s.EnabledClusterLogTypes), Wanted: ownership.SetOf(want.EnabledClusterLogTypes),
+			Live: ownership.SetOf(enabledLogs(live)), Resumed: op.Resumes("enabledClusterLogTypes"), Same: ownership.Equal[spec.LogType],
+		}
+		target.EnabledClusterLogTypes = slices.AppendSeq([]spec.LogType{}, maps.Keys(logs.Result()))
+	}
+	return target
+}
+
 func (controlPlane) Update(ctx context.Context, op *lifecycle.Op, s *controlPlaneState, want controlPlaneArgs) error {
+	s.Retained = want.Retained
 	if _, err := s.object(op).ready(ctx, s.Tags, want.Tags); err != nil {
 		return err
 	}
@@ -166,9 +184,11 @@ func (controlPlane) Update(ctx context.Context, op *lifecycle.Op, s *controlPlan
 	if err != nil {
 		return err
 	}
+	target := s.previewed(op, want, live)
 	s.observe(live)
+	s.declare(op)
 	where := eks.DescribeUpdateInput{Name: &s.Name}
-	for _, change := range configChanges(live, want) {
+	for _, change := range configChanges(live, target) {
 		err := update(ctx, op, fmt.Sprintf("change the %s of cluster %s", change.what, s.Name), where, func(ctx context.Context) (*types.Update, error) {
 			input := change.input
 			input.Name = &s.Name
@@ -179,11 +199,11 @@ func (controlPlane) Update(ctx context.Context, op *lifecycle.Op, s *controlPlan
 			return err
 		}
 	}
-	if err := s.encrypt(ctx, op, want.EncryptionConfigKeyArn); err != nil {
+	if err := s.encrypt(ctx, op, target.EncryptionConfigKeyArn); err != nil {
 		return err
 	}
-	_, dropped := delta(s.ClusterSecurityGroupTags, want.ClusterSecurityGroupTags)
-	if err := op.AWS.TagEC2(ctx, s.ClusterSecurityGroupID, want.ClusterSecurityGroupTags, dropped); err != nil {
+	tags := entriesOf(op, "clusterSecurityGroupTags", s.ClusterSecurityGroupTags, want.ClusterSecurityGroupTags, nil)
+	if err := op.AWS.TagEC2(ctx, s.ClusterSecurityGroupID, tags.ToSet(), slices.Sorted(maps.Keys(tags.ToRemove()))); err != nil {
 		return fmt.Errorf("clusterSecurityGroupTags: tagging %s: %w", s.ClusterSecurityGroupID, err)
 	}
 	lifecycle.TakeGiven(&s.ControlPlaneSettings, want.ControlPlaneSettings)
@@ -205,22 +225,6 @@ func (controlPlane) Update(ctx context.Context, op *lifecycle.Op, s *controlPlan
 		s.KubernetesVersion = want.KubernetesVersion
 	}
 	return err
-}
-
-// Review lets a cluster that is ahead of its program stay so: AWS upgrades old clusters by itself.
-func (controlPlane) Review(ctx context.Context, _ *lifecycle.Op, s *controlPlaneState, want controlPlaneArgs, diff *lifecycle.Diff) error {
-	if ahead(s.KubernetesVersion, want.KubernetesVersion) {
-		report.Warn(ctx, "cluster %s runs %s, and the program says %s. It is not rolled back: set the version to %[2]s",
-			s.Name, s.KubernetesVersion, want.KubernetesVersion)
-		diff.Ignore("kubernetesVersion")
-	}
-	if s.EncryptionConfigKeyArn != "" && want.EncryptionConfigKeyArn != "" && want.EncryptionConfigKeyArn != s.EncryptionConfigKeyArn {
-		return fmt.Errorf("encryptionConfigKeyArn: EKS cannot change the key of cluster %s, and no edit replaces a cluster", s.Name)
-	}
-	if want.AuthenticationMode.Before(s.AuthenticationMode) {
-		return fmt.Errorf("authenticationMode: cluster %s has %s, and EKS never goes back", s.Name, s.AuthenticationMode)
-	}
-	return nil
 }
 
 func ahead(live, want string) bool { return want != "" && spec.Minor(live) > spec.Minor(want) }

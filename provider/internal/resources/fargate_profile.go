@@ -1,11 +1,9 @@
 package resources
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -13,8 +11,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/fate"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
-	"github.com/eksready/pulumi-eksready/provider/internal/report"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
 	"github.com/eksready/pulumi-eksready/provider/internal/wait"
@@ -55,14 +54,14 @@ func describeProfile(op *lifecycle.Op, cluster string) func(context.Context, str
 func (s *fargateProfileState) object(op *lifecycle.Op) object {
 	return object{
 		op: op, record: &s.Record, what: "Fargate profile " + s.Name, id: s.ClusterName + ":" + s.Name, tag: op.AWS.TagEKS,
-		patience: s.ReadyTimeout,
+		patience: s.ReadyTimeout, alwaysNew: true, marks: ownership.Tags{ownership.MakerMark: s.MadeFor},
 		describe: func(ctx context.Context) (awsapi.Condition, error) {
 			return describeProfile(op, s.ClusterName)(ctx, s.Name)
 		},
 	}
 }
 
-func (f fargateProfile) Create(ctx context.Context, op *lifecycle.Op, s *fargateProfileState) error {
+func (fargateProfile) Create(ctx context.Context, op *lifecycle.Op, s *fargateProfileState) error {
 	cluster, err := s.cluster(ctx, op)
 	if err != nil {
 		return err
@@ -80,11 +79,15 @@ func (f fargateProfile) Create(ctx context.Context, op *lifecycle.Op, s *fargate
 	}
 	scope := append(slices.Sorted(slices.Values(s.SubnetIDs)), s.PodExecutionRoleArn, fmt.Sprint(s.Selectors))
 	if s.Name == "" {
-		earlier, err := s.siblings(ctx, op)
+		profiles, err := op.AWS.Profiles(ctx, s.ClusterName)
 		if err != nil {
 			return err
 		}
-		s.Name = chooseName(ctx, op, descendingName(s.prefix(op), computeNameLimit), earlier, scope)
+		earlier := map[string]awsapi.Condition{}
+		for _, live := range profiles {
+			earlier[*live.FargateProfileName] = awsapi.ProfileCondition(live)
+		}
+		s.Name = chooseName(op, s.freshName(op, profiles), earlier, scope)
 	}
 	var selectors []types.FargateProfileSelector
 	for _, selector := range s.Selectors {
@@ -100,58 +103,13 @@ func (f fargateProfile) Create(ctx context.Context, op *lifecycle.Op, s *fargate
 	if err != nil {
 		return err
 	}
-	return f.Update(ctx, op, s, s.fargateProfileArgs)
+	s.Arn, err = s.object(op).ready(ctx, s.Tags, s.Tags)
+	s.keep(op)
+	return err
 }
 
-func (s *fargateProfileState) prefix(op *lifecycle.Op) string {
-	prefix := cmp.Or(s.NamePrefix, op.URN.Name())
-	if strings.HasPrefix(prefix+"-", "eks-") { // AWS keeps these names for itself.
-		return "profile-" + prefix
-	}
-	return prefix
-}
-
-func (s *fargateProfileState) siblings(ctx context.Context, op *lifecycle.Op) (map[string]awsapi.Condition, error) {
-	names, err := op.AWS.ProfileNames(ctx, s.ClusterName)
-	if err != nil {
-		return nil, err
-	}
-	return siblings(ctx, s.prefix(op), names, describeProfile(op, s.ClusterName))
-}
-
-// handOver moves the pods to the profile's successor, if it has one.
-func (s *fargateProfileState) handOver(ctx context.Context, op *lifecycle.Op, cluster *types.Cluster) error {
-	settings, err := teardown.Resolve(spec.ClusterTeardown{Timeout: s.DrainTimeout})
-	if err != nil || teardown.Marked(cluster, op.Stack()) {
-		return err
-	}
-	// One list may be older than the successor, so several must agree that there is none.
-	succeeded := false
-	err = wait.For{What: "a successor of Fargate profile " + s.Name, Streak: awsapi.GoneStreak}.Until(ctx, func(ctx context.Context) (err error) {
-		if !succeeded {
-			succeeded, err = s.hasSuccessor(ctx, op)
-		}
-		return err
-	})
-	if err != nil || !succeeded {
-		return err
-	}
-	return teardown.HandOver(ctx, op.AWS, cluster, s.Name, settings)
-}
-
-func (s *fargateProfileState) hasSuccessor(ctx context.Context, op *lifecycle.Op) (bool, error) {
-	if own, err := s.object(op).current(ctx); err != nil || own.Status != awsapi.Active {
-		return false, awsapi.IgnoreGone(err)
-	}
-	others, err := s.siblings(ctx, op)
-	for name, other := range others {
-		if name < s.Name && other.Status == awsapi.Active {
-			return true, nil
-		} else if name < s.Name && other.Status == awsapi.Creating {
-			err = wait.NotYet("%s is CREATING", name)
-		}
-	}
-	return false, err
+func (s *fargateProfileState) orphans(op *lifecycle.Op) orphanSearch {
+	return ownOrphans(op, profileKind(), s.ClusterRef, GeneratedName{Name: s.Name, NamePrefix: s.prefix(op)})
 }
 
 func (fargateProfile) Import(id string, s *fargateProfileState) error {
@@ -168,10 +126,7 @@ func (fargateProfile) Read(ctx context.Context, op *lifecycle.Op, s *fargateProf
 		return err
 	}
 	s.Arn, s.PodExecutionRoleArn = aws.ToString(live.FargateProfileArn), aws.ToString(live.PodExecutionRoleArn)
-	s.SubnetIDs, s.Selectors, s.Tags = live.Subnets, nil, observed(&s.Record, live.Tags)
-	for _, selector := range live.Selectors {
-		s.Selectors = append(s.Selectors, spec.FargateSelector{Namespace: aws.ToString(selector.Namespace), Labels: selector.Labels})
-	}
+	s.SubnetIDs, s.Selectors, s.Tags = live.Subnets, awsapi.Selectors(live), observed(op, &s.Record, live.Tags, s.Tags)
 	return nil
 }
 
@@ -179,23 +134,35 @@ func (fargateProfile) Lost(ctx context.Context, op *lifecycle.Op, s *fargateProf
 	return s.object(op).lost(ctx)
 }
 
-func (fargateProfile) Review(ctx context.Context, op *lifecycle.Op, s *fargateProfileState, want fargateProfileArgs, diff *lifecycle.Diff) error {
-	prefix := (&fargateProfileState{fargateProfileArgs: want}).prefix(op)
-	if diff.Replaces() && !diff.Changed("clusterName", "clusterIdentifier") && (want.Name != "" || stem(prefix, computeNameLimit) >= s.Name) {
-		report.Warn(ctx, "the pods of %s will end all at once: only a successor whose name is generated, and sorts first, can take them over", s.Name)
+func (fargateProfile) Update(ctx context.Context, op *lifecycle.Op, s *fargateProfileState, want fargateProfileArgs) (err error) {
+	s.ReadyTimeout, s.MadeFor = want.ReadyTimeout, want.MadeFor
+	access := s.access()
+	if s.Arn, err = s.object(op).ready(ctx, s.Tags, want.Tags); err != nil {
+		return err
 	}
-	return refuseCollision(s.GeneratedName, want.GeneratedName, diff)
+	if err := access.mend(ctx, op); err != nil {
+		return err
+	}
+	return s.orphans(op).remove(ctx, op, want.DrainTimeout)
 }
 
-func (fargateProfile) Update(ctx context.Context, op *lifecycle.Op, s *fargateProfileState, want fargateProfileArgs) (err error) {
-	s.ReadyTimeout = want.ReadyTimeout
-	s.Arn, err = s.object(op).ready(ctx, s.Tags, want.Tags)
-	return err
+func removeOrphanProfile(ctx context.Context, op *lifecycle.Op, o orphan) error {
+	var s fargateProfileState
+	s.ClusterRef, s.Name, s.Claim, s.DrainTimeout = o.ClusterRef, o.name, o.claim, o.drainTimeout
+	return fargateProfile{}.Delete(ctx, op, &s)
 }
 
 func (fargateProfile) Delete(ctx context.Context, op *lifecycle.Op, s *fargateProfileState) error {
 	return s.ifAlive(ctx, op, func(cluster *types.Cluster) error {
-		if err := s.handOver(ctx, op, cluster); err != nil {
+		o := s.object(op)
+		live, err := awsapi.Confirmed(ctx, o.current)
+		if awsapi.IgnoreGone(err) != nil {
+			return err
+		}
+		serving := err == nil && live.Status == awsapi.Active
+		leaving, err := departure(ctx, op, cluster, s.Name, s.DrainTimeout, s.ForceDelete,
+			func(change *teardown.ComputeChange) { change.Profiles = append(change.Profiles, s.Name) })
+		if err != nil {
 			return err
 		}
 		turn, err := takeTurn(ctx, s.ClusterIdentifier)
@@ -203,7 +170,11 @@ func (fargateProfile) Delete(ctx context.Context, op *lifecycle.Op, s *fargatePr
 			return err
 		}
 		defer turn.release()
-		o := s.object(op)
+		if serving {
+			if err := leaving.HandOver(ctx); err != nil {
+				return err
+			}
+		}
 		request := func(ctx context.Context, live awsapi.Condition) error {
 			if live.Status == awsapi.Creating {
 				return wait.NotYet("it cannot be deleted while it is CREATING")
@@ -211,7 +182,7 @@ func (fargateProfile) Delete(ctx context.Context, op *lifecycle.Op, s *fargatePr
 			_, err := op.AWS.EKS.DeleteFargateProfile(ctx, &eks.DeleteFargateProfileInput{ClusterName: &s.ClusterName, FargateProfileName: &s.Name})
 			return err
 		}
-		if !teardown.Marked(cluster, op.Stack()) || !s.hasFollower(ctx, op) {
+		if fateOf(op, cluster, fate.Part) == fate.Stays || !s.hasFollower(ctx, op) {
 			return o.remove(ctx, request)
 		}
 		// Deletes run in waves, and node groups are in the last profile's. The next profile waits in this one's place.

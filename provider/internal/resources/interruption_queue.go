@@ -98,11 +98,10 @@ func eventPattern(event [2]string) string {
 }
 
 func (q queue) Create(ctx context.Context, op *lifecycle.Op, s *queueState) error {
-	s.settle(op, queueNameLimit)
-	o := s.object(op)
-	err := o.acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
+	named := func() object { return s.object(op) }
+	err := acquireNamed(ctx, &s.Name, generator(op, s.NamePrefix, queueNameLimit), named, s.Tags, func(ctx context.Context, tags map[string]string) error {
 		// SQS answers the creation of a queue that exists with success.
-		if _, err := o.describe(ctx); !awsapi.Gone(err) {
+		if _, err := named().describe(ctx); !awsapi.Gone(err) {
 			return cmp.Or(err, awsapi.ErrExists)
 		}
 		_, err := op.AWS.SQS.CreateQueue(ctx, &sqs.CreateQueueInput{
@@ -112,6 +111,10 @@ func (q queue) Create(ctx context.Context, op *lifecycle.Op, s *queueState) erro
 	})
 	if err != nil {
 		return err
+	}
+	s.Drifted = []string{"policy"} // All is missing at first, and stays so in state if the rest fails.
+	for _, ending := range slices.Sorted(maps.Keys(interruptions)) {
+		s.Drifted = append(s.Drifted, s.Name+"-"+ending)
 	}
 	return q.Update(ctx, op, s, s.queueArgs)
 }
@@ -160,18 +163,28 @@ func (queue) Update(ctx context.Context, op *lifecycle.Op, s *queueState, want q
 	if s.URL, err = s.object(op).ready(ctx, s.Tags, want.Tags); err != nil {
 		return err
 	}
-	if _, err := op.AWS.SQS.SetQueueAttributes(ctx, &sqs.SetQueueAttributesInput{QueueUrl: &s.URL, Attributes: map[string]string{"Policy": s.policy()}}); err != nil {
-		return fmt.Errorf("setting the policy of queue %s: %w", s.Name, err)
+	due := func(part string) bool { return slices.Contains(s.Drifted, part) }
+	if due("policy") {
+		input := &sqs.SetQueueAttributesInput{QueueUrl: &s.URL, Attributes: map[string]string{"Policy": s.policy()}}
+		if _, err := op.AWS.SQS.SetQueueAttributes(ctx, input); err != nil {
+			return fmt.Errorf("setting the policy of queue %s: %w", s.Name, err)
+		}
 	}
-	_, dropped := delta(s.Tags, want.Tags)
+	tags := entriesOf(op, "tags", s.Tags, want.Tags, nil)
+	retag := func(ctx context.Context, rule string) error {
+		return tagRule(op)(ctx, op.AWS.Arn("events", "rule/"+rule), tags.ToSet(), slices.Sorted(maps.Keys(tags.ToRemove())))
+	}
 	for _, ending := range slices.Sorted(maps.Keys(interruptions)) {
 		name := s.Name + "-" + ending
 		err := persist(ctx, "set up rule "+name, func(ctx context.Context) error {
-			rule, err := op.AWS.Events.PutRule(ctx, &eventbridge.PutRuleInput{Name: &name, EventPattern: new(eventPattern(interruptions[ending])), Tags: eventTags(want.Tags)})
+			if !due(name) {
+				return awsapi.IgnoreGone(retag(ctx, name))
+			}
+			_, err := op.AWS.Events.PutRule(ctx, &eventbridge.PutRuleInput{Name: &name, EventPattern: new(eventPattern(interruptions[ending])), Tags: eventTags(want.Tags)})
 			if err != nil {
 				return err
 			}
-			if err := tagRule(op)(ctx, *rule.RuleArn, want.Tags, dropped); err != nil { // PutRule tags only a new rule.
+			if err := retag(ctx, name); err != nil { // PutRule tags only a new rule.
 				return err
 			}
 			out, err := op.AWS.Events.PutTargets(ctx, &eventbridge.PutTargetsInput{Rule: &name, Targets: []eventtypes.Target{{Id: new(queueTarget), Arn: &s.Arn}}})
@@ -228,4 +241,8 @@ func (queue) Delete(ctx context.Context, op *lifecycle.Op, s *queueState) error 
 		_, err := op.AWS.SQS.DeleteQueue(ctx, &sqs.DeleteQueueInput{QueueUrl: &live.Ref})
 		return err
 	})
+}
+
+func (queue) CheckFree(ctx context.Context, op *lifecycle.Op, s *queueState) error {
+	return checkFreeIfNamed(ctx, s.Name, s.object(op))
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
@@ -76,14 +77,14 @@ func (s *launchTemplateState) object(op *lifecycle.Op) object {
 }
 
 func (l launchTemplate) Create(ctx context.Context, op *lifecycle.Op, s *launchTemplateState) error {
-	s.settle(op, 128)
 	data, description, err := s.render(ctx, op)
 	if err != nil {
 		return err
 	}
-	err = s.object(op).acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
+	named := func() object { return s.object(op) }
+	err = acquireNamed(ctx, &s.Name, generator(op, s.NamePrefix, 128), named, s.Tags, func(ctx context.Context, tags map[string]string) error {
 		if s.ClusterName != "" { // By this, a sweep finds a template that never reached state.
-			tags[awsapi.ClusterMark] = s.ClusterName
+			tags[ownership.ClusterMark] = s.ClusterName
 		}
 		_, err := op.AWS.EC2.CreateLaunchTemplate(ctx, &ec2.CreateLaunchTemplateInput{
 			LaunchTemplateName: &s.Name, LaunchTemplateData: data, VersionDescription: description,
@@ -112,7 +113,7 @@ func (launchTemplate) Read(ctx context.Context, op *lifecycle.Op, s *launchTempl
 	if err != nil {
 		return err
 	}
-	s.LaunchTemplateID, s.Tags = aws.ToString(live.LaunchTemplateId), observed(&s.Record, awsapi.EC2Tags(live.Tags))
+	s.LaunchTemplateID, s.Tags = aws.ToString(live.LaunchTemplateId), observed(op, &s.Record, awsapi.EC2Tags(live.Tags), s.Tags)
 	if s.LatestVersion != "" {
 		return nil
 	}
@@ -178,4 +179,8 @@ func (launchTemplate) Delete(ctx context.Context, op *lifecycle.Op, s *launchTem
 		_, err := op.AWS.EC2.DeleteLaunchTemplate(ctx, &ec2.DeleteLaunchTemplateInput{LaunchTemplateId: &live.Ref})
 		return err
 	})
+}
+
+func (launchTemplate) CheckFree(ctx context.Context, op *lifecycle.Op, s *launchTemplateState) error {
+	return checkFreeIfNamed(ctx, s.Name, s.object(op))
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 	"github.com/eksready/pulumi-eksready/provider/internal/userdata"
@@ -156,7 +157,7 @@ func (c templateContent) render(ctx context.Context, op *lifecycle.Op) (*types.R
 	// Unset fields are left out, so that a newer SDK, which has more, gives the same digest.
 	fields, err := shape.Encode(data)
 	text, _ := json.Marshal(withoutBlanks(shape.Reveal(property.New(fields)))) // It came from JSON.
-	return data, new("eksready " + lifecycle.Digest(string(text))), err
+	return data, new("eksready " + ownership.Digest(string(text))), err
 }
 
 func withoutBlanks(value any) any {

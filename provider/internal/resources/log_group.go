@@ -13,7 +13,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs/types"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/fate"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
@@ -25,7 +27,8 @@ import (
 var LogGroup = lifecycle.Custom[logGroupArgs, logGroupState](lifecycle.Info{
 	Name: "LogGroup",
 	Description: "The CloudWatch log group of a control plane, to be made before it. One that already exists is used, and kept " +
-		"afterwards. EKS can bring a deleted group back, so Delete watches for that. Import it by the group's name.",
+		"afterwards. While its cluster stays it is never deleted: a Sweep does that later. EKS can bring a deleted group back, " +
+		"so Delete watches for that. Import it by the group's name.",
 }, logGroup{})
 
 type logGroup struct{}
@@ -83,23 +86,71 @@ func (s *logGroupState) object(op *lifecycle.Op) object {
 	}
 }
 
+// clusterOf names the cluster that logs to the group, if one does.
+func (s *logGroupState) clusterOf() (ClusterRef, bool) {
+	name, prefixed := strings.CutPrefix(s.Name, "/aws/eks/")
+	name, suffixed := strings.CutSuffix(name, "/cluster")
+	return ClusterRef{ClusterName: name}, prefixed && suffixed
+}
+
+// checkTaken refuses a group that the resource would take from another. Any other that exists can be used.
+func (s *logGroupState) checkTaken(ctx context.Context, op *lifecycle.Op, t taken) error {
+	if t.standing == ownership.OfAnotherResource && t.live.Tags[ownership.PendingMark] == "" {
+		return t
+	}
+	ref, logged := s.clusterOf()
+	if t.standing != ownership.OfAnotherStack || !logged {
+		return nil
+	}
+	// A stack that is long destroyed may have kept it. One whose cluster lives still holds it.
+	cluster, err := ref.cluster(ctx, op)
+	if err == nil && ownership.IDOf(cluster.Tags) != "" && !creatingStack(op).Holds(cluster.Tags) {
+		return t
+	}
+	return awsapi.IgnoreGone(err)
+}
+
+func (logGroup) CheckFree(ctx context.Context, op *lifecycle.Op, s *logGroupState) error {
+	if t, exists := errors.AsType[taken](s.object(op).checkFree(ctx)); exists {
+		return s.checkTaken(ctx, op, t)
+	}
+	return nil
+}
+
 func (l logGroup) Create(ctx context.Context, op *lifecycle.Op, s *logGroupState) error {
 	o := s.object(op)
 	err := o.acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
 		_, err := op.AWS.Logs.CreateLogGroup(ctx, &logs.CreateLogGroupInput{LogGroupName: &s.Name, KmsKeyId: awsapi.Optional(s.KmsKeyArn), Tags: tags})
 		return err
 	})
-	if s.Borrowed = errors.Is(err, errNotOurs); s.Borrowed {
-		report.Info(ctx, "log group %s already exists. It is used, and kept afterwards unless teardown.logGroup is delete", s.Name)
-		op.Accept(s.Name)
-		// Claimed, so that the Delete of a resource that this one replaces leaves it alone.
-		if s.Arn, err = o.ready(ctx, nil, map[string]string{awsapi.ClaimMark: s.Claim}); err != nil {
-			return err
-		}
-	} else if err != nil {
+	if t, exists := errors.AsType[taken](err); exists {
+		err = s.use(ctx, op, t)
+	} else if err == nil {
+		var live awsapi.Condition
+		live, err = o.await(ctx, idle)
+		s.Borrowed = err == nil && live.Tags[ownership.StackMark] == "" // As it was for the resource that this one replaces.
+	}
+	if err != nil {
 		return err
 	}
 	return l.Update(ctx, op, s, s.logGroupArgs)
+}
+
+// use claims a group that exists. Only one that this stack made has the StackMark afterwards.
+func (s *logGroupState) use(ctx context.Context, op *lifecycle.Op, t taken) error {
+	if err := s.checkTaken(ctx, op, t); err != nil {
+		return err
+	}
+	stale := []string{ownership.PendingMark}
+	if s.Borrowed = !op.Stack().Holds(t.live.Tags) || t.live.Tags[ownership.StackMark] == ""; s.Borrowed {
+		report.Info(ctx, "log group %s already exists. It is used, and kept afterwards unless teardown.logGroup is delete", s.Name)
+		stale = append(stale, ownership.StackMark)
+	}
+	if err := t.object.claim(ctx, t.live, ownership.Tags{}, stale...); err != nil {
+		return fmt.Errorf("tagging log group %s: %w", s.Name, err)
+	}
+	op.Accept(s.Name)
+	return nil
 }
 
 func (logGroup) Import(id string, s *logGroupState) error {
@@ -117,10 +168,8 @@ func (logGroup) Read(ctx context.Context, op *lifecycle.Op, s *logGroupState) er
 		return err
 	}
 	s.Arn, s.RetentionInDays = condition.Ref, new(aws.ToInt32(live.RetentionInDays))
-	if tags := observed(&s.Record, condition.Tags); !s.Borrowed {
-		s.Tags = tags
-	}
-	if !s.Borrowed || s.KmsKeyArn != "" {
+	s.Tags = observed(op, &s.Record, condition.Tags, s.Tags)
+	if op.Importing || s.KmsKeyArn != "" { // A key that somebody else set is no drift.
 		s.KmsKeyArn = aws.ToString(live.KmsKeyId)
 	}
 	return nil
@@ -138,7 +187,8 @@ func (logGroup) Update(ctx context.Context, op *lifecycle.Op, s *logGroupState, 
 	if err != nil {
 		return err
 	}
-	if want.RetentionInDays == nil {
+	have := spec.ClusterLogGroup{KmsKeyArn: aws.ToString(live.KmsKeyId)}
+	if want.ClusterLogGroup = lifecycle.Previewed(op, want.ClusterLogGroup, have); want.RetentionInDays == nil {
 		want.RetentionInDays = new(aws.ToInt32(live.RetentionInDays))
 	}
 	err = persist(ctx, "change log group "+s.Name, func(ctx context.Context) (err error) {
@@ -153,7 +203,7 @@ func (logGroup) Update(ctx context.Context, op *lifecycle.Op, s *logGroupState, 
 		case err != nil || want.KmsKeyArn == aws.ToString(live.KmsKeyId):
 		case want.KmsKeyArn != "":
 			_, err = op.AWS.Logs.AssociateKmsKey(ctx, &logs.AssociateKmsKeyInput{LogGroupName: &s.Name, KmsKeyId: &want.KmsKeyArn})
-		case s.KmsKeyArn != "": // A key that somebody else set stays.
+		case s.KmsKeyArn != "" || !op.Creating && op.Resumes("kmsKeyArn"): // A key that somebody else set stays.
 			_, err = op.AWS.Logs.DisassociateKmsKey(ctx, &logs.DisassociateKmsKeyInput{LogGroupName: &s.Name})
 		}
 		return err
@@ -166,17 +216,50 @@ func (logGroup) Update(ctx context.Context, op *lifecycle.Op, s *logGroupState, 
 
 func (logGroup) Delete(ctx context.Context, op *lifecycle.Op, s *logGroupState) error {
 	settings, err := teardown.Resolve(spec.ClusterTeardown{LogGroup: s.OnRemove})
-	if err != nil {
+	if err != nil || s.kept(ctx, settings) {
 		return err
 	}
-	if settings.LogGroup == spec.Keep || s.Borrowed && settings.LogGroup != spec.Delete {
-		report.Warn(ctx, "kept log group %s: it was there before this stack, or teardown.logGroup is keep", s.Name)
+	live, readErr := awsapi.Confirmed(ctx, s.object(op).current)
+	if awsapi.IgnoreGone(readErr) != nil || readErr != nil && live.Ref != "" { // With a Ref, it is a newer resource's.
+		return awsapi.IgnoreGone(readErr)
+	}
+	if ref, logged := s.clusterOf(); logged {
+		outcome, _, err := ref.fate(ctx, op, fate.Workload)
+		if err != nil || outcome == fate.Stays && readErr != nil {
+			return err
+		} else if outcome == fate.Stays {
+			report.Info(ctx, "kept log group %s, since its cluster stays. The cluster's sweep deletes it", s.Name)
+			return s.object(op).release(ctx, live)
+		}
+	}
+	return s.remove(ctx, op, settings)
+}
+
+// sweepLogGroup deletes the group of a cluster that is gone, if it left the state while the cluster lived.
+func sweepLogGroup(ctx context.Context, op *lifecycle.Op, cluster string, settings teardown.Settings) error {
+	s := &logGroupState{logGroupArgs: logGroupArgs{Name: "/aws/eks/" + cluster + "/cluster"}}
+	live, err := s.object(op).describe(ctx)
+	if err != nil || !op.Stack().Unrecorded(live.Tags) {
+		return unlessUnreadable(err)
+	}
+	s.Claim, s.Borrowed = ownership.HolderOf(live.Tags).Claim, live.Tags[ownership.StackMark] == ""
+	if s.kept(ctx, settings) {
 		return nil
 	}
-	o := s.object(op)
-	if live, err := awsapi.Confirmed(ctx, o.current); err != nil && live.Ref != "" {
-		return awsapi.IgnoreGone(err) // It is a newer resource's.
+	report.Info(ctx, "deleting log group %s, which was kept while its cluster lived", s.Name)
+	return s.remove(ctx, op, settings)
+}
+
+func (s *logGroupState) kept(ctx context.Context, settings teardown.Settings) bool {
+	kept := settings.LogGroup == spec.Keep || s.Borrowed && settings.LogGroup != spec.Delete
+	if kept {
+		report.Warn(ctx, "kept log group %s: it was there before this stack, or teardown.logGroup is keep", s.Name)
 	}
+	return kept
+}
+
+func (s *logGroupState) remove(ctx context.Context, op *lifecycle.Op, settings teardown.Settings) error {
+	o := s.object(op)
 	remove := func(ctx context.Context, _ awsapi.Condition) error {
 		_, err := op.AWS.Logs.DeleteLogGroup(ctx, &logs.DeleteLogGroupInput{LogGroupName: &s.Name})
 		return err

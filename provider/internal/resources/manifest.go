@@ -10,9 +10,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 	k8stypes "k8s.io/apimachinery/pkg/types"
 
+	"github.com/eksready/pulumi-eksready/provider/internal/fate"
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
 	"github.com/eksready/pulumi-eksready/provider/internal/manifest"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
@@ -55,7 +57,7 @@ func (s *manifestState) applier(ctx context.Context, op *lifecycle.Op) (*manifes
 }
 
 func (s *manifestState) holder(op *lifecycle.Op) manifest.Holder {
-	return manifest.Holder{Name: lifecycle.Digest(string(op.URN)), Claim: s.Claim}
+	return manifest.Holder{Name: ownership.Digest(string(op.URN)), Claim: s.Claim}
 }
 
 func (m manifestResource) Create(ctx context.Context, op *lifecycle.Op, s *manifestState) error {
@@ -129,7 +131,7 @@ func (manifestResource) Read(ctx context.Context, op *lifecycle.Op, s *manifestS
 	if err != nil {
 		return err
 	}
-	if err := teardown.Reach(ctx, applier.Kube); err != nil {
+	if readable, err := s.readable(ctx, op, applier.Kube); !readable {
 		return err
 	}
 	objects, _ := manifest.Read(s.ManifestContent) // Check has seen to it.
@@ -165,7 +167,7 @@ func (s *manifestState) halfDeleted(ctx context.Context, op *lifecycle.Op) bool 
 	if err != nil || len(lasting) == 0 {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, previewPatience)
 	defer cancel()
 	gone, err := applier.Relinquished(ctx, lasting[len(lasting)-1])
 	return gone && err == nil
@@ -184,7 +186,7 @@ func (manifestResource) Delete(ctx context.Context, op *lifecycle.Op, s *manifes
 		if err != nil {
 			return err
 		}
-		removing, going := ctx, teardown.Marked(cluster, op.Stack()) || teardown.Unfinished(cluster, op.Stack())
+		removing, going := ctx, fateOf(op, cluster, fate.Workload) != fate.Stays
 		if going {
 			var cancel context.CancelFunc
 			removing, cancel = context.WithTimeout(ctx, partingPatience)

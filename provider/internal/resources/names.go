@@ -2,13 +2,16 @@ package resources
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 )
 
 const suffixLength = 8
@@ -20,7 +23,7 @@ var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 func stem(prefix string, limit int) string {
 	clean := cmp.Or(strings.TrimLeft(unsafeInName.ReplaceAllString(prefix, "-"), "-_"), "eksready")
 	if room := limit - suffixLength - 1; len(clean) > room {
-		clean = clean[:room-7] + "-" + lifecycle.Digest(prefix)[:6]
+		clean = clean[:room-7] + "-" + ownership.Digest(prefix)[:6]
 	}
 	return clean + "-"
 }
@@ -43,10 +46,25 @@ func hasStem(name, prefix string, limit int) bool {
 	return ok && len(suffix) == suffixLength
 }
 
+var generatedName = regexp.MustCompile(`^(.+)-[a-z0-9]{8}$`)
+
+// prefixOf undoes randomName and descendingName.
+func prefixOf(name string) (prefix string, generated bool) {
+	if match := generatedName.FindStringSubmatch(name); match != nil {
+		return match[1], true
+	}
+	return "", false
+}
+
+func sameStem(a, b string) bool {
+	prefix, generated := prefixOf(b)
+	return generated && hasStem(a, prefix, computeNameLimit)
+}
+
 // steadyName is for objects that must come back under the same ARN if they are deleted by hand. IAM is global, so the
 // region is part of it.
 func steadyName(op *lifecycle.Op, prefix string, limit int, scope ...string) string {
-	digest := lifecycle.Digest(append(scope, op.AWS.Region, cmp.Or(prefix, string(op.URN)))...)
+	digest := ownership.Digest(append(scope, op.AWS.Region, cmp.Or(prefix, string(op.URN)))...)
 	if prefix == "" {
 		prefix = op.URN.Name()
 	}
@@ -59,6 +77,37 @@ type SteadyName struct {
 	NamePrefix string `json:"namePrefix,omitempty" is:"initial,identity" doc:"The start of the generated name, unique in the account and region. Defaults to the resource's name."`
 }
 
-func (n *SteadyName) settle(op *lifecycle.Op, limit int) {
-	n.Name = cmp.Or(n.Name, steadyName(op, n.NamePrefix, limit))
+// generator makes the steady names of a prefix. The first is free unless the stack's own object has it.
+func generator(op *lifecycle.Op, prefix string, limit int, scope ...string) func(generation int) string {
+	return func(generation int) string {
+		if generation == 0 {
+			return steadyName(op, prefix, limit, scope...)
+		}
+		return steadyName(op, prefix, limit, append(slices.Clip(scope), strconv.Itoa(generation))...)
+	}
+}
+
+// acquireNamed fills in a name that is not given. It passes over those of the stack's other objects, so that a
+// replacement exists beside the old object, and a key can be used again after a rename.
+func acquireNamed(ctx context.Context, name *string, generate func(int) string, named func() object, tags map[string]string, create createCall) error {
+	if *name != "" {
+		return named().acquire(ctx, tags, create)
+	}
+	const generations = 10
+	for generation := 0; ; generation++ {
+		*name = generate(generation)
+		o := named()
+		o.alwaysNew = true
+		if err := o.acquire(ctx, tags, create); !heldByStack(err) || generation == generations {
+			return err
+		}
+	}
+}
+
+// checkFreeIfNamed is for objects whose name is generated unless it is given.
+func checkFreeIfNamed(ctx context.Context, name string, o object) error {
+	if name == "" {
+		return nil
+	}
+	return o.checkFree(ctx)
 }

@@ -15,6 +15,7 @@ import (
 	k8stypes "k8s.io/apimachinery/pkg/types"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/fate"
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
@@ -27,7 +28,7 @@ import (
 var Namespace = lifecycle.Custom[namespaceArgs, namespaceState](lifecycle.Info{
 	Name: "Namespace", Timeout: 15 * time.Minute,
 	Description: "A Kubernetes namespace whose Delete finishes. It waits for live controllers, copes with dead webhooks and " +
-		"APIServices, and after a grace period clears the finalizers of orphaned objects, naming each. " +
+		"APIServices, and if the cluster is going, clears the finalizers of orphaned objects after a grace period, naming each. " +
 		"Import it by `<cluster name>:<namespace>`.",
 }, namespace{})
 
@@ -37,20 +38,21 @@ type namespace struct{}
 type OnStuck string
 
 // Values is for the schema.
-func (OnStuck) Values() []string { return []string{"clear", "report"} }
+func (OnStuck) Values() []string { return []string{"auto", "clear", "report"} }
 
 // Description is for the schema.
 func (OnStuck) Description() string {
-	return "`clear` clears orphaned finalizers. `report` changes nothing, and fails with what is in the way."
+	return "`clear` clears orphaned finalizers. `report` changes nothing, and fails with what is in the way. " +
+		"`auto` clears if the cluster is going, and otherwise reports."
 }
 
 type namespaceArgs struct {
 	ClusterRef
 	Name        string            `json:"name" is:"replaces,identity" form:"namespace" doc:"The namespace's name."`
-	Labels      map[string]string `json:"labels,omitempty" keys:"label" form:"labelValue" max:"200" doc:"Labels. Defaults to none. They change in place."`
-	Annotations map[string]string `json:"annotations,omitempty" keys:"label" max:"200" doc:"Annotations. Defaults to none. They change in place."`
+	Labels      map[string]string `json:"labels,omitempty" is:"shared" keys:"label" form:"labelValue" max:"200" doc:"Labels. Defaults to none. They change in place."`
+	Annotations map[string]string `json:"annotations,omitempty" is:"shared" keys:"label" max:"200" doc:"Annotations. Defaults to none. They change in place."`
 	GracePeriod string            `json:"gracePeriod,omitempty" form:"duration" default:"2m" doc:"How long a deletion may make no progress before it counts as stuck. A change replaces nothing."`
-	OnStuck     OnStuck           `json:"onStuck,omitempty" default:"clear" doc:"What to do when the deletion is stuck. A change replaces nothing."`
+	OnStuck     OnStuck           `json:"onStuck,omitempty" default:"auto" doc:"What to do when the deletion is stuck. A change replaces nothing."`
 }
 
 type namespaceState struct {
@@ -90,7 +92,7 @@ func (s *namespaceState) patch(ctx context.Context, client *kube.Client, field s
 // object has annotations stand in for tags.
 func (s *namespaceState) object(op *lifecycle.Op, client *kube.Client) object {
 	return object{
-		op: op, record: &s.Record, what: "namespace " + s.Name, id: s.ClusterName + ":" + s.Name,
+		op: op, record: &s.Record, what: "namespace " + s.Name, id: s.ClusterName + ":" + s.Name, tagsInput: "annotations",
 		describe: func(ctx context.Context) (awsapi.Condition, error) {
 			live, err := s.get(ctx, client)
 			condition := awsapi.Condition{Ref: string(live.UID), Status: awsapi.Active, Tags: live.Annotations}
@@ -124,8 +126,25 @@ func (n namespace) Create(ctx context.Context, op *lifecycle.Op, s *namespaceSta
 	return n.Update(ctx, op, s, s.namespaceArgs)
 }
 
+func (namespace) CheckFree(ctx context.Context, op *lifecycle.Op, s *namespaceState) error {
+	cluster, err := op.AWS.Cluster(ctx, s.ClusterName, s.ClusterIdentifier)
+	if err != nil || cluster.Status != awsapi.Active {
+		return awsapi.IgnoreGone(err)
+	}
+	client, err := kube.Connect(op.AWS, cluster)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, previewPatience)
+	defer cancel()
+	return s.object(op, client).checkFree(ctx)
+}
+
+// previewPatience is how long a preview, which works without the API server, waits for it.
+const previewPatience = 3 * time.Second
+
 func (namespace) Import(id string, s *namespaceState) error {
-	s.GracePeriod, s.OnStuck = "2m", "clear"
+	s.GracePeriod, s.OnStuck = "2m", "auto"
 	return s.importChild(id, "namespace", &s.Name)
 }
 
@@ -135,21 +154,19 @@ func (namespace) Read(ctx context.Context, op *lifecycle.Op, s *namespaceState) 
 	if err != nil {
 		return err
 	}
-	if err := teardown.Reach(ctx, client); err != nil {
+	if readable, err := s.readable(ctx, op, client); !readable {
 		return err
 	}
 	live, err := s.get(ctx, client)
 	if err != nil {
 		return err
 	}
-	labels, annotations := maps.Clone(live.Labels), observed(&s.Record, live.Annotations)
-	if importing := s.UID == ""; importing {
-		for _, entries := range []map[string]string{labels, annotations} {
+	s.Labels, s.Annotations = ours(op, live.Labels, s.Labels), observed(op, &s.Record, live.Annotations, s.Annotations)
+	if op.Importing {
+		for _, entries := range []map[string]string{s.Labels, s.Annotations} {
 			maps.DeleteFunc(entries, func(key, _ string) bool { return strings.Contains(key, "kubernetes.io/") })
 		}
-		s.Labels, s.Annotations = labels, annotations
 	}
-	s.Labels, s.Annotations = among(labels, s.Labels), among(annotations, s.Annotations)
 	s.UID = string(live.UID)
 	return nil
 }
@@ -160,10 +177,11 @@ func (namespace) Lost(ctx context.Context, op *lifecycle.Op, s *namespaceState) 
 	if err != nil {
 		return awsapi.Gone(err), awsapi.IgnoreGone(err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, previewPatience)
 	defer cancel()
-	live, err := s.object(op, client).describe(ctx)
-	return awsapi.Gone(err) || live.Going(), nil
+	o := s.object(op, client)
+	live, err := o.read(ctx)
+	return awsapi.Gone(err) || live.Going() || o.passedOn(live), nil
 }
 
 func (namespace) Update(ctx context.Context, op *lifecycle.Op, s *namespaceState, want namespaceArgs) error {
@@ -174,8 +192,13 @@ func (namespace) Update(ctx context.Context, op *lifecycle.Op, s *namespaceState
 	if s.UID, err = s.object(op, client).ready(ctx, s.Annotations, want.Annotations); err != nil {
 		return err
 	}
-	_, dropped := delta(s.Labels, want.Labels)
-	return persist(ctx, "label namespace "+s.Name, func(ctx context.Context) error { return s.patch(ctx, client, "labels", want.Labels, dropped) })
+	labels := entriesOf(op, "labels", s.Labels, want.Labels, nil)
+	if labels.Settled() {
+		return nil
+	}
+	return persist(ctx, "label namespace "+s.Name, func(ctx context.Context) error {
+		return s.patch(ctx, client, "labels", labels.ToSet(), slices.Collect(maps.Keys(labels.ToRemove())))
+	})
 }
 
 func (namespace) Delete(ctx context.Context, op *lifecycle.Op, s *namespaceState) error {
@@ -199,6 +222,7 @@ func (namespace) Delete(ctx context.Context, op *lifecycle.Op, s *namespaceState
 			return awsapi.IgnoreGone(err)
 		}
 		grace, _ := time.ParseDuration(s.GracePeriod) // Check has seen to it.
-		return (&teardown.Namespace{Kube: client, Name: s.Name, UID: s.UID, Grace: grace, ReportOnly: s.OnStuck == "report"}).Delete(ctx)
+		clears := s.OnStuck == "clear" || s.OnStuck == "auto" && fateOf(op, cluster, fate.Workload) != fate.Stays
+		return (&teardown.Namespace{Kube: client, Name: s.Name, UID: s.UID, Grace: grace, ReportOnly: !clears}).Delete(ctx)
 	})
 }

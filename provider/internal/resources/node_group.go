@@ -14,11 +14,11 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/readiness"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
-	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
 )
 
 // ManagedNodeGroup is an EKS managed node group.
@@ -65,7 +65,7 @@ func describeGroup(op *lifecycle.Op, cluster string) func(context.Context, strin
 func (s *nodeGroupState) object(op *lifecycle.Op) object {
 	return object{
 		op: op, record: &s.Record, what: "node group " + s.Name, id: s.ClusterName + ":" + s.Name, tag: op.AWS.TagEKS,
-		patience: cmp.Or(s.ReadyTimeout, "1h"),
+		patience: cmp.Or(s.ReadyTimeout, "1h"), alwaysNew: true, marks: ownership.Tags{ownership.MakerMark: s.MadeFor},
 		describe: func(ctx context.Context) (awsapi.Condition, error) {
 			return describeGroup(op, s.ClusterName)(ctx, s.Name)
 		},
@@ -79,7 +79,7 @@ func (s *nodeGroupState) object(op *lifecycle.Op) object {
 	}
 }
 
-func (n nodeGroup) Create(ctx context.Context, op *lifecycle.Op, s *nodeGroupState) error {
+func (nodeGroup) Create(ctx context.Context, op *lifecycle.Op, s *nodeGroupState) error {
 	cluster, err := s.cluster(ctx, op)
 	if err != nil {
 		return err
@@ -121,7 +121,7 @@ func (n nodeGroup) Create(ctx context.Context, op *lifecycle.Op, s *nodeGroupSta
 			return excuse(ctx, op, want, err, s.Predecessor != "")
 		}
 		report.Warn(ctx, "making %s once more: %v", o.what, err)
-		if err := n.Delete(ctx, op, s); err != nil {
+		if err := s.remove(ctx, op); err != nil {
 			return err
 		}
 	}
@@ -144,35 +144,60 @@ func excuse(ctx context.Context, op *lifecycle.Op, want nodeGroupArgs, err error
 	return nil
 }
 
+// siblings are the earlier groups of this resource: its predecessor, or what a killed run left.
+func (s *nodeGroupState) siblings(ctx context.Context, op *lifecycle.Op) (map[string]awsapi.Condition, error) {
+	replaced := replacedBy(op)
+	return groupKind().find(ctx, op, s.ClusterName, func(name string) bool {
+		return s.couldName(op, name) || slices.Contains(replaced, name) || op.Command().Replaces
+	})
+}
+
 // succeed names the new group, and finds the size of the working group that it replaces, if there is one.
-func (s *nodeGroupState) succeed(ctx context.Context, op *lifecycle.Op, scope []string) (size *int32, err error) {
-	prefix := cmp.Or(s.NamePrefix, op.URN.Name())
-	names, err := op.AWS.NodeGroupNames(ctx, s.ClusterName)
-	if err != nil {
-		return nil, err
-	}
-	earlier, err := siblings(ctx, prefix, names, describeGroup(op, s.ClusterName))
-	if err != nil {
-		return nil, err
-	}
+func (s *nodeGroupState) succeed(ctx context.Context, op *lifecycle.Op, scope []string) (*int32, error) {
 	if s.Name == "" {
-		s.Name = chooseName(ctx, op, randomName(prefix, computeNameLimit), earlier, scope)
-	}
-	replaced, _ := replacedGroups.Load(op.URN)
-	candidates, _ := replaced.([]string)
-	for name := range earlier {
-		candidates = append(candidates, name)
-	}
-	for _, name := range candidates {
-		live, err := op.AWS.NodeGroup(ctx, s.ClusterName, name)
-		if awsapi.IgnoreGone(err) != nil {
+		earlier, err := s.siblings(ctx, op)
+		if err != nil {
 			return nil, err
 		}
-		if condition := awsapi.NodeGroupCondition(new(orZero(live))); err == nil && name != s.Name && !condition.Stillborn() && !condition.Going() {
-			s.Predecessor, size = name, new(max(aws.ToInt32(size), aws.ToInt32(live.ScalingConfig.DesiredSize)))
+		s.Name = chooseName(op, randomName(cmp.Or(s.NamePrefix, op.URN.Name()), computeNameLimit), earlier, scope)
+	}
+	names, size, err := s.predecessors(ctx, op)
+	if len(names) > 0 {
+		s.Predecessor = names[0]
+	}
+	return size, err
+}
+
+// predecessors names the working groups that a new one takes over from, those in state first, and gives the size of the
+// largest.
+func (s *nodeGroupState) predecessors(ctx context.Context, op *lifecycle.Op) (names []string, size *int32, err error) {
+	earlier, err := s.siblings(ctx, op)
+	var unrecorded []string
+	for name, condition := range earlier {
+		holder := ownership.HolderOf(condition.Tags)
+		own := slices.Contains(replacedBy(op), name) || holder.Resource == resourceOf(op) && op.Stack().Holds(condition.Tags) ||
+			s.couldName(op, name) && (holder.Resource.Key == "" || op.Command().Replaces)
+		if !own || name == s.Name || condition.Stillborn() || condition.Going() {
+			continue
+		}
+		live, err := op.AWS.NodeGroup(ctx, s.ClusterName, name)
+		if awsapi.Gone(err) {
+			continue
+		} else if err != nil {
+			return nil, nil, err
+		}
+		size = new(max(aws.ToInt32(size), aws.ToInt32(live.ScalingConfig.DesiredSize)))
+		if condition.Tags[ownership.PendingMark] != "" && !slices.Contains(replacedBy(op), name) {
+			unrecorded = append(unrecorded, name)
+		} else {
+			names = append(names, name)
 		}
 	}
-	return size, nil
+	return append(names, unrecorded...), size, err
+}
+
+func (s *nodeGroupState) orphans(op *lifecycle.Op) orphanSearch {
+	return ownOrphans(op, groupKind(), s.ClusterRef, s.GeneratedName, replacedBy(op)...)
 }
 
 func createGroupInput(args nodeGroupArgs, inheritedSize *int32, tags map[string]string) *eks.CreateNodegroupInput {
@@ -211,7 +236,8 @@ func (nodeGroup) Read(ctx context.Context, op *lifecycle.Op, s *nodeGroupState) 
 	s.observe(live)
 	s.note(awsapi.NodeGroupCondition(live))
 	s.NodeRoleArn, s.CapacityType, s.SubnetIDs = aws.ToString(live.NodeRole), spec.CapacityType(live.CapacityType), live.Subnets
-	s.Labels, s.Taints, s.Tags = live.Labels, specTaints(live.Taints), observed(&s.Record, live.Tags)
+	s.Labels, s.Tags = ours(op, live.Labels, s.Labels), observed(op, &s.Record, live.Tags, s.Tags)
+	s.Taints = taintList(ours(op, taintEntries(specTaints(live.Taints)), taintEntries(s.Taints)))
 	if have := specUpdateConfig(live); have != s.UpdateConfig.Effective() {
 		s.UpdateConfig = &have
 	}
@@ -243,44 +269,6 @@ func observedScaling(have spec.ScalingConfig, live types.NodegroupScalingConfig)
 }
 
 func (nodeGroup) Lost(ctx context.Context, op *lifecycle.Op, s *nodeGroupState) (bool, error) {
-	replacedGroups.Store(op.URN, s.stillReplacing()) // A lost group gets no Review.
+	noteReplaced(op, s.stillReplacing()...) // A lost group gets no Review.
 	return s.object(op).lost(ctx)
-}
-
-func (nodeGroup) Delete(ctx context.Context, op *lifecycle.Op, s *nodeGroupState) error {
-	return s.ifAlive(ctx, op, func(cluster *types.Cluster) error {
-		o := s.object(op)
-		live, err := awsapi.Confirmed(ctx, o.current)
-		if awsapi.IgnoreGone(err) != nil || err != nil && live.Ref != "" { // With a Ref, it is a newer resource's.
-			return awsapi.IgnoreGone(err)
-		}
-		resumed := err != nil || live.Going()
-		settings, err := teardown.Resolve(spec.ClusterTeardown{Timeout: s.DrainTimeout})
-		if err != nil {
-			return err
-		}
-		group := teardown.Group{AWS: op.AWS, Cluster: cluster, Name: s.Name, Stack: op.Stack(), Settings: settings}
-		if err := group.Vacate(ctx, resumed); err != nil {
-			return err
-		}
-		err = o.remove(ctx, func(ctx context.Context, live awsapi.Condition) error {
-			if live.Going() { // An interface may be what made the last try fail.
-				if err := group.RemoveInterfaces(ctx); err != nil {
-					return err
-				}
-			}
-			_, err := op.AWS.EKS.DeleteNodegroup(ctx, &eks.DeleteNodegroupInput{ClusterName: &s.ClusterName, NodegroupName: &s.Name})
-			return err
-		})
-		if err != nil {
-			group.PutBack(ctx)
-			return err
-		}
-		if resumed {
-			if err := group.Recall(ctx); err != nil {
-				return err
-			}
-		}
-		return group.RemoveInterfaces(ctx)
-	})
 }

@@ -1,12 +1,11 @@
 package resources
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
@@ -14,14 +13,11 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 	"github.com/eksready/pulumi-eksready/provider/internal/wait"
 )
-
-// replacedGroups holds, by URN, the groups that a new one would replace. The engine does not tell Create, and the
-// name of an imported group does not show it.
-var replacedGroups sync.Map
 
 // stillReplacing names the working group that this one is not yet ready to take over from.
 func (s *nodeGroupState) stillReplacing() []string {
@@ -29,24 +25,6 @@ func (s *nodeGroupState) stillReplacing() []string {
 		return nil
 	}
 	return []string{s.Predecessor}
-}
-
-func (nodeGroup) Review(_ context.Context, op *lifecycle.Op, s *nodeGroupState, want nodeGroupArgs, diff *lifecycle.Diff) error {
-	// The version of an image of the user's own is whatever that image holds.
-	if ahead(s.KubernetesVersion, want.KubernetesVersion) || s.AmiType == spec.CustomImage {
-		diff.Ignore("kubernetesVersion")
-	}
-	if diff.Replaces() {
-		replacedGroups.Store(op.URN, append(s.stillReplacing(), s.Name))
-	}
-	return refuseCollision(s.GeneratedName, want.GeneratedName, diff)
-}
-
-func (nodeGroup) Plan(_ context.Context, op *lifecycle.Op, s *nodeGroupState, want nodeGroupArgs) error {
-	if s != nil && s.KubernetesVersion == cmp.Or(want.KubernetesVersion, s.KubernetesVersion) && s.AmiType != spec.CustomImage && op.Known("kubernetesVersion") {
-		op.Steady("releaseVersion")
-	}
-	return nil
 }
 
 func (nodeGroup) Update(ctx context.Context, op *lifecycle.Op, s *nodeGroupState, want nodeGroupArgs) error {
@@ -65,7 +43,10 @@ func (s *nodeGroupState) read(ctx context.Context, op *lifecycle.Op) (*types.Nod
 }
 
 func (s *nodeGroupState) converge(ctx context.Context, op *lifecycle.Op, want nodeGroupArgs) error {
-	s.ReadyTimeout = want.ReadyTimeout
+	s.ReadyTimeout, s.MadeFor = want.ReadyTimeout, want.MadeFor
+	if err := s.access().mend(ctx, op); err != nil { // First, since a roll needs new nodes to join.
+		return err
+	}
 	o := s.object(op)
 	if _, err := o.ready(ctx, s.Tags, want.Tags); err != nil {
 		return err
@@ -74,6 +55,7 @@ func (s *nodeGroupState) converge(ctx context.Context, op *lifecycle.Op, want no
 	if err != nil {
 		return err
 	}
+	want = s.previewed(op, want, live)
 	where := eks.DescribeUpdateInput{Name: &s.ClusterName, NodegroupName: &s.Name}
 	for _, input := range groupConfigChanges(live, want) {
 		input.ClusterName, input.NodegroupName = &s.ClusterName, &s.Name
@@ -105,7 +87,63 @@ func (s *nodeGroupState) converge(ctx context.Context, op *lifecycle.Op, want no
 			return err
 		}
 	}
-	return s.mature(ctx, o)
+	if err := s.mature(ctx, o); err != nil {
+		return err
+	}
+	return s.orphans(op).remove(ctx, op, want.DrainTimeout)
+}
+
+// previewed gives the live group with the edits that the diff showed.
+func (s *nodeGroupState) previewed(op *lifecycle.Op, want nodeGroupArgs, live *types.Nodegroup) nodeGroupArgs {
+	have := want
+	have.UpdateConfig, have.NodeRepairConfig = new(specUpdateConfig(live)), &spec.NodeRepairConfig{Enabled: repairs(live)}
+	have.LaunchTemplateVersion = ""
+	if !op.Changes("kubernetesVersion") { // An upgrade keeps to the pin.
+		have.ReleaseVersion = ""
+	}
+	target := lifecycle.Previewed(op, want, have)
+	target.Labels = entriesOf(op, "labels", s.Labels, want.Labels, live.Labels).Result()
+	target.Taints = taintList(ownership.Entries[string, spec.Taint]{
+		Recorded: taintEntries(s.Taints), Wanted: taintEntries(want.Taints), Live: taintEntries(specTaints(live.Taints)),
+		Resumed: op.Resumes("taints"), Same: ownership.Equal[spec.Taint],
+	}.Result())
+	if !op.Resumes("scalingConfig") {
+		target.ScalingConfig = editedScaling(s.ScalingConfig, want.ScalingConfig, orZero(live.ScalingConfig))
+	}
+	return target
+}
+
+// editedScaling keeps each live size that the program has not changed, as long as the bounds then make sense.
+func editedScaling(recorded, want spec.ScalingConfig, live types.NodegroupScalingConfig) spec.ScalingConfig {
+	wasLeast, wasMost := recorded.Bounds()
+	least, most := want.Bounds()
+	edited := spec.ScalingConfig{MinSize: &least, MaxSize: &most}
+	if recorded.DesiredSize == nil || aws.ToInt32(want.DesiredSize) != *recorded.DesiredSize {
+		edited.DesiredSize = want.DesiredSize
+	}
+	if least == wasLeast {
+		edited.MinSize = live.MinSize
+	}
+	if most == wasMost {
+		edited.MaxSize = live.MaxSize
+	}
+	low, high := edited.Bounds()
+	if size := edited.DesiredSize; low > high || size != nil && (*size < low || *size > high) {
+		return want
+	}
+	return edited
+}
+
+// taintEntries are by key and effect, of which a node has one taint.
+func taintEntries(taints []spec.Taint) map[string]spec.Taint {
+	return ownership.Keyed(taints, func(taint spec.Taint) string { return taint.Key + ":" + string(taint.Effect) })
+}
+
+func taintList(entries map[string]spec.Taint) (taints []spec.Taint) {
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		taints = append(taints, entries[key])
+	}
+	return taints
 }
 
 // withBudgets adds the cause to a failed eviction, which EKS does not name.

@@ -2,6 +2,7 @@
 package resources
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,8 +13,8 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/readiness"
-	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/wait"
 )
 
@@ -28,6 +29,12 @@ type object struct {
 	tag      awsapi.TagFunc
 	// adopts has acquire take over an object that another tool made.
 	adopts bool
+	// alwaysNew keeps a replacement from taking over the object of the resource that it replaces.
+	alwaysNew bool
+	// marks are set beside those of every object. An empty one is removed.
+	marks ownership.Tags
+	// tagsInput is the input that holds its tags, if that is not tags.
+	tagsInput string
 	// patience bounds each wait for the object to be ready, in a resumed run too. Empty means no bound but the operation's.
 	patience string
 	// explain adds what Kubernetes knows to a failed wait.
@@ -41,111 +48,6 @@ const (
 	// A wait that is longer than usual asks Kubernetes why, every so often.
 	usualWait, lookInterval = 3 * time.Minute, 30 * time.Second
 )
-
-var errNotOurs = errors.New("it already exists, and this resource did not make it. Choose another name, import it, or delete it")
-
-// pendingMark names the resource, and so who may adopt the object after a kill.
-func pendingMark(op *lifecycle.Op, scope ...string) string {
-	return lifecycle.Digest(string(op.URN)) + "-" + lifecycle.Digest(scope...)
-}
-
-// acquire creates the object with the tags and our marks, or adopts what a killed run of this very resource made.
-// Only an object made with the same scope is adopted.
-func (o object) acquire(ctx context.Context, tags map[string]string, create func(context.Context, map[string]string) error, scope ...string) error {
-	if o.adopts {
-		if found, err := o.takeOver(ctx); found || err != nil {
-			return err
-		}
-	}
-	marks := map[string]string{
-		awsapi.StackMark: o.op.Stack(), awsapi.ClaimMark: o.record.Claim, awsapi.PendingMark: pendingMark(o.op, scope...),
-	}
-	maps.Copy(marks, tags)
-	err := persist(ctx, "create "+o.what, func(ctx context.Context) error {
-		// A call in flight is finished even after Ctrl-C, or nobody would know whether AWS took it.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
-		defer cancel()
-		err := create(ctx, marks)
-		if awsapi.Exists(err) {
-			return o.adopt(ctx, marks[awsapi.PendingMark])
-		}
-		return err
-	})
-	if err != nil && !o.madeByThisRun(ctx) {
-		return err
-	}
-	o.op.Accept(o.id)
-	o.op.OnceRecorded(o.settle)
-	return nil
-}
-
-// takeOver makes an object that another tool made this resource's own. It reports false if there is none.
-func (o object) takeOver(ctx context.Context) (bool, error) {
-	live, err := awsapi.Confirmed(ctx, o.describe)
-	if err != nil || live.Going() || live.Stillborn() {
-		return false, awsapi.IgnoreGone(err)
-	}
-	if stack := live.Tags[awsapi.StackMark]; stack != "" && stack != o.op.Stack() {
-		return false, fmt.Errorf("adopt: stack %s holds %s", stack, o.what)
-	}
-	newClaims.Store(live.Ref, o.record.Claim)
-	if err := o.tag(ctx, live.Ref, map[string]string{awsapi.StackMark: o.op.Stack(), awsapi.ClaimMark: o.record.Claim}, nil); err != nil {
-		return false, fmt.Errorf("adopt: tagging %s: %w", o.what, err)
-	}
-	o.op.Accept(o.id)
-	return true, nil
-}
-
-// failedClaim is that of the stack's failed object of this name, which must go before its successor can come.
-func (o object) failedClaim(ctx context.Context) string {
-	if live, err := o.describe(ctx); err == nil && (live.Stillborn() || live.Status == "DELETE_FAILED") && live.Tags[awsapi.StackMark] == o.op.Stack() {
-		return live.Tags[awsapi.ClaimMark]
-	}
-	return ""
-}
-
-// madeByThisRun catches a create that AWS took although its answer was lost.
-func (o object) madeByThisRun(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
-	defer cancel()
-	live, err := o.describe(ctx)
-	return err == nil && live.Tags[awsapi.ClaimMark] == o.record.Claim
-}
-
-func (o object) adopt(ctx context.Context, mark string) error {
-	live, err := o.describe(ctx)
-	switch {
-	case awsapi.Gone(err), err == nil && live.Status == awsapi.Deleting:
-		return wait.NotYet("the name is still taken")
-	case err != nil:
-		return err
-	case live.Tags[awsapi.ClaimMark] == o.record.Claim:
-		return nil
-	case live.Tags[awsapi.PendingMark] != mark:
-		return errNotOurs
-	}
-	report.Info(ctx, "adopting %s, which an interrupted run made", o.what)
-	newClaims.Store(live.Ref, o.record.Claim)
-	return o.tag(ctx, live.Ref, map[string]string{awsapi.ClaimMark: o.record.Claim}, slices.Collect(maps.Keys(among(live.Tags, dismantled))))
-}
-
-var dismantled = map[string]string{awsapi.DismantledMark: "true"}
-
-// dismantle comes before a deletion that takes several calls. If that is interrupted, `up` finds the object lost,
-// adopts it and puts its parts back.
-func (o object) dismantle(ctx context.Context, live awsapi.Condition) error {
-	marks := maps.Clone(dismantled)
-	marks[awsapi.PendingMark] = pendingMark(o.op)
-	return o.tag(ctx, live.Ref, marks, nil)
-}
-
-func (o object) settle(ctx context.Context) error {
-	live, err := awsapi.Confirmed(ctx, o.describe)
-	if err != nil {
-		return err
-	}
-	return o.tag(ctx, live.Ref, nil, []string{awsapi.PendingMark})
-}
 
 // persist repeats a call while AWS is busy, and for a while if it does not see a new role yet.
 func persist(ctx context.Context, action string, call func(context.Context) error) error {
@@ -234,14 +136,23 @@ func idle(what string, live awsapi.Condition) error {
 	return readiness.Active(what, live)
 }
 
-// ready waits until the object takes updates, and brings its tags to want. Tags that were never in state are left alone.
+// textEntries are tags, labels and the like.
+type textEntries = ownership.Entries[string, string]
+
+func entriesOf(op *lifecycle.Op, input string, recorded, wanted, live map[string]string) textEntries {
+	return textEntries{Recorded: recorded, Wanted: wanted, Live: live, Resumed: op.Resumes(input), Same: ownership.Equal[string]}
+}
+
+// ready waits until the object takes updates, and writes the edits of its tags.
 func (o object) ready(ctx context.Context, old, want map[string]string) (ref string, err error) {
 	live, err := o.await(ctx, idle)
 	if err != nil {
 		return live.Ref, err
 	}
-	set, remove := delta(live.Tags, want)
-	remove = slices.DeleteFunc(remove, func(key string) bool { _, ours := old[key]; return !ours })
+	tags := entriesOf(o.op, cmp.Or(o.tagsInput, "tags"), old, want, live.Tags)
+	set, remove := o.staleMarks(live.Tags)
+	maps.Copy(set, tags.ToSet())
+	remove = append(remove, slices.Sorted(maps.Keys(tags.ToRemove()))...)
 	if len(set)+len(remove) == 0 {
 		return live.Ref, nil
 	}
@@ -260,51 +171,30 @@ func delta(have, want map[string]string) (set map[string]string, remove []string
 	return set, remove
 }
 
-// current reads the object, and counts it as gone if another entry of state has claimed it since.
-func (o object) current(ctx context.Context) (awsapi.Condition, error) {
-	live, err := o.describe(ctx)
-	if err == nil && superseded(o.record.Claim, live.Ref, live.Tags[awsapi.ClaimMark]) {
-		return live, fmt.Errorf("%s belongs to a newer resource: %w", o.what, awsapi.ErrGone)
+// observed gives the tags that are the resource's own. It takes the claim from an imported object, so that it can be
+// deleted later.
+func observed(op *lifecycle.Op, record *lifecycle.Record, live, listed map[string]string) map[string]string {
+	if record.Claim == "" && (op.Importing || op.Stack().Holds(live)) {
+		record.Claim = ownership.HolderOf(live).Claim
 	}
-	return live, err
+	return ours(op, ownership.UserTags(live), listed)
 }
 
-// lost reports whether the object must be made again.
-func (o object) lost(ctx context.Context) (bool, error) {
-	live, err := awsapi.Confirmed(ctx, o.describe)
-	return awsapi.Gone(err) || live.Stillborn() || live.Going() || live.Tags[awsapi.DismantledMark] != "", awsapi.IgnoreGone(err)
-}
-
-// observed takes the claim from an object that was just read, so that an imported one can be deleted later.
-func observed(record *lifecycle.Record, tags map[string]string) map[string]string {
-	if record.Claim == "" {
-		record.Claim = tags[awsapi.ClaimMark]
+// ours keeps the live entries that state lists. Those that others have added are no drift.
+func ours[K comparable, V any](op *lifecycle.Op, live, listed map[K]V) map[K]V {
+	if op.Importing {
+		return live
 	}
-	return awsapi.UserTags(tags)
+	return ownership.Among(live, listed)
 }
 
 // refresh reads the object's tags into state, and returns its Ref.
 func (o object) refresh(ctx context.Context, tags *map[string]string) (string, error) {
 	live, err := o.describe(ctx)
 	if err == nil {
-		*tags = observedIn(o.record, live.Tags, *tags, o.adopts)
+		*tags = observed(o.op, o.record, live.Tags, *tags)
 	}
 	return live.Ref, err
-}
-
-// observedIn is observed for an object that may have been adopted: its maker's tags are no drift.
-func observedIn(record *lifecycle.Record, live, known map[string]string, adopted bool) map[string]string {
-	if adopted {
-		return among(observed(record, live), known)
-	}
-	return observed(record, live)
-}
-
-// among keeps the entries whose keys are known, for an object on which others set entries too.
-func among(live, known map[string]string) map[string]string {
-	live = maps.Clone(live)
-	maps.DeleteFunc(live, func(key, _ string) bool { _, ours := known[key]; return !ours })
-	return live
 }
 
 func sameSet[T ~string](a, b []T) bool {

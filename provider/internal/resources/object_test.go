@@ -9,14 +9,16 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 )
 
 func TestWhatWasJustTakenOverIsNotDeletedOnAStaleRead(t *testing.T) {
+	op := lifecycle.NewOp(nil, "urn:pulumi:stack::project::eksready:index:AccessEntry::admin")
 	holder := func(claim string) object {
 		return object{
-			op: &lifecycle.Op{URN: "urn:pulumi:stack::project::eksready:index:AccessEntry::admin"}, record: &lifecycle.Record{Claim: claim},
+			op: op, record: &lifecycle.Record{Claim: claim},
 			describe: func(context.Context) (awsapi.Condition, error) {
-				return awsapi.Condition{Ref: "entry", Status: awsapi.Active, Tags: map[string]string{awsapi.ClaimMark: "old"}}, nil
+				return awsapi.Condition{Ref: "entry", Status: awsapi.Active, Tags: map[string]string{ownership.ClaimMark: "old"}}, nil
 			},
 			tag: func(context.Context, string, map[string]string, []string) error { return nil },
 		}

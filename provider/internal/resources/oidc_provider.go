@@ -7,10 +7,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/fate"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/policy"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
-	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
 )
 
 // OidcProvider lets IAM trust a cluster's service accounts.
@@ -69,16 +70,20 @@ func (a oidcProviderArgs) checkCluster(ctx context.Context, op *lifecycle.Op) er
 	return nil
 }
 
-// clusterIsGoing reports whether no pod will need the provider after this run.
-func (a oidcProviderArgs) clusterIsGoing(ctx context.Context, op *lifecycle.Op) (bool, error) {
-	if !op.Destroying || a.ClusterName == "" {
-		return false, nil
+// clusterFate tells whether a pod will need the provider after this run. A cluster with another issuer is a later one.
+func (a oidcProviderArgs) clusterFate(ctx context.Context, op *lifecycle.Op) (fate.Fate, error) {
+	if a.ClusterName == "" {
+		return fate.Stays, nil
 	}
-	cluster, err := (&ClusterRef{ClusterName: a.ClusterName}).cluster(ctx, op)
-	if err != nil {
-		return awsapi.Gone(err), awsapi.IgnoreGone(err)
+	outcome, cluster, err := (&ClusterRef{ClusterName: a.ClusterName}).fate(ctx, op, fate.Workload)
+	if cluster != nil && awsapi.OidcIssuer(cluster) != a.Issuer {
+		return fateOf(op, nil, fate.Workload), nil
 	}
-	return awsapi.OidcIssuer(cluster) != a.Issuer || awsapi.ClusterCondition(cluster).Going() || teardown.Marked(cluster, op.Stack()), nil
+	return outcome, err
+}
+
+func (oidcProvider) CheckFree(ctx context.Context, op *lifecycle.Op, s *oidcProviderState) error {
+	return s.object(op).checkFree(ctx)
 }
 
 // giveBack takes our marks off, or no other stack could adopt the provider.
@@ -89,7 +94,7 @@ func (s *oidcProviderState) giveBack(ctx context.Context, op *lifecycle.Op) erro
 		return awsapi.IgnoreGone(err)
 	}
 	report.Warn(ctx, "kept the OIDC provider %s, which was there before this stack", s.Arn)
-	return o.tag(ctx, live.Ref, nil, []string{awsapi.StackMark, awsapi.ClaimMark})
+	return o.tag(ctx, live.Ref, nil, []string{ownership.StackMark, ownership.ClaimMark})
 }
 
 func (p oidcProvider) Create(ctx context.Context, op *lifecycle.Op, s *oidcProviderState) error {
@@ -136,9 +141,9 @@ func (oidcProvider) Update(ctx context.Context, op *lifecycle.Op, s *oidcProvide
 
 func (oidcProvider) Delete(ctx context.Context, op *lifecycle.Op, s *oidcProviderState) error {
 	if s.Borrowed {
-		if going, err := s.clusterIsGoing(ctx, op); err != nil {
+		if outcome, err := s.clusterFate(ctx, op); err != nil {
 			return err
-		} else if !going {
+		} else if outcome == fate.Stays {
 			return s.giveBack(ctx, op)
 		}
 	}

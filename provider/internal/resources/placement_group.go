@@ -46,8 +46,8 @@ func (s *placementGroupState) object(op *lifecycle.Op) object {
 }
 
 func (p placementGroup) Create(ctx context.Context, op *lifecycle.Op, s *placementGroupState) error {
-	s.settle(op, 128)
-	err := s.object(op).acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
+	named := func() object { return s.object(op) }
+	err := acquireNamed(ctx, &s.Name, generator(op, s.NamePrefix, 128), named, s.Tags, func(ctx context.Context, tags map[string]string) error {
 		_, err := op.AWS.EC2.CreatePlacementGroup(ctx, &ec2.CreatePlacementGroupInput{
 			GroupName: &s.Name, Strategy: types.PlacementStrategyCluster, TagSpecifications: awsapi.EC2TagsFor(tags, types.ResourceTypePlacementGroup),
 		})
@@ -83,4 +83,8 @@ func (placementGroup) Delete(ctx context.Context, op *lifecycle.Op, s *placement
 		_, err := op.AWS.EC2.DeletePlacementGroup(ctx, &ec2.DeletePlacementGroupInput{GroupName: &s.Name})
 		return err
 	})
+}
+
+func (placementGroup) CheckFree(ctx context.Context, op *lifecycle.Op, s *placementGroupState) error {
+	return checkFreeIfNamed(ctx, s.Name, s.object(op))
 }

@@ -75,6 +75,10 @@ func (a association) Create(ctx context.Context, op *lifecycle.Op, s *associatio
 	return a.Update(ctx, op, s, s.associationArgs)
 }
 
+func (association) CheckFree(ctx context.Context, op *lifecycle.Op, s *associationState) error {
+	return s.object(op).checkFree(ctx)
+}
+
 func (association) Import(id string, s *associationState) error {
 	var account string
 	err := s.importChild(id, "namespace>/<service account", &account)
@@ -88,7 +92,7 @@ func (association) Read(ctx context.Context, op *lifecycle.Op, s *associationSta
 	}
 	live, err := s.describe(ctx, op)
 	if err == nil {
-		s.Arn, s.RoleArn, s.Tags = aws.ToString(live.AssociationArn), aws.ToString(live.RoleArn), observed(&s.Record, live.Tags)
+		s.Arn, s.RoleArn, s.Tags = aws.ToString(live.AssociationArn), aws.ToString(live.RoleArn), observed(op, &s.Record, live.Tags, s.Tags)
 	}
 	return err
 }
@@ -99,7 +103,7 @@ func (association) Lost(ctx context.Context, op *lifecycle.Op, s *associationSta
 
 func (association) Update(ctx context.Context, op *lifecycle.Op, s *associationState, want associationArgs) (err error) {
 	o := s.object(op)
-	if s.Arn, err = o.ready(ctx, s.Tags, want.Tags); err != nil {
+	if s.Arn, err = o.ready(ctx, s.Tags, want.Tags); err != nil || !op.Changes("roleArn") {
 		return err
 	}
 	live, err := awsapi.Confirmed(ctx, func(ctx context.Context) (types.PodIdentityAssociation, error) { return s.describe(ctx, op) })

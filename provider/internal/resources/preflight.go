@@ -10,13 +10,14 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/preflight"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
 // Preflight checks a cluster's inputs against AWS before anything is written.
 var Preflight = lifecycle.Custom[preflightArgs, preflightState](lifecycle.Info{
-	Name: "Preflight",
+	Name: "Preflight", Passive: true,
 	Description: "Checks a cluster's inputs against AWS, in preview and before the first write, and reports every problem at once. " +
 		"It also puts a generated cluster name into state before anything is made under it. It changes nothing in AWS.",
 }, preflightCheck{})
@@ -37,11 +38,31 @@ type preflightState struct {
 }
 
 func preflightRequest(op *lifecycle.Op, s *preflightState, want preflightArgs) preflight.Request {
-	request := preflight.Request{AWS: op.AWS, Stack: op.Stack(), Want: want.Cluster, NodeGroupsOnly: want.NodeGroupsOnly, MadeFor: want.MadeFor, Known: op.Known}
+	request := preflight.Request{AWS: op.AWS, Stack: creatingStack(op), Want: want.Cluster, NodeGroupsOnly: want.NodeGroupsOnly, MadeFor: want.MadeFor, Known: op.Known}
 	if s != nil {
 		request.Old, request.Creator = &s.Cluster, s.CreatorArn
+	} else if op.ChildOf("Cluster") {
+		request.Renamed = func(tags ownership.Tags) error { return checkRenamed(op, tags) }
 	}
 	return request
+}
+
+// controlPlaneOf is the ControlPlane beside a Cluster's Preflight.
+func controlPlaneOf(op *lifecycle.Op) (resource ownership.Resource, name string) {
+	name = op.Component() + "-control-plane"
+	return ownership.ResourceOf(strings.TrimSuffix(string(op.URN.QualifiedType()), "Preflight")+"ControlPlane", name), name
+}
+
+// checkRenamed refuses a new Cluster whose cluster an old one holds, before any child is made or claimed for it.
+func checkRenamed(op *lifecycle.Op, tags ownership.Tags) error {
+	who, name := claimant(op, ""), ""
+	if who.Resource, name = controlPlaneOf(op); who.Judge(tags) != ownership.OfAnotherResource {
+		return nil
+	}
+	if former := ownership.HolderOf(tags).Resource.Name; former != "" && !strings.HasSuffix(former, "-control-plane") {
+		return nil // A ControlPlane outside any Cluster, whose cluster this one may adopt.
+	}
+	return renamed(op.Component(), name, "this cluster", tags)
 }
 
 func (preflightCheck) Plan(ctx context.Context, op *lifecycle.Op, s *preflightState, want preflightArgs) error {
@@ -69,25 +90,33 @@ func (preflightCheck) Create(ctx context.Context, op *lifecycle.Op, s *preflight
 // clusterStem starts the generated name, and ends in a digest by which this resource knows the name for its own. Its
 // length leaves room in the names that start with the cluster's.
 func clusterStem(op *lifecycle.Op) string {
-	return stem(strings.TrimSuffix(op.URN.Name(), "-preflight"), 60) + lifecycle.Digest(string(op.URN))[:suffixLength/2]
+	return stem(strings.TrimSuffix(op.URN.Name(), "-preflight"), 60) + ownership.Digest(string(op.URN))[:suffixLength/2]
 }
 
 // earlierName finds the cluster that this resource has named before. With `--replace` the engine hands over no state,
 // and a new name would turn the cluster's roles against it.
-func earlierName(ctx context.Context, op *lifecycle.Op) (string, error) {
+func earlierName(ctx context.Context, op *lifecycle.Op) (found string, err error) {
 	names, err := awsapi.All(ctx, eks.NewListClustersPaginator(op.AWS.EKS, &eks.ListClustersInput{}), func(page *eks.ListClustersOutput) []string { return page.Clusters })
+	plane, _ := controlPlaneOf(op)
 	for _, name := range names {
-		if !strings.HasPrefix(name, clusterStem(op)) {
+		sameStem := strings.HasPrefix(name, clusterStem(op))
+		if !sameStem && !op.Command().Replaces { // After a rename, only the marks tell.
 			continue
 		}
 		cluster, err := op.AWS.Cluster(ctx, name, "")
-		if awsapi.IgnoreGone(err) != nil && !awsapi.Denied(err) {
+		if unlessUnreadable(err) != nil {
 			return "", err
-		} else if err == nil && cluster.Tags[awsapi.StackMark] == op.Stack() && cluster.Status != awsapi.Deleting {
+		}
+		switch {
+		case err != nil || cluster.Status == awsapi.Deleting:
+		case !sameStem && ownership.HolderOf(cluster.Tags).Resource != plane:
+		case op.Stack().Holds(cluster.Tags):
 			return name, nil
+		case creatingStack(op).Holds(cluster.Tags):
+			found = name
 		}
 	}
-	return "", err
+	return found, err
 }
 
 func (preflightCheck) Update(ctx context.Context, op *lifecycle.Op, s *preflightState, want preflightArgs) error {

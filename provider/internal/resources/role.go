@@ -13,6 +13,7 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
@@ -47,7 +48,7 @@ const roleNameLimit = 64
 
 // RoleName is the name that a Role with this prefix and path generates.
 func RoleName(session *awsapi.Session, prefix, path string) string {
-	return steadyName(&lifecycle.Op{AWS: session}, prefix, roleNameLimit, cmp.Or(path, "/"))
+	return steadyName(lifecycle.NewOp(session, ""), prefix, roleNameLimit, cmp.Or(path, "/"))
 }
 
 func (role) Validate(_ *lifecycle.Op, args roleArgs) (problems shape.Problems) {
@@ -72,12 +73,19 @@ func (s *roleState) object(op *lifecycle.Op) object {
 }
 
 func (r role) Create(ctx context.Context, op *lifecycle.Op, s *roleState) error {
-	if s.Name == "" {
-		s.Name = steadyName(op, s.NamePrefix, roleNameLimit, s.Path)
+	generate := generator(op, s.NamePrefix, roleNameLimit, s.Path)
+	if s.Name == "" && op.ChildOf("Cluster") && s.MadeFor != "" {
+		cluster, err := op.AWS.Cluster(ctx, s.MadeFor, "")
+		if awsapi.IgnoreGone(err) != nil {
+			return err
+		} else if boundTo(cluster, generate(0)) { // No new role could take its place.
+			s.Name = generate(0)
+		}
 	}
-	err := s.object(op).acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
+	named := func() object { return s.object(op) }
+	err := acquireNamed(ctx, &s.Name, generate, named, s.Tags, func(ctx context.Context, tags map[string]string) error {
 		if s.MadeFor != "" {
-			tags[awsapi.MakerMark] = s.MadeFor
+			tags[ownership.MakerMark] = s.MadeFor
 		}
 		_, err := op.AWS.IAM.CreateRole(ctx, &iam.CreateRoleInput{
 			RoleName: &s.Name, AssumeRolePolicyDocument: &s.AssumeRolePolicy, Tags: awsapi.IAMTagList(tags),
@@ -96,36 +104,56 @@ func (role) Import(id string, s *roleState) error {
 	return nil
 }
 
+// Read follows only the policies and the boundary that are in state. Others attach their own, and some accounts put a
+// boundary on every role.
 func (role) Read(ctx context.Context, op *lifecycle.Op, s *roleState) error {
-	live, err := op.AWS.Role(ctx, s.Name, s.RoleID)
+	live, err := s.live(ctx, op)
 	if err != nil {
 		return err
 	}
-	policies, err := op.AWS.RolePolicies(ctx, s.Name)
-	if err != nil {
-		return err
+	attached, inline := s.policyEntries(op, live, spec.RolePolicies{})
+	s.PolicyArns = slices.Sorted(maps.Keys(ours(op, attached.Live, attached.Recorded)))
+	s.InlinePolicies = ours(op, inline.Live, inline.Recorded)
+	s.Arn, s.RoleID, s.Path = aws.ToString(live.Arn), aws.ToString(live.RoleId), aws.ToString(live.Path)
+	s.AssumeRolePolicy, s.Tags = awsapi.PolicyText(live.AssumeRolePolicyDocument), observed(op, &s.Record, awsapi.IAMTags(live.Tags), s.Tags)
+	if op.Importing || s.PermissionsBoundary != "" {
+		s.PermissionsBoundary = live.boundary()
 	}
-	s.Arn, s.RoleID, s.RolePolicies = aws.ToString(live.Arn), aws.ToString(live.RoleId), policies
-	s.Path, s.PermissionsBoundary = aws.ToString(live.Path), aws.ToString(orZero(live.PermissionsBoundary).PermissionsBoundaryArn)
-	s.AssumeRolePolicy, s.Tags = awsapi.PolicyText(live.AssumeRolePolicyDocument), observed(&s.Record, awsapi.IAMTags(live.Tags))
 	return nil
+}
+
+func (role) Review(ctx context.Context, op *lifecycle.Op, s *roleState, want roleArgs, diff *lifecycle.Diff) error {
+	if diff.Replaces() {
+		return refuseCollision(GeneratedName{Name: s.Name}, GeneratedName{Name: want.Name}, diff)
+	}
+	marked, err := s.object(op).describe(ctx)
+	if err != nil || ownership.GrantsOf(marked.Tags) == "" {
+		return awsapi.IgnoreGone(err)
+	}
+	live, err := s.live(ctx, op) // A killed run may have granted some.
+	attached, inline := s.policyEntries(op, live, want.RolePolicies)
+	for input, entries := range map[string]textEntries{"policyArns": attached, "inlinePolicies": inline} {
+		if !entries.Settled() && !diff.Changed(input) {
+			diff.Add(input)
+		}
+	}
+	return err
 }
 
 func (role) Lost(ctx context.Context, op *lifecycle.Op, s *roleState) (bool, error) {
 	return s.object(op).lost(ctx)
 }
 
-// Update grants before it revokes, so that what runs under the role never lacks both the old and the new.
-func (r role) Update(ctx context.Context, op *lifecycle.Op, s *roleState, want roleArgs) error {
+func (role) Update(ctx context.Context, op *lifecycle.Op, s *roleState, want roleArgs) error {
 	if _, err := s.object(op).ready(ctx, s.Tags, want.Tags); err != nil {
 		return err
 	}
-	live := *s
-	if _, err := awsapi.Confirmed(ctx, func(ctx context.Context) (any, error) { return nil, r.Read(ctx, op, &live) }); err != nil {
+	live, err := awsapi.Confirmed(ctx, func(ctx context.Context) (liveRole, error) { return s.live(ctx, op) })
+	if err != nil {
 		return err
 	}
-	s.Arn, s.RoleID = live.Arn, live.RoleID
-	if !shape.SamePolicy(live.AssumeRolePolicy, want.AssumeRolePolicy) {
+	s.Arn, s.RoleID = aws.ToString(live.Arn), aws.ToString(live.RoleId)
+	if op.Changes("assumeRolePolicy") && !shape.SamePolicy(awsapi.PolicyText(live.AssumeRolePolicyDocument), want.AssumeRolePolicy) {
 		err := persist(ctx, "change the trust policy of role "+s.Name, func(ctx context.Context) error {
 			_, err := op.AWS.IAM.UpdateAssumeRolePolicy(ctx, &iam.UpdateAssumeRolePolicyInput{RoleName: &s.Name, PolicyDocument: &want.AssumeRolePolicy})
 			return err
@@ -134,72 +162,31 @@ func (r role) Update(ctx context.Context, op *lifecycle.Op, s *roleState, want r
 			return err
 		}
 	}
-	if err := s.bound(ctx, op, live.PermissionsBoundary, want.PermissionsBoundary); err != nil {
+	if err := s.bound(ctx, op, live.boundary(), want.PermissionsBoundary); err != nil {
 		return fmt.Errorf("permissionsBoundary: changing it on role %s: %w", s.Name, err)
 	}
-	if err := grant(ctx, op, s.Name, live.RolePolicies, want.RolePolicies); err != nil {
-		return err
-	}
-	return revoke(ctx, op, s.Name, s.RolePolicies, want.RolePolicies)
+	return s.syncPolicies(ctx, op, live, want.RolePolicies)
 }
 
-// bound leaves a boundary that was never in state, since some accounts add one to every role.
+// bound removes no boundary but the one that it set.
 func (s *roleState) bound(ctx context.Context, op *lifecycle.Op, live, want string) (err error) {
 	switch {
-	case want == live:
+	case want == live || !op.Changes("permissionsBoundary"):
 	case want != "":
 		_, err = op.AWS.IAM.PutRolePermissionsBoundary(ctx, &iam.PutRolePermissionsBoundaryInput{RoleName: &s.Name, PermissionsBoundary: &want})
-	case s.PermissionsBoundary != "":
+	case s.PermissionsBoundary == live:
 		_, err = op.AWS.IAM.DeleteRolePermissionsBoundary(ctx, &iam.DeleteRolePermissionsBoundaryInput{RoleName: &s.Name})
 	}
 	return err
-}
-
-func grant(ctx context.Context, op *lifecycle.Op, role string, have, want spec.RolePolicies) error {
-	for _, arn := range want.PolicyArns {
-		if slices.Contains(have.PolicyArns, arn) {
-			continue
-		}
-		if _, err := op.AWS.IAM.AttachRolePolicy(ctx, &iam.AttachRolePolicyInput{RoleName: &role, PolicyArn: &arn}); err != nil {
-			return fmt.Errorf("policyArns: attaching %s to role %s: %w", arn, role, err)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(want.InlinePolicies)) {
-		document := want.InlinePolicies[name]
-		if shape.SamePolicy(have.InlinePolicies[name], document) {
-			continue
-		}
-		if _, err := op.AWS.IAM.PutRolePolicy(ctx, &iam.PutRolePolicyInput{RoleName: &role, PolicyName: &name, PolicyDocument: &document}); err != nil {
-			return fmt.Errorf("inlinePolicies.%s: writing it to role %s: %w", name, role, err)
-		}
-	}
-	return nil
-}
-
-func revoke(ctx context.Context, op *lifecycle.Op, role string, have, keep spec.RolePolicies) error {
-	for _, arn := range have.PolicyArns {
-		if slices.Contains(keep.PolicyArns, arn) {
-			continue
-		}
-		if _, err := op.AWS.IAM.DetachRolePolicy(ctx, &iam.DetachRolePolicyInput{RoleName: &role, PolicyArn: &arn}); awsapi.IgnoreGone(err) != nil {
-			return fmt.Errorf("detaching %s from role %s: %w", arn, role, err)
-		}
-	}
-	for name := range have.InlinePolicies {
-		if _, kept := keep.InlinePolicies[name]; kept {
-			continue
-		}
-		if _, err := op.AWS.IAM.DeleteRolePolicy(ctx, &iam.DeleteRolePolicyInput{RoleName: &role, PolicyName: &name}); awsapi.IgnoreGone(err) != nil {
-			return fmt.Errorf("deleting policy %s of role %s: %w", name, role, err)
-		}
-	}
-	return nil
 }
 
 // Delete also takes off what others have put on the role, since IAM would refuse otherwise.
 func (role) Delete(ctx context.Context, op *lifecycle.Op, s *roleState) error {
 	o := s.object(op)
 	return o.remove(ctx, func(ctx context.Context, live awsapi.Condition) error {
+		if err := s.checkUnused(ctx, op); err != nil {
+			return err
+		}
 		if err := o.dismantle(ctx, live); err != nil {
 			return err
 		}
@@ -207,7 +194,7 @@ func (role) Delete(ctx context.Context, op *lifecycle.Op, s *roleState) error {
 		if err != nil {
 			return err
 		}
-		if err := revoke(ctx, op, s.Name, policies, spec.RolePolicies{}); err != nil {
+		if err := revoke(ctx, op, s.Name, policies); err != nil {
 			return err
 		}
 		if err := op.AWS.LeaveInstanceProfiles(ctx, s.Name); err != nil {
@@ -216,4 +203,8 @@ func (role) Delete(ctx context.Context, op *lifecycle.Op, s *roleState) error {
 		_, err = op.AWS.IAM.DeleteRole(ctx, &iam.DeleteRoleInput{RoleName: &s.Name})
 		return err
 	})
+}
+
+func (role) CheckFree(ctx context.Context, op *lifecycle.Op, s *roleState) error {
+	return checkFreeIfNamed(ctx, s.Name, s.object(op))
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
@@ -23,7 +24,7 @@ import (
 // SecurityGroup is a security group with its rules.
 var SecurityGroup = lifecycle.Custom[securityGroupArgs, securityGroupState](lifecycle.Info{
 	Name: "SecurityGroup", Timeout: 15 * time.Minute,
-	Description: "A security group with exactly these rules, to go beside a cluster's own, which already allows all egress. " +
+	Description: "A security group with these rules and no default one, to go beside a cluster's own, which already allows all egress. " +
 		"Import it by `<VPC id>:<group name>`.",
 }, securityGroup{})
 
@@ -32,7 +33,7 @@ type securityGroup struct{}
 type securityGroupArgs struct {
 	SteadyName
 	VpcID string                            `json:"vpcId" is:"replaces" form:"vpc" doc:"The group's VPC."`
-	Rules map[string]spec.SecurityGroupRule `json:"rules,omitempty" max:"200" doc:"Rules, by keys of your choice. Defaults to none. They change in place."`
+	Rules map[string]spec.SecurityGroupRule `json:"rules,omitempty" is:"shared" max:"200" doc:"Rules, by keys of your choice. Defaults to none. They change in place."`
 	Tags  map[string]string                 `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the group. Defaults to none. They change in place."`
 }
 
@@ -72,11 +73,13 @@ func (s *securityGroupState) object(op *lifecycle.Op) object {
 }
 
 func (g securityGroup) Create(ctx context.Context, op *lifecycle.Op, s *securityGroupState) error {
-	if strings.HasPrefix(s.NamePrefix, "sg-") { // EC2 keeps these names for ids.
-		s.Name = cmp.Or(s.Name, steadyName(op, "group-"+s.NamePrefix, 128))
+	prefix := s.NamePrefix
+	if strings.HasPrefix(prefix, "sg-") { // EC2 keeps these names for ids.
+		prefix = "group-" + prefix
 	}
-	s.settle(op, 128)
-	err := s.object(op).acquire(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
+	named := func() object { return s.object(op) }
+	err := acquireNamed(ctx, &s.Name, generator(op, prefix, 128), named, s.Tags, func(ctx context.Context, tags map[string]string) error {
+		tags[ownership.GrantingMark] = string(ownership.Grants("").With(namesOf(defaultEgress)...)) // So that they are revoked.
 		_, err := op.AWS.EC2.CreateSecurityGroup(ctx, &ec2.CreateSecurityGroupInput{
 			GroupName: &s.Name, VpcId: &s.VpcID, Description: new("Managed by eksready"), TagSpecifications: awsapi.EC2TagsFor(tags, types.ResourceTypeSecurityGroup),
 		})
@@ -101,11 +104,12 @@ func (securityGroup) Read(ctx context.Context, op *lifecycle.Op, s *securityGrou
 	if err != nil {
 		return err
 	}
-	s.SecurityGroupID, s.Tags = aws.ToString(live.GroupId), observed(&s.Record, awsapi.EC2Tags(live.Tags))
-	if have := liveOpenings(live); !maps.Equal(have, openingsOf(s.Rules, s.SecurityGroupID)) {
+	s.SecurityGroupID, s.Tags = aws.ToString(live.GroupId), observed(op, &s.Record, awsapi.EC2Tags(live.Tags), s.Tags)
+	rules := s.ruleEntries(op, live, nil)
+	if have := ours(op, rules.Live, rules.Recorded); !maps.Equal(have, openingsOf(s.Rules, s.SecurityGroupID)) {
 		s.Rules = map[string]spec.SecurityGroupRule{}
 		for o, description := range have {
-			s.Rules[fmt.Sprintf("%s %s %d-%d %s", o.direction, o.protocol, o.from, o.to, o.peer)] = o.rule(description)
+			s.Rules[o.String()] = o.rule(description)
 		}
 	}
 	return nil
@@ -124,32 +128,60 @@ func (securityGroup) Update(ctx context.Context, op *lifecycle.Op, s *securityGr
 	if err != nil {
 		return err
 	}
-	have, wanted := liveOpenings(live), openingsOf(want.Rules, s.SecurityGroupID)
-	for o, description := range wanted {
-		if current, open := have[o]; !open {
-			err = o.authorize(ctx, op.AWS, s.SecurityGroupID, description)
-		} else if current != description {
-			err = o.describe(ctx, op.AWS, s.SecurityGroupID, description)
+	rules, grants := s.ruleEntries(op, live, want.Rules), ownership.GrantsOf(awsapi.EC2Tags(live.Tags))
+	added := rules.ToSet()
+	return s.object(op).granting(ctx, s.SecurityGroupID, grants, namesOf(added), func() error {
+		for o, description := range added {
+			write := o.authorize
+			if _, open := rules.Live[o]; open {
+				write = o.describe
+			}
+			if err := write(ctx, op.AWS, s.SecurityGroupID, description); err != nil && !awsapi.Exists(err) {
+				return fmt.Errorf("rules: allowing %s with %s: %w", o.direction, o.peer, err)
+			}
 		}
-		if err != nil && !awsapi.Exists(err) {
-			return fmt.Errorf("rules: allowing %s with %s: %w", o.direction, o.peer, err)
+		for o := range rules.ToRemove() {
+			// A rule that was never made may name a peer that EC2 refuses.
+			_, open := rules.Live[o]
+			if err := o.revoke(ctx, op.AWS, s.SecurityGroupID); awsapi.IgnoreGone(err) != nil && (open || !awsapi.Invalid(err)) {
+				return fmt.Errorf("rules: revoking %s with %s: %w", o.direction, o.peer, err)
+			}
 		}
-		err = nil
+		return nil
+	})
+}
+
+func (s *securityGroupState) ruleEntries(op *lifecycle.Op, live types.SecurityGroup, want map[string]spec.SecurityGroupRule) ownership.Entries[opening, string] {
+	id := aws.ToString(live.GroupId)
+	rules := ownership.Entries[opening, string]{
+		Wanted: openingsOf(want, id), Live: liveOpenings(live), Resumed: op.Resumes("rules"), Same: ownership.Equal[string],
 	}
-	for o := range have {
-		if _, kept := wanted[o]; kept {
-			continue
-		}
-		if err := o.revoke(ctx, op.AWS, s.SecurityGroupID); awsapi.IgnoreGone(err) != nil {
-			return fmt.Errorf("rules: revoking %s with %s: %w", o.direction, o.peer, err)
-		}
+	rules.Own(openingsOf(s.Rules, id), ownership.GrantsOf(awsapi.EC2Tags(live.Tags)), opening.String)
+	return rules
+}
+
+// Review finds the rules that a killed run added.
+func (securityGroup) Review(ctx context.Context, op *lifecycle.Op, s *securityGroupState, want securityGroupArgs, diff *lifecycle.Diff) error {
+	if diff.Replaces() || diff.Changed("rules") {
+		return nil
 	}
-	return nil
+	live, err := s.describe(ctx, op)
+	if err == nil && !s.ruleEntries(op, live, want.Rules).Settled() {
+		diff.Add("rules")
+	}
+	return awsapi.IgnoreGone(err)
 }
 
 func (securityGroup) Delete(ctx context.Context, op *lifecycle.Op, s *securityGroupState) error {
 	return s.object(op).remove(ctx, func(ctx context.Context, live awsapi.Condition) error {
+		if err := s.checkUnused(ctx, op, live.Ref); err != nil {
+			return err
+		}
 		_, err := op.AWS.EC2.DeleteSecurityGroup(ctx, &ec2.DeleteSecurityGroupInput{GroupId: &live.Ref})
 		return err
 	})
+}
+
+func (securityGroup) CheckFree(ctx context.Context, op *lifecycle.Op, s *securityGroupState) error {
+	return checkFreeIfNamed(ctx, s.Name, s.object(op))
 }

@@ -3,6 +3,7 @@ package resources
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
@@ -26,6 +27,23 @@ type opening struct {
 
 // openings have their descriptions as values.
 type openings = map[opening]string
+
+func (o opening) String() string {
+	return fmt.Sprintf("%s %s %d-%d %s", o.direction, o.protocol, o.from, o.to, o.peer)
+}
+
+func namesOf(all openings) (names []string) {
+	for o := range all {
+		names = append(names, o.String())
+	}
+	return names
+}
+
+// defaultEgress is what EC2 gives a new group.
+// https://docs.aws.amazon.com/vpc/latest/userguide/security-group-rules.html
+var defaultEgress = openingsOf(map[string]spec.SecurityGroupRule{
+	"all": {Direction: spec.Egress, Protocol: "all", CidrBlocks: []string{everywhere, "::/0"}},
+}, "")
 
 var protocolNames = map[string]string{"": "tcp", "all": "-1", "6": "tcp", "17": "udp", "1": "icmp", "58": "icmpv6"}
 

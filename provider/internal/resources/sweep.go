@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/fate"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
@@ -14,7 +16,7 @@ import (
 
 // Sweep removes what a cluster leaves in AWS.
 var Sweep = lifecycle.Custom[sweepArgs, sweepState](lifecycle.Info{
-	Name: "Sweep", Timeout: 24 * time.Hour,
+	Name: "Sweep", Passive: true, Timeout: 24 * time.Hour,
 	Description: "A delete-ordering hook, to be made before a ControlPlane. Its Delete does nothing while the cluster exists. " +
 		"Once the cluster is gone, it removes what provably belonged to it, and reports what it kept and why.",
 }, sweep{})
@@ -58,16 +60,16 @@ func (sweep) Delete(ctx context.Context, op *lifecycle.Op, s *sweepState) error 
 	if err != nil {
 		return err
 	}
-	cluster, err := (&ClusterRef{ClusterName: s.ClusterName}).cluster(ctx, op)
-	if awsapi.IgnoreGone(err) != nil {
+	outcome, cluster, err := (&ClusterRef{ClusterName: s.ClusterName}).fate(ctx, op, fate.Part)
+	if err != nil {
 		return err
 	}
-	if err == nil {
+	if outcome != fate.Gone {
 		stray, err := teardown.Stray(ctx, op.AWS, cluster, op.Stack())
 		if err != nil {
 			return err
 		}
-		if !stray || !op.Destroying {
+		if !stray || outcome == fate.Stays {
 			if len(s.Older) > 0 {
 				report.Warn(ctx, "a later sweep will not know that these are older than the cluster. To keep them, use teardown.keepTags: %s", strings.Join(s.Older, ", "))
 			}
@@ -76,10 +78,14 @@ func (sweep) Delete(ctx context.Context, op *lifecycle.Op, s *sweepState) error 
 		}
 		report.Info(ctx, "deleting the empty cluster %s, which an interrupted run made", s.ClusterName)
 		plane := &controlPlaneState{controlPlaneArgs: controlPlaneArgs{Name: s.ClusterName}, ClusterIdentifier: awsapi.Identifier(cluster)}
-		plane.Claim = cluster.Tags[awsapi.ClaimMark]
+		plane.Claim = ownership.HolderOf(cluster.Tags).Claim
 		if err := (controlPlane{}).Delete(ctx, op, plane); err != nil {
 			return err
 		}
 	}
-	return (&teardown.Sweep{AWS: op.AWS, Cluster: s.ClusterName, VpcID: s.VpcID, Settings: settings, Stack: op.Stack(), Older: s.Older}).Run(ctx)
+	err = (&teardown.Sweep{AWS: op.AWS, Cluster: s.ClusterName, VpcID: s.VpcID, Settings: settings, Stack: op.Stack(), Older: s.Older}).Run(ctx)
+	if err != nil {
+		return err
+	}
+	return sweepLogGroup(ctx, op, s.ClusterName, settings)
 }

@@ -2,18 +2,21 @@ package resources
 
 import (
 	"context"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/fate"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
 )
 
 // TeardownGuard is the first of a cluster's resources to be deleted.
 var TeardownGuard = lifecycle.Custom[guardArgs, guardState](lifecycle.Info{
-	Name: "TeardownGuard",
+	Name: "TeardownGuard", Timeout: 2 * time.Hour,
 	Description: "A delete-ordering hook, to be made last. Its Delete refuses a destroy that could not finish, before anything of " +
 		"the cluster is removed, and then marks the cluster as being torn down. Its Create clears the mark.",
 }, guard{})
@@ -22,8 +25,10 @@ type guard struct{}
 
 type guardArgs struct {
 	ClusterRef
-	Compute  []string             `json:"compute,omitempty" is:"set" doc:"The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made. Defaults to none. A change replaces nothing."`
-	Teardown spec.ClusterTeardown `json:"teardown,omitzero" doc:"The settings that the Sweep has, by which the guard judges what it would meet. Each setting has a default. A change replaces nothing."`
+	Compute         []string             `json:"compute,omitempty" is:"set" doc:"The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made. Defaults to none. A change replaces nothing."`
+	ForceDeleted    []string             `json:"forceDeleted,omitempty" is:"set" doc:"Those of compute that have forceDelete, for what a preview says of their pods. Defaults to none. A change replaces nothing."`
+	AfterStaySignal bool                 `json:"afterStaySignal,omitempty" doc:"Set it to true if the guard depends on a StaySignal. Defaults to false. A change replaces nothing."`
+	Teardown        spec.ClusterTeardown `json:"teardown,omitzero" doc:"The settings that the Sweep has, by which the guard judges what it would meet. Each setting has a default. A change replaces nothing."`
 }
 
 type guardState struct {
@@ -34,16 +39,19 @@ type guardState struct {
 func (g guard) Create(ctx context.Context, op *lifecycle.Op, s *guardState) error {
 	op.Accept(s.ClusterName)
 	err := g.Update(ctx, op, s, s.guardArgs)
-	newClaims.Store(s.ClusterRef, s.Claim) // The update has filled in which cluster it is.
+	lifecycle.Shared[newClaims](op).Store(s.ClusterRef, s.Claim) // The update has filled in which cluster it is.
 	return err
 }
 
-func (guard) Update(ctx context.Context, op *lifecycle.Op, s *guardState, _ guardArgs) error {
+func (guard) Update(ctx context.Context, op *lifecycle.Op, s *guardState, want guardArgs) error {
 	cluster, err := s.cluster(ctx, op)
-	if err != nil || cluster.Tags[awsapi.GuardMark] == s.Claim && cluster.Tags[awsapi.TeardownMark] == "" {
+	if err == nil && (cluster.Tags[ownership.GuardMark] != s.Claim || cluster.Tags[ownership.TeardownMark] != "") {
+		err = op.AWS.TagEKS(ctx, *cluster.Arn, map[string]string{ownership.GuardMark: s.Claim}, []string{ownership.TeardownMark})
+	}
+	if err != nil || !op.ChildOf("Cluster") {
 		return err
 	}
-	return op.AWS.TagEKS(ctx, *cluster.Arn, map[string]string{awsapi.GuardMark: s.Claim}, []string{awsapi.TeardownMark})
+	return s.tendCompute(ctx, op, want)
 }
 
 func (guard) Read(ctx context.Context, op *lifecycle.Op, s *guardState) error {
@@ -54,14 +62,17 @@ func (guard) Read(ctx context.Context, op *lifecycle.Op, s *guardState) error {
 // Lost is true after a Delete that marked the cluster and was then killed.
 func (guard) Lost(ctx context.Context, op *lifecycle.Op, s *guardState) (bool, error) {
 	cluster, err := s.cluster(ctx, op)
-	return err == nil && cluster.Tags[awsapi.TeardownMark] != "", awsapi.IgnoreGone(err)
+	return err == nil && cluster.Tags[ownership.TeardownMark] != "", awsapi.IgnoreGone(err)
 }
 
 func (guard) Delete(ctx context.Context, op *lifecycle.Op, s *guardState) error {
 	return s.ifAlive(ctx, op, func(cluster *types.Cluster) error {
 		// A replacement has taken over, so this is no destroy.
-		if superseded(s.Claim, s.ClusterRef, cluster.Tags[awsapi.GuardMark]) || awsapi.ClusterCondition(cluster).Going() {
+		if superseded(op, s.Claim, s.ClusterRef, cluster.Tags[ownership.GuardMark]) || awsapi.ClusterCondition(cluster).Going() {
 			return nil
+		}
+		if cluster.Tags[ownership.GuardMark] == s.Claim && op.ChildOf("Cluster") {
+			op.Recognize(cluster.Tags)
 		}
 		settings, err := teardown.Resolve(s.Teardown)
 		if err != nil {
@@ -70,6 +81,7 @@ func (guard) Delete(ctx context.Context, op *lifecycle.Op, s *guardState) error 
 		if err := teardown.Objections(ctx, op.AWS, cluster, op.Stack(), s.Compute, settings); err != nil {
 			return err
 		}
-		return op.AWS.TagEKS(ctx, *cluster.Arn, map[string]string{awsapi.TeardownMark: op.Stack()}, nil)
+		noteEngine(op, s.ClusterIdentifier, func(e *fate.Engine) { e.GuardDeleted = s.AfterStaySignal })
+		return op.AWS.TagEKS(ctx, *cluster.Arn, map[string]string{ownership.TeardownMark: op.Stack().Signature()}, nil)
 	})
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
+	"github.com/eksready/pulumi-eksready/provider/internal/fate"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/shape"
@@ -16,16 +17,29 @@ import (
 
 // WorkloadDrain deletes a controller's objects while the controller still runs.
 var WorkloadDrain = lifecycle.Custom[workloadDrainArgs, workloadDrainState](lifecycle.Info{
-	Name: "WorkloadDrain",
-	Description: "A delete-ordering hook, to depend on a controller's Helm release. In a `pulumi destroy` it deletes the kinds and " +
+	Name: "WorkloadDrain", Passive: true,
+	Description: "A delete-ordering hook, to depend on a controller's Helm release. In a `pulumi destroy` that takes the cluster, it deletes the kinds and " +
 		"namespaces that it names, and waits for their finalizers while the controller still runs. " +
 		"In an update or a targeted destroy it deletes nothing, so it is safe to rename, replace or remove.",
 }, workloadDrain{})
 
 type workloadDrain struct{}
 
+// DrainTrigger is when a WorkloadDrain acts.
+type DrainTrigger string
+
+// Values is for the schema.
+func (DrainTrigger) Values() []string { return []string{"clusterGoes", "stackGoes"} }
+
+// Description is for the schema.
+func (DrainTrigger) Description() string {
+	return "`clusterGoes` drains only if the cluster goes with the stack. `stackGoes` drains in every destroy of the whole stack, " +
+		"also if the cluster is another stack's, or is retained."
+}
+
 type workloadDrainArgs struct {
 	ClusterRef
+	When             DrainTrigger            `json:"when,omitempty" default:"clusterGoes" doc:"Which destroy drains. A change replaces nothing."`
 	Kinds            []teardown.WorkloadKind `json:"kinds,omitempty" is:"set" doc:"The kinds whose objects to delete. Defaults to none. A change replaces nothing."`
 	WithinNamespaces []string                `json:"withinNamespaces,omitempty" is:"set" form:"namespace" max:"1000" doc:"The only namespaces to delete those objects in. Defaults to all. A change replaces nothing."`
 	Namespaces       []string                `json:"namespaces,omitempty" is:"set" form:"namespace" max:"1000" doc:"Namespaces to delete whole, with all that is in them. Defaults to none. A change replaces nothing."`
@@ -68,11 +82,16 @@ func (workloadDrain) Delete(ctx context.Context, op *lifecycle.Op, s *workloadDr
 	if err != nil {
 		return err
 	}
-	if !op.Destroying || settings.SkipKubernetes {
+	if !op.Command().DestroysStack() || settings.SkipKubernetes {
 		report.Info(ctx, "nothing was drained: only a plain `pulumi destroy` of the whole stack that may use Kubernetes does that")
 		return nil
 	}
 	return s.ifAlive(ctx, op, func(cluster *types.Cluster) error {
+		if s.When != "stackGoes" && fateOf(op, cluster, fate.Workload) == fate.Stays {
+			report.Warn(ctx, "nothing was drained, since cluster %s is not known to go with this stack. "+
+				"To drain a cluster that stays, set `when: stackGoes`", s.ClusterName)
+			return nil
+		}
 		return teardown.Workloads{Kinds: s.Kinds, Within: s.WithinNamespaces, Namespaces: s.Namespaces}.Drain(ctx, op.AWS, cluster, settings)
 	})
 }

@@ -36,11 +36,15 @@ const (
 	Initial Trait = "initial"
 	// Computed is filled in by AWS when left out, and then left alone.
 	Computed Trait = "computed"
+	// Reverts is Computed, except that AWS's default comes back when the program stops giving it.
+	Reverts Trait = "reverts"
+	// Shared is a collection that others add to as well. Only the entries that the program lists are ours.
+	Shared Trait = "shared"
 	// Volatile is an output that any update may change.
 	Volatile Trait = "volatile"
 	// Identity shows in the resource's id and outputs, which are secret if it is.
 	Identity Trait = "identity"
-	// Tags receives the provider's default tags.
+	// Tags is Shared, and receives the provider's default tags.
 	Tags Trait = "tags"
 	// Policy is a string, or a map of strings, holding an IAM policy; it is compared by meaning.
 	Policy Trait = "policy"

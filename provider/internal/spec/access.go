@@ -46,9 +46,9 @@ func (AccessEntryType) Description() string {
 type ClusterAccessEntry struct {
 	PrincipalArn     string                  `json:"principalArn" is:"replaces,identity" form:"principal" doc:"The IAM user or role. A role of this account may be given without its path, as SSO roles often are."`
 	Type             AccessEntryType         `json:"type,omitempty" is:"replaces" default:"STANDARD" doc:"What kind of principal it is."`
-	Username         string                  `json:"username,omitempty" is:"computed" doc:"The principal's name in Kubernetes. Defaults to one that EKS derives. It changes in place."`
+	Username         string                  `json:"username,omitempty" is:"computed,reverts" doc:"The principal's name in Kubernetes. Defaults to one that EKS derives. It changes in place."`
 	KubernetesGroups []string                `json:"kubernetesGroups,omitempty" is:"set" max:"100" doc:"Kubernetes groups for the principal. Defaults to none. They change in place."`
-	AccessPolicies   map[string]AccessPolicy `json:"accessPolicies,omitempty" max:"100" doc:"EKS access policies, by keys of your choice. Defaults to none. They change in place."`
+	AccessPolicies   map[string]AccessPolicy `json:"accessPolicies,omitempty" is:"shared" max:"100" doc:"EKS access policies, by keys of your choice. Defaults to none. They change in place."`
 	Tags             map[string]string       `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the entry. Defaults to none. They change in place."`
 }
 

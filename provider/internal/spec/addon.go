@@ -35,9 +35,21 @@ func (ClusterAddon) Description() string { return "An EKS add-on of a Cluster." 
 
 // AddonSettings is what a Cluster passes on to an Addon.
 type AddonSettings struct {
-	AddonVersion        string         `json:"addonVersion,omitempty" is:"computed,volatile" max:"100" doc:"The add-on's version, such as v1.19.0-eksbuild.1. Defaults to AWS's default, and then moves only with the Kubernetes version. A change restarts the add-on's pods."`
-	ConfigurationValues map[string]any `json:"configurationValues,omitempty" doc:"The add-on's settings, as an object that fits AWS's schema for it. Defaults to none. A change restarts the add-on's pods; nodes keep the CNI settings that they started with."`
-	OnRemove            OnRemove       `json:"onRemove,omitempty" doc:"What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others. A change replaces nothing."`
+	AddonVersion        string           `json:"addonVersion,omitempty" is:"computed,volatile" max:"100" doc:"The add-on's version, such as v1.19.0-eksbuild.1. Defaults to AWS's default, and then moves only with the Kubernetes version. A change restarts the add-on's pods."`
+	ConfigurationValues map[string]any   `json:"configurationValues,omitempty" doc:"The add-on's settings, as an object that fits AWS's schema for it. Defaults to none. A change restarts the add-on's pods; nodes keep the CNI settings that they started with."`
+	ResolveConflicts    ResolveConflicts `json:"resolveConflicts,omitempty" doc:"What EKS does with fields of the add-on's objects that somebody else has edited, whenever it makes or updates the add-on. Defaults to overwrite. A change replaces nothing."`
+	OnRemove            OnRemove         `json:"onRemove,omitempty" doc:"What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others. A change replaces nothing."`
+}
+
+// ResolveConflicts is what EKS does with edits to an add-on's objects.
+type ResolveConflicts string
+
+// Values is for the schema.
+func (ResolveConflicts) Values() []string { return []string{"overwrite", "preserve"} }
+
+// Description is for the schema.
+func (ResolveConflicts) Description() string {
+	return "`overwrite` puts back EKS's values. `preserve` keeps the edits; making the add-on then fails if they conflict."
 }
 
 // Phase is a side of compute.

@@ -22,7 +22,7 @@ type Cluster struct {
 	AccessEntries      map[string]ClusterAccessEntry `json:"accessEntries,omitempty" is:"plain" max:"1000" doc:"Who else may use the cluster, by keys of your choice. Entries for one principal are merged. Defaults to none. They change in place."`
 	CreateOidcProvider bool                          `json:"createOidcProvider,omitempty" is:"plain" doc:"Whether to make the IAM OIDC provider that IRSA needs. Defaults to false, unless an add-on or Karpenter uses it. Removing it breaks the roles that trust it. A change replaces nothing."`
 
-	LogGroup *ClusterLogGroup `json:"logGroup,omitempty" doc:"The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place."`
+	LogGroup *ClusterLogGroup `json:"logGroup,omitempty" doc:"The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and once neither is, its logs stay until the cluster goes. By default its retention and key are left as they are. They change in place."`
 
 	Addons          map[string]ClusterAddon          `json:"addons,omitempty" is:"plain" keys:"name" max:"100" doc:"EKS add-ons by name. Entries adjust or add to the defaults: vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, coredns alone if there is only Fargate, and none under Auto Mode. Adding or removing one replaces nothing."`
 	NodeGroups      map[string]ClusterNodeGroup      `json:"nodeGroups,omitempty" is:"plain" keys:"name" max:"200" doc:"Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none. Adding or removing one rolls no other."`
@@ -48,7 +48,7 @@ type ControlPlaneSettings struct {
 	Endpoint
 	AuthenticationMode       AuthenticationMode `json:"authenticationMode,omitempty" is:"computed" doc:"Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only."`
 	SecurityGroupIDs         []string           `json:"securityGroupIds,omitzero" is:"set,computed" default:"[]" form:"securityGroup" max:"4" doc:"More security groups for the control plane. They change in place."`
-	ClusterSecurityGroupTags map[string]string  `json:"clusterSecurityGroupTags,omitempty" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the security group that EKS makes. Defaults to none. They change in place."`
+	ClusterSecurityGroupTags map[string]string  `json:"clusterSecurityGroupTags,omitempty" is:"shared" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the security group that EKS makes. Defaults to none. They change in place."`
 	IPFamily                 IPFamily           `json:"ipFamily,omitempty" is:"fixed,computed" default:"ipv4" doc:"The address family of pods and Services."`
 	ServiceRange             string             `json:"kubernetesServiceIpAddressRange,omitempty" is:"fixed,computed" form:"cidr" doc:"The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks."`
 	EncryptionConfigKeyArn   string             `json:"encryptionConfigKeyArn,omitempty" is:"computed" form:"kmsKey" doc:"A KMS key of your own for the cluster's data. Defaults to AWS's. It can be added in place, and then never changed."`
@@ -56,7 +56,7 @@ type ControlPlaneSettings struct {
 	AutoMode                 *AutoMode          `json:"autoMode,omitempty" is:"plain" doc:"EKS Auto Mode. Defaults to off. It changes in place; switch it off before you remove this."`
 	ForceUpdateVersion       bool               `json:"forceUpdateVersion,omitempty" doc:"Set it to true to upgrade the control plane although upgrade insights fail. Defaults to false."`
 	DeletionProtection       *bool              `json:"deletionProtection,omitempty" is:"computed" default:"false" doc:"Whether EKS refuses to delete the cluster. A Cluster then also protects its control plane in Pulumi, so that a destroy stops in preview. It changes in place."`
-	EnabledClusterLogTypes   []LogType          `json:"enabledClusterLogTypes,omitzero" is:"set,computed" default:"[]" doc:"The control plane's logs to send to CloudWatch. They change in place."`
+	EnabledClusterLogTypes   []LogType          `json:"enabledClusterLogTypes,omitzero" is:"set,computed,shared" default:"[]" doc:"The control plane's logs to send to CloudWatch. They change in place."`
 }
 
 // UpgradePolicy is what happens when a version's standard support ends.

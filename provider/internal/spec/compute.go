@@ -4,6 +4,12 @@ import "cmp"
 
 // ClusterNodeGroup is an entry of a Cluster's node groups.
 type ClusterNodeGroup struct {
+	NodeGroup
+	RenamedFrom string `json:"renamedFrom,omitempty" is:"plain" form:"name" doc:"The group's earlier key, which keeps the group and its nodes. It can go after one up. Defaults to none. A change replaces nothing."`
+}
+
+// NodeGroup is what a Cluster's entry and the NodeGroup component have in common.
+type NodeGroup struct {
 	NodeSettings
 	MachineSettings
 	Version        string                   `json:"version,omitempty" form:"version" doc:"A Kubernetes version to hold the nodes at while the cluster moves one minor ahead. Defaults to the cluster's, which a new group always starts at. Raising it rolls the nodes."`
@@ -24,14 +30,15 @@ type NodeSettings struct {
 	CapacityType       CapacityType      `json:"capacityType,omitempty" is:"replaces" default:"ON_DEMAND" doc:"How the instances are bought."`
 	SubnetIDs          []string          `json:"subnetIds,omitempty" is:"set,replaces,computed" form:"subnet" min:"1" max:"64" doc:"Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private."`
 	ScalingConfig      ScalingConfig     `json:"scalingConfig,omitzero" doc:"The group's size. It changes in place. Defaults to one node, and at most two."`
-	Labels             map[string]string `json:"labels,omitempty" keys:"label" form:"labelValue" max:"100" doc:"Kubernetes labels for the nodes. Defaults to none. They change in place."`
-	Taints             []Taint           `json:"taints,omitempty" is:"set" max:"50" doc:"Kubernetes taints for the nodes. Defaults to none. They change in place."`
+	Labels             map[string]string `json:"labels,omitempty" is:"shared" keys:"label" form:"labelValue" max:"100" doc:"Kubernetes labels for the nodes. Defaults to none. They change in place."`
+	Taints             []Taint           `json:"taints,omitempty" is:"set,shared" max:"50" doc:"Kubernetes taints for the nodes. Defaults to none. They change in place."`
 	OperatingSystem    OperatingSystem   `json:"operatingSystem,omitempty" is:"replaces" doc:"The nodes' operating system. Defaults to that of amiType, or else AL2023."`
 	AmiType            AmiType           `json:"amiType,omitempty" is:"replaces,computed" doc:"The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron."`
 	ReleaseVersion     string            `json:"releaseVersion,omitempty" is:"computed,volatile" max:"100" doc:"The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes."`
 	UpdateConfig       *UpdateConfig     `json:"updateConfig,omitempty" doc:"How many nodes a roll takes at once. Defaults to one. It changes in place."`
 	NodeRepairConfig   *NodeRepairConfig `json:"nodeRepairConfig,omitempty" doc:"Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place."`
 	ForceUpdateVersion bool              `json:"forceUpdateVersion,omitempty" doc:"Set it to true to let a roll break disruption budgets. Defaults to false."`
+	ForceDelete        bool              `json:"forceDelete,omitempty" doc:"Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing."`
 	GatesReadiness     *bool             `json:"gatesReadiness,omitempty" default:"true" doc:"Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing."`
 }
 
@@ -161,8 +168,8 @@ func (CapacityType) Description() string { return "How a node group's instances 
 
 // RolePolicies are the permissions of a role.
 type RolePolicies struct {
-	PolicyArns     []string          `json:"policyArns,omitempty" is:"set" form:"arn" max:"20" doc:"Managed policies to attach. Defaults to none. They change in place."`
-	InlinePolicies map[string]string `json:"inlinePolicies,omitempty" is:"policy" keys:"iamName" form:"policy" max:"50" doc:"Policy documents in JSON, by name. Defaults to none. They change in place."`
+	PolicyArns     []string          `json:"policyArns,omitempty" is:"set,shared" form:"arn" max:"20" doc:"Managed policies to attach. Defaults to none. They change in place."`
+	InlinePolicies map[string]string `json:"inlinePolicies,omitempty" is:"policy,shared" keys:"iamName" form:"policy" max:"50" doc:"Policy documents in JSON, by name. Defaults to none. They change in place."`
 }
 
 // Description is for the schema.
@@ -171,6 +178,7 @@ func (RolePolicies) Description() string { return "Permissions for an IAM role."
 // ClusterFargateProfile is an entry of a Cluster's Fargate profiles.
 type ClusterFargateProfile struct {
 	FargateSettings
+	RenamedFrom         string            `json:"renamedFrom,omitempty" is:"plain" form:"name" doc:"The profile's earlier key, which keeps the profile and its pods. It can go after one up. Defaults to none. A change replaces nothing."`
 	PodExecutionRoleArn string            `json:"podExecutionRoleArn,omitempty" is:"replaces" form:"role" doc:"A pod execution role of your own. Defaults to one that the cluster's profiles share."`
 	Role                RolePolicies      `json:"role,omitzero" doc:"More permissions, such as for logging, which give the profile a role to itself. Defaults to none. Adding or removing this replaces the profile."`
 	Tags                map[string]string `json:"tags,omitempty" keys:"tag" form:"tagValue" max:"45" doc:"Tags for the profile. Defaults to none. They change in place."`
@@ -183,8 +191,9 @@ func (ClusterFargateProfile) Description() string {
 
 // FargateSettings is what a Cluster passes on to a FargateProfile.
 type FargateSettings struct {
-	Selectors []FargateSelector `json:"selectors" is:"set,replaces" min:"1" max:"5" doc:"Which pods run on Fargate."`
-	SubnetIDs []string          `json:"subnetIds,omitempty" is:"set,replaces,computed" form:"subnet" min:"1" max:"64" doc:"Private subnets for the pods. Defaults to the cluster's private subnets at creation."`
+	Selectors   []FargateSelector `json:"selectors" is:"set,replaces" min:"1" max:"5" doc:"Which pods run on Fargate."`
+	SubnetIDs   []string          `json:"subnetIds,omitempty" is:"set,replaces,computed" form:"subnet" min:"1" max:"64" doc:"Private subnets for the pods. Defaults to the cluster's private subnets at creation."`
+	ForceDelete bool              `json:"forceDelete,omitempty" doc:"Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing."`
 }
 
 // FargateSelector picks pods.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/eksready/pulumi-eksready/provider/internal/policy"
 	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 )
 
@@ -59,4 +60,47 @@ func (n NodeSettings) Problems() (problems shape.Problems) {
 // HasWindows reports whether any group runs Windows, which the control plane and the CNI must be set up for.
 func (c Cluster) HasWindows() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(c.NodeGroups)), func(g ClusterNodeGroup) bool { return g.OS() == Windows })
+}
+
+// Selects reports whether the selector picks a pod.
+func (s FargateSelector) Selects(namespace string, labels map[string]string) bool {
+	for wantedKey, wantedValue := range s.Labels {
+		matches := func(key string) bool { return policy.Like(wantedKey, key) && policy.Like(wantedValue, labels[key]) }
+		if !slices.ContainsFunc(slices.Collect(maps.Keys(labels)), matches) {
+			return false
+		}
+	}
+	return policy.Like(s.Namespace, namespace)
+}
+
+// Overlaps reports whether two selectors may pick the same pod.
+func (s FargateSelector) Overlaps(other FargateSelector) bool {
+	alike := func(a, b string) bool { return policy.Like(a, b) || policy.Like(b, a) }
+	for key, value := range s.Labels {
+		if theirs, both := other.Labels[key]; both && !alike(value, theirs) {
+			return false
+		}
+	}
+	return alike(s.Namespace, other.Namespace)
+}
+
+// RenameProblems are those of renamedFrom. Pulumi would refuse them too, but only once the run is under way.
+func (c Cluster) RenameProblems() (problems shape.Problems) {
+	problems.Nest("nodeGroups", renameProblems(c.NodeGroups, func(g ClusterNodeGroup) string { return g.RenamedFrom }))
+	problems.Nest("fargateProfiles", renameProblems(c.FargateProfiles, func(p ClusterFargateProfile) string { return p.RenamedFrom }))
+	return problems
+}
+
+func renameProblems[V any](entries map[string]V, formerKey func(V) string) (problems shape.Problems) {
+	heirs := map[string]string{}
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		former := formerKey(entries[key])
+		if _, listed := entries[former]; listed {
+			problems.Add(key+".renamedFrom", "%s is still a key. Use that key again only in a later `pulumi up`, without this", former)
+		} else if heirs[former] != "" && former != "" {
+			problems.Add(key+".renamedFrom", "%s is renamed from %s too", heirs[former], former)
+		}
+		heirs[former] = key
+	}
+	return problems
 }

@@ -77,7 +77,7 @@ func TestEnabledAddons(t *testing.T) {
 }
 
 func TestOnlyComputeThatIsAwaitedGates(t *testing.T) {
-	optional := spec.ClusterNodeGroup{NodeSettings: spec.NodeSettings{GatesReadiness: new(false)}}
+	optional := spec.ClusterNodeGroup{NodeGroup: spec.NodeGroup{NodeSettings: spec.NodeSettings{GatesReadiness: new(false)}}}
 	assert.False(t, spec.Cluster{}.HasGatingCompute())
 	assert.False(t, spec.Cluster{NodeGroups: map[string]spec.ClusterNodeGroup{"gpu": optional}}.HasGatingCompute())
 	assert.True(t, spec.Cluster{NodeGroups: map[string]spec.ClusterNodeGroup{"gpu": optional, "system": {}}}.HasGatingCompute())

@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/wait"
 )
@@ -48,13 +49,13 @@ func listCompute(ctx context.Context, session *awsapi.Session, cluster string) (
 
 // DeleteCluster takes one step towards deleting a cluster, and is meant to be repeated. It first removes compute that
 // the stack made and never got into state, or began to delete.
-func DeleteCluster(ctx context.Context, session *awsapi.Session, cluster, stack string) error {
+func DeleteCluster(ctx context.Context, session *awsapi.Session, cluster string, stack ownership.Stack) error {
 	children, err := listCompute(ctx, session, cluster)
 	if err != nil {
 		return err
 	}
 	for _, child := range children {
-		if child.Status != awsapi.Deleting && !awsapi.Unrecorded(child.Tags, stack) && (!child.Going() || child.Tags[awsapi.StackMark] != stack) {
+		if child.Status != awsapi.Deleting && !stack.Unrecorded(child.Tags) && (!child.Going() || !stack.Holds(child.Tags)) {
 			return fmt.Errorf("%s %s is still there, and this stack does not hold it. Delete it, and run the command again", child.what, child.name)
 		}
 	}
@@ -77,8 +78,8 @@ func DeleteCluster(ctx context.Context, session *awsapi.Session, cluster, stack 
 }
 
 // Stray reports whether a killed run of this stack made the cluster, and nothing ever came after it.
-func Stray(ctx context.Context, session *awsapi.Session, cluster *types.Cluster, stack string) (bool, error) {
-	if !awsapi.Unrecorded(cluster.Tags, stack) || cluster.Tags[awsapi.GuardMark] != "" {
+func Stray(ctx context.Context, session *awsapi.Session, cluster *types.Cluster, stack ownership.Stack) (bool, error) {
+	if !stack.Unrecorded(cluster.Tags) || cluster.Tags[ownership.GuardMark] != "" {
 		return false, nil
 	}
 	children, err := listCompute(ctx, session, *cluster.Name)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -13,26 +12,31 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/wait"
 )
 
-// Group is a node group on its way out. Every step touches its own nodes only.
-type Group struct {
+// Departure is a node group or a Fargate profile on its way out.
+type Departure struct {
 	AWS      *awsapi.Session
 	Cluster  *types.Cluster
 	Name     string
-	Stack    string
 	Settings Settings
+	// IgnoreBudgets is for a cluster that is going, and for forceDelete.
+	IgnoreBudgets bool
+	// Change gives all the compute that is known to go in this run, this included.
+	Change func() ComputeChange
+}
+
+// Group is a node group on its way out. Every step touches its own nodes only.
+type Group struct {
+	Departure
+	Stack ownership.Stack
 
 	instances []string
 	kube      *kube.Client
 }
-
-// begun holds the groups whose Delete this run has reached.
-var begun sync.Map
-
-func (g *Group) key(group string) [2]string { return [2]string{aws.ToString(g.Cluster.Arn), group} }
 
 // The CNI holds a freed address for 30 s, and then lets its interface go.
 const addressPatience = 45 * time.Second
@@ -40,7 +44,6 @@ const addressPatience = 45 * time.Second
 // Vacate readies the group for deletion: cordon, remove the pods, let the CNI release their addresses, take the CNI off.
 // If it fails, the nodes are put back as they were.
 func (g *Group) Vacate(ctx context.Context, alreadyGoing bool) (err error) {
-	begun.Store(g.key(g.Name), true)
 	if g.instances, err = g.AWS.GroupInstanceIDs(ctx, *g.Cluster.Name, g.Name); err != nil || alreadyGoing || len(g.instances) == 0 {
 		return err
 	}
@@ -56,8 +59,8 @@ func (g *Group) Vacate(ctx context.Context, alreadyGoing bool) (err error) {
 		return g.withoutKubernetes(ctx, err)
 	}
 	drain := &drain{Group: g}
-	if err = drain.run(ctx); err != nil && ctx.Err() == nil && drain.final {
-		report.Warn(ctx, "going on, since no workload is staying: %v", err)
+	if err = drain.run(ctx); err != nil && ctx.Err() == nil && g.IgnoreBudgets {
+		report.Warn(ctx, "going on, since budgets protect nothing here: %v", err)
 		return nil
 	}
 	if err == nil {
@@ -84,38 +87,13 @@ func (g *Group) PutBack(ctx context.Context) {
 	}
 }
 
-// withoutKubernetes goes on where no workload is at stake, or where the API server could never be reached from here.
+// withoutKubernetes goes on where no budget counts, or where the API server could never be reached from here.
 func (g *Group) withoutKubernetes(ctx context.Context, cause error) error {
-	stays, err := g.anotherStays(ctx)
-	if err != nil {
-		return err
-	}
-	if stays && !outside(g.Cluster, cause) {
+	if ctx.Err() != nil || !g.IgnoreBudgets && !outside(g.Cluster, cause) {
 		return fmt.Errorf("node group %s was not removed, since its pods could not be moved safely: %w. %s", g.Name, cause, SkipAdvice)
 	}
 	report.Warn(ctx, "the nodes of %s are left to EKS's own drain, which gives disruption budgets 5 minutes: %v", g.Name, cause)
 	return nil
-}
-
-// anotherStays asks AWS whether another group carries on. The mark alone is no proof that none does: see nothingStays.
-func (g *Group) anotherStays(ctx context.Context) (bool, error) {
-	names, err := g.AWS.NodeGroupNames(ctx, *g.Cluster.Name)
-	if err != nil || !Marked(g.Cluster, g.Stack) && !Unfinished(g.Cluster, g.Stack) {
-		return slices.ContainsFunc(names, func(name string) bool { return name != g.Name }), err
-	}
-	for _, name := range names {
-		if _, going := begun.Load(g.key(name)); going {
-			continue
-		}
-		live, err := g.AWS.NodeGroup(ctx, *g.Cluster.Name, name)
-		if awsapi.IgnoreGone(err) != nil {
-			return false, err
-		}
-		if err == nil && !awsapi.NodeGroupCondition(live).Going() && !awsapi.Unrecorded(live.Tags, g.Stack) {
-			return true, nil
-		}
-	}
-	return false, nil
 }
 
 // cniInterfaces lists the interfaces that the CNI made for the group's instances.

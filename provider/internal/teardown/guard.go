@@ -10,21 +10,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
-// Marked reports whether the stack has begun to destroy the cluster.
-func Marked(cluster *types.Cluster, stack string) bool {
-	return cluster.Tags[awsapi.TeardownMark] == stack
-}
-
-// Unfinished reports whether the stack's first `up` of the cluster never reached the guard, so that nothing uses it yet.
-func Unfinished(cluster *types.Cluster, stack string) bool {
-	return cluster.Tags[awsapi.GuardMark] == "" && cluster.Tags[awsapi.StackMark] == stack
-}
-
 // Objections fails with every reason why a destroy could not finish. It only reads. held names the compute in state.
-func Objections(ctx context.Context, session *awsapi.Session, cluster *types.Cluster, stack string, held []string, settings Settings) error {
+func Objections(ctx context.Context, session *awsapi.Session, cluster *types.Cluster, stack ownership.Stack, held []string, settings Settings) error {
 	var reasons []string
 	if aws.ToBool(cluster.DeletionProtection) {
 		reasons = append(reasons, "its deletion protection is on. Set deletionProtection to false and run `pulumi up` first")
@@ -34,7 +25,7 @@ func Objections(ctx context.Context, session *awsapi.Session, cluster *types.Clu
 		return err
 	}
 	for _, child := range children {
-		if !slices.Contains(held, child.name) && child.Tags[awsapi.StackMark] != stack && child.Status != awsapi.Deleting {
+		if !slices.Contains(held, child.name) && !stack.Holds(child.Tags) && child.Status != awsapi.Deleting {
 			reasons = append(reasons, fmt.Sprintf("%s %s is not this stack's, and EKS deletes no cluster that has one. Delete it first", child.what, child.name))
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 )
 
 // inventory is the closed list of types that a sweep looks at. All that has a VPC is from the cluster's.
@@ -65,7 +66,7 @@ func listInterfaces(ctx context.Context, session *awsapi.Session, filters ...typ
 // takeInventory fails if any list does: a list that failed is not an empty one.
 func (s *Sweep) takeInventory(ctx context.Context) (found inventory, err error) {
 	inVPC := awsapi.Filter("vpc-id", s.VpcID)
-	ourKeys := awsapi.Filter("tag-key", ownedPrefix+s.Cluster, csiTag, autoModeTag, karpenterTag, awsapi.ClusterMark)
+	ourKeys := awsapi.Filter("tag-key", ownedPrefix+s.Cluster, csiTag, autoModeTag, karpenterTag, ownership.ClusterMark)
 	lists, ctx := errgroup.WithContext(ctx)
 	lists.Go(func() error { return s.listBalancing(ctx, &found) })
 	lists.Go(func() error { return s.listInstances(ctx, &found) })

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 )
 
 const instanceType = "instance"
@@ -51,8 +52,8 @@ func (s *Sweep) judgeTemplates(found inventory) (findings []Finding) {
 		proof := ""
 		if strings.HasPrefix(aws.ToString(template.LaunchTemplateName), "karpenter.k8s.aws/") {
 			proof = s.marks(tags).karpenterProof()
-		} else if s.Stack != "" && awsapi.Unrecorded(tags, s.Stack) {
-			proof = s.marks(tags).named(awsapi.ClusterMark)
+		} else if s.Stack.Unrecorded(tags) {
+			proof = s.marks(tags).named(ownership.ClusterMark)
 		}
 		if proof != "" {
 			findings = append(findings, s.finding("launch template", *template.LaunchTemplateId, proof, tags, func(ctx context.Context) error {

@@ -92,7 +92,9 @@ func (n *Namespace) stuck(seen string, objects []remnant) error {
 	for _, object := range objects {
 		names = append(names, fmt.Sprintf("%s has finalizers %v", object, object.GetFinalizers()))
 	}
-	return fmt.Errorf("namespace %s is stuck, and onStuck is report: %s", n.Name, strings.Join(names, "; "))
+	return fmt.Errorf("namespace %s is stuck, and nothing was cleared: %s. Bring their controller back, or clean up what "+
+		"it holds and remove the finalizers yourself. onStuck: clear has that done, also in a cluster that stays",
+		n.Name, strings.Join(names, "; "))
 }
 
 type remnant struct {

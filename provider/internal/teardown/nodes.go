@@ -14,6 +14,7 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/wait"
 )
@@ -53,19 +54,19 @@ func patchNode(ctx context.Context, client *kube.Client, node *corev1.Node, cord
 	return kube.IgnoreGone(err)
 }
 
-func cordon(ctx context.Context, client *kube.Client, node *corev1.Node, stack string) error {
+func cordon(ctx context.Context, client *kube.Client, node *corev1.Node, signature string) error {
 	record, done := vacancyOf(node)
 	if done && node.Spec.Unschedulable {
 		return nil
 	}
-	record.Stack, record.WasCordoned = stack, node.Spec.Unschedulable
+	record.Stack, record.WasCordoned = signature, node.Spec.Unschedulable
 	return patchNode(ctx, client, node, true, nil, &record)
 }
 
 // Restore undoes what an abandoned teardown by this stack did to the nodes of groups that are not going. With no
 // client, it looks only if a destroy has begun, and goes on if it cannot.
-func Restore(ctx context.Context, session *awsapi.Session, cluster *types.Cluster, client *kube.Client, stack string) (err error) {
-	if client == nil && !Marked(cluster, stack) {
+func Restore(ctx context.Context, session *awsapi.Session, cluster *types.Cluster, client *kube.Client, stack ownership.Stack) (err error) {
+	if client == nil && !stack.Signed(cluster.Tags[ownership.TeardownMark]) {
 		return nil
 	} else if client == nil {
 		if client, err = kube.Connect(session, cluster); err == nil {
@@ -86,12 +87,12 @@ func Restore(ctx context.Context, session *awsapi.Session, cluster *types.Cluste
 	})
 }
 
-func restore(ctx context.Context, client *kube.Client, stack string, wanted func(group string) bool) error {
+func restore(ctx context.Context, client *kube.Client, stack ownership.Stack, wanted func(group string) bool) error {
 	return wait.For{What: "nodes to be put back in service", Timeout: time.Minute}.Until(ctx, func(ctx context.Context) error {
 		nodes, err := client.Nodes(ctx, kube.NodeGroupLabel)
 		for i := range nodes {
 			record, vacated := vacancyOf(&nodes[i])
-			if !vacated || record.Stack != stack || !wanted(nodes[i].Labels[kube.NodeGroupLabel]) {
+			if !vacated || !stack.Signed(record.Stack) || !wanted(nodes[i].Labels[kube.NodeGroupLabel]) {
 				continue
 			}
 			if err := patchNode(ctx, client, &nodes[i], record.WasCordoned, record.Labels, nil); err != nil {

@@ -19,7 +19,6 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	k8stesting "k8s.io/client-go/testing"
 
-	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/wait"
 )
@@ -33,28 +32,18 @@ func withOutage(from, to time.Duration, objects ...runtime.Object) (*kube.Client
 	return &kube.Client{Interface: api, Dynamic: dynamicfake.NewSimpleDynamicClient(scheme.Scheme)}, api
 }
 
-// `destroy --target-dependents` on one group marks the cluster, while the other groups carry on.
-func TestAnOutageDoesNotMakeADrainFinal(t *testing.T) {
-	node := func(group string) *corev1.Node {
-		return &corev1.Node{
-			ObjectMeta: metav1.ObjectMeta{Name: group, Labels: map[string]string{kube.NodeGroupLabel: group}},
-			Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
+func TestAnOutageDoesNotLiftBudgets(t *testing.T) {
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "going", Labels: map[string]string{kube.NodeGroupLabel: "going"}}}
+	synctest.Test(t, func(t *testing.T) {
+		client, api := withOutage(0, time.Hour, node, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "app"}})
+		d := drain{Group: &Group{kube: client, Departure: Departure{
+			Name: "going", Settings: Settings{Timeout: time.Minute}, Change: func() ComputeChange { return ComputeChange{} },
+		}}}
+		assert.True(t, wait.TimedOut(d.run(t.Context())))
+		for _, action := range api.Actions() {
+			assert.Equal(t, "list", action.GetVerb())
 		}
-	}
-	for name, from := range map[string]time.Duration{"from the start": 0, "on the way": time.Second, "at the very end": 58 * time.Second} {
-		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				stopping := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "app", DeletionTimestamp: &metav1.Time{Time: time.Now().Add(time.Hour)}}}
-				client, _ := withOutage(from, time.Hour, node("going"), node("staying"), stopping)
-				d := drain{Group: &Group{
-					Cluster: &ekstypes.Cluster{Tags: map[string]string{awsapi.TeardownMark: "stack"}},
-					Name:    "going", Stack: "stack", Settings: Settings{Timeout: time.Minute}, kube: client,
-				}}
-				assert.True(t, wait.TimedOut(d.run(t.Context())))
-				assert.False(t, d.final)
-			})
-		})
-	}
+	})
 }
 
 func TestAnOutageDoesNotUseUpANamespacesGrace(t *testing.T) {

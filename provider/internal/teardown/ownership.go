@@ -104,3 +104,9 @@ func (m marks) interfaceProof(description string, holdsClusterGroup bool) string
 }
 
 func (m marks) volumeProof() string { return cmp.Or(m.owned(true), m.named(csiTag, autoModeTag)) }
+
+// OfCluster reports whether an instance's tags say that it is a node of the cluster.
+func OfCluster(tags map[string]string, cluster string) bool {
+	m := marks{cluster, tags}
+	return cmp.Or(m.owned(true), m.named(namingTags...)) != ""
+}

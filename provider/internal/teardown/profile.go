@@ -4,41 +4,46 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	k8stypes "k8s.io/apimachinery/pkg/types"
 
-	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/wait"
 )
 
-// HandOver evicts the pods of a Fargate profile whose successor takes new pods, honouring disruption budgets. Deleting
-// the profile would end them all at once.
-func HandOver(ctx context.Context, session *awsapi.Session, cluster *types.Cluster, profile string, settings Settings) error {
-	if settings.SkipKubernetes || settings.DeletePods {
+// HandOver evicts the pods of a Fargate profile that another profile takes over, honouring disruption budgets. Deleting
+// the profile ends the rest all at once, so it refuses if their budgets do not allow that.
+func (d Departure) HandOver(ctx context.Context) error {
+	if d.IgnoreBudgets || d.Settings.SkipKubernetes {
 		return nil
 	}
-	client, err := kube.Connect(session, cluster)
+	client, err := kube.Connect(d.AWS, d.Cluster)
 	if err != nil {
 		return err
 	}
 	if err := tryAPI(ctx, client); err != nil {
-		if !outside(cluster, err) || ctx.Err() != nil {
+		if !outside(d.Cluster, err) || ctx.Err() != nil {
 			return fmt.Errorf("%w. %s", err, SkipAdvice)
 		}
-		report.Warn(ctx, "the pods of %s end all at once: %v", profile, err)
+		report.Warn(ctx, "the pods of %s end all at once: %v", d.Name, err)
 		return nil
 	}
-	// A pod that only the old profile selects comes back to it, and is not chased.
+	evictor := remover{kube: client}
+	// A pod that comes back to this profile is not chased.
 	var doomed map[k8stypes.UID]bool
-	return wait.For{What: "the pods of Fargate profile " + profile + " to leave", Timeout: settings.Timeout, Advice: budgetAdvice}.Until(ctx, func(ctx context.Context) error {
+	leave := wait.For{What: "the pods of Fargate profile " + d.Name + " to leave", Timeout: d.Settings.Timeout, Advice: budgetAdvice}
+	return leave.Until(ctx, func(ctx context.Context) (err error) {
+		if evictor.move == nil {
+			if evictor.move, err = planMove(ctx, d.AWS, d.Cluster, client, d.Change()); err != nil {
+				return err
+			}
+		}
 		var pods []*corev1.Pod
 		left := map[k8stypes.UID]bool{}
-		err := client.EachPod(ctx, "", metav1.ListOptions{LabelSelector: "eks.amazonaws.com/fargate-profile=" + profile}, func(pod *corev1.Pod) {
-			if (doomed == nil || doomed[pod.UID]) && !overdue(pod, true) {
+		err = client.EachPod(ctx, "", metav1.ListOptions{LabelSelector: profileLabel + "=" + d.Name}, func(pod *corev1.Pod) {
+			if (doomed == nil || doomed[pod.UID]) && !overdue(pod, true) && evictor.move.handedOver(pod) {
 				left[pod.UID], pods = true, append(pods, pod)
 			}
 		})
@@ -46,6 +51,6 @@ func HandOver(ctx context.Context, session *awsapi.Session, cluster *types.Clust
 			return err
 		}
 		doomed = left
-		return removePods(ctx, client, pods, false)
+		return evictor.remove(ctx, pods)
 	})
 }

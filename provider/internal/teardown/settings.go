@@ -2,6 +2,7 @@ package teardown
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
@@ -22,8 +24,8 @@ type Settings struct {
 	KeepTags                                    map[string]string
 	Timeout                                     time.Duration
 	// LogWatch is how long a deleted log group is watched for its return.
-	LogWatch                   time.Duration
-	SkipKubernetes, DeletePods bool
+	LogWatch       time.Duration
+	SkipKubernetes bool
 }
 
 // Resolve applies defaults and overrides.
@@ -49,7 +51,6 @@ func Resolve(inputs spec.ClusterTeardown) (Settings, error) {
 		Volumes:        choose("VOLUMES", string(inputs.Volumes), inputs.Volumes.Values()...),
 		LogGroup:       choose("LOG_GROUP", string(inputs.LogGroup), inputs.LogGroup.Values()...),
 		SkipKubernetes: choose("KUBERNETES", "", "use", "skip") == "skip",
-		DeletePods:     choose("PODS", "", "evict", "delete") == "delete",
 		Timeout:        duration("TIMEOUT", cmp.Or(inputs.Timeout, "15m")),
 		LogWatch:       duration("LOG_WATCH", "30s"),
 		KeepTags:       map[string]string{},
@@ -77,3 +78,10 @@ func (s Settings) keepTag(tags map[string]string) string {
 
 // SkipAdvice tells a user with no way to the API server how to go on.
 const SkipAdvice = "To go on without Kubernetes, set " + variablePrefix + "KUBERNETES=skip"
+
+// WarnOfPodsVariable is for a cluster that stays. A variable outlives the command that it was set for, so none lifts a budget.
+func WarnOfPodsVariable(ctx context.Context) {
+	if os.Getenv(variablePrefix+"PODS") == "delete" {
+		report.Warn(ctx, "%sPODS is ignored, since the cluster stays. %s", variablePrefix, forceAdvice)
+	}
+}

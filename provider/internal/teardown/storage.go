@@ -12,6 +12,7 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
@@ -33,7 +34,7 @@ func (s *Sweep) judgeStorage(found inventory) (findings []Finding) {
 			return err
 		})
 		f.keep(s.Settings.Volumes != spec.Delete, "it holds data (%d GiB), and teardown.volumes is keep", aws.ToInt32(volume.Size))
-		f.keep(tags[awsapi.ReleasedMark] != s.releaseMark(), "no PersistentVolume with reclaim policy Delete was seen for it")
+		f.keep(tags[ownership.ReleasedMark] != s.releaseMark(), "no PersistentVolume with reclaim policy Delete was seen for it")
 		for _, attachment := range volume.Attachments {
 			instance := aws.ToString(attachment.InstanceId)
 			running := slices.ContainsFunc(found.instances, func(i types.Instance) bool { return *i.InstanceId == instance })
@@ -88,9 +89,9 @@ func ReleaseVolumes(ctx context.Context, session *awsapi.Session, cluster *eksty
 		id, tags := *volume.VolumeId, awsapi.EC2Tags(volume.Tags)
 		switch proof := sweep.marks(tags).volumeProof(); {
 		case proof != "" && allowed[id] && sweep.finding("", id, proof, tags, nil).doomed():
-			err = session.TagEC2(ctx, id, map[string]string{awsapi.ReleasedMark: sweep.releaseMark()}, nil)
-		case tags[awsapi.ReleasedMark] == sweep.releaseMark(): // From an abandoned destroy; the policy may have changed since.
-			err = session.TagEC2(ctx, id, nil, []string{awsapi.ReleasedMark})
+			err = session.TagEC2(ctx, id, map[string]string{ownership.ReleasedMark: sweep.releaseMark()}, nil)
+		case tags[ownership.ReleasedMark] == sweep.releaseMark(): // From an abandoned destroy; the policy may have changed since.
+			err = session.TagEC2(ctx, id, nil, []string{ownership.ReleasedMark})
 		}
 		if awsapi.IgnoreGone(err) != nil {
 			return err

@@ -1,5 +1,5 @@
 // Package teardown takes a cluster down. Its one principle: harm is done only by the Delete of the very thing that is
-// going, or after AWS confirms that it is gone.
+// going, or once package fate says that the cluster is going.
 package teardown
 
 import (
@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/wait"
 )
@@ -44,7 +45,7 @@ type Sweep struct {
 	Cluster, VpcID string
 	Settings       Settings
 	// Stack is the one whose interrupted runs the sweep cleans up after, if any.
-	Stack string
+	Stack ownership.Stack
 	// Older lists the ids of what carried the cluster's marks before the cluster was made.
 	Older []string
 

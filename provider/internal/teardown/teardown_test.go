@@ -13,40 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
-	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 	"github.com/eksready/pulumi-eksready/provider/internal/stub"
 )
-
-func TestBudgetsAreIgnoredOnlyWhenNothingStays(t *testing.T) {
-	node := func(labels map[string]string, ready corev1.ConditionStatus, annotations map[string]string) corev1.Node {
-		return corev1.Node{
-			ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: annotations},
-			Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}}},
-		}
-	}
-	other := map[string]string{kube.NodeGroupLabel: "other"}
-	vacated, uncordoned := node(other, "True", map[string]string{vacatedAnnotation: "{}"}), node(other, "True", map[string]string{vacatedAnnotation: "{}"})
-	vacated.Spec.Unschedulable = true
-	restarting := node(other, "Unknown", nil)
-	restarting.Status.Conditions[0].LastTransitionTime = metav1.Now()
-	for name, c := range map[string]struct {
-		neighbour              corev1.Node
-		whenMarked, whenLiving bool
-	}{
-		"a node of the same group":        {node(map[string]string{kube.NodeGroupLabel: "going"}, "True", nil), true, true},
-		"another group in service":        {node(other, "True", nil), false, false},
-		"another group that is going":     {vacated, true, true},
-		"one that was uncordoned by hand": {uncordoned, false, false},
-		"one that has just fallen out":    {restarting, false, false},
-		"another group that is broken":    {node(other, "False", nil), true, false},
-		"a Karpenter node":                {node(nil, "True", nil), true, false},
-		"a Fargate pod's node":            {node(map[string]string{"eks.amazonaws.com/compute-type": "fargate"}, "True", nil), true, true},
-	} {
-		assert.Equal(t, c.whenMarked, nothingStays([]corev1.Node{c.neighbour}, "going", true), "marked, beside %s", name)
-		assert.Equal(t, c.whenLiving, nothingStays([]corev1.Node{c.neighbour}, "going", false), "living, beside %s", name)
-	}
-}
 
 func TestTheCNIIsTakenOffOnlyByALabelThatEveryTermExcludes(t *testing.T) {
 	const computeType = "eks.amazonaws.com/compute-type"

@@ -2,6 +2,7 @@
 package wait
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,15 @@ func Transient(err error) bool {
 	return errors.As(err, &marked) && marked.Transient()
 }
 
+// patienceFor is how long an error may last before it is taken never to heal, or zero for no limit.
+func patienceFor(err error) time.Duration {
+	var marked interface{ Patience() time.Duration }
+	if errors.As(err, &marked) {
+		return marked.Patience()
+	}
+	return 0
+}
+
 // For describes a wait.
 type For struct {
 	// What completes "waiting for ...".
@@ -36,6 +46,8 @@ type For struct {
 	Timeout time.Duration
 	// Advice says what to do after a timeout.
 	Advice string
+	// Patience, if it is longer, replaces that of errors which heal soon or never.
+	Patience time.Duration
 	// Streak is how many successes in a row end the wait. Zero means one.
 	Streak int
 	// Steady makes it a wait for the API server, with a pace of its own. While it reports true, the streak is spaced
@@ -81,11 +93,17 @@ func (f For) Until(ctx context.Context, probe func(context.Context) error) error
 	}
 	start, reason, successes := time.Now(), "no answer", 0
 	var last error
+	var doubted time.Time
 	pace := &pace{start: start, apart: f.Steady != nil}
 	defer pace.end()
 	for {
 		err := probe(ctx)
 		pause := pace.pause()
+		if patience := patienceFor(err); patience == 0 {
+			doubted = time.Time{}
+		} else if doubted = cmp.Or(doubted, time.Now()); time.Since(doubted) > max(patience, f.Patience) {
+			return &Timeout{For: f, After: time.Since(start), Reason: err.Error(), Last: err}
+		}
 		switch {
 		case err == nil:
 			if successes++; successes >= f.Streak {

@@ -24,7 +24,7 @@ type AccessEntry struct {
 	Adopt pulumi.BoolPtrOutput `pulumi:"adopt"`
 	// The entry's ARN.
 	Arn pulumi.StringOutput `pulumi:"arn"`
-	// Matches a tag on the object while this resource is the one that may delete it.
+	// Starts a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation.
 	ClusterIdentifier pulumi.StringOutput `pulumi:"clusterIdentifier"`
@@ -42,10 +42,14 @@ type AccessEntry struct {
 	Region pulumi.StringOutput `pulumi:"region"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
+	// The ids by which the stack knows its own tags, whatever it is called.
+	StackIds pulumi.StringArrayOutput `pulumi:"stackIds"`
 	// Tags for the entry. Defaults to none. They change in place.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
 	// What kind of principal it is.
 	Type AccessEntryTypePtrOutput `pulumi:"type"`
+	// The inputs that a failed create or update may have written in part. The next update writes them again.
+	Unfinished pulumi.StringArrayOutput `pulumi:"unfinished"`
 	// The principal's name in Kubernetes. Defaults to one that EKS derives. It changes in place.
 	Username pulumi.StringOutput `pulumi:"username"`
 }
@@ -255,7 +259,7 @@ func (o AccessEntryOutput) Arn() pulumi.StringOutput {
 	return o.ApplyT(func(v *AccessEntry) pulumi.StringOutput { return v.Arn }).(pulumi.StringOutput)
 }
 
-// Matches a tag on the object while this resource is the one that may delete it.
+// Starts a tag on the object while this resource is the one that may delete it.
 func (o AccessEntryOutput) Claim() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *AccessEntry) pulumi.StringPtrOutput { return v.Claim }).(pulumi.StringPtrOutput)
 }
@@ -300,6 +304,11 @@ func (o AccessEntryOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *AccessEntry) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
 }
 
+// The ids by which the stack knows its own tags, whatever it is called.
+func (o AccessEntryOutput) StackIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *AccessEntry) pulumi.StringArrayOutput { return v.StackIds }).(pulumi.StringArrayOutput)
+}
+
 // Tags for the entry. Defaults to none. They change in place.
 func (o AccessEntryOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *AccessEntry) pulumi.StringMapOutput { return v.Tags }).(pulumi.StringMapOutput)
@@ -308,6 +317,11 @@ func (o AccessEntryOutput) Tags() pulumi.StringMapOutput {
 // What kind of principal it is.
 func (o AccessEntryOutput) Type() AccessEntryTypePtrOutput {
 	return o.ApplyT(func(v *AccessEntry) AccessEntryTypePtrOutput { return v.Type }).(AccessEntryTypePtrOutput)
+}
+
+// The inputs that a failed create or update may have written in part. The next update writes them again.
+func (o AccessEntryOutput) Unfinished() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *AccessEntry) pulumi.StringArrayOutput { return v.Unfinished }).(pulumi.StringArrayOutput)
 }
 
 // The principal's name in Kubernetes. Defaults to one that EKS derives. It changes in place.

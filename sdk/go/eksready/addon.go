@@ -28,7 +28,7 @@ type Addon struct {
 	Arn pulumi.StringOutput `pulumi:"arn"`
 	// Set it to false for an add-on whose pods have nowhere to run yet. A change replaces nothing.
 	AwaitActive pulumi.BoolPtrOutput `pulumi:"awaitActive"`
-	// Matches a tag on the object while this resource is the one that may delete it.
+	// Starts a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation.
 	ClusterIdentifier pulumi.StringOutput `pulumi:"clusterIdentifier"`
@@ -50,12 +50,18 @@ type Addon struct {
 	ReadyTimeout pulumi.StringPtrOutput `pulumi:"readyTimeout"`
 	// The AWS region that holds the resource. Settings for another region are refused.
 	Region pulumi.StringOutput `pulumi:"region"`
+	// What EKS does with fields of the add-on's objects that somebody else has edited, whenever it makes or updates the add-on. Defaults to overwrite. A change replaces nothing.
+	ResolveConflicts ResolveConflictsPtrOutput `pulumi:"resolveConflicts"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
 	// A role for the add-on's service account, by IRSA. Defaults to none. A change restarts the add-on's pods.
 	ServiceAccountRoleArn pulumi.StringPtrOutput `pulumi:"serviceAccountRoleArn"`
+	// The ids by which the stack knows its own tags, whatever it is called.
+	StackIds pulumi.StringArrayOutput `pulumi:"stackIds"`
 	// Tags for the add-on. Defaults to none. They change in place.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
+	// The inputs that a failed create or update may have written in part. The next update writes them again.
+	Unfinished pulumi.StringArrayOutput `pulumi:"unfinished"`
 }
 
 // NewAddon registers a new resource with the given unique name, arguments, and options.
@@ -132,6 +138,8 @@ type addonArgs struct {
 	PodIdentityRoleArns map[string]string `pulumi:"podIdentityRoleArns"`
 	// How long the add-on may take to be ACTIVE. Defaults to 20 minutes. A change replaces nothing.
 	ReadyTimeout *string `pulumi:"readyTimeout"`
+	// What EKS does with fields of the add-on's objects that somebody else has edited, whenever it makes or updates the add-on. Defaults to overwrite. A change replaces nothing.
+	ResolveConflicts *ResolveConflicts `pulumi:"resolveConflicts"`
 	// A role for the add-on's service account, by IRSA. Defaults to none. A change restarts the add-on's pods.
 	ServiceAccountRoleArn *string `pulumi:"serviceAccountRoleArn"`
 	// Tags for the add-on. Defaults to none. They change in place.
@@ -162,6 +170,8 @@ type AddonArgs struct {
 	PodIdentityRoleArns pulumi.StringMapInput
 	// How long the add-on may take to be ACTIVE. Defaults to 20 minutes. A change replaces nothing.
 	ReadyTimeout pulumi.StringPtrInput
+	// What EKS does with fields of the add-on's objects that somebody else has edited, whenever it makes or updates the add-on. Defaults to overwrite. A change replaces nothing.
+	ResolveConflicts ResolveConflictsPtrInput
 	// A role for the add-on's service account, by IRSA. Defaults to none. A change restarts the add-on's pods.
 	ServiceAccountRoleArn pulumi.StringPtrInput
 	// Tags for the add-on. Defaults to none. They change in place.
@@ -285,7 +295,7 @@ func (o AddonOutput) AwaitActive() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Addon) pulumi.BoolPtrOutput { return v.AwaitActive }).(pulumi.BoolPtrOutput)
 }
 
-// Matches a tag on the object while this resource is the one that may delete it.
+// Starts a tag on the object while this resource is the one that may delete it.
 func (o AddonOutput) Claim() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Addon) pulumi.StringPtrOutput { return v.Claim }).(pulumi.StringPtrOutput)
 }
@@ -340,6 +350,11 @@ func (o AddonOutput) Region() pulumi.StringOutput {
 	return o.ApplyT(func(v *Addon) pulumi.StringOutput { return v.Region }).(pulumi.StringOutput)
 }
 
+// What EKS does with fields of the add-on's objects that somebody else has edited, whenever it makes or updates the add-on. Defaults to overwrite. A change replaces nothing.
+func (o AddonOutput) ResolveConflicts() ResolveConflictsPtrOutput {
+	return o.ApplyT(func(v *Addon) ResolveConflictsPtrOutput { return v.ResolveConflicts }).(ResolveConflictsPtrOutput)
+}
+
 // Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 func (o AddonOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *Addon) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
@@ -350,9 +365,19 @@ func (o AddonOutput) ServiceAccountRoleArn() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Addon) pulumi.StringPtrOutput { return v.ServiceAccountRoleArn }).(pulumi.StringPtrOutput)
 }
 
+// The ids by which the stack knows its own tags, whatever it is called.
+func (o AddonOutput) StackIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *Addon) pulumi.StringArrayOutput { return v.StackIds }).(pulumi.StringArrayOutput)
+}
+
 // Tags for the add-on. Defaults to none. They change in place.
 func (o AddonOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *Addon) pulumi.StringMapOutput { return v.Tags }).(pulumi.StringMapOutput)
+}
+
+// The inputs that a failed create or update may have written in part. The next update writes them again.
+func (o AddonOutput) Unfinished() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *Addon) pulumi.StringArrayOutput { return v.Unfinished }).(pulumi.StringArrayOutput)
 }
 
 type AddonArrayOutput struct{ *pulumi.OutputState }

@@ -20,7 +20,7 @@ type Barrier struct {
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
 	// The names of the add-ons to wait for. Defaults to none. A change makes the barrier check again.
 	Addons pulumi.StringArrayOutput `pulumi:"addons"`
-	// Matches a tag on the object while this resource is the one that may delete it.
+	// Starts a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation.
 	ClusterIdentifier pulumi.StringOutput `pulumi:"clusterIdentifier"`
@@ -42,10 +42,14 @@ type Barrier struct {
 	Region pulumi.StringOutput `pulumi:"region"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
+	// The ids by which the stack knows its own tags, whatever it is called.
+	StackIds pulumi.StringArrayOutput `pulumi:"stackIds"`
 	// What to wait for. A change makes the barrier check again.
 	Stage BarrierStageOutput `pulumi:"stage"`
 	// How long each check may take. A change makes the barrier check again.
 	Timeout pulumi.StringPtrOutput `pulumi:"timeout"`
+	// The inputs that a failed create or update may have written in part. The next update writes them again.
+	Unfinished pulumi.StringArrayOutput `pulumi:"unfinished"`
 }
 
 // NewBarrier registers a new resource with the given unique name, arguments, and options.
@@ -243,7 +247,7 @@ func (o BarrierOutput) Addons() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *Barrier) pulumi.StringArrayOutput { return v.Addons }).(pulumi.StringArrayOutput)
 }
 
-// Matches a tag on the object while this resource is the one that may delete it.
+// Starts a tag on the object while this resource is the one that may delete it.
 func (o BarrierOutput) Claim() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Barrier) pulumi.StringPtrOutput { return v.Claim }).(pulumi.StringPtrOutput)
 }
@@ -298,6 +302,11 @@ func (o BarrierOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *Barrier) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
 }
 
+// The ids by which the stack knows its own tags, whatever it is called.
+func (o BarrierOutput) StackIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *Barrier) pulumi.StringArrayOutput { return v.StackIds }).(pulumi.StringArrayOutput)
+}
+
 // What to wait for. A change makes the barrier check again.
 func (o BarrierOutput) Stage() BarrierStageOutput {
 	return o.ApplyT(func(v *Barrier) BarrierStageOutput { return v.Stage }).(BarrierStageOutput)
@@ -306,6 +315,11 @@ func (o BarrierOutput) Stage() BarrierStageOutput {
 // How long each check may take. A change makes the barrier check again.
 func (o BarrierOutput) Timeout() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Barrier) pulumi.StringPtrOutput { return v.Timeout }).(pulumi.StringPtrOutput)
+}
+
+// The inputs that a failed create or update may have written in part. The next update writes them again.
+func (o BarrierOutput) Unfinished() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *Barrier) pulumi.StringArrayOutput { return v.Unfinished }).(pulumi.StringArrayOutput)
 }
 
 type BarrierArrayOutput struct{ *pulumi.OutputState }

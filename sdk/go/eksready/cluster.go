@@ -112,7 +112,7 @@ type clusterArgs struct {
 	Karpenter *ClusterKarpenter `pulumi:"karpenter"`
 	// The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
 	KubernetesServiceIpAddressRange *string `pulumi:"kubernetesServiceIpAddressRange"`
-	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
+	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and once neither is, its logs stay until the cluster goes. By default its retention and key are left as they are. They change in place.
 	LogGroup *ClusterLogGroup `pulumi:"logGroup"`
 	// Kubernetes objects by key, applied before or after compute. Defaults to none. They change in place.
 	Manifests map[string]ClusterManifest `pulumi:"manifests"`
@@ -186,7 +186,7 @@ type ClusterArgs struct {
 	Karpenter *ClusterKarpenterArgs
 	// The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
 	KubernetesServiceIpAddressRange pulumi.StringPtrInput
-	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
+	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and once neither is, its logs stay until the cluster goes. By default its retention and key are left as they are. They change in place.
 	LogGroup ClusterLogGroupPtrInput
 	// Kubernetes objects by key, applied before or after compute. Defaults to none. They change in place.
 	Manifests map[string]ClusterManifestArgs

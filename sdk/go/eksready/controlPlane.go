@@ -28,7 +28,7 @@ type ControlPlane struct {
 	AutoMode AutoModePtrOutput `pulumi:"autoMode"`
 	// The API server's certificate authority, in base64.
 	CertificateAuthorityData pulumi.StringOutput `pulumi:"certificateAuthorityData"`
-	// Matches a tag on the object while this resource is the one that may delete it.
+	// Starts a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
 	// The cluster's ARN and creation time, which change only if it is made again.
 	ClusterIdentifier pulumi.StringOutput `pulumi:"clusterIdentifier"`
@@ -66,18 +66,24 @@ type ControlPlane struct {
 	PublicAccessCidrs pulumi.StringArrayOutput `pulumi:"publicAccessCidrs"`
 	// The AWS region that holds the resource. Settings for another region are refused.
 	Region pulumi.StringOutput `pulumi:"region"`
+	// Whether a destroy of the stack leaves the cluster, as with retainOnDelete. Pulumi does not tell a resource its own options, so say it here; a Cluster does. A WorkloadDrain and a Namespace take the cluster to be going only if it is false, and node groups unless it is true. Defaults to unknown. A change replaces nothing.
+	Retained pulumi.BoolPtrOutput `pulumi:"retained"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
 	// The role that EKS uses for the cluster. It is required unless the cluster is adopted.
 	RoleArn pulumi.StringOutput `pulumi:"roleArn"`
 	// More security groups for the control plane. They change in place.
 	SecurityGroupIds pulumi.StringArrayOutput `pulumi:"securityGroupIds"`
+	// The ids by which the stack knows its own tags, whatever it is called.
+	StackIds pulumi.StringArrayOutput `pulumi:"stackIds"`
 	// Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones.
 	SubnetIds pulumi.StringArrayOutput `pulumi:"subnetIds"`
 	// Tags for the cluster. Defaults to none. They change in place.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
 	// Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete. Each setting has a default. A change replaces nothing.
 	Teardown ClusterTeardownPtrOutput `pulumi:"teardown"`
+	// The inputs that a failed create or update may have written in part. The next update writes them again.
+	Unfinished pulumi.StringArrayOutput `pulumi:"unfinished"`
 	// What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
 	UpgradePolicy UpgradePolicyOutput `pulumi:"upgradePolicy"`
 	// The cluster's VPC.
@@ -163,6 +169,8 @@ type controlPlaneArgs struct {
 	Name string `pulumi:"name"`
 	// The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
 	PublicAccessCidrs []string `pulumi:"publicAccessCidrs"`
+	// Whether a destroy of the stack leaves the cluster, as with retainOnDelete. Pulumi does not tell a resource its own options, so say it here; a Cluster does. A WorkloadDrain and a Namespace take the cluster to be going only if it is false, and node groups unless it is true. Defaults to unknown. A change replaces nothing.
+	Retained *bool `pulumi:"retained"`
 	// The role that EKS uses for the cluster. It is required unless the cluster is adopted. It cannot change: an edit is refused in preview.
 	RoleArn *string `pulumi:"roleArn"`
 	// More security groups for the control plane. They change in place. Defaults to `[]`.
@@ -209,6 +217,8 @@ type ControlPlaneArgs struct {
 	Name pulumi.StringInput
 	// The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
 	PublicAccessCidrs pulumi.StringArrayInput
+	// Whether a destroy of the stack leaves the cluster, as with retainOnDelete. Pulumi does not tell a resource its own options, so say it here; a Cluster does. A WorkloadDrain and a Namespace take the cluster to be going only if it is false, and node groups unless it is true. Defaults to unknown. A change replaces nothing.
+	Retained pulumi.BoolPtrInput
 	// The role that EKS uses for the cluster. It is required unless the cluster is adopted. It cannot change: an edit is refused in preview.
 	RoleArn pulumi.StringPtrInput
 	// More security groups for the control plane. They change in place. Defaults to `[]`.
@@ -340,7 +350,7 @@ func (o ControlPlaneOutput) CertificateAuthorityData() pulumi.StringOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringOutput { return v.CertificateAuthorityData }).(pulumi.StringOutput)
 }
 
-// Matches a tag on the object while this resource is the one that may delete it.
+// Starts a tag on the object while this resource is the one that may delete it.
 func (o ControlPlaneOutput) Claim() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringPtrOutput { return v.Claim }).(pulumi.StringPtrOutput)
 }
@@ -435,6 +445,11 @@ func (o ControlPlaneOutput) Region() pulumi.StringOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringOutput { return v.Region }).(pulumi.StringOutput)
 }
 
+// Whether a destroy of the stack leaves the cluster, as with retainOnDelete. Pulumi does not tell a resource its own options, so say it here; a Cluster does. A WorkloadDrain and a Namespace take the cluster to be going only if it is false, and node groups unless it is true. Defaults to unknown. A change replaces nothing.
+func (o ControlPlaneOutput) Retained() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *ControlPlane) pulumi.BoolPtrOutput { return v.Retained }).(pulumi.BoolPtrOutput)
+}
+
 // Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 func (o ControlPlaneOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
@@ -450,6 +465,11 @@ func (o ControlPlaneOutput) SecurityGroupIds() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringArrayOutput { return v.SecurityGroupIds }).(pulumi.StringArrayOutput)
 }
 
+// The ids by which the stack knows its own tags, whatever it is called.
+func (o ControlPlaneOutput) StackIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *ControlPlane) pulumi.StringArrayOutput { return v.StackIds }).(pulumi.StringArrayOutput)
+}
+
 // Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones.
 func (o ControlPlaneOutput) SubnetIds() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringArrayOutput { return v.SubnetIds }).(pulumi.StringArrayOutput)
@@ -463,6 +483,11 @@ func (o ControlPlaneOutput) Tags() pulumi.StringMapOutput {
 // Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete. Each setting has a default. A change replaces nothing.
 func (o ControlPlaneOutput) Teardown() ClusterTeardownPtrOutput {
 	return o.ApplyT(func(v *ControlPlane) ClusterTeardownPtrOutput { return v.Teardown }).(ClusterTeardownPtrOutput)
+}
+
+// The inputs that a failed create or update may have written in part. The next update writes them again.
+func (o ControlPlaneOutput) Unfinished() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *ControlPlane) pulumi.StringArrayOutput { return v.Unfinished }).(pulumi.StringArrayOutput)
 }
 
 // What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.

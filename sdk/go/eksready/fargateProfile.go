@@ -20,7 +20,7 @@ type FargateProfile struct {
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
 	// The profile's ARN.
 	Arn pulumi.StringOutput `pulumi:"arn"`
-	// Matches a tag on the object while this resource is the one that may delete it.
+	// Starts a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation.
 	ClusterIdentifier pulumi.StringOutput `pulumi:"clusterIdentifier"`
@@ -28,6 +28,10 @@ type FargateProfile struct {
 	ClusterName pulumi.StringOutput `pulumi:"clusterName"`
 	// How long the pods may take to move to the profile's replacement. A change replaces nothing.
 	DrainTimeout pulumi.StringPtrOutput `pulumi:"drainTimeout"`
+	// Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+	ForceDelete pulumi.BoolPtrOutput `pulumi:"forceDelete"`
+	// The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none.
+	MadeFor pulumi.StringPtrOutput `pulumi:"madeFor"`
 	// The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced.
 	Name pulumi.StringOutput `pulumi:"name"`
 	// The start of the generated name. Defaults to the resource's name.
@@ -42,10 +46,14 @@ type FargateProfile struct {
 	Revision pulumi.StringOutput `pulumi:"revision"`
 	// Which pods run on Fargate.
 	Selectors FargateSelectorArrayOutput `pulumi:"selectors"`
+	// The ids by which the stack knows its own tags, whatever it is called.
+	StackIds pulumi.StringArrayOutput `pulumi:"stackIds"`
 	// Private subnets for the pods. Defaults to the cluster's private subnets at creation.
 	SubnetIds pulumi.StringArrayOutput `pulumi:"subnetIds"`
 	// Tags for the profile. Defaults to none. They change in place.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
+	// The inputs that a failed create or update may have written in part. The next update writes them again.
+	Unfinished pulumi.StringArrayOutput `pulumi:"unfinished"`
 }
 
 // NewFargateProfile registers a new resource with the given unique name, arguments, and options.
@@ -109,6 +117,10 @@ type fargateProfileArgs struct {
 	ClusterName string `pulumi:"clusterName"`
 	// How long the pods may take to move to the profile's replacement. A change replaces nothing. Defaults to `15m`.
 	DrainTimeout *string `pulumi:"drainTimeout"`
+	// Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+	ForceDelete *bool `pulumi:"forceDelete"`
+	// The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none. It is read at creation only: a later change does nothing.
+	MadeFor *string `pulumi:"madeFor"`
 	// The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
 	Name *string `pulumi:"name"`
 	// The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
@@ -133,6 +145,10 @@ type FargateProfileArgs struct {
 	ClusterName pulumi.StringInput
 	// How long the pods may take to move to the profile's replacement. A change replaces nothing. Defaults to `15m`.
 	DrainTimeout pulumi.StringPtrInput
+	// Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+	ForceDelete pulumi.BoolPtrInput
+	// The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none. It is read at creation only: a later change does nothing.
+	MadeFor pulumi.StringPtrInput
 	// The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
 	Name pulumi.StringPtrInput
 	// The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
@@ -246,7 +262,7 @@ func (o FargateProfileOutput) Arn() pulumi.StringOutput {
 	return o.ApplyT(func(v *FargateProfile) pulumi.StringOutput { return v.Arn }).(pulumi.StringOutput)
 }
 
-// Matches a tag on the object while this resource is the one that may delete it.
+// Starts a tag on the object while this resource is the one that may delete it.
 func (o FargateProfileOutput) Claim() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *FargateProfile) pulumi.StringPtrOutput { return v.Claim }).(pulumi.StringPtrOutput)
 }
@@ -264,6 +280,16 @@ func (o FargateProfileOutput) ClusterName() pulumi.StringOutput {
 // How long the pods may take to move to the profile's replacement. A change replaces nothing.
 func (o FargateProfileOutput) DrainTimeout() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *FargateProfile) pulumi.StringPtrOutput { return v.DrainTimeout }).(pulumi.StringPtrOutput)
+}
+
+// Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+func (o FargateProfileOutput) ForceDelete() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *FargateProfile) pulumi.BoolPtrOutput { return v.ForceDelete }).(pulumi.BoolPtrOutput)
+}
+
+// The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none.
+func (o FargateProfileOutput) MadeFor() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *FargateProfile) pulumi.StringPtrOutput { return v.MadeFor }).(pulumi.StringPtrOutput)
 }
 
 // The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced.
@@ -301,6 +327,11 @@ func (o FargateProfileOutput) Selectors() FargateSelectorArrayOutput {
 	return o.ApplyT(func(v *FargateProfile) FargateSelectorArrayOutput { return v.Selectors }).(FargateSelectorArrayOutput)
 }
 
+// The ids by which the stack knows its own tags, whatever it is called.
+func (o FargateProfileOutput) StackIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *FargateProfile) pulumi.StringArrayOutput { return v.StackIds }).(pulumi.StringArrayOutput)
+}
+
 // Private subnets for the pods. Defaults to the cluster's private subnets at creation.
 func (o FargateProfileOutput) SubnetIds() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *FargateProfile) pulumi.StringArrayOutput { return v.SubnetIds }).(pulumi.StringArrayOutput)
@@ -309,6 +340,11 @@ func (o FargateProfileOutput) SubnetIds() pulumi.StringArrayOutput {
 // Tags for the profile. Defaults to none. They change in place.
 func (o FargateProfileOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *FargateProfile) pulumi.StringMapOutput { return v.Tags }).(pulumi.StringMapOutput)
+}
+
+// The inputs that a failed create or update may have written in part. The next update writes them again.
+func (o FargateProfileOutput) Unfinished() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *FargateProfile) pulumi.StringArrayOutput { return v.Unfinished }).(pulumi.StringArrayOutput)
 }
 
 type FargateProfileArrayOutput struct{ *pulumi.OutputState }

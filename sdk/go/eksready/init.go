@@ -61,6 +61,8 @@ func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi
 		r = &SecurityGroup{}
 	case "eksready:index:ServiceAccountRole":
 		r = &ServiceAccountRole{}
+	case "eksready:index:StaySignal":
+		r = &StaySignal{}
 	case "eksready:index:Sweep":
 		r = &Sweep{}
 	case "eksready:index:TeardownGuard":

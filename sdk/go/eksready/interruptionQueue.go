@@ -19,7 +19,7 @@ type InterruptionQueue struct {
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
 	// The queue's ARN.
 	Arn pulumi.StringOutput `pulumi:"arn"`
-	// Matches a tag on the object while this resource is the one that may delete it.
+	// Starts a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
 	// The rules, or the policy, that the last refresh found changed or gone.
 	Drifted pulumi.StringArrayOutput `pulumi:"drifted"`
@@ -31,8 +31,12 @@ type InterruptionQueue struct {
 	Region pulumi.StringOutput `pulumi:"region"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
+	// The ids by which the stack knows its own tags, whatever it is called.
+	StackIds pulumi.StringArrayOutput `pulumi:"stackIds"`
 	// Tags for the queue and its rules. Defaults to none. They change in place.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
+	// The inputs that a failed create or update may have written in part. The next update writes them again.
+	Unfinished pulumi.StringArrayOutput `pulumi:"unfinished"`
 	// The queue's URL.
 	Url pulumi.StringOutput `pulumi:"url"`
 }
@@ -198,7 +202,7 @@ func (o InterruptionQueueOutput) Arn() pulumi.StringOutput {
 	return o.ApplyT(func(v *InterruptionQueue) pulumi.StringOutput { return v.Arn }).(pulumi.StringOutput)
 }
 
-// Matches a tag on the object while this resource is the one that may delete it.
+// Starts a tag on the object while this resource is the one that may delete it.
 func (o InterruptionQueueOutput) Claim() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *InterruptionQueue) pulumi.StringPtrOutput { return v.Claim }).(pulumi.StringPtrOutput)
 }
@@ -228,9 +232,19 @@ func (o InterruptionQueueOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *InterruptionQueue) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
 }
 
+// The ids by which the stack knows its own tags, whatever it is called.
+func (o InterruptionQueueOutput) StackIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *InterruptionQueue) pulumi.StringArrayOutput { return v.StackIds }).(pulumi.StringArrayOutput)
+}
+
 // Tags for the queue and its rules. Defaults to none. They change in place.
 func (o InterruptionQueueOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *InterruptionQueue) pulumi.StringMapOutput { return v.Tags }).(pulumi.StringMapOutput)
+}
+
+// The inputs that a failed create or update may have written in part. The next update writes them again.
+func (o InterruptionQueueOutput) Unfinished() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *InterruptionQueue) pulumi.StringArrayOutput { return v.Unfinished }).(pulumi.StringArrayOutput)
 }
 
 // The queue's URL.

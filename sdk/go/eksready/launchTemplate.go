@@ -21,7 +21,7 @@ type LaunchTemplate struct {
 	AmiId pulumi.StringPtrOutput `pulumi:"amiId"`
 	// A Bottlerocket node's user data as an object, starting with the key settings. It wins over what is generated. Defaults to none. A change rolls the nodes.
 	BottlerocketSettings pulumi.MapOutput `pulumi:"bottlerocketSettings"`
-	// Matches a tag on the object while this resource is the one that may delete it.
+	// Starts a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
 	// The cluster's clusterIdentifier output, so that a cluster which is made again gets a new version. Defaults to none. A change makes a new version.
 	ClusterIdentifier pulumi.StringPtrOutput `pulumi:"clusterIdentifier"`
@@ -63,8 +63,12 @@ type LaunchTemplate struct {
 	RootVolume VolumePtrOutput `pulumi:"rootVolume"`
 	// Security groups for the nodes, beside the cluster's own. Defaults to none. A change rolls the nodes.
 	SecurityGroupIds pulumi.StringArrayOutput `pulumi:"securityGroupIds"`
+	// The ids by which the stack knows its own tags, whatever it is called.
+	StackIds pulumi.StringArrayOutput `pulumi:"stackIds"`
 	// Tags for the template itself. Defaults to none. They change in place, with no new version.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
+	// The inputs that a failed create or update may have written in part. The next update writes them again.
+	Unfinished pulumi.StringArrayOutput `pulumi:"unfinished"`
 }
 
 // NewLaunchTemplate registers a new resource with the given unique name, arguments, and options.
@@ -297,7 +301,7 @@ func (o LaunchTemplateOutput) BottlerocketSettings() pulumi.MapOutput {
 	return o.ApplyT(func(v *LaunchTemplate) pulumi.MapOutput { return v.BottlerocketSettings }).(pulumi.MapOutput)
 }
 
-// Matches a tag on the object while this resource is the one that may delete it.
+// Starts a tag on the object while this resource is the one that may delete it.
 func (o LaunchTemplateOutput) Claim() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *LaunchTemplate) pulumi.StringPtrOutput { return v.Claim }).(pulumi.StringPtrOutput)
 }
@@ -402,9 +406,19 @@ func (o LaunchTemplateOutput) SecurityGroupIds() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *LaunchTemplate) pulumi.StringArrayOutput { return v.SecurityGroupIds }).(pulumi.StringArrayOutput)
 }
 
+// The ids by which the stack knows its own tags, whatever it is called.
+func (o LaunchTemplateOutput) StackIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *LaunchTemplate) pulumi.StringArrayOutput { return v.StackIds }).(pulumi.StringArrayOutput)
+}
+
 // Tags for the template itself. Defaults to none. They change in place, with no new version.
 func (o LaunchTemplateOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *LaunchTemplate) pulumi.StringMapOutput { return v.Tags }).(pulumi.StringMapOutput)
+}
+
+// The inputs that a failed create or update may have written in part. The next update writes them again.
+func (o LaunchTemplateOutput) Unfinished() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *LaunchTemplate) pulumi.StringArrayOutput { return v.Unfinished }).(pulumi.StringArrayOutput)
 }
 
 type LaunchTemplateArrayOutput struct{ *pulumi.OutputState }

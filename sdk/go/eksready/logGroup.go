@@ -12,7 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// The CloudWatch log group of a control plane, to be made before it. One that already exists is used, and kept afterwards. EKS can bring a deleted group back, so Delete watches for that. Import it by the group's name.
+// The CloudWatch log group of a control plane, to be made before it. One that already exists is used, and kept afterwards. While its cluster stays it is never deleted: a Sweep does that later. EKS can bring a deleted group back, so Delete watches for that. Import it by the group's name.
 type LogGroup struct {
 	pulumi.CustomResourceState
 
@@ -22,7 +22,7 @@ type LogGroup struct {
 	Arn pulumi.StringOutput `pulumi:"arn"`
 	// Whether the group was already there, and so is kept unless onRemove is delete.
 	Borrowed pulumi.BoolOutput `pulumi:"borrowed"`
-	// Matches a tag on the object while this resource is the one that may delete it.
+	// Starts a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
 	// A KMS key to encrypt new logs with. Defaults to CloudWatch's own. It changes in place.
 	KmsKeyArn pulumi.StringPtrOutput `pulumi:"kmsKeyArn"`
@@ -36,8 +36,12 @@ type LogGroup struct {
 	RetentionInDays pulumi.IntOutput `pulumi:"retentionInDays"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
+	// The ids by which the stack knows its own tags, whatever it is called.
+	StackIds pulumi.StringArrayOutput `pulumi:"stackIds"`
 	// Tags for the group. Defaults to none. They change in place.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
+	// The inputs that a failed create or update may have written in part. The next update writes them again.
+	Unfinished pulumi.StringArrayOutput `pulumi:"unfinished"`
 }
 
 // NewLogGroup registers a new resource with the given unique name, arguments, and options.
@@ -217,7 +221,7 @@ func (o LogGroupOutput) Borrowed() pulumi.BoolOutput {
 	return o.ApplyT(func(v *LogGroup) pulumi.BoolOutput { return v.Borrowed }).(pulumi.BoolOutput)
 }
 
-// Matches a tag on the object while this resource is the one that may delete it.
+// Starts a tag on the object while this resource is the one that may delete it.
 func (o LogGroupOutput) Claim() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *LogGroup) pulumi.StringPtrOutput { return v.Claim }).(pulumi.StringPtrOutput)
 }
@@ -252,9 +256,19 @@ func (o LogGroupOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *LogGroup) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
 }
 
+// The ids by which the stack knows its own tags, whatever it is called.
+func (o LogGroupOutput) StackIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *LogGroup) pulumi.StringArrayOutput { return v.StackIds }).(pulumi.StringArrayOutput)
+}
+
 // Tags for the group. Defaults to none. They change in place.
 func (o LogGroupOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *LogGroup) pulumi.StringMapOutput { return v.Tags }).(pulumi.StringMapOutput)
+}
+
+// The inputs that a failed create or update may have written in part. The next update writes them again.
+func (o LogGroupOutput) Unfinished() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *LogGroup) pulumi.StringArrayOutput { return v.Unfinished }).(pulumi.StringArrayOutput)
 }
 
 type LogGroupArrayOutput struct{ *pulumi.OutputState }

@@ -24,7 +24,7 @@ type ManagedNodeGroup struct {
 	Arn pulumi.StringOutput `pulumi:"arn"`
 	// How the instances are bought.
 	CapacityType CapacityTypePtrOutput `pulumi:"capacityType"`
-	// Matches a tag on the object while this resource is the one that may delete it.
+	// Starts a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation.
 	ClusterIdentifier pulumi.StringOutput `pulumi:"clusterIdentifier"`
@@ -34,6 +34,8 @@ type ManagedNodeGroup struct {
 	CustomImage pulumi.BoolPtrOutput `pulumi:"customImage"`
 	// How long the pods may take to leave when the group is deleted. A change replaces nothing.
 	DrainTimeout pulumi.StringPtrOutput `pulumi:"drainTimeout"`
+	// Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+	ForceDelete pulumi.BoolPtrOutput `pulumi:"forceDelete"`
 	// Set it to true to let a roll break disruption budgets. Defaults to false.
 	ForceUpdateVersion pulumi.BoolPtrOutput `pulumi:"forceUpdateVersion"`
 	// Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing.
@@ -48,6 +50,8 @@ type ManagedNodeGroup struct {
 	LaunchTemplateId pulumi.StringPtrOutput `pulumi:"launchTemplateId"`
 	// The template's version number. Defaults to its default version at creation. A change rolls the nodes.
 	LaunchTemplateVersion pulumi.StringOutput `pulumi:"launchTemplateVersion"`
+	// The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none.
+	MadeFor pulumi.StringPtrOutput `pulumi:"madeFor"`
 	// The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced.
 	Name pulumi.StringOutput `pulumi:"name"`
 	// The start of the generated name. Defaults to the resource's name.
@@ -74,12 +78,16 @@ type ManagedNodeGroup struct {
 	ScalingConfig ScalingConfigPtrOutput `pulumi:"scalingConfig"`
 	// Whether to default to one subnet only, as a placement group needs. Defaults to false.
 	SingleSubnet pulumi.BoolPtrOutput `pulumi:"singleSubnet"`
+	// The ids by which the stack knows its own tags, whatever it is called.
+	StackIds pulumi.StringArrayOutput `pulumi:"stackIds"`
 	// Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private.
 	SubnetIds pulumi.StringArrayOutput `pulumi:"subnetIds"`
 	// Tags for the group, which do not reach its instances. Defaults to none. They change in place.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
 	// Kubernetes taints for the nodes. Defaults to none. They change in place.
 	Taints TaintArrayOutput `pulumi:"taints"`
+	// The inputs that a failed create or update may have written in part. The next update writes them again.
+	Unfinished pulumi.StringArrayOutput `pulumi:"unfinished"`
 	// How many nodes a roll takes at once. Defaults to one. It changes in place.
 	UpdateConfig UpdateConfigPtrOutput `pulumi:"updateConfig"`
 }
@@ -148,6 +156,8 @@ type managedNodeGroupArgs struct {
 	CustomImage *bool `pulumi:"customImage"`
 	// How long the pods may take to leave when the group is deleted. A change replaces nothing. Defaults to `15m`.
 	DrainTimeout *string `pulumi:"drainTimeout"`
+	// Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+	ForceDelete *bool `pulumi:"forceDelete"`
 	// Set it to true to let a roll break disruption budgets. Defaults to false.
 	ForceUpdateVersion *bool `pulumi:"forceUpdateVersion"`
 	// Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
@@ -162,6 +172,8 @@ type managedNodeGroupArgs struct {
 	LaunchTemplateId *string `pulumi:"launchTemplateId"`
 	// The template's version number. Defaults to its default version at creation. A change rolls the nodes.
 	LaunchTemplateVersion *string `pulumi:"launchTemplateVersion"`
+	// The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none. It is read at creation only: a later change does nothing.
+	MadeFor *string `pulumi:"madeFor"`
 	// The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
 	Name *string `pulumi:"name"`
 	// The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
@@ -204,6 +216,8 @@ type ManagedNodeGroupArgs struct {
 	CustomImage pulumi.BoolPtrInput
 	// How long the pods may take to leave when the group is deleted. A change replaces nothing. Defaults to `15m`.
 	DrainTimeout pulumi.StringPtrInput
+	// Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+	ForceDelete pulumi.BoolPtrInput
 	// Set it to true to let a roll break disruption budgets. Defaults to false.
 	ForceUpdateVersion pulumi.BoolPtrInput
 	// Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
@@ -218,6 +232,8 @@ type ManagedNodeGroupArgs struct {
 	LaunchTemplateId pulumi.StringPtrInput
 	// The template's version number. Defaults to its default version at creation. A change rolls the nodes.
 	LaunchTemplateVersion pulumi.StringPtrInput
+	// The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none. It is read at creation only: a later change does nothing.
+	MadeFor pulumi.StringPtrInput
 	// The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
 	Name pulumi.StringPtrInput
 	// The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
@@ -353,7 +369,7 @@ func (o ManagedNodeGroupOutput) CapacityType() CapacityTypePtrOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) CapacityTypePtrOutput { return v.CapacityType }).(CapacityTypePtrOutput)
 }
 
-// Matches a tag on the object while this resource is the one that may delete it.
+// Starts a tag on the object while this resource is the one that may delete it.
 func (o ManagedNodeGroupOutput) Claim() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringPtrOutput { return v.Claim }).(pulumi.StringPtrOutput)
 }
@@ -376,6 +392,11 @@ func (o ManagedNodeGroupOutput) CustomImage() pulumi.BoolPtrOutput {
 // How long the pods may take to leave when the group is deleted. A change replaces nothing.
 func (o ManagedNodeGroupOutput) DrainTimeout() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringPtrOutput { return v.DrainTimeout }).(pulumi.StringPtrOutput)
+}
+
+// Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+func (o ManagedNodeGroupOutput) ForceDelete() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.BoolPtrOutput { return v.ForceDelete }).(pulumi.BoolPtrOutput)
 }
 
 // Set it to true to let a roll break disruption budgets. Defaults to false.
@@ -411,6 +432,11 @@ func (o ManagedNodeGroupOutput) LaunchTemplateId() pulumi.StringPtrOutput {
 // The template's version number. Defaults to its default version at creation. A change rolls the nodes.
 func (o ManagedNodeGroupOutput) LaunchTemplateVersion() pulumi.StringOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringOutput { return v.LaunchTemplateVersion }).(pulumi.StringOutput)
+}
+
+// The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none.
+func (o ManagedNodeGroupOutput) MadeFor() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringPtrOutput { return v.MadeFor }).(pulumi.StringPtrOutput)
 }
 
 // The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced.
@@ -478,6 +504,11 @@ func (o ManagedNodeGroupOutput) SingleSubnet() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.BoolPtrOutput { return v.SingleSubnet }).(pulumi.BoolPtrOutput)
 }
 
+// The ids by which the stack knows its own tags, whatever it is called.
+func (o ManagedNodeGroupOutput) StackIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringArrayOutput { return v.StackIds }).(pulumi.StringArrayOutput)
+}
+
 // Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private.
 func (o ManagedNodeGroupOutput) SubnetIds() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringArrayOutput { return v.SubnetIds }).(pulumi.StringArrayOutput)
@@ -491,6 +522,11 @@ func (o ManagedNodeGroupOutput) Tags() pulumi.StringMapOutput {
 // Kubernetes taints for the nodes. Defaults to none. They change in place.
 func (o ManagedNodeGroupOutput) Taints() TaintArrayOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) TaintArrayOutput { return v.Taints }).(TaintArrayOutput)
+}
+
+// The inputs that a failed create or update may have written in part. The next update writes them again.
+func (o ManagedNodeGroupOutput) Unfinished() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringArrayOutput { return v.Unfinished }).(pulumi.StringArrayOutput)
 }
 
 // How many nodes a roll takes at once. Defaults to one. It changes in place.

@@ -20,7 +20,7 @@ type Manifest struct {
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
 	// The objects, in the order of applying.
 	Applied ObjectReferenceArrayOutput `pulumi:"applied"`
-	// Matches a tag on the object while this resource is the one that may delete it.
+	// Starts a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation.
 	ClusterIdentifier pulumi.StringOutput `pulumi:"clusterIdentifier"`
@@ -36,6 +36,10 @@ type Manifest struct {
 	Region pulumi.StringOutput `pulumi:"region"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
+	// The ids by which the stack knows its own tags, whatever it is called.
+	StackIds pulumi.StringArrayOutput `pulumi:"stackIds"`
+	// The inputs that a failed create or update may have written in part. The next update writes them again.
+	Unfinished pulumi.StringArrayOutput `pulumi:"unfinished"`
 	// The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
 	Yaml pulumi.StringPtrOutput `pulumi:"yaml"`
 }
@@ -212,7 +216,7 @@ func (o ManifestOutput) Applied() ObjectReferenceArrayOutput {
 	return o.ApplyT(func(v *Manifest) ObjectReferenceArrayOutput { return v.Applied }).(ObjectReferenceArrayOutput)
 }
 
-// Matches a tag on the object while this resource is the one that may delete it.
+// Starts a tag on the object while this resource is the one that may delete it.
 func (o ManifestOutput) Claim() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Manifest) pulumi.StringPtrOutput { return v.Claim }).(pulumi.StringPtrOutput)
 }
@@ -250,6 +254,16 @@ func (o ManifestOutput) Region() pulumi.StringOutput {
 // Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 func (o ManifestOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *Manifest) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
+}
+
+// The ids by which the stack knows its own tags, whatever it is called.
+func (o ManifestOutput) StackIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *Manifest) pulumi.StringArrayOutput { return v.StackIds }).(pulumi.StringArrayOutput)
+}
+
+// The inputs that a failed create or update may have written in part. The next update writes them again.
+func (o ManifestOutput) Unfinished() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *Manifest) pulumi.StringArrayOutput { return v.Unfinished }).(pulumi.StringArrayOutput)
 }
 
 // The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.

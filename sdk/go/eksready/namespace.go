@@ -12,7 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// A Kubernetes namespace whose Delete finishes. It waits for live controllers, copes with dead webhooks and APIServices, and after a grace period clears the finalizers of orphaned objects, naming each. Import it by `<cluster name>:<namespace>`.
+// A Kubernetes namespace whose Delete finishes. It waits for live controllers, copes with dead webhooks and APIServices, and if the cluster is going, clears the finalizers of orphaned objects after a grace period, naming each. Import it by `<cluster name>:<namespace>`.
 type Namespace struct {
 	pulumi.CustomResourceState
 
@@ -20,7 +20,7 @@ type Namespace struct {
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
 	// Annotations. Defaults to none. They change in place.
 	Annotations pulumi.StringMapOutput `pulumi:"annotations"`
-	// Matches a tag on the object while this resource is the one that may delete it.
+	// Starts a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation.
 	ClusterIdentifier pulumi.StringOutput `pulumi:"clusterIdentifier"`
@@ -38,8 +38,12 @@ type Namespace struct {
 	Region pulumi.StringOutput `pulumi:"region"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
+	// The ids by which the stack knows its own tags, whatever it is called.
+	StackIds pulumi.StringArrayOutput `pulumi:"stackIds"`
 	// The namespace's unique id.
 	Uid pulumi.StringOutput `pulumi:"uid"`
+	// The inputs that a failed create or update may have written in part. The next update writes them again.
+	Unfinished pulumi.StringArrayOutput `pulumi:"unfinished"`
 }
 
 // NewNamespace registers a new resource with the given unique name, arguments, and options.
@@ -106,7 +110,7 @@ type namespaceArgs struct {
 	Labels map[string]string `pulumi:"labels"`
 	// The namespace's name. A change replaces the resource.
 	Name string `pulumi:"name"`
-	// What to do when the deletion is stuck. A change replaces nothing. Defaults to `clear`.
+	// What to do when the deletion is stuck. A change replaces nothing. Defaults to `auto`.
 	OnStuck *OnStuck `pulumi:"onStuck"`
 }
 
@@ -124,7 +128,7 @@ type NamespaceArgs struct {
 	Labels pulumi.StringMapInput
 	// The namespace's name. A change replaces the resource.
 	Name pulumi.StringInput
-	// What to do when the deletion is stuck. A change replaces nothing. Defaults to `clear`.
+	// What to do when the deletion is stuck. A change replaces nothing. Defaults to `auto`.
 	OnStuck OnStuckPtrInput
 }
 
@@ -225,7 +229,7 @@ func (o NamespaceOutput) Annotations() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *Namespace) pulumi.StringMapOutput { return v.Annotations }).(pulumi.StringMapOutput)
 }
 
-// Matches a tag on the object while this resource is the one that may delete it.
+// Starts a tag on the object while this resource is the one that may delete it.
 func (o NamespaceOutput) Claim() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Namespace) pulumi.StringPtrOutput { return v.Claim }).(pulumi.StringPtrOutput)
 }
@@ -270,9 +274,19 @@ func (o NamespaceOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *Namespace) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
 }
 
+// The ids by which the stack knows its own tags, whatever it is called.
+func (o NamespaceOutput) StackIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *Namespace) pulumi.StringArrayOutput { return v.StackIds }).(pulumi.StringArrayOutput)
+}
+
 // The namespace's unique id.
 func (o NamespaceOutput) Uid() pulumi.StringOutput {
 	return o.ApplyT(func(v *Namespace) pulumi.StringOutput { return v.Uid }).(pulumi.StringOutput)
+}
+
+// The inputs that a failed create or update may have written in part. The next update writes them again.
+func (o NamespaceOutput) Unfinished() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *Namespace) pulumi.StringArrayOutput { return v.Unfinished }).(pulumi.StringArrayOutput)
 }
 
 type NamespaceArrayOutput struct{ *pulumi.OutputState }

@@ -24,7 +24,7 @@ type OidcProvider struct {
 	Arn pulumi.StringOutput `pulumi:"arn"`
 	// Whether it was adopted. Roles that the stack does not know may trust it, so it is deleted only with its cluster.
 	Borrowed pulumi.BoolOutput `pulumi:"borrowed"`
-	// Matches a tag on the object while this resource is the one that may delete it.
+	// Starts a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
 	// The issuer's cluster, in this account and region. A provider that was adopted is deleted only by a destroy that takes this cluster too. Defaults to none, which always keeps such a provider. A change replaces nothing.
 	ClusterName pulumi.StringPtrOutput `pulumi:"clusterName"`
@@ -34,8 +34,12 @@ type OidcProvider struct {
 	Region pulumi.StringOutput `pulumi:"region"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
+	// The ids by which the stack knows its own tags, whatever it is called.
+	StackIds pulumi.StringArrayOutput `pulumi:"stackIds"`
 	// Tags for the provider. Defaults to none. They change in place.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
+	// The inputs that a failed create or update may have written in part. The next update writes them again.
+	Unfinished pulumi.StringArrayOutput `pulumi:"unfinished"`
 }
 
 // NewOidcProvider registers a new resource with the given unique name, arguments, and options.
@@ -216,7 +220,7 @@ func (o OidcProviderOutput) Borrowed() pulumi.BoolOutput {
 	return o.ApplyT(func(v *OidcProvider) pulumi.BoolOutput { return v.Borrowed }).(pulumi.BoolOutput)
 }
 
-// Matches a tag on the object while this resource is the one that may delete it.
+// Starts a tag on the object while this resource is the one that may delete it.
 func (o OidcProviderOutput) Claim() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *OidcProvider) pulumi.StringPtrOutput { return v.Claim }).(pulumi.StringPtrOutput)
 }
@@ -241,9 +245,19 @@ func (o OidcProviderOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *OidcProvider) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
 }
 
+// The ids by which the stack knows its own tags, whatever it is called.
+func (o OidcProviderOutput) StackIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *OidcProvider) pulumi.StringArrayOutput { return v.StackIds }).(pulumi.StringArrayOutput)
+}
+
 // Tags for the provider. Defaults to none. They change in place.
 func (o OidcProviderOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *OidcProvider) pulumi.StringMapOutput { return v.Tags }).(pulumi.StringMapOutput)
+}
+
+// The inputs that a failed create or update may have written in part. The next update writes them again.
+func (o OidcProviderOutput) Unfinished() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *OidcProvider) pulumi.StringArrayOutput { return v.Unfinished }).(pulumi.StringArrayOutput)
 }
 
 type OidcProviderArrayOutput struct{ *pulumi.OutputState }

@@ -20,7 +20,7 @@ type PodIdentityAssociation struct {
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
 	// The association's ARN.
 	Arn pulumi.StringOutput `pulumi:"arn"`
-	// Matches a tag on the object while this resource is the one that may delete it.
+	// Starts a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation.
 	ClusterIdentifier pulumi.StringOutput `pulumi:"clusterIdentifier"`
@@ -36,8 +36,12 @@ type PodIdentityAssociation struct {
 	RoleArn pulumi.StringOutput `pulumi:"roleArn"`
 	// The service account's name. It need not exist yet.
 	ServiceAccount pulumi.StringOutput `pulumi:"serviceAccount"`
+	// The ids by which the stack knows its own tags, whatever it is called.
+	StackIds pulumi.StringArrayOutput `pulumi:"stackIds"`
 	// Tags for the association. Defaults to none. They change in place.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
+	// The inputs that a failed create or update may have written in part. The next update writes them again.
+	Unfinished pulumi.StringArrayOutput `pulumi:"unfinished"`
 }
 
 // NewPodIdentityAssociation registers a new resource with the given unique name, arguments, and options.
@@ -225,7 +229,7 @@ func (o PodIdentityAssociationOutput) Arn() pulumi.StringOutput {
 	return o.ApplyT(func(v *PodIdentityAssociation) pulumi.StringOutput { return v.Arn }).(pulumi.StringOutput)
 }
 
-// Matches a tag on the object while this resource is the one that may delete it.
+// Starts a tag on the object while this resource is the one that may delete it.
 func (o PodIdentityAssociationOutput) Claim() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *PodIdentityAssociation) pulumi.StringPtrOutput { return v.Claim }).(pulumi.StringPtrOutput)
 }
@@ -265,9 +269,19 @@ func (o PodIdentityAssociationOutput) ServiceAccount() pulumi.StringOutput {
 	return o.ApplyT(func(v *PodIdentityAssociation) pulumi.StringOutput { return v.ServiceAccount }).(pulumi.StringOutput)
 }
 
+// The ids by which the stack knows its own tags, whatever it is called.
+func (o PodIdentityAssociationOutput) StackIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *PodIdentityAssociation) pulumi.StringArrayOutput { return v.StackIds }).(pulumi.StringArrayOutput)
+}
+
 // Tags for the association. Defaults to none. They change in place.
 func (o PodIdentityAssociationOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *PodIdentityAssociation) pulumi.StringMapOutput { return v.Tags }).(pulumi.StringMapOutput)
+}
+
+// The inputs that a failed create or update may have written in part. The next update writes them again.
+func (o PodIdentityAssociationOutput) Unfinished() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *PodIdentityAssociation) pulumi.StringArrayOutput { return v.Unfinished }).(pulumi.StringArrayOutput)
 }
 
 type PodIdentityAssociationArrayOutput struct{ *pulumi.OutputState }

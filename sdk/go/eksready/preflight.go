@@ -27,7 +27,7 @@ type Preflight struct {
 	AuthenticationMode AuthenticationModeOutput `pulumi:"authenticationMode"`
 	// EKS Auto Mode. Defaults to off. It changes in place; switch it off before you remove this.
 	AutoMode AutoModePtrOutput `pulumi:"autoMode"`
-	// Matches a tag on the object while this resource is the one that may delete it.
+	// Starts a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
 	// Tags for the security group that EKS makes. Defaults to none. They change in place.
 	ClusterSecurityGroupTags pulumi.StringMapOutput `pulumi:"clusterSecurityGroupTags"`
@@ -61,7 +61,7 @@ type Preflight struct {
 	Karpenter ClusterKarpenterPtrOutput `pulumi:"karpenter"`
 	// The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks.
 	KubernetesServiceIpAddressRange pulumi.StringOutput `pulumi:"kubernetesServiceIpAddressRange"`
-	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
+	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and once neither is, its logs stay until the cluster goes. By default its retention and key are left as they are. They change in place.
 	LogGroup ClusterLogGroupPtrOutput `pulumi:"logGroup"`
 	// The madeFor of the roles that the inputs may not name as the user's own. Defaults to the cluster's name. A change replaces nothing.
 	MadeFor pulumi.StringPtrOutput `pulumi:"madeFor"`
@@ -89,12 +89,16 @@ type Preflight struct {
 	SecurityGroupRules ClusterSecurityGroupRuleMapOutput `pulumi:"securityGroupRules"`
 	// A role of your own for the control plane. Defaults to one made for it. A change is refused in preview.
 	ServiceRoleArn pulumi.StringPtrOutput `pulumi:"serviceRoleArn"`
+	// The ids by which the stack knows its own tags, whatever it is called.
+	StackIds pulumi.StringArrayOutput `pulumi:"stackIds"`
 	// Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
 	SubnetIds pulumi.StringArrayOutput `pulumi:"subnetIds"`
 	// Tags for the cluster and everything made for it, except instances and volumes. Defaults to none. A change rolls no node.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
 	// What a destroy does with what the cluster's workloads made in AWS. Each setting has a default. A change replaces nothing.
 	Teardown ClusterTeardownPtrOutput `pulumi:"teardown"`
+	// The inputs that a failed create or update may have written in part. The next update writes them again.
+	Unfinished pulumi.StringArrayOutput `pulumi:"unfinished"`
 	// What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.
 	UpgradePolicy UpgradePolicyOutput `pulumi:"upgradePolicy"`
 	// The Kubernetes version. Defaults to AWS's default at creation, and then stays. Raising it by one minor upgrades the control plane, early add-ons, node groups and late add-ons, in that order.
@@ -189,7 +193,7 @@ type preflightArgs struct {
 	Karpenter *ClusterKarpenter `pulumi:"karpenter"`
 	// The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
 	KubernetesServiceIpAddressRange *string `pulumi:"kubernetesServiceIpAddressRange"`
-	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
+	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and once neither is, its logs stay until the cluster goes. By default its retention and key are left as they are. They change in place.
 	LogGroup *ClusterLogGroup `pulumi:"logGroup"`
 	// The madeFor of the roles that the inputs may not name as the user's own. Defaults to the cluster's name. A change replaces nothing.
 	MadeFor *string `pulumi:"madeFor"`
@@ -267,7 +271,7 @@ type PreflightArgs struct {
 	Karpenter *ClusterKarpenterArgs
 	// The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
 	KubernetesServiceIpAddressRange pulumi.StringPtrInput
-	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
+	// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and once neither is, its logs stay until the cluster goes. By default its retention and key are left as they are. They change in place.
 	LogGroup ClusterLogGroupPtrInput
 	// The madeFor of the roles that the inputs may not name as the user's own. Defaults to the cluster's name. A change replaces nothing.
 	MadeFor pulumi.StringPtrInput
@@ -420,7 +424,7 @@ func (o PreflightOutput) AutoMode() AutoModePtrOutput {
 	return o.ApplyT(func(v *Preflight) AutoModePtrOutput { return v.AutoMode }).(AutoModePtrOutput)
 }
 
-// Matches a tag on the object while this resource is the one that may delete it.
+// Starts a tag on the object while this resource is the one that may delete it.
 func (o PreflightOutput) Claim() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Preflight) pulumi.StringPtrOutput { return v.Claim }).(pulumi.StringPtrOutput)
 }
@@ -505,7 +509,7 @@ func (o PreflightOutput) KubernetesServiceIpAddressRange() pulumi.StringOutput {
 	return o.ApplyT(func(v *Preflight) pulumi.StringOutput { return v.KubernetesServiceIpAddressRange }).(pulumi.StringOutput)
 }
 
-// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
+// The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and once neither is, its logs stay until the cluster goes. By default its retention and key are left as they are. They change in place.
 func (o PreflightOutput) LogGroup() ClusterLogGroupPtrOutput {
 	return o.ApplyT(func(v *Preflight) ClusterLogGroupPtrOutput { return v.LogGroup }).(ClusterLogGroupPtrOutput)
 }
@@ -575,6 +579,11 @@ func (o PreflightOutput) ServiceRoleArn() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Preflight) pulumi.StringPtrOutput { return v.ServiceRoleArn }).(pulumi.StringPtrOutput)
 }
 
+// The ids by which the stack knows its own tags, whatever it is called.
+func (o PreflightOutput) StackIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *Preflight) pulumi.StringArrayOutput { return v.StackIds }).(pulumi.StringArrayOutput)
+}
+
 // Subnets of one VPC, in at least two zones, for the control plane. They are required unless the cluster is adopted. New compute with no subnets of its own uses the private ones among them. They can change within the same zones, which replaces nothing.
 func (o PreflightOutput) SubnetIds() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *Preflight) pulumi.StringArrayOutput { return v.SubnetIds }).(pulumi.StringArrayOutput)
@@ -588,6 +597,11 @@ func (o PreflightOutput) Tags() pulumi.StringMapOutput {
 // What a destroy does with what the cluster's workloads made in AWS. Each setting has a default. A change replaces nothing.
 func (o PreflightOutput) Teardown() ClusterTeardownPtrOutput {
 	return o.ApplyT(func(v *Preflight) ClusterTeardownPtrOutput { return v.Teardown }).(ClusterTeardownPtrOutput)
+}
+
+// The inputs that a failed create or update may have written in part. The next update writes them again.
+func (o PreflightOutput) Unfinished() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *Preflight) pulumi.StringArrayOutput { return v.Unfinished }).(pulumi.StringArrayOutput)
 }
 
 // What happens when standard support ends. Defaults to EXTENDED, and then stays. It changes in place.

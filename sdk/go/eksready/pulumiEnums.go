@@ -1398,6 +1398,172 @@ func (in *capacityTypePtr) ToCapacityTypePtrOutputWithContext(ctx context.Contex
 	return pulumi.ToOutputWithContext(ctx, in).(CapacityTypePtrOutput)
 }
 
+// `clusterGoes` drains only if the cluster goes with the stack. `stackGoes` drains in every destroy of the whole stack, also if the cluster is another stack's, or is retained.
+type DrainTrigger string
+
+const (
+	DrainTriggerClusterGoes = DrainTrigger("clusterGoes")
+	DrainTriggerStackGoes   = DrainTrigger("stackGoes")
+)
+
+func (DrainTrigger) ElementType() reflect.Type {
+	return reflect.TypeOf((*DrainTrigger)(nil)).Elem()
+}
+
+func (e DrainTrigger) ToDrainTriggerOutput() DrainTriggerOutput {
+	return pulumi.ToOutput(e).(DrainTriggerOutput)
+}
+
+func (e DrainTrigger) ToDrainTriggerOutputWithContext(ctx context.Context) DrainTriggerOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(DrainTriggerOutput)
+}
+
+func (e DrainTrigger) ToDrainTriggerPtrOutput() DrainTriggerPtrOutput {
+	return e.ToDrainTriggerPtrOutputWithContext(context.Background())
+}
+
+func (e DrainTrigger) ToDrainTriggerPtrOutputWithContext(ctx context.Context) DrainTriggerPtrOutput {
+	return DrainTrigger(e).ToDrainTriggerOutputWithContext(ctx).ToDrainTriggerPtrOutputWithContext(ctx)
+}
+
+func (e DrainTrigger) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e DrainTrigger) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e DrainTrigger) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e DrainTrigger) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type DrainTriggerOutput struct{ *pulumi.OutputState }
+
+func (DrainTriggerOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*DrainTrigger)(nil)).Elem()
+}
+
+func (o DrainTriggerOutput) ToDrainTriggerOutput() DrainTriggerOutput {
+	return o
+}
+
+func (o DrainTriggerOutput) ToDrainTriggerOutputWithContext(ctx context.Context) DrainTriggerOutput {
+	return o
+}
+
+func (o DrainTriggerOutput) ToDrainTriggerPtrOutput() DrainTriggerPtrOutput {
+	return o.ToDrainTriggerPtrOutputWithContext(context.Background())
+}
+
+func (o DrainTriggerOutput) ToDrainTriggerPtrOutputWithContext(ctx context.Context) DrainTriggerPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v DrainTrigger) *DrainTrigger {
+		return &v
+	}).(DrainTriggerPtrOutput)
+}
+
+func (o DrainTriggerOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o DrainTriggerOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e DrainTrigger) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o DrainTriggerOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o DrainTriggerOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e DrainTrigger) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type DrainTriggerPtrOutput struct{ *pulumi.OutputState }
+
+func (DrainTriggerPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**DrainTrigger)(nil)).Elem()
+}
+
+func (o DrainTriggerPtrOutput) ToDrainTriggerPtrOutput() DrainTriggerPtrOutput {
+	return o
+}
+
+func (o DrainTriggerPtrOutput) ToDrainTriggerPtrOutputWithContext(ctx context.Context) DrainTriggerPtrOutput {
+	return o
+}
+
+func (o DrainTriggerPtrOutput) Elem() DrainTriggerOutput {
+	return o.ApplyT(func(v *DrainTrigger) DrainTrigger {
+		if v != nil {
+			return *v
+		}
+		var ret DrainTrigger
+		return ret
+	}).(DrainTriggerOutput)
+}
+
+func (o DrainTriggerPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o DrainTriggerPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *DrainTrigger) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// DrainTriggerInput is an input type that accepts values of the DrainTrigger enum
+// A concrete instance of `DrainTriggerInput` can be one of the following:
+//
+//	DrainTriggerClusterGoes
+//	DrainTriggerStackGoes
+type DrainTriggerInput interface {
+	pulumi.Input
+
+	ToDrainTriggerOutput() DrainTriggerOutput
+	ToDrainTriggerOutputWithContext(context.Context) DrainTriggerOutput
+}
+
+var drainTriggerPtrType = reflect.TypeOf((**DrainTrigger)(nil)).Elem()
+
+type DrainTriggerPtrInput interface {
+	pulumi.Input
+
+	ToDrainTriggerPtrOutput() DrainTriggerPtrOutput
+	ToDrainTriggerPtrOutputWithContext(context.Context) DrainTriggerPtrOutput
+}
+
+type drainTriggerPtr string
+
+func DrainTriggerPtr(v string) DrainTriggerPtrInput {
+	return (*drainTriggerPtr)(&v)
+}
+
+func (*drainTriggerPtr) ElementType() reflect.Type {
+	return drainTriggerPtrType
+}
+
+func (in *drainTriggerPtr) ToDrainTriggerPtrOutput() DrainTriggerPtrOutput {
+	return pulumi.ToOutput(in).(DrainTriggerPtrOutput)
+}
+
+func (in *drainTriggerPtr) ToDrainTriggerPtrOutputWithContext(ctx context.Context) DrainTriggerPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(DrainTriggerPtrOutput)
+}
+
 // `kubernetes` asks the API server. `aws` trusts AWS's statuses alone. `auto` asks the API server, and falls back to AWS, saying so, only for a private endpoint that this machine cannot reach.
 type Evidence string
 
@@ -2283,10 +2449,11 @@ func (in *onRemovePtr) ToOnRemovePtrOutputWithContext(ctx context.Context) OnRem
 	return pulumi.ToOutputWithContext(ctx, in).(OnRemovePtrOutput)
 }
 
-// `clear` clears orphaned finalizers. `report` changes nothing, and fails with what is in the way.
+// `clear` clears orphaned finalizers. `report` changes nothing, and fails with what is in the way. `auto` clears if the cluster is going, and otherwise reports.
 type OnStuck string
 
 const (
+	OnStuckAuto   = OnStuck("auto")
 	OnStuckClear  = OnStuck("clear")
 	OnStuckReport = OnStuck("report")
 )
@@ -2413,6 +2580,7 @@ func (o OnStuckPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulu
 // OnStuckInput is an input type that accepts values of the OnStuck enum
 // A concrete instance of `OnStuckInput` can be one of the following:
 //
+//	OnStuckAuto
 //	OnStuckClear
 //	OnStuckReport
 type OnStuckInput interface {
@@ -2947,6 +3115,172 @@ func (in *phasePtr) ToPhasePtrOutput() PhasePtrOutput {
 
 func (in *phasePtr) ToPhasePtrOutputWithContext(ctx context.Context) PhasePtrOutput {
 	return pulumi.ToOutputWithContext(ctx, in).(PhasePtrOutput)
+}
+
+// `overwrite` puts back EKS's values. `preserve` keeps the edits; making the add-on then fails if they conflict.
+type ResolveConflicts string
+
+const (
+	ResolveConflictsOverwrite = ResolveConflicts("overwrite")
+	ResolveConflictsPreserve  = ResolveConflicts("preserve")
+)
+
+func (ResolveConflicts) ElementType() reflect.Type {
+	return reflect.TypeOf((*ResolveConflicts)(nil)).Elem()
+}
+
+func (e ResolveConflicts) ToResolveConflictsOutput() ResolveConflictsOutput {
+	return pulumi.ToOutput(e).(ResolveConflictsOutput)
+}
+
+func (e ResolveConflicts) ToResolveConflictsOutputWithContext(ctx context.Context) ResolveConflictsOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(ResolveConflictsOutput)
+}
+
+func (e ResolveConflicts) ToResolveConflictsPtrOutput() ResolveConflictsPtrOutput {
+	return e.ToResolveConflictsPtrOutputWithContext(context.Background())
+}
+
+func (e ResolveConflicts) ToResolveConflictsPtrOutputWithContext(ctx context.Context) ResolveConflictsPtrOutput {
+	return ResolveConflicts(e).ToResolveConflictsOutputWithContext(ctx).ToResolveConflictsPtrOutputWithContext(ctx)
+}
+
+func (e ResolveConflicts) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e ResolveConflicts) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e ResolveConflicts) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e ResolveConflicts) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type ResolveConflictsOutput struct{ *pulumi.OutputState }
+
+func (ResolveConflictsOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ResolveConflicts)(nil)).Elem()
+}
+
+func (o ResolveConflictsOutput) ToResolveConflictsOutput() ResolveConflictsOutput {
+	return o
+}
+
+func (o ResolveConflictsOutput) ToResolveConflictsOutputWithContext(ctx context.Context) ResolveConflictsOutput {
+	return o
+}
+
+func (o ResolveConflictsOutput) ToResolveConflictsPtrOutput() ResolveConflictsPtrOutput {
+	return o.ToResolveConflictsPtrOutputWithContext(context.Background())
+}
+
+func (o ResolveConflictsOutput) ToResolveConflictsPtrOutputWithContext(ctx context.Context) ResolveConflictsPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v ResolveConflicts) *ResolveConflicts {
+		return &v
+	}).(ResolveConflictsPtrOutput)
+}
+
+func (o ResolveConflictsOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o ResolveConflictsOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e ResolveConflicts) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o ResolveConflictsOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o ResolveConflictsOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e ResolveConflicts) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type ResolveConflictsPtrOutput struct{ *pulumi.OutputState }
+
+func (ResolveConflictsPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**ResolveConflicts)(nil)).Elem()
+}
+
+func (o ResolveConflictsPtrOutput) ToResolveConflictsPtrOutput() ResolveConflictsPtrOutput {
+	return o
+}
+
+func (o ResolveConflictsPtrOutput) ToResolveConflictsPtrOutputWithContext(ctx context.Context) ResolveConflictsPtrOutput {
+	return o
+}
+
+func (o ResolveConflictsPtrOutput) Elem() ResolveConflictsOutput {
+	return o.ApplyT(func(v *ResolveConflicts) ResolveConflicts {
+		if v != nil {
+			return *v
+		}
+		var ret ResolveConflicts
+		return ret
+	}).(ResolveConflictsOutput)
+}
+
+func (o ResolveConflictsPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o ResolveConflictsPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *ResolveConflicts) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// ResolveConflictsInput is an input type that accepts values of the ResolveConflicts enum
+// A concrete instance of `ResolveConflictsInput` can be one of the following:
+//
+//	ResolveConflictsOverwrite
+//	ResolveConflictsPreserve
+type ResolveConflictsInput interface {
+	pulumi.Input
+
+	ToResolveConflictsOutput() ResolveConflictsOutput
+	ToResolveConflictsOutputWithContext(context.Context) ResolveConflictsOutput
+}
+
+var resolveConflictsPtrType = reflect.TypeOf((**ResolveConflicts)(nil)).Elem()
+
+type ResolveConflictsPtrInput interface {
+	pulumi.Input
+
+	ToResolveConflictsPtrOutput() ResolveConflictsPtrOutput
+	ToResolveConflictsPtrOutputWithContext(context.Context) ResolveConflictsPtrOutput
+}
+
+type resolveConflictsPtr string
+
+func ResolveConflictsPtr(v string) ResolveConflictsPtrInput {
+	return (*resolveConflictsPtr)(&v)
+}
+
+func (*resolveConflictsPtr) ElementType() reflect.Type {
+	return resolveConflictsPtrType
+}
+
+func (in *resolveConflictsPtr) ToResolveConflictsPtrOutput() ResolveConflictsPtrOutput {
+	return pulumi.ToOutput(in).(ResolveConflictsPtrOutput)
+}
+
+func (in *resolveConflictsPtr) ToResolveConflictsPtrOutputWithContext(ctx context.Context) ResolveConflictsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(ResolveConflictsPtrOutput)
 }
 
 // Which way a rule's traffic goes.
@@ -5025,6 +5359,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*CNIPtrInput)(nil)).Elem(), CNI("vpc-cni"))
 	pulumi.RegisterInputType(reflect.TypeOf((*CapacityTypeInput)(nil)).Elem(), CapacityType("ON_DEMAND"))
 	pulumi.RegisterInputType(reflect.TypeOf((*CapacityTypePtrInput)(nil)).Elem(), CapacityType("ON_DEMAND"))
+	pulumi.RegisterInputType(reflect.TypeOf((*DrainTriggerInput)(nil)).Elem(), DrainTrigger("clusterGoes"))
+	pulumi.RegisterInputType(reflect.TypeOf((*DrainTriggerPtrInput)(nil)).Elem(), DrainTrigger("clusterGoes"))
 	pulumi.RegisterInputType(reflect.TypeOf((*EvidenceInput)(nil)).Elem(), Evidence("auto"))
 	pulumi.RegisterInputType(reflect.TypeOf((*EvidencePtrInput)(nil)).Elem(), Evidence("auto"))
 	pulumi.RegisterInputType(reflect.TypeOf((*IPFamilyInput)(nil)).Elem(), IPFamily("ipv4"))
@@ -5036,14 +5372,16 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*LogTypeArrayInput)(nil)).Elem(), LogTypeArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*OnRemoveInput)(nil)).Elem(), OnRemove("delete"))
 	pulumi.RegisterInputType(reflect.TypeOf((*OnRemovePtrInput)(nil)).Elem(), OnRemove("delete"))
-	pulumi.RegisterInputType(reflect.TypeOf((*OnStuckInput)(nil)).Elem(), OnStuck("clear"))
-	pulumi.RegisterInputType(reflect.TypeOf((*OnStuckPtrInput)(nil)).Elem(), OnStuck("clear"))
+	pulumi.RegisterInputType(reflect.TypeOf((*OnStuckInput)(nil)).Elem(), OnStuck("auto"))
+	pulumi.RegisterInputType(reflect.TypeOf((*OnStuckPtrInput)(nil)).Elem(), OnStuck("auto"))
 	pulumi.RegisterInputType(reflect.TypeOf((*OnUpdateInput)(nil)).Elem(), OnUpdate("fail"))
 	pulumi.RegisterInputType(reflect.TypeOf((*OnUpdatePtrInput)(nil)).Elem(), OnUpdate("fail"))
 	pulumi.RegisterInputType(reflect.TypeOf((*OperatingSystemInput)(nil)).Elem(), OperatingSystem("AL2023"))
 	pulumi.RegisterInputType(reflect.TypeOf((*OperatingSystemPtrInput)(nil)).Elem(), OperatingSystem("AL2023"))
 	pulumi.RegisterInputType(reflect.TypeOf((*PhaseInput)(nil)).Elem(), Phase("beforeCompute"))
 	pulumi.RegisterInputType(reflect.TypeOf((*PhasePtrInput)(nil)).Elem(), Phase("beforeCompute"))
+	pulumi.RegisterInputType(reflect.TypeOf((*ResolveConflictsInput)(nil)).Elem(), ResolveConflicts("overwrite"))
+	pulumi.RegisterInputType(reflect.TypeOf((*ResolveConflictsPtrInput)(nil)).Elem(), ResolveConflicts("overwrite"))
 	pulumi.RegisterInputType(reflect.TypeOf((*RuleDirectionInput)(nil)).Elem(), RuleDirection("ingress"))
 	pulumi.RegisterInputType(reflect.TypeOf((*RuleDirectionPtrInput)(nil)).Elem(), RuleDirection("ingress"))
 	pulumi.RegisterInputType(reflect.TypeOf((*RuleTargetInput)(nil)).Elem(), RuleTarget("controlPlane"))
@@ -5085,6 +5423,8 @@ func init() {
 	pulumi.RegisterOutputType(CNIPtrOutput{})
 	pulumi.RegisterOutputType(CapacityTypeOutput{})
 	pulumi.RegisterOutputType(CapacityTypePtrOutput{})
+	pulumi.RegisterOutputType(DrainTriggerOutput{})
+	pulumi.RegisterOutputType(DrainTriggerPtrOutput{})
 	pulumi.RegisterOutputType(EvidenceOutput{})
 	pulumi.RegisterOutputType(EvidencePtrOutput{})
 	pulumi.RegisterOutputType(IPFamilyOutput{})
@@ -5104,6 +5444,8 @@ func init() {
 	pulumi.RegisterOutputType(OperatingSystemPtrOutput{})
 	pulumi.RegisterOutputType(PhaseOutput{})
 	pulumi.RegisterOutputType(PhasePtrOutput{})
+	pulumi.RegisterOutputType(ResolveConflictsOutput{})
+	pulumi.RegisterOutputType(ResolveConflictsPtrOutput{})
 	pulumi.RegisterOutputType(RuleDirectionOutput{})
 	pulumi.RegisterOutputType(RuleDirectionPtrOutput{})
 	pulumi.RegisterOutputType(RuleTargetOutput{})

@@ -1124,6 +1124,8 @@ type ClusterAddon struct {
 	OnRemove *OnRemove `pulumi:"onRemove"`
 	// When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. A change replaces nothing. It must be a plain value, not an output.
 	Phase *Phase `pulumi:"phase"`
+	// What EKS does with fields of the add-on's objects that somebody else has edited, whenever it makes or updates the add-on. Defaults to overwrite. A change replaces nothing.
+	ResolveConflicts *ResolveConflicts `pulumi:"resolveConflicts"`
 }
 
 // ClusterAddonInput is an input type that accepts ClusterAddonArgs and ClusterAddonOutput values.
@@ -1151,6 +1153,8 @@ type ClusterAddonArgs struct {
 	OnRemove OnRemovePtrInput `pulumi:"onRemove"`
 	// When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. A change replaces nothing. It must be a plain value, not an output.
 	Phase *Phase `pulumi:"phase"`
+	// What EKS does with fields of the add-on's objects that somebody else has edited, whenever it makes or updates the add-on. Defaults to overwrite. A change replaces nothing.
+	ResolveConflicts ResolveConflictsPtrInput `pulumi:"resolveConflicts"`
 }
 
 func (ClusterAddonArgs) ElementType() reflect.Type {
@@ -1233,6 +1237,11 @@ func (o ClusterAddonOutput) OnRemove() OnRemovePtrOutput {
 // When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. A change replaces nothing. It must be a plain value, not an output.
 func (o ClusterAddonOutput) Phase() PhasePtrOutput {
 	return o.ApplyT(func(v ClusterAddon) *Phase { return v.Phase }).(PhasePtrOutput)
+}
+
+// What EKS does with fields of the add-on's objects that somebody else has edited, whenever it makes or updates the add-on. Defaults to overwrite. A change replaces nothing.
+func (o ClusterAddonOutput) ResolveConflicts() ResolveConflictsPtrOutput {
+	return o.ApplyT(func(v ClusterAddon) *ResolveConflicts { return v.ResolveConflicts }).(ResolveConflictsPtrOutput)
 }
 
 type ClusterAddonMapOutput struct{ *pulumi.OutputState }
@@ -1397,8 +1406,12 @@ func (o ClusterAdoptionPtrOutput) ClusterArn() pulumi.StringPtrOutput {
 
 // A Fargate profile. A replacement is ACTIVE, and has taken the pods over, before the old one goes.
 type ClusterFargateProfile struct {
+	// Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+	ForceDelete *bool `pulumi:"forceDelete"`
 	// A pod execution role of your own. Defaults to one that the cluster's profiles share. A change replaces the resource.
 	PodExecutionRoleArn *string `pulumi:"podExecutionRoleArn"`
+	// The profile's earlier key, which keeps the profile and its pods. It can go after one up. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
+	RenamedFrom *string `pulumi:"renamedFrom"`
 	// More permissions, such as for logging, which give the profile a role to itself. Defaults to none. Adding or removing this replaces the profile.
 	Role *RolePolicies `pulumi:"role"`
 	// Which pods run on Fargate. A change replaces the resource.
@@ -1422,8 +1435,12 @@ type ClusterFargateProfileInput interface {
 
 // A Fargate profile. A replacement is ACTIVE, and has taken the pods over, before the old one goes.
 type ClusterFargateProfileArgs struct {
+	// Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+	ForceDelete pulumi.BoolPtrInput `pulumi:"forceDelete"`
 	// A pod execution role of your own. Defaults to one that the cluster's profiles share. A change replaces the resource.
 	PodExecutionRoleArn pulumi.StringPtrInput `pulumi:"podExecutionRoleArn"`
+	// The profile's earlier key, which keeps the profile and its pods. It can go after one up. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
+	RenamedFrom *string `pulumi:"renamedFrom"`
 	// More permissions, such as for logging, which give the profile a role to itself. Defaults to none. Adding or removing this replaces the profile.
 	Role RolePoliciesPtrInput `pulumi:"role"`
 	// Which pods run on Fargate. A change replaces the resource.
@@ -1486,9 +1503,19 @@ func (o ClusterFargateProfileOutput) ToClusterFargateProfileOutputWithContext(ct
 	return o
 }
 
+// Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+func (o ClusterFargateProfileOutput) ForceDelete() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v ClusterFargateProfile) *bool { return v.ForceDelete }).(pulumi.BoolPtrOutput)
+}
+
 // A pod execution role of your own. Defaults to one that the cluster's profiles share. A change replaces the resource.
 func (o ClusterFargateProfileOutput) PodExecutionRoleArn() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ClusterFargateProfile) *string { return v.PodExecutionRoleArn }).(pulumi.StringPtrOutput)
+}
+
+// The profile's earlier key, which keeps the profile and its pods. It can go after one up. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
+func (o ClusterFargateProfileOutput) RenamedFrom() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ClusterFargateProfile) *string { return v.RenamedFrom }).(pulumi.StringPtrOutput)
 }
 
 // More permissions, such as for logging, which give the profile a role to itself. Defaults to none. Adding or removing this replaces the profile.
@@ -2075,6 +2102,8 @@ type ClusterNodeGroup struct {
 	Efa *bool `pulumi:"efa"`
 	// More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
 	ExtraVolumes []ExtraVolume `pulumi:"extraVolumes"`
+	// Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+	ForceDelete *bool `pulumi:"forceDelete"`
 	// Set it to true to let a roll break disruption budgets. Defaults to false.
 	ForceUpdateVersion *bool `pulumi:"forceUpdateVersion"`
 	// Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
@@ -2101,6 +2130,8 @@ type ClusterNodeGroup struct {
 	OperatingSystem *OperatingSystem `pulumi:"operatingSystem"`
 	// The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
 	ReleaseVersion *string `pulumi:"releaseVersion"`
+	// The group's earlier key, which keeps the group and its nodes. It can go after one up. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
+	RenamedFrom *string `pulumi:"renamedFrom"`
 	// More permissions for the role that is made for the group. Defaults to none. They change in place.
 	Role *RolePolicies `pulumi:"role"`
 	// The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
@@ -2146,6 +2177,8 @@ type ClusterNodeGroupArgs struct {
 	Efa *bool `pulumi:"efa"`
 	// More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
 	ExtraVolumes ExtraVolumeArrayInput `pulumi:"extraVolumes"`
+	// Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+	ForceDelete pulumi.BoolPtrInput `pulumi:"forceDelete"`
 	// Set it to true to let a roll break disruption budgets. Defaults to false.
 	ForceUpdateVersion pulumi.BoolPtrInput `pulumi:"forceUpdateVersion"`
 	// Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
@@ -2172,6 +2205,8 @@ type ClusterNodeGroupArgs struct {
 	OperatingSystem OperatingSystemPtrInput `pulumi:"operatingSystem"`
 	// The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
 	ReleaseVersion pulumi.StringPtrInput `pulumi:"releaseVersion"`
+	// The group's earlier key, which keeps the group and its nodes. It can go after one up. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
+	RenamedFrom *string `pulumi:"renamedFrom"`
 	// More permissions for the role that is made for the group. Defaults to none. They change in place.
 	Role RolePoliciesPtrInput `pulumi:"role"`
 	// The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
@@ -2274,6 +2309,11 @@ func (o ClusterNodeGroupOutput) ExtraVolumes() ExtraVolumeArrayOutput {
 	return o.ApplyT(func(v ClusterNodeGroup) []ExtraVolume { return v.ExtraVolumes }).(ExtraVolumeArrayOutput)
 }
 
+// Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+func (o ClusterNodeGroupOutput) ForceDelete() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v ClusterNodeGroup) *bool { return v.ForceDelete }).(pulumi.BoolPtrOutput)
+}
+
 // Set it to true to let a roll break disruption budgets. Defaults to false.
 func (o ClusterNodeGroupOutput) ForceUpdateVersion() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v ClusterNodeGroup) *bool { return v.ForceUpdateVersion }).(pulumi.BoolPtrOutput)
@@ -2337,6 +2377,11 @@ func (o ClusterNodeGroupOutput) OperatingSystem() OperatingSystemPtrOutput {
 // The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
 func (o ClusterNodeGroupOutput) ReleaseVersion() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ClusterNodeGroup) *string { return v.ReleaseVersion }).(pulumi.StringPtrOutput)
+}
+
+// The group's earlier key, which keeps the group and its nodes. It can go after one up. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
+func (o ClusterNodeGroupOutput) RenamedFrom() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ClusterNodeGroup) *string { return v.RenamedFrom }).(pulumi.StringPtrOutput)
 }
 
 // More permissions for the role that is made for the group. Defaults to none. They change in place.

@@ -22,7 +22,7 @@ type Role struct {
 	Arn pulumi.StringOutput `pulumi:"arn"`
 	// The trust policy, in JSON. It changes in place.
 	AssumeRolePolicy pulumi.StringOutput `pulumi:"assumeRolePolicy"`
-	// Matches a tag on the object while this resource is the one that may delete it.
+	// Starts a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
 	// Policy documents in JSON, by name. Defaults to none. They change in place.
 	InlinePolicies pulumi.StringMapOutput `pulumi:"inlinePolicies"`
@@ -44,8 +44,12 @@ type Role struct {
 	Revision pulumi.StringOutput `pulumi:"revision"`
 	// The role's unique id, which changes if it is made again.
 	RoleId pulumi.StringOutput `pulumi:"roleId"`
+	// The ids by which the stack knows its own tags, whatever it is called.
+	StackIds pulumi.StringArrayOutput `pulumi:"stackIds"`
 	// Tags for the role. Defaults to none. They change in place.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
+	// The inputs that a failed create or update may have written in part. The next update writes them again.
+	Unfinished pulumi.StringArrayOutput `pulumi:"unfinished"`
 }
 
 // NewRole registers a new resource with the given unique name, arguments, and options.
@@ -241,7 +245,7 @@ func (o RoleOutput) AssumeRolePolicy() pulumi.StringOutput {
 	return o.ApplyT(func(v *Role) pulumi.StringOutput { return v.AssumeRolePolicy }).(pulumi.StringOutput)
 }
 
-// Matches a tag on the object while this resource is the one that may delete it.
+// Starts a tag on the object while this resource is the one that may delete it.
 func (o RoleOutput) Claim() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Role) pulumi.StringPtrOutput { return v.Claim }).(pulumi.StringPtrOutput)
 }
@@ -296,9 +300,19 @@ func (o RoleOutput) RoleId() pulumi.StringOutput {
 	return o.ApplyT(func(v *Role) pulumi.StringOutput { return v.RoleId }).(pulumi.StringOutput)
 }
 
+// The ids by which the stack knows its own tags, whatever it is called.
+func (o RoleOutput) StackIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *Role) pulumi.StringArrayOutput { return v.StackIds }).(pulumi.StringArrayOutput)
+}
+
 // Tags for the role. Defaults to none. They change in place.
 func (o RoleOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *Role) pulumi.StringMapOutput { return v.Tags }).(pulumi.StringMapOutput)
+}
+
+// The inputs that a failed create or update may have written in part. The next update writes them again.
+func (o RoleOutput) Unfinished() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *Role) pulumi.StringArrayOutput { return v.Unfinished }).(pulumi.StringArrayOutput)
 }
 
 type RoleArrayOutput struct{ *pulumi.OutputState }

@@ -12,13 +12,13 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// A security group with exactly these rules, to go beside a cluster's own, which already allows all egress. Import it by `<VPC id>:<group name>`.
+// A security group with these rules and no default one, to go beside a cluster's own, which already allows all egress. Import it by `<VPC id>:<group name>`.
 type SecurityGroup struct {
 	pulumi.CustomResourceState
 
 	// The AWS account that holds the resource. Credentials for another account are refused.
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
-	// Matches a tag on the object while this resource is the one that may delete it.
+	// Starts a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
 	// The name in AWS. Defaults to namePrefix and a suffix that stays the same if the object is made again.
 	Name pulumi.StringOutput `pulumi:"name"`
@@ -32,8 +32,12 @@ type SecurityGroup struct {
 	Rules SecurityGroupRuleMapOutput `pulumi:"rules"`
 	// The group's id.
 	SecurityGroupId pulumi.StringOutput `pulumi:"securityGroupId"`
+	// The ids by which the stack knows its own tags, whatever it is called.
+	StackIds pulumi.StringArrayOutput `pulumi:"stackIds"`
 	// Tags for the group. Defaults to none. They change in place.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
+	// The inputs that a failed create or update may have written in part. The next update writes them again.
+	Unfinished pulumi.StringArrayOutput `pulumi:"unfinished"`
 	// The group's VPC.
 	VpcId pulumi.StringOutput `pulumi:"vpcId"`
 }
@@ -205,7 +209,7 @@ func (o SecurityGroupOutput) AccountId() pulumi.StringOutput {
 	return o.ApplyT(func(v *SecurityGroup) pulumi.StringOutput { return v.AccountId }).(pulumi.StringOutput)
 }
 
-// Matches a tag on the object while this resource is the one that may delete it.
+// Starts a tag on the object while this resource is the one that may delete it.
 func (o SecurityGroupOutput) Claim() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *SecurityGroup) pulumi.StringPtrOutput { return v.Claim }).(pulumi.StringPtrOutput)
 }
@@ -240,9 +244,19 @@ func (o SecurityGroupOutput) SecurityGroupId() pulumi.StringOutput {
 	return o.ApplyT(func(v *SecurityGroup) pulumi.StringOutput { return v.SecurityGroupId }).(pulumi.StringOutput)
 }
 
+// The ids by which the stack knows its own tags, whatever it is called.
+func (o SecurityGroupOutput) StackIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *SecurityGroup) pulumi.StringArrayOutput { return v.StackIds }).(pulumi.StringArrayOutput)
+}
+
 // Tags for the group. Defaults to none. They change in place.
 func (o SecurityGroupOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *SecurityGroup) pulumi.StringMapOutput { return v.Tags }).(pulumi.StringMapOutput)
+}
+
+// The inputs that a failed create or update may have written in part. The next update writes them again.
+func (o SecurityGroupOutput) Unfinished() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *SecurityGroup) pulumi.StringArrayOutput { return v.Unfinished }).(pulumi.StringArrayOutput)
 }
 
 // The group's VPC.

@@ -18,7 +18,7 @@ type Sweep struct {
 
 	// The AWS account that holds the resource. Credentials for another account are refused.
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
-	// Matches a tag on the object while this resource is the one that may delete it.
+	// Starts a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
 	// The cluster's name.
 	ClusterName pulumi.StringOutput `pulumi:"clusterName"`
@@ -28,8 +28,12 @@ type Sweep struct {
 	Region pulumi.StringOutput `pulumi:"region"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
+	// The ids by which the stack knows its own tags, whatever it is called.
+	StackIds pulumi.StringArrayOutput `pulumi:"stackIds"`
 	// What to delete and what to keep. Each setting has a default. A change replaces nothing.
 	Teardown ClusterTeardownPtrOutput `pulumi:"teardown"`
+	// The inputs that a failed create or update may have written in part. The next update writes them again.
+	Unfinished pulumi.StringArrayOutput `pulumi:"unfinished"`
 	// The cluster's VPC. Nothing in another is touched.
 	VpcId pulumi.StringOutput `pulumi:"vpcId"`
 }
@@ -196,7 +200,7 @@ func (o SweepOutput) AccountId() pulumi.StringOutput {
 	return o.ApplyT(func(v *Sweep) pulumi.StringOutput { return v.AccountId }).(pulumi.StringOutput)
 }
 
-// Matches a tag on the object while this resource is the one that may delete it.
+// Starts a tag on the object while this resource is the one that may delete it.
 func (o SweepOutput) Claim() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Sweep) pulumi.StringPtrOutput { return v.Claim }).(pulumi.StringPtrOutput)
 }
@@ -221,9 +225,19 @@ func (o SweepOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *Sweep) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
 }
 
+// The ids by which the stack knows its own tags, whatever it is called.
+func (o SweepOutput) StackIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *Sweep) pulumi.StringArrayOutput { return v.StackIds }).(pulumi.StringArrayOutput)
+}
+
 // What to delete and what to keep. Each setting has a default. A change replaces nothing.
 func (o SweepOutput) Teardown() ClusterTeardownPtrOutput {
 	return o.ApplyT(func(v *Sweep) ClusterTeardownPtrOutput { return v.Teardown }).(ClusterTeardownPtrOutput)
+}
+
+// The inputs that a failed create or update may have written in part. The next update writes them again.
+func (o SweepOutput) Unfinished() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *Sweep) pulumi.StringArrayOutput { return v.Unfinished }).(pulumi.StringArrayOutput)
 }
 
 // The cluster's VPC. Nothing in another is touched.

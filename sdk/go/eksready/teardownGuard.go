@@ -18,7 +18,9 @@ type TeardownGuard struct {
 
 	// The AWS account that holds the resource. Credentials for another account are refused.
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
-	// Matches a tag on the object while this resource is the one that may delete it.
+	// Set it to true if the guard depends on a StaySignal. Defaults to false. A change replaces nothing.
+	AfterStaySignal pulumi.BoolPtrOutput `pulumi:"afterStaySignal"`
+	// Starts a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation.
 	ClusterIdentifier pulumi.StringOutput `pulumi:"clusterIdentifier"`
@@ -26,12 +28,18 @@ type TeardownGuard struct {
 	ClusterName pulumi.StringOutput `pulumi:"clusterName"`
 	// The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made. Defaults to none. A change replaces nothing.
 	Compute pulumi.StringArrayOutput `pulumi:"compute"`
+	// Those of compute that have forceDelete, for what a preview says of their pods. Defaults to none. A change replaces nothing.
+	ForceDeleted pulumi.StringArrayOutput `pulumi:"forceDeleted"`
 	// The AWS region that holds the resource. Settings for another region are refused.
 	Region pulumi.StringOutput `pulumi:"region"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
+	// The ids by which the stack knows its own tags, whatever it is called.
+	StackIds pulumi.StringArrayOutput `pulumi:"stackIds"`
 	// The settings that the Sweep has, by which the guard judges what it would meet. Each setting has a default. A change replaces nothing.
 	Teardown ClusterTeardownPtrOutput `pulumi:"teardown"`
+	// The inputs that a failed create or update may have written in part. The next update writes them again.
+	Unfinished pulumi.StringArrayOutput `pulumi:"unfinished"`
 }
 
 // NewTeardownGuard registers a new resource with the given unique name, arguments, and options.
@@ -83,24 +91,32 @@ func TeardownGuardExists(ctx *pulumi.Context,
 }
 
 type teardownGuardArgs struct {
+	// Set it to true if the guard depends on a StaySignal. Defaults to false. A change replaces nothing.
+	AfterStaySignal *bool `pulumi:"afterStaySignal"`
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
 	ClusterIdentifier *string `pulumi:"clusterIdentifier"`
 	// The cluster's name. A change replaces the resource.
 	ClusterName string `pulumi:"clusterName"`
 	// The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made. Defaults to none. A change replaces nothing.
 	Compute []string `pulumi:"compute"`
+	// Those of compute that have forceDelete, for what a preview says of their pods. Defaults to none. A change replaces nothing.
+	ForceDeleted []string `pulumi:"forceDeleted"`
 	// The settings that the Sweep has, by which the guard judges what it would meet. Each setting has a default. A change replaces nothing.
 	Teardown *ClusterTeardown `pulumi:"teardown"`
 }
 
 // The set of arguments for constructing a TeardownGuard resource.
 type TeardownGuardArgs struct {
+	// Set it to true if the guard depends on a StaySignal. Defaults to false. A change replaces nothing.
+	AfterStaySignal pulumi.BoolPtrInput
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
 	ClusterIdentifier pulumi.StringPtrInput
 	// The cluster's name. A change replaces the resource.
 	ClusterName pulumi.StringInput
 	// The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made. Defaults to none. A change replaces nothing.
 	Compute pulumi.StringArrayInput
+	// Those of compute that have forceDelete, for what a preview says of their pods. Defaults to none. A change replaces nothing.
+	ForceDeleted pulumi.StringArrayInput
 	// The settings that the Sweep has, by which the guard judges what it would meet. Each setting has a default. A change replaces nothing.
 	Teardown ClusterTeardownPtrInput
 }
@@ -197,7 +213,12 @@ func (o TeardownGuardOutput) AccountId() pulumi.StringOutput {
 	return o.ApplyT(func(v *TeardownGuard) pulumi.StringOutput { return v.AccountId }).(pulumi.StringOutput)
 }
 
-// Matches a tag on the object while this resource is the one that may delete it.
+// Set it to true if the guard depends on a StaySignal. Defaults to false. A change replaces nothing.
+func (o TeardownGuardOutput) AfterStaySignal() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *TeardownGuard) pulumi.BoolPtrOutput { return v.AfterStaySignal }).(pulumi.BoolPtrOutput)
+}
+
+// Starts a tag on the object while this resource is the one that may delete it.
 func (o TeardownGuardOutput) Claim() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *TeardownGuard) pulumi.StringPtrOutput { return v.Claim }).(pulumi.StringPtrOutput)
 }
@@ -217,6 +238,11 @@ func (o TeardownGuardOutput) Compute() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *TeardownGuard) pulumi.StringArrayOutput { return v.Compute }).(pulumi.StringArrayOutput)
 }
 
+// Those of compute that have forceDelete, for what a preview says of their pods. Defaults to none. A change replaces nothing.
+func (o TeardownGuardOutput) ForceDeleted() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *TeardownGuard) pulumi.StringArrayOutput { return v.ForceDeleted }).(pulumi.StringArrayOutput)
+}
+
 // The AWS region that holds the resource. Settings for another region are refused.
 func (o TeardownGuardOutput) Region() pulumi.StringOutput {
 	return o.ApplyT(func(v *TeardownGuard) pulumi.StringOutput { return v.Region }).(pulumi.StringOutput)
@@ -227,9 +253,19 @@ func (o TeardownGuardOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *TeardownGuard) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
 }
 
+// The ids by which the stack knows its own tags, whatever it is called.
+func (o TeardownGuardOutput) StackIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *TeardownGuard) pulumi.StringArrayOutput { return v.StackIds }).(pulumi.StringArrayOutput)
+}
+
 // The settings that the Sweep has, by which the guard judges what it would meet. Each setting has a default. A change replaces nothing.
 func (o TeardownGuardOutput) Teardown() ClusterTeardownPtrOutput {
 	return o.ApplyT(func(v *TeardownGuard) ClusterTeardownPtrOutput { return v.Teardown }).(ClusterTeardownPtrOutput)
+}
+
+// The inputs that a failed create or update may have written in part. The next update writes them again.
+func (o TeardownGuardOutput) Unfinished() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *TeardownGuard) pulumi.StringArrayOutput { return v.Unfinished }).(pulumi.StringArrayOutput)
 }
 
 type TeardownGuardArrayOutput struct{ *pulumi.OutputState }

@@ -12,13 +12,13 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// A delete-ordering hook, to depend on a controller's Helm release. In a `pulumi destroy` it deletes the kinds and namespaces that it names, and waits for their finalizers while the controller still runs. In an update or a targeted destroy it deletes nothing, so it is safe to rename, replace or remove.
+// A delete-ordering hook, to depend on a controller's Helm release. In a `pulumi destroy` that takes the cluster, it deletes the kinds and namespaces that it names, and waits for their finalizers while the controller still runs. In an update or a targeted destroy it deletes nothing, so it is safe to rename, replace or remove.
 type WorkloadDrain struct {
 	pulumi.CustomResourceState
 
 	// The AWS account that holds the resource. Credentials for another account are refused.
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
-	// Matches a tag on the object while this resource is the one that may delete it.
+	// Starts a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation.
 	ClusterIdentifier pulumi.StringOutput `pulumi:"clusterIdentifier"`
@@ -32,6 +32,12 @@ type WorkloadDrain struct {
 	Region pulumi.StringOutput `pulumi:"region"`
 	// Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 	Revision pulumi.StringOutput `pulumi:"revision"`
+	// The ids by which the stack knows its own tags, whatever it is called.
+	StackIds pulumi.StringArrayOutput `pulumi:"stackIds"`
+	// The inputs that a failed create or update may have written in part. The next update writes them again.
+	Unfinished pulumi.StringArrayOutput `pulumi:"unfinished"`
+	// Which destroy drains. A change replaces nothing.
+	When DrainTriggerPtrOutput `pulumi:"when"`
 	// The only namespaces to delete those objects in. Defaults to all. A change replaces nothing.
 	WithinNamespaces pulumi.StringArrayOutput `pulumi:"withinNamespaces"`
 }
@@ -93,6 +99,8 @@ type workloadDrainArgs struct {
 	Kinds []WorkloadKind `pulumi:"kinds"`
 	// Namespaces to delete whole, with all that is in them. Defaults to none. A change replaces nothing.
 	Namespaces []string `pulumi:"namespaces"`
+	// Which destroy drains. A change replaces nothing. Defaults to `clusterGoes`.
+	When *DrainTrigger `pulumi:"when"`
 	// The only namespaces to delete those objects in. Defaults to all. A change replaces nothing.
 	WithinNamespaces []string `pulumi:"withinNamespaces"`
 }
@@ -107,6 +115,8 @@ type WorkloadDrainArgs struct {
 	Kinds WorkloadKindArrayInput
 	// Namespaces to delete whole, with all that is in them. Defaults to none. A change replaces nothing.
 	Namespaces pulumi.StringArrayInput
+	// Which destroy drains. A change replaces nothing. Defaults to `clusterGoes`.
+	When DrainTriggerPtrInput
 	// The only namespaces to delete those objects in. Defaults to all. A change replaces nothing.
 	WithinNamespaces pulumi.StringArrayInput
 }
@@ -203,7 +213,7 @@ func (o WorkloadDrainOutput) AccountId() pulumi.StringOutput {
 	return o.ApplyT(func(v *WorkloadDrain) pulumi.StringOutput { return v.AccountId }).(pulumi.StringOutput)
 }
 
-// Matches a tag on the object while this resource is the one that may delete it.
+// Starts a tag on the object while this resource is the one that may delete it.
 func (o WorkloadDrainOutput) Claim() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *WorkloadDrain) pulumi.StringPtrOutput { return v.Claim }).(pulumi.StringPtrOutput)
 }
@@ -236,6 +246,21 @@ func (o WorkloadDrainOutput) Region() pulumi.StringOutput {
 // Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
 func (o WorkloadDrainOutput) Revision() pulumi.StringOutput {
 	return o.ApplyT(func(v *WorkloadDrain) pulumi.StringOutput { return v.Revision }).(pulumi.StringOutput)
+}
+
+// The ids by which the stack knows its own tags, whatever it is called.
+func (o WorkloadDrainOutput) StackIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *WorkloadDrain) pulumi.StringArrayOutput { return v.StackIds }).(pulumi.StringArrayOutput)
+}
+
+// The inputs that a failed create or update may have written in part. The next update writes them again.
+func (o WorkloadDrainOutput) Unfinished() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *WorkloadDrain) pulumi.StringArrayOutput { return v.Unfinished }).(pulumi.StringArrayOutput)
+}
+
+// Which destroy drains. A change replaces nothing.
+func (o WorkloadDrainOutput) When() DrainTriggerPtrOutput {
+	return o.ApplyT(func(v *WorkloadDrain) DrainTriggerPtrOutput { return v.When }).(DrainTriggerPtrOutput)
 }
 
 // The only namespaces to delete those objects in. Defaults to all. A change replaces nothing.

@@ -186,6 +186,10 @@ export interface ClusterAddon {
      * When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. A change replaces nothing. It must be a plain value, not an output.
      */
     phase?: enums.Phase;
+    /**
+     * What EKS does with fields of the add-on's objects that somebody else has edited, whenever it makes or updates the add-on. Defaults to overwrite. A change replaces nothing.
+     */
+    resolveConflicts?: enums.ResolveConflicts;
 }
 
 /**
@@ -203,9 +207,17 @@ export interface ClusterAdoption {
  */
 export interface ClusterFargateProfile {
     /**
+     * Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+     */
+    forceDelete?: boolean;
+    /**
      * A pod execution role of your own. Defaults to one that the cluster's profiles share. A change replaces the resource.
      */
     podExecutionRoleArn?: string;
+    /**
+     * The profile's earlier key, which keeps the profile and its pods. It can go after one up. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
+     */
+    renamedFrom?: string;
     /**
      * More permissions, such as for logging, which give the profile a role to itself. Defaults to none. Adding or removing this replaces the profile.
      */
@@ -323,6 +335,10 @@ export interface ClusterNodeGroup {
      */
     extraVolumes?: outputs.ExtraVolume[];
     /**
+     * Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+     */
+    forceDelete?: boolean;
+    /**
      * Set it to true to let a roll break disruption budgets. Defaults to false.
      */
     forceUpdateVersion?: boolean;
@@ -374,6 +390,10 @@ export interface ClusterNodeGroup {
      * The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
      */
     releaseVersion?: string;
+    /**
+     * The group's earlier key, which keeps the group and its nodes. It can go after one up. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
+     */
+    renamedFrom?: string;
     /**
      * More permissions for the role that is made for the group. Defaults to none. They change in place.
      */

@@ -30,6 +30,7 @@ from .provider import *
 from .role import *
 from .security_group import *
 from .service_account_role import *
+from .stay_signal import *
 from .sweep import *
 from .teardown_guard import *
 from .workload_drain import *
@@ -71,6 +72,7 @@ _utilities.register(
    "eksready:index:Role": "Role",
    "eksready:index:SecurityGroup": "SecurityGroup",
    "eksready:index:ServiceAccountRole": "ServiceAccountRole",
+   "eksready:index:StaySignal": "StaySignal",
    "eksready:index:Sweep": "Sweep",
    "eksready:index:TeardownGuard": "TeardownGuard",
    "eksready:index:WorkloadDrain": "WorkloadDrain"

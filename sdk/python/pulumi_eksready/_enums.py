@@ -15,6 +15,7 @@ __all__ = [
     'BarrierStage',
     'CNI',
     'CapacityType',
+    'DrainTrigger',
     'Evidence',
     'IPFamily',
     'InstanceStore',
@@ -24,6 +25,7 @@ __all__ = [
     'OnUpdate',
     'OperatingSystem',
     'Phase',
+    'ResolveConflicts',
     'RuleDirection',
     'RuleTarget',
     'SupportType',
@@ -141,6 +143,15 @@ class CapacityType(_builtins.str, Enum):
     CAPACITY_BLOCK = "CAPACITY_BLOCK"
 
 
+@pulumi.type_token("eksready:index:DrainTrigger")
+class DrainTrigger(_builtins.str, Enum):
+    """
+    `clusterGoes` drains only if the cluster goes with the stack. `stackGoes` drains in every destroy of the whole stack, also if the cluster is another stack's, or is retained.
+    """
+    CLUSTER_GOES = "clusterGoes"
+    STACK_GOES = "stackGoes"
+
+
 @pulumi.type_token("eksready:index:Evidence")
 class Evidence(_builtins.str, Enum):
     """
@@ -194,8 +205,9 @@ class OnRemove(_builtins.str, Enum):
 @pulumi.type_token("eksready:index:OnStuck")
 class OnStuck(_builtins.str, Enum):
     """
-    `clear` clears orphaned finalizers. `report` changes nothing, and fails with what is in the way.
+    `clear` clears orphaned finalizers. `report` changes nothing, and fails with what is in the way. `auto` clears if the cluster is going, and otherwise reports.
     """
+    AUTO = "auto"
     CLEAR = "clear"
     REPORT = "report"
 
@@ -226,6 +238,15 @@ class Phase(_builtins.str, Enum):
     """
     BEFORE_COMPUTE = "beforeCompute"
     AFTER_COMPUTE = "afterCompute"
+
+
+@pulumi.type_token("eksready:index:ResolveConflicts")
+class ResolveConflicts(_builtins.str, Enum):
+    """
+    `overwrite` puts back EKS's values. `preserve` keeps the edits; making the add-on then fails if they conflict.
+    """
+    OVERWRITE = "overwrite"
+    PRESERVE = "preserve"
 
 
 @pulumi.type_token("eksready:index:RuleDirection")

@@ -640,6 +640,10 @@ class ClusterAddonArgsDict(TypedDict):
     """
     When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. A change replaces nothing. It must be a plain value, not an output.
     """
+    resolve_conflicts: NotRequired[pulumi.Input[Optional['ResolveConflicts']]]
+    """
+    What EKS does with fields of the add-on's objects that somebody else has edited, whenever it makes or updates the add-on. Defaults to overwrite. A change replaces nothing.
+    """
 
 @pulumi.input_type
 class ClusterAddonArgs:
@@ -649,7 +653,8 @@ class ClusterAddonArgs:
                  enabled: Optional[_builtins.bool] = None,
                  identity: Optional['AddonIdentityArgs'] = None,
                  on_remove: pulumi.Input[Optional['OnRemove']] = None,
-                 phase: Optional['Phase'] = None):
+                 phase: Optional['Phase'] = None,
+                 resolve_conflicts: pulumi.Input[Optional['ResolveConflicts']] = None):
         """
         An EKS add-on of a Cluster.
 
@@ -659,6 +664,7 @@ class ClusterAddonArgs:
         :param 'AddonIdentityArgs' identity: How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch. A change restarts the add-on's pods.
         :param pulumi.Input['OnRemove'] on_remove: What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others. A change replaces nothing.
         :param 'Phase' phase: When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. A change replaces nothing. It must be a plain value, not an output.
+        :param pulumi.Input['ResolveConflicts'] resolve_conflicts: What EKS does with fields of the add-on's objects that somebody else has edited, whenever it makes or updates the add-on. Defaults to overwrite. A change replaces nothing.
         """
         if addon_version is not None:
             pulumi.set(__self__, "addon_version", addon_version)
@@ -672,6 +678,8 @@ class ClusterAddonArgs:
             pulumi.set(__self__, "on_remove", on_remove)
         if phase is not None:
             pulumi.set(__self__, "phase", phase)
+        if resolve_conflicts is not None:
+            pulumi.set(__self__, "resolve_conflicts", resolve_conflicts)
 
     @_builtins.property
     @pulumi.getter(name="addonVersion")
@@ -745,6 +753,18 @@ class ClusterAddonArgs:
     def phase(self, value: Optional['Phase']):
         pulumi.set(self, "phase", value)
 
+    @_builtins.property
+    @pulumi.getter(name="resolveConflicts")
+    def resolve_conflicts(self) -> pulumi.Input[Optional['ResolveConflicts']]:
+        """
+        What EKS does with fields of the add-on's objects that somebody else has edited, whenever it makes or updates the add-on. Defaults to overwrite. A change replaces nothing.
+        """
+        return pulumi.get(self, "resolve_conflicts")
+
+    @resolve_conflicts.setter
+    def resolve_conflicts(self, value: pulumi.Input[Optional['ResolveConflicts']]):
+        pulumi.set(self, "resolve_conflicts", value)
+
 
 class ClusterAdoptionArgsDict(TypedDict):
     """
@@ -787,9 +807,17 @@ class ClusterFargateProfileArgsDict(TypedDict):
     """
     Which pods run on Fargate. A change replaces the resource.
     """
+    force_delete: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+    """
     pod_execution_role_arn: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     A pod execution role of your own. Defaults to one that the cluster's profiles share. A change replaces the resource.
+    """
+    renamed_from: NotRequired[_builtins.str]
+    """
+    The profile's earlier key, which keeps the profile and its pods. It can go after one up. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
     """
     role: NotRequired[pulumi.Input[Optional['RolePoliciesArgsDict']]]
     """
@@ -808,7 +836,9 @@ class ClusterFargateProfileArgsDict(TypedDict):
 class ClusterFargateProfileArgs:
     def __init__(__self__, *,
                  selectors: pulumi.Input[Sequence[pulumi.Input['FargateSelectorArgs']]],
+                 force_delete: pulumi.Input[Optional[_builtins.bool]] = None,
                  pod_execution_role_arn: pulumi.Input[Optional[_builtins.str]] = None,
+                 renamed_from: Optional[_builtins.str] = None,
                  role: pulumi.Input[Optional['RolePoliciesArgs']] = None,
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None):
@@ -816,14 +846,20 @@ class ClusterFargateProfileArgs:
         A Fargate profile. A replacement is ACTIVE, and has taken the pods over, before the old one goes.
 
         :param pulumi.Input[Sequence[pulumi.Input['FargateSelectorArgs']]] selectors: Which pods run on Fargate. A change replaces the resource.
+        :param pulumi.Input[_builtins.bool] force_delete: Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
         :param pulumi.Input[_builtins.str] pod_execution_role_arn: A pod execution role of your own. Defaults to one that the cluster's profiles share. A change replaces the resource.
+        :param _builtins.str renamed_from: The profile's earlier key, which keeps the profile and its pods. It can go after one up. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
         :param pulumi.Input['RolePoliciesArgs'] role: More permissions, such as for logging, which give the profile a role to itself. Defaults to none. Adding or removing this replaces the profile.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Private subnets for the pods. Defaults to the cluster's private subnets at creation. A change replaces the resource.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the profile. Defaults to none. They change in place.
         """
         pulumi.set(__self__, "selectors", selectors)
+        if force_delete is not None:
+            pulumi.set(__self__, "force_delete", force_delete)
         if pod_execution_role_arn is not None:
             pulumi.set(__self__, "pod_execution_role_arn", pod_execution_role_arn)
+        if renamed_from is not None:
+            pulumi.set(__self__, "renamed_from", renamed_from)
         if role is not None:
             pulumi.set(__self__, "role", role)
         if subnet_ids is not None:
@@ -844,6 +880,18 @@ class ClusterFargateProfileArgs:
         pulumi.set(self, "selectors", value)
 
     @_builtins.property
+    @pulumi.getter(name="forceDelete")
+    def force_delete(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+        """
+        return pulumi.get(self, "force_delete")
+
+    @force_delete.setter
+    def force_delete(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "force_delete", value)
+
+    @_builtins.property
     @pulumi.getter(name="podExecutionRoleArn")
     def pod_execution_role_arn(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
@@ -854,6 +902,18 @@ class ClusterFargateProfileArgs:
     @pod_execution_role_arn.setter
     def pod_execution_role_arn(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "pod_execution_role_arn", value)
+
+    @_builtins.property
+    @pulumi.getter(name="renamedFrom")
+    def renamed_from(self) -> Optional[_builtins.str]:
+        """
+        The profile's earlier key, which keeps the profile and its pods. It can go after one up. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
+        """
+        return pulumi.get(self, "renamed_from")
+
+    @renamed_from.setter
+    def renamed_from(self, value: Optional[_builtins.str]):
+        pulumi.set(self, "renamed_from", value)
 
     @_builtins.property
     @pulumi.getter
@@ -1221,6 +1281,10 @@ class ClusterNodeGroupArgsDict(TypedDict):
     """
     More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
     """
+    force_delete: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+    """
     force_update_version: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
     Set it to true to let a roll break disruption budgets. Defaults to false.
@@ -1273,6 +1337,10 @@ class ClusterNodeGroupArgsDict(TypedDict):
     """
     The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
     """
+    renamed_from: NotRequired[_builtins.str]
+    """
+    The group's earlier key, which keeps the group and its nodes. It can go after one up. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
+    """
     role: NotRequired[pulumi.Input[Optional['RolePoliciesArgsDict']]]
     """
     More permissions for the role that is made for the group. Defaults to none. They change in place.
@@ -1319,6 +1387,7 @@ class ClusterNodeGroupArgs:
                  capacity_type: pulumi.Input[Optional['CapacityType']] = None,
                  efa: Optional[_builtins.bool] = None,
                  extra_volumes: pulumi.Input[Optional[Sequence[pulumi.Input['ExtraVolumeArgs']]]] = None,
+                 force_delete: pulumi.Input[Optional[_builtins.bool]] = None,
                  force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
                  gates_readiness: pulumi.Input[Optional[_builtins.bool]] = None,
                  imds_hop_limit: pulumi.Input[Optional[_builtins.int]] = None,
@@ -1332,6 +1401,7 @@ class ClusterNodeGroupArgs:
                  nodeadm_extra_options: pulumi.Input[Optional[Sequence[pulumi.Input['UserDataPartArgs']]]] = None,
                  operating_system: pulumi.Input[Optional['OperatingSystem']] = None,
                  release_version: pulumi.Input[Optional[_builtins.str]] = None,
+                 renamed_from: Optional[_builtins.str] = None,
                  role: pulumi.Input[Optional['RolePoliciesArgs']] = None,
                  root_volume: pulumi.Input[Optional['VolumeArgs']] = None,
                  scaling_config: pulumi.Input[Optional['ScalingConfigArgs']] = None,
@@ -1350,6 +1420,7 @@ class ClusterNodeGroupArgs:
         :param pulumi.Input['CapacityType'] capacity_type: How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
         :param _builtins.bool efa: Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
         :param pulumi.Input[Sequence[pulumi.Input['ExtraVolumeArgs']]] extra_volumes: More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
+        :param pulumi.Input[_builtins.bool] force_delete: Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
         :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to let a roll break disruption budgets. Defaults to false.
         :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
         :param pulumi.Input[_builtins.int] imds_hop_limit: How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
@@ -1363,6 +1434,7 @@ class ClusterNodeGroupArgs:
         :param pulumi.Input[Sequence[pulumi.Input['UserDataPartArgs']]] nodeadm_extra_options: More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
         :param pulumi.Input['OperatingSystem'] operating_system: The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
         :param pulumi.Input[_builtins.str] release_version: The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
+        :param _builtins.str renamed_from: The group's earlier key, which keeps the group and its nodes. It can go after one up. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
         :param pulumi.Input['RolePoliciesArgs'] role: More permissions for the role that is made for the group. Defaults to none. They change in place.
         :param pulumi.Input['VolumeArgs'] root_volume: The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
         :param pulumi.Input['ScalingConfigArgs'] scaling_config: The group's size. It changes in place. Defaults to one node, and at most two.
@@ -1385,6 +1457,8 @@ class ClusterNodeGroupArgs:
             pulumi.set(__self__, "efa", efa)
         if extra_volumes is not None:
             pulumi.set(__self__, "extra_volumes", extra_volumes)
+        if force_delete is not None:
+            pulumi.set(__self__, "force_delete", force_delete)
         if force_update_version is not None:
             pulumi.set(__self__, "force_update_version", force_update_version)
         if gates_readiness is not None:
@@ -1411,6 +1485,8 @@ class ClusterNodeGroupArgs:
             pulumi.set(__self__, "operating_system", operating_system)
         if release_version is not None:
             pulumi.set(__self__, "release_version", release_version)
+        if renamed_from is not None:
+            pulumi.set(__self__, "renamed_from", renamed_from)
         if role is not None:
             pulumi.set(__self__, "role", role)
         if root_volume is not None:
@@ -1501,6 +1577,18 @@ class ClusterNodeGroupArgs:
     @extra_volumes.setter
     def extra_volumes(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['ExtraVolumeArgs']]]]):
         pulumi.set(self, "extra_volumes", value)
+
+    @_builtins.property
+    @pulumi.getter(name="forceDelete")
+    def force_delete(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+        """
+        return pulumi.get(self, "force_delete")
+
+    @force_delete.setter
+    def force_delete(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "force_delete", value)
 
     @_builtins.property
     @pulumi.getter(name="forceUpdateVersion")
@@ -1657,6 +1745,18 @@ class ClusterNodeGroupArgs:
     @release_version.setter
     def release_version(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "release_version", value)
+
+    @_builtins.property
+    @pulumi.getter(name="renamedFrom")
+    def renamed_from(self) -> Optional[_builtins.str]:
+        """
+        The group's earlier key, which keeps the group and its nodes. It can go after one up. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
+        """
+        return pulumi.get(self, "renamed_from")
+
+    @renamed_from.setter
+    def renamed_from(self, value: Optional[_builtins.str]):
+        pulumi.set(self, "renamed_from", value)
 
     @_builtins.property
     @pulumi.getter

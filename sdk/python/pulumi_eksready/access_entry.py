@@ -282,6 +282,8 @@ class AccessEntry(pulumi.CustomResource):
             __props__.__dict__["principal"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
+            __props__.__dict__["stack_ids"] = None
+            __props__.__dict__["unfinished"] = None
         super(AccessEntry, __self__).__init__(
             'eksready:index:AccessEntry',
             resource_name,
@@ -317,8 +319,10 @@ class AccessEntry(pulumi.CustomResource):
         __props__.__dict__["principal_arn"] = None
         __props__.__dict__["region"] = None
         __props__.__dict__["revision"] = None
+        __props__.__dict__["stack_ids"] = None
         __props__.__dict__["tags"] = None
         __props__.__dict__["type"] = None
+        __props__.__dict__["unfinished"] = None
         __props__.__dict__["username"] = None
         return AccessEntry(resource_name, opts=opts, __props__=__props__)
 
@@ -364,7 +368,7 @@ class AccessEntry(pulumi.CustomResource):
     @pulumi.getter
     def claim(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        Matches a tag on the object while this resource is the one that may delete it.
+        Starts a tag on the object while this resource is the one that may delete it.
         """
         return pulumi.get(self, "claim")
 
@@ -433,6 +437,14 @@ class AccessEntry(pulumi.CustomResource):
         return pulumi.get(self, "revision")
 
     @_builtins.property
+    @pulumi.getter(name="stackIds")
+    def stack_ids(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The ids by which the stack knows its own tags, whatever it is called.
+        """
+        return pulumi.get(self, "stack_ids")
+
+    @_builtins.property
     @pulumi.getter
     def tags(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
         """
@@ -447,6 +459,14 @@ class AccessEntry(pulumi.CustomResource):
         What kind of principal it is.
         """
         return pulumi.get(self, "type")
+
+    @_builtins.property
+    @pulumi.getter
+    def unfinished(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The inputs that a failed create or update may have written in part. The next update writes them again.
+        """
+        return pulumi.get(self, "unfinished")
 
     @_builtins.property
     @pulumi.getter

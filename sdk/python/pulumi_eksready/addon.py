@@ -31,6 +31,7 @@ class AddonArgs:
                  on_remove: pulumi.Input[Optional['OnRemove']] = None,
                  pod_identity_role_arns: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 resolve_conflicts: pulumi.Input[Optional['ResolveConflicts']] = None,
                  service_account_role_arn: pulumi.Input[Optional[_builtins.str]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None):
         """
@@ -47,6 +48,7 @@ class AddonArgs:
         :param pulumi.Input['OnRemove'] on_remove: What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others. A change replaces nothing.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] pod_identity_role_arns: Roles by service account, by Pod Identity. Defaults to none. A change restarts the add-on's pods.
         :param pulumi.Input[_builtins.str] ready_timeout: How long the add-on may take to be ACTIVE. Defaults to 20 minutes. A change replaces nothing.
+        :param pulumi.Input['ResolveConflicts'] resolve_conflicts: What EKS does with fields of the add-on's objects that somebody else has edited, whenever it makes or updates the add-on. Defaults to overwrite. A change replaces nothing.
         :param pulumi.Input[_builtins.str] service_account_role_arn: A role for the add-on's service account, by IRSA. Defaults to none. A change restarts the add-on's pods.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the add-on. Defaults to none. They change in place.
         """
@@ -70,6 +72,8 @@ class AddonArgs:
             pulumi.set(__self__, "pod_identity_role_arns", pod_identity_role_arns)
         if ready_timeout is not None:
             pulumi.set(__self__, "ready_timeout", ready_timeout)
+        if resolve_conflicts is not None:
+            pulumi.set(__self__, "resolve_conflicts", resolve_conflicts)
         if service_account_role_arn is not None:
             pulumi.set(__self__, "service_account_role_arn", service_account_role_arn)
         if tags is not None:
@@ -208,6 +212,18 @@ class AddonArgs:
         pulumi.set(self, "ready_timeout", value)
 
     @_builtins.property
+    @pulumi.getter(name="resolveConflicts")
+    def resolve_conflicts(self) -> pulumi.Input[Optional['ResolveConflicts']]:
+        """
+        What EKS does with fields of the add-on's objects that somebody else has edited, whenever it makes or updates the add-on. Defaults to overwrite. A change replaces nothing.
+        """
+        return pulumi.get(self, "resolve_conflicts")
+
+    @resolve_conflicts.setter
+    def resolve_conflicts(self, value: pulumi.Input[Optional['ResolveConflicts']]):
+        pulumi.set(self, "resolve_conflicts", value)
+
+    @_builtins.property
     @pulumi.getter(name="serviceAccountRoleArn")
     def service_account_role_arn(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
@@ -249,6 +265,7 @@ class Addon(pulumi.CustomResource):
                  on_remove: pulumi.Input[Optional['OnRemove']] = None,
                  pod_identity_role_arns: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 resolve_conflicts: pulumi.Input[Optional['ResolveConflicts']] = None,
                  service_account_role_arn: pulumi.Input[Optional[_builtins.str]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  __props__=None):
@@ -268,6 +285,7 @@ class Addon(pulumi.CustomResource):
         :param pulumi.Input['OnRemove'] on_remove: What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others. A change replaces nothing.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] pod_identity_role_arns: Roles by service account, by Pod Identity. Defaults to none. A change restarts the add-on's pods.
         :param pulumi.Input[_builtins.str] ready_timeout: How long the add-on may take to be ACTIVE. Defaults to 20 minutes. A change replaces nothing.
+        :param pulumi.Input['ResolveConflicts'] resolve_conflicts: What EKS does with fields of the add-on's objects that somebody else has edited, whenever it makes or updates the add-on. Defaults to overwrite. A change replaces nothing.
         :param pulumi.Input[_builtins.str] service_account_role_arn: A role for the add-on's service account, by IRSA. Defaults to none. A change restarts the add-on's pods.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the add-on. Defaults to none. They change in place.
         """
@@ -306,6 +324,7 @@ class Addon(pulumi.CustomResource):
                  on_remove: pulumi.Input[Optional['OnRemove']] = None,
                  pod_identity_role_arns: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 resolve_conflicts: pulumi.Input[Optional['ResolveConflicts']] = None,
                  service_account_role_arn: pulumi.Input[Optional[_builtins.str]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  __props__=None):
@@ -332,6 +351,7 @@ class Addon(pulumi.CustomResource):
             __props__.__dict__["on_remove"] = on_remove
             __props__.__dict__["pod_identity_role_arns"] = pod_identity_role_arns
             __props__.__dict__["ready_timeout"] = ready_timeout
+            __props__.__dict__["resolve_conflicts"] = resolve_conflicts
             __props__.__dict__["service_account_role_arn"] = service_account_role_arn
             __props__.__dict__["tags"] = tags
             __props__.__dict__["account_id"] = None
@@ -341,6 +361,8 @@ class Addon(pulumi.CustomResource):
             __props__.__dict__["proven"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
+            __props__.__dict__["stack_ids"] = None
+            __props__.__dict__["unfinished"] = None
         super(Addon, __self__).__init__(
             'eksready:index:Addon',
             resource_name,
@@ -380,9 +402,12 @@ class Addon(pulumi.CustomResource):
         __props__.__dict__["proven"] = None
         __props__.__dict__["ready_timeout"] = None
         __props__.__dict__["region"] = None
+        __props__.__dict__["resolve_conflicts"] = None
         __props__.__dict__["revision"] = None
         __props__.__dict__["service_account_role_arn"] = None
+        __props__.__dict__["stack_ids"] = None
         __props__.__dict__["tags"] = None
+        __props__.__dict__["unfinished"] = None
         return Addon(resource_name, opts=opts, __props__=__props__)
 
     @staticmethod
@@ -443,7 +468,7 @@ class Addon(pulumi.CustomResource):
     @pulumi.getter
     def claim(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        Matches a tag on the object while this resource is the one that may delete it.
+        Starts a tag on the object while this resource is the one that may delete it.
         """
         return pulumi.get(self, "claim")
 
@@ -528,6 +553,14 @@ class Addon(pulumi.CustomResource):
         return pulumi.get(self, "region")
 
     @_builtins.property
+    @pulumi.getter(name="resolveConflicts")
+    def resolve_conflicts(self) -> pulumi.Output[Optional['ResolveConflicts']]:
+        """
+        What EKS does with fields of the add-on's objects that somebody else has edited, whenever it makes or updates the add-on. Defaults to overwrite. A change replaces nothing.
+        """
+        return pulumi.get(self, "resolve_conflicts")
+
+    @_builtins.property
     @pulumi.getter
     def revision(self) -> pulumi.Output[_builtins.str]:
         """
@@ -544,10 +577,26 @@ class Addon(pulumi.CustomResource):
         return pulumi.get(self, "service_account_role_arn")
 
     @_builtins.property
+    @pulumi.getter(name="stackIds")
+    def stack_ids(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The ids by which the stack knows its own tags, whatever it is called.
+        """
+        return pulumi.get(self, "stack_ids")
+
+    @_builtins.property
     @pulumi.getter
     def tags(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
         """
         Tags for the add-on. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
+
+    @_builtins.property
+    @pulumi.getter
+    def unfinished(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The inputs that a failed create or update may have written in part. The next update writes them again.
+        """
+        return pulumi.get(self, "unfinished")
 

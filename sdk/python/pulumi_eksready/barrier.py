@@ -279,6 +279,8 @@ class Barrier(pulumi.CustomResource):
             __props__.__dict__["met"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
+            __props__.__dict__["stack_ids"] = None
+            __props__.__dict__["unfinished"] = None
         super(Barrier, __self__).__init__(
             'eksready:index:Barrier',
             resource_name,
@@ -314,8 +316,10 @@ class Barrier(pulumi.CustomResource):
         __props__.__dict__["on_update"] = None
         __props__.__dict__["region"] = None
         __props__.__dict__["revision"] = None
+        __props__.__dict__["stack_ids"] = None
         __props__.__dict__["stage"] = None
         __props__.__dict__["timeout"] = None
+        __props__.__dict__["unfinished"] = None
         return Barrier(resource_name, opts=opts, __props__=__props__)
 
     @staticmethod
@@ -344,7 +348,7 @@ class Barrier(pulumi.CustomResource):
     @pulumi.getter
     def claim(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        Matches a tag on the object while this resource is the one that may delete it.
+        Starts a tag on the object while this resource is the one that may delete it.
         """
         return pulumi.get(self, "claim")
 
@@ -429,6 +433,14 @@ class Barrier(pulumi.CustomResource):
         return pulumi.get(self, "revision")
 
     @_builtins.property
+    @pulumi.getter(name="stackIds")
+    def stack_ids(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The ids by which the stack knows its own tags, whatever it is called.
+        """
+        return pulumi.get(self, "stack_ids")
+
+    @_builtins.property
     @pulumi.getter
     def stage(self) -> pulumi.Output['BarrierStage']:
         """
@@ -443,4 +455,12 @@ class Barrier(pulumi.CustomResource):
         How long each check may take. A change makes the barrier check again.
         """
         return pulumi.get(self, "timeout")
+
+    @_builtins.property
+    @pulumi.getter
+    def unfinished(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The inputs that a failed create or update may have written in part. The next update writes them again.
+        """
+        return pulumi.get(self, "unfinished")
 

@@ -80,7 +80,7 @@ class ClusterArgs:
         :param pulumi.Input['IPFamily'] ip_family: The address family of pods and Services. Defaults to `ipv4`. It cannot change: an edit is refused in preview.
         :param 'ClusterKarpenterArgs' karpenter: What Karpenter needs in AWS. Defaults to nothing. A change rolls no node.
         :param pulumi.Input[_builtins.str] kubernetes_service_ip_address_range: The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
-        :param pulumi.Input['ClusterLogGroupArgs'] log_group: The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
+        :param pulumi.Input['ClusterLogGroupArgs'] log_group: The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and once neither is, its logs stay until the cluster goes. By default its retention and key are left as they are. They change in place.
         :param Mapping[str, 'ClusterManifestArgs'] manifests: Kubernetes objects by key, applied before or after compute. Defaults to none. They change in place.
         :param pulumi.Input[_builtins.str] name: The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
         :param Mapping[str, 'ClusterNodeGroupArgs'] node_groups: Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none. Adding or removing one rolls no other.
@@ -411,7 +411,7 @@ class ClusterArgs:
     @pulumi.getter(name="logGroup")
     def log_group(self) -> pulumi.Input[Optional['ClusterLogGroupArgs']]:
         """
-        The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
+        The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and once neither is, its logs stay until the cluster goes. By default its retention and key are left as they are. They change in place.
         """
         return pulumi.get(self, "log_group")
 
@@ -655,7 +655,7 @@ class Cluster(pulumi.ComponentResource):
         :param pulumi.Input['IPFamily'] ip_family: The address family of pods and Services. Defaults to `ipv4`. It cannot change: an edit is refused in preview.
         :param Union['ClusterKarpenterArgs', 'ClusterKarpenterArgsDict', 'outputs.ClusterKarpenter'] karpenter: What Karpenter needs in AWS. Defaults to nothing. A change rolls no node.
         :param pulumi.Input[_builtins.str] kubernetes_service_ip_address_range: The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
-        :param pulumi.Input[Union['ClusterLogGroupArgs', 'ClusterLogGroupArgsDict', 'outputs.ClusterLogGroup']] log_group: The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
+        :param pulumi.Input[Union['ClusterLogGroupArgs', 'ClusterLogGroupArgsDict', 'outputs.ClusterLogGroup']] log_group: The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and once neither is, its logs stay until the cluster goes. By default its retention and key are left as they are. They change in place.
         :param Mapping[str, Union['ClusterManifestArgs', 'ClusterManifestArgsDict', 'outputs.ClusterManifest']] manifests: Kubernetes objects by key, applied before or after compute. Defaults to none. They change in place.
         :param pulumi.Input[_builtins.str] name: The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
         :param Mapping[str, Union['ClusterNodeGroupArgs', 'ClusterNodeGroupArgsDict', 'outputs.ClusterNodeGroup']] node_groups: Managed node groups by key, made side by side once the early add-ons are ACTIVE. Defaults to none. Adding or removing one rolls no other.

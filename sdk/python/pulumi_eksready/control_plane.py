@@ -37,6 +37,7 @@ class ControlPlaneArgs:
                  kubernetes_service_ip_address_range: pulumi.Input[Optional[_builtins.str]] = None,
                  kubernetes_version: pulumi.Input[Optional[_builtins.str]] = None,
                  public_access_cidrs: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 retained: pulumi.Input[Optional[_builtins.bool]] = None,
                  role_arn: pulumi.Input[Optional[_builtins.str]] = None,
                  security_group_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
@@ -61,6 +62,7 @@ class ControlPlaneArgs:
         :param pulumi.Input[_builtins.str] kubernetes_service_ip_address_range: The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
         :param pulumi.Input[_builtins.str] kubernetes_version: The Kubernetes version. Defaults to AWS's default. Raising it upgrades in place; a version below the live one never rolls back.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] public_access_cidrs: The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
+        :param pulumi.Input[_builtins.bool] retained: Whether a destroy of the stack leaves the cluster, as with retainOnDelete. Pulumi does not tell a resource its own options, so say it here; a Cluster does. A WorkloadDrain and a Namespace take the cluster to be going only if it is false, and node groups unless it is true. Defaults to unknown. A change replaces nothing.
         :param pulumi.Input[_builtins.str] role_arn: The role that EKS uses for the cluster. It is required unless the cluster is adopted. It cannot change: an edit is refused in preview.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: More security groups for the control plane. They change in place. Defaults to `[]`.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones.
@@ -97,6 +99,8 @@ class ControlPlaneArgs:
             pulumi.set(__self__, "kubernetes_version", kubernetes_version)
         if public_access_cidrs is not None:
             pulumi.set(__self__, "public_access_cidrs", public_access_cidrs)
+        if retained is not None:
+            pulumi.set(__self__, "retained", retained)
         if role_arn is not None:
             pulumi.set(__self__, "role_arn", role_arn)
         if security_group_ids is not None:
@@ -291,6 +295,18 @@ class ControlPlaneArgs:
         pulumi.set(self, "public_access_cidrs", value)
 
     @_builtins.property
+    @pulumi.getter
+    def retained(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether a destroy of the stack leaves the cluster, as with retainOnDelete. Pulumi does not tell a resource its own options, so say it here; a Cluster does. A WorkloadDrain and a Namespace take the cluster to be going only if it is false, and node groups unless it is true. Defaults to unknown. A change replaces nothing.
+        """
+        return pulumi.get(self, "retained")
+
+    @retained.setter
+    def retained(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "retained", value)
+
+    @_builtins.property
     @pulumi.getter(name="roleArn")
     def role_arn(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
@@ -384,6 +400,7 @@ class ControlPlane(pulumi.CustomResource):
                  kubernetes_version: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  public_access_cidrs: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 retained: pulumi.Input[Optional[_builtins.bool]] = None,
                  role_arn: pulumi.Input[Optional[_builtins.str]] = None,
                  security_group_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
@@ -411,6 +428,7 @@ class ControlPlane(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] kubernetes_version: The Kubernetes version. Defaults to AWS's default. Raising it upgrades in place; a version below the live one never rolls back.
         :param pulumi.Input[_builtins.str] name: The cluster's name. It cannot change: an edit is refused in preview.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] public_access_cidrs: The addresses that may use the public endpoint. They change in place. Defaults to `["0.0.0.0/0"]`.
+        :param pulumi.Input[_builtins.bool] retained: Whether a destroy of the stack leaves the cluster, as with retainOnDelete. Pulumi does not tell a resource its own options, so say it here; a Cluster does. A WorkloadDrain and a Namespace take the cluster to be going only if it is false, and node groups unless it is true. Defaults to unknown. A change replaces nothing.
         :param pulumi.Input[_builtins.str] role_arn: The role that EKS uses for the cluster. It is required unless the cluster is adopted. It cannot change: an edit is refused in preview.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: More security groups for the control plane. They change in place. Defaults to `[]`.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: Subnets of one VPC, in at least two zones, required unless the cluster is adopted. They change in place, within the same zones.
@@ -457,6 +475,7 @@ class ControlPlane(pulumi.CustomResource):
                  kubernetes_version: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  public_access_cidrs: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 retained: pulumi.Input[Optional[_builtins.bool]] = None,
                  role_arn: pulumi.Input[Optional[_builtins.str]] = None,
                  security_group_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
@@ -489,6 +508,7 @@ class ControlPlane(pulumi.CustomResource):
                 raise TypeError("Missing required property 'name'")
             __props__.__dict__["name"] = name
             __props__.__dict__["public_access_cidrs"] = public_access_cidrs
+            __props__.__dict__["retained"] = retained
             __props__.__dict__["role_arn"] = role_arn
             __props__.__dict__["security_group_ids"] = security_group_ids
             __props__.__dict__["subnet_ids"] = subnet_ids
@@ -506,6 +526,8 @@ class ControlPlane(pulumi.CustomResource):
             __props__.__dict__["oidc_issuer"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
+            __props__.__dict__["stack_ids"] = None
+            __props__.__dict__["unfinished"] = None
             __props__.__dict__["vpc_id"] = None
         super(ControlPlane, __self__).__init__(
             'eksready:index:ControlPlane',
@@ -554,12 +576,15 @@ class ControlPlane(pulumi.CustomResource):
         __props__.__dict__["oidc_issuer"] = None
         __props__.__dict__["public_access_cidrs"] = None
         __props__.__dict__["region"] = None
+        __props__.__dict__["retained"] = None
         __props__.__dict__["revision"] = None
         __props__.__dict__["role_arn"] = None
         __props__.__dict__["security_group_ids"] = None
+        __props__.__dict__["stack_ids"] = None
         __props__.__dict__["subnet_ids"] = None
         __props__.__dict__["tags"] = None
         __props__.__dict__["teardown"] = None
+        __props__.__dict__["unfinished"] = None
         __props__.__dict__["upgrade_policy"] = None
         __props__.__dict__["vpc_id"] = None
         return ControlPlane(resource_name, opts=opts, __props__=__props__)
@@ -622,7 +647,7 @@ class ControlPlane(pulumi.CustomResource):
     @pulumi.getter
     def claim(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        Matches a tag on the object while this resource is the one that may delete it.
+        Starts a tag on the object while this resource is the one that may delete it.
         """
         return pulumi.get(self, "claim")
 
@@ -772,6 +797,14 @@ class ControlPlane(pulumi.CustomResource):
 
     @_builtins.property
     @pulumi.getter
+    def retained(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Whether a destroy of the stack leaves the cluster, as with retainOnDelete. Pulumi does not tell a resource its own options, so say it here; a Cluster does. A WorkloadDrain and a Namespace take the cluster to be going only if it is false, and node groups unless it is true. Defaults to unknown. A change replaces nothing.
+        """
+        return pulumi.get(self, "retained")
+
+    @_builtins.property
+    @pulumi.getter
     def revision(self) -> pulumi.Output[_builtins.str]:
         """
         Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
@@ -793,6 +826,14 @@ class ControlPlane(pulumi.CustomResource):
         More security groups for the control plane. They change in place.
         """
         return pulumi.get(self, "security_group_ids")
+
+    @_builtins.property
+    @pulumi.getter(name="stackIds")
+    def stack_ids(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The ids by which the stack knows its own tags, whatever it is called.
+        """
+        return pulumi.get(self, "stack_ids")
 
     @_builtins.property
     @pulumi.getter(name="subnetIds")
@@ -817,6 +858,14 @@ class ControlPlane(pulumi.CustomResource):
         Of these settings, the control plane reads volumes and keepTags: before it goes, it marks the volumes that a Sweep may delete. Each setting has a default. A change replaces nothing.
         """
         return pulumi.get(self, "teardown")
+
+    @_builtins.property
+    @pulumi.getter
+    def unfinished(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The inputs that a failed create or update may have written in part. The next update writes them again.
+        """
+        return pulumi.get(self, "unfinished")
 
     @_builtins.property
     @pulumi.getter(name="upgradePolicy")

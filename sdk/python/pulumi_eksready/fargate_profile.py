@@ -26,6 +26,8 @@ class FargateProfileArgs:
                  selectors: pulumi.Input[Sequence[pulumi.Input['FargateSelectorArgs']]],
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  drain_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 force_delete: pulumi.Input[Optional[_builtins.bool]] = None,
+                 made_for: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  name_prefix: pulumi.Input[Optional[_builtins.str]] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
@@ -39,6 +41,8 @@ class FargateProfileArgs:
         :param pulumi.Input[Sequence[pulumi.Input['FargateSelectorArgs']]] selectors: Which pods run on Fargate. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.str] drain_timeout: How long the pods may take to move to the profile's replacement. A change replaces nothing. Defaults to `15m`.
+        :param pulumi.Input[_builtins.bool] force_delete: Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+        :param pulumi.Input[_builtins.str] made_for: The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none. It is read at creation only: a later change does nothing.
         :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
         :param pulumi.Input[_builtins.str] ready_timeout: How long the profile may take to be ACTIVE. Defaults to an hour. A change replaces nothing.
@@ -52,6 +56,10 @@ class FargateProfileArgs:
             pulumi.set(__self__, "cluster_identifier", cluster_identifier)
         if drain_timeout is not None:
             pulumi.set(__self__, "drain_timeout", drain_timeout)
+        if force_delete is not None:
+            pulumi.set(__self__, "force_delete", force_delete)
+        if made_for is not None:
+            pulumi.set(__self__, "made_for", made_for)
         if name is not None:
             pulumi.set(__self__, "name", name)
         if name_prefix is not None:
@@ -124,6 +132,30 @@ class FargateProfileArgs:
         pulumi.set(self, "drain_timeout", value)
 
     @_builtins.property
+    @pulumi.getter(name="forceDelete")
+    def force_delete(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+        """
+        return pulumi.get(self, "force_delete")
+
+    @force_delete.setter
+    def force_delete(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "force_delete", value)
+
+    @_builtins.property
+    @pulumi.getter(name="madeFor")
+    def made_for(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none. It is read at creation only: a later change does nothing.
+        """
+        return pulumi.get(self, "made_for")
+
+    @made_for.setter
+    def made_for(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "made_for", value)
+
+    @_builtins.property
     @pulumi.getter
     def name(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
@@ -193,6 +225,8 @@ class FargateProfile(pulumi.CustomResource):
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
                  drain_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 force_delete: pulumi.Input[Optional[_builtins.bool]] = None,
+                 made_for: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  name_prefix: pulumi.Input[Optional[_builtins.str]] = None,
                  pod_execution_role_arn: pulumi.Input[Optional[_builtins.str]] = None,
@@ -209,6 +243,8 @@ class FargateProfile(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
         :param pulumi.Input[_builtins.str] drain_timeout: How long the pods may take to move to the profile's replacement. A change replaces nothing. Defaults to `15m`.
+        :param pulumi.Input[_builtins.bool] force_delete: Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+        :param pulumi.Input[_builtins.str] made_for: The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none. It is read at creation only: a later change does nothing.
         :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
         :param pulumi.Input[_builtins.str] pod_execution_role_arn: The role that Fargate runs the pods' kubelets under. A change replaces the resource.
@@ -244,6 +280,8 @@ class FargateProfile(pulumi.CustomResource):
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
                  drain_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 force_delete: pulumi.Input[Optional[_builtins.bool]] = None,
+                 made_for: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  name_prefix: pulumi.Input[Optional[_builtins.str]] = None,
                  pod_execution_role_arn: pulumi.Input[Optional[_builtins.str]] = None,
@@ -265,6 +303,8 @@ class FargateProfile(pulumi.CustomResource):
                 raise TypeError("Missing required property 'cluster_name'")
             __props__.__dict__["cluster_name"] = cluster_name
             __props__.__dict__["drain_timeout"] = drain_timeout
+            __props__.__dict__["force_delete"] = force_delete
+            __props__.__dict__["made_for"] = made_for
             __props__.__dict__["name"] = name
             __props__.__dict__["name_prefix"] = name_prefix
             if pod_execution_role_arn is None and not opts.urn:
@@ -281,6 +321,8 @@ class FargateProfile(pulumi.CustomResource):
             __props__.__dict__["claim"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
+            __props__.__dict__["stack_ids"] = None
+            __props__.__dict__["unfinished"] = None
         super(FargateProfile, __self__).__init__(
             'eksready:index:FargateProfile',
             resource_name,
@@ -309,6 +351,8 @@ class FargateProfile(pulumi.CustomResource):
         __props__.__dict__["cluster_identifier"] = None
         __props__.__dict__["cluster_name"] = None
         __props__.__dict__["drain_timeout"] = None
+        __props__.__dict__["force_delete"] = None
+        __props__.__dict__["made_for"] = None
         __props__.__dict__["name"] = None
         __props__.__dict__["name_prefix"] = None
         __props__.__dict__["pod_execution_role_arn"] = None
@@ -316,8 +360,10 @@ class FargateProfile(pulumi.CustomResource):
         __props__.__dict__["region"] = None
         __props__.__dict__["revision"] = None
         __props__.__dict__["selectors"] = None
+        __props__.__dict__["stack_ids"] = None
         __props__.__dict__["subnet_ids"] = None
         __props__.__dict__["tags"] = None
+        __props__.__dict__["unfinished"] = None
         return FargateProfile(resource_name, opts=opts, __props__=__props__)
 
     @staticmethod
@@ -346,7 +392,7 @@ class FargateProfile(pulumi.CustomResource):
     @pulumi.getter
     def claim(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        Matches a tag on the object while this resource is the one that may delete it.
+        Starts a tag on the object while this resource is the one that may delete it.
         """
         return pulumi.get(self, "claim")
 
@@ -373,6 +419,22 @@ class FargateProfile(pulumi.CustomResource):
         How long the pods may take to move to the profile's replacement. A change replaces nothing.
         """
         return pulumi.get(self, "drain_timeout")
+
+    @_builtins.property
+    @pulumi.getter(name="forceDelete")
+    def force_delete(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+        """
+        return pulumi.get(self, "force_delete")
+
+    @_builtins.property
+    @pulumi.getter(name="madeFor")
+    def made_for(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none.
+        """
+        return pulumi.get(self, "made_for")
 
     @_builtins.property
     @pulumi.getter
@@ -431,6 +493,14 @@ class FargateProfile(pulumi.CustomResource):
         return pulumi.get(self, "selectors")
 
     @_builtins.property
+    @pulumi.getter(name="stackIds")
+    def stack_ids(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The ids by which the stack knows its own tags, whatever it is called.
+        """
+        return pulumi.get(self, "stack_ids")
+
+    @_builtins.property
     @pulumi.getter(name="subnetIds")
     def subnet_ids(self) -> pulumi.Output[Sequence[_builtins.str]]:
         """
@@ -445,4 +515,12 @@ class FargateProfile(pulumi.CustomResource):
         Tags for the profile. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
+
+    @_builtins.property
+    @pulumi.getter
+    def unfinished(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The inputs that a failed create or update may have written in part. The next update writes them again.
+        """
+        return pulumi.get(self, "unfinished")
 

@@ -137,6 +137,8 @@ class InterruptionQueue(pulumi.CustomResource):
             __props__.__dict__["drifted"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
+            __props__.__dict__["stack_ids"] = None
+            __props__.__dict__["unfinished"] = None
             __props__.__dict__["url"] = None
         super(InterruptionQueue, __self__).__init__(
             'eksready:index:InterruptionQueue',
@@ -168,7 +170,9 @@ class InterruptionQueue(pulumi.CustomResource):
         __props__.__dict__["name_prefix"] = None
         __props__.__dict__["region"] = None
         __props__.__dict__["revision"] = None
+        __props__.__dict__["stack_ids"] = None
         __props__.__dict__["tags"] = None
+        __props__.__dict__["unfinished"] = None
         __props__.__dict__["url"] = None
         return InterruptionQueue(resource_name, opts=opts, __props__=__props__)
 
@@ -198,7 +202,7 @@ class InterruptionQueue(pulumi.CustomResource):
     @pulumi.getter
     def claim(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        Matches a tag on the object while this resource is the one that may delete it.
+        Starts a tag on the object while this resource is the one that may delete it.
         """
         return pulumi.get(self, "claim")
 
@@ -243,12 +247,28 @@ class InterruptionQueue(pulumi.CustomResource):
         return pulumi.get(self, "revision")
 
     @_builtins.property
+    @pulumi.getter(name="stackIds")
+    def stack_ids(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The ids by which the stack knows its own tags, whatever it is called.
+        """
+        return pulumi.get(self, "stack_ids")
+
+    @_builtins.property
     @pulumi.getter
     def tags(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
         """
         Tags for the queue and its rules. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
+
+    @_builtins.property
+    @pulumi.getter
+    def unfinished(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The inputs that a failed create or update may have written in part. The next update writes them again.
+        """
+        return pulumi.get(self, "unfinished")
 
     @_builtins.property
     @pulumi.getter

@@ -460,6 +460,8 @@ class LaunchTemplate(pulumi.CustomResource):
             __props__.__dict__["launch_template_id"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
+            __props__.__dict__["stack_ids"] = None
+            __props__.__dict__["unfinished"] = None
         super(LaunchTemplate, __self__).__init__(
             'eksready:index:LaunchTemplate',
             resource_name,
@@ -506,7 +508,9 @@ class LaunchTemplate(pulumi.CustomResource):
         __props__.__dict__["revision"] = None
         __props__.__dict__["root_volume"] = None
         __props__.__dict__["security_group_ids"] = None
+        __props__.__dict__["stack_ids"] = None
         __props__.__dict__["tags"] = None
+        __props__.__dict__["unfinished"] = None
         return LaunchTemplate(resource_name, opts=opts, __props__=__props__)
 
     @staticmethod
@@ -543,7 +547,7 @@ class LaunchTemplate(pulumi.CustomResource):
     @pulumi.getter
     def claim(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        Matches a tag on the object while this resource is the one that may delete it.
+        Starts a tag on the object while this resource is the one that may delete it.
         """
         return pulumi.get(self, "claim")
 
@@ -708,10 +712,26 @@ class LaunchTemplate(pulumi.CustomResource):
         return pulumi.get(self, "security_group_ids")
 
     @_builtins.property
+    @pulumi.getter(name="stackIds")
+    def stack_ids(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The ids by which the stack knows its own tags, whatever it is called.
+        """
+        return pulumi.get(self, "stack_ids")
+
+    @_builtins.property
     @pulumi.getter
     def tags(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
         """
         Tags for the template itself. Defaults to none. They change in place, with no new version.
         """
         return pulumi.get(self, "tags")
+
+    @_builtins.property
+    @pulumi.getter
+    def unfinished(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The inputs that a failed create or update may have written in part. The next update writes them again.
+        """
+        return pulumi.get(self, "unfinished")
 

@@ -118,7 +118,7 @@ class LogGroup(pulumi.CustomResource):
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  __props__=None):
         """
-        The CloudWatch log group of a control plane, to be made before it. One that already exists is used, and kept afterwards. EKS can bring a deleted group back, so Delete watches for that. Import it by the group's name.
+        The CloudWatch log group of a control plane, to be made before it. One that already exists is used, and kept afterwards. While its cluster stays it is never deleted: a Sweep does that later. EKS can bring a deleted group back, so Delete watches for that. Import it by the group's name.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
@@ -135,7 +135,7 @@ class LogGroup(pulumi.CustomResource):
                  args: LogGroupArgs,
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
-        The CloudWatch log group of a control plane, to be made before it. One that already exists is used, and kept afterwards. EKS can bring a deleted group back, so Delete watches for that. Import it by the group's name.
+        The CloudWatch log group of a control plane, to be made before it. One that already exists is used, and kept afterwards. While its cluster stays it is never deleted: a Sweep does that later. EKS can bring a deleted group back, so Delete watches for that. Import it by the group's name.
 
         :param str resource_name: The name of the resource.
         :param LogGroupArgs args: The arguments to use to populate this resource's properties.
@@ -179,6 +179,8 @@ class LogGroup(pulumi.CustomResource):
             __props__.__dict__["claim"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
+            __props__.__dict__["stack_ids"] = None
+            __props__.__dict__["unfinished"] = None
         super(LogGroup, __self__).__init__(
             'eksready:index:LogGroup',
             resource_name,
@@ -211,7 +213,9 @@ class LogGroup(pulumi.CustomResource):
         __props__.__dict__["region"] = None
         __props__.__dict__["retention_in_days"] = None
         __props__.__dict__["revision"] = None
+        __props__.__dict__["stack_ids"] = None
         __props__.__dict__["tags"] = None
+        __props__.__dict__["unfinished"] = None
         return LogGroup(resource_name, opts=opts, __props__=__props__)
 
     @staticmethod
@@ -248,7 +252,7 @@ class LogGroup(pulumi.CustomResource):
     @pulumi.getter
     def claim(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        Matches a tag on the object while this resource is the one that may delete it.
+        Starts a tag on the object while this resource is the one that may delete it.
         """
         return pulumi.get(self, "claim")
 
@@ -301,10 +305,26 @@ class LogGroup(pulumi.CustomResource):
         return pulumi.get(self, "revision")
 
     @_builtins.property
+    @pulumi.getter(name="stackIds")
+    def stack_ids(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The ids by which the stack knows its own tags, whatever it is called.
+        """
+        return pulumi.get(self, "stack_ids")
+
+    @_builtins.property
     @pulumi.getter
     def tags(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
         """
         Tags for the group. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
+
+    @_builtins.property
+    @pulumi.getter
+    def unfinished(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The inputs that a failed create or update may have written in part. The next update writes them again.
+        """
+        return pulumi.get(self, "unfinished")
 

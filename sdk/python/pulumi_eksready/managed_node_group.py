@@ -29,6 +29,7 @@ class ManagedNodeGroupArgs:
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  custom_image: pulumi.Input[Optional[_builtins.bool]] = None,
                  drain_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 force_delete: pulumi.Input[Optional[_builtins.bool]] = None,
                  force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
                  gates_readiness: pulumi.Input[Optional[_builtins.bool]] = None,
                  instance_types: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
@@ -36,6 +37,7 @@ class ManagedNodeGroupArgs:
                  labels: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  launch_template_id: pulumi.Input[Optional[_builtins.str]] = None,
                  launch_template_version: pulumi.Input[Optional[_builtins.str]] = None,
+                 made_for: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  name_prefix: pulumi.Input[Optional[_builtins.str]] = None,
                  node_repair_config: pulumi.Input[Optional['NodeRepairConfigArgs']] = None,
@@ -58,6 +60,7 @@ class ManagedNodeGroupArgs:
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.bool] custom_image: Whether the template names the image, which a group cannot start or stop doing. Defaults to false. A change replaces the resource.
         :param pulumi.Input[_builtins.str] drain_timeout: How long the pods may take to leave when the group is deleted. A change replaces nothing. Defaults to `15m`.
+        :param pulumi.Input[_builtins.bool] force_delete: Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
         :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to let a roll break disruption budgets. Defaults to false.
         :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
@@ -65,6 +68,7 @@ class ManagedNodeGroupArgs:
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Kubernetes labels for the nodes. Defaults to none. They change in place.
         :param pulumi.Input[_builtins.str] launch_template_id: A launch template for the nodes. Defaults to none. A change replaces the resource.
         :param pulumi.Input[_builtins.str] launch_template_version: The template's version number. Defaults to its default version at creation. A change rolls the nodes.
+        :param pulumi.Input[_builtins.str] made_for: The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none. It is read at creation only: a later change does nothing.
         :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
         :param pulumi.Input['NodeRepairConfigArgs'] node_repair_config: Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
@@ -90,6 +94,8 @@ class ManagedNodeGroupArgs:
             pulumi.set(__self__, "custom_image", custom_image)
         if drain_timeout is not None:
             pulumi.set(__self__, "drain_timeout", drain_timeout)
+        if force_delete is not None:
+            pulumi.set(__self__, "force_delete", force_delete)
         if force_update_version is not None:
             pulumi.set(__self__, "force_update_version", force_update_version)
         if gates_readiness is not None:
@@ -104,6 +110,8 @@ class ManagedNodeGroupArgs:
             pulumi.set(__self__, "launch_template_id", launch_template_id)
         if launch_template_version is not None:
             pulumi.set(__self__, "launch_template_version", launch_template_version)
+        if made_for is not None:
+            pulumi.set(__self__, "made_for", made_for)
         if name is not None:
             pulumi.set(__self__, "name", name)
         if name_prefix is not None:
@@ -214,6 +222,18 @@ class ManagedNodeGroupArgs:
         pulumi.set(self, "drain_timeout", value)
 
     @_builtins.property
+    @pulumi.getter(name="forceDelete")
+    def force_delete(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+        """
+        return pulumi.get(self, "force_delete")
+
+    @force_delete.setter
+    def force_delete(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "force_delete", value)
+
+    @_builtins.property
     @pulumi.getter(name="forceUpdateVersion")
     def force_update_version(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
@@ -296,6 +316,18 @@ class ManagedNodeGroupArgs:
     @launch_template_version.setter
     def launch_template_version(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "launch_template_version", value)
+
+    @_builtins.property
+    @pulumi.getter(name="madeFor")
+    def made_for(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none. It is read at creation only: a later change does nothing.
+        """
+        return pulumi.get(self, "made_for")
+
+    @made_for.setter
+    def made_for(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "made_for", value)
 
     @_builtins.property
     @pulumi.getter
@@ -454,6 +486,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
                  custom_image: pulumi.Input[Optional[_builtins.bool]] = None,
                  drain_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 force_delete: pulumi.Input[Optional[_builtins.bool]] = None,
                  force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
                  gates_readiness: pulumi.Input[Optional[_builtins.bool]] = None,
                  instance_types: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
@@ -461,6 +494,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
                  labels: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  launch_template_id: pulumi.Input[Optional[_builtins.str]] = None,
                  launch_template_version: pulumi.Input[Optional[_builtins.str]] = None,
+                 made_for: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  name_prefix: pulumi.Input[Optional[_builtins.str]] = None,
                  node_repair_config: pulumi.Input[Optional[Union['NodeRepairConfigArgs', 'NodeRepairConfigArgsDict', 'outputs.NodeRepairConfig']]] = None,
@@ -486,6 +520,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
         :param pulumi.Input[_builtins.bool] custom_image: Whether the template names the image, which a group cannot start or stop doing. Defaults to false. A change replaces the resource.
         :param pulumi.Input[_builtins.str] drain_timeout: How long the pods may take to leave when the group is deleted. A change replaces nothing. Defaults to `15m`.
+        :param pulumi.Input[_builtins.bool] force_delete: Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
         :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to let a roll break disruption budgets. Defaults to false.
         :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
@@ -493,6 +528,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Kubernetes labels for the nodes. Defaults to none. They change in place.
         :param pulumi.Input[_builtins.str] launch_template_id: A launch template for the nodes. Defaults to none. A change replaces the resource.
         :param pulumi.Input[_builtins.str] launch_template_version: The template's version number. Defaults to its default version at creation. A change rolls the nodes.
+        :param pulumi.Input[_builtins.str] made_for: The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none. It is read at creation only: a later change does nothing.
         :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
         :param pulumi.Input[Union['NodeRepairConfigArgs', 'NodeRepairConfigArgsDict', 'outputs.NodeRepairConfig']] node_repair_config: Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place.
@@ -537,6 +573,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
                  custom_image: pulumi.Input[Optional[_builtins.bool]] = None,
                  drain_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 force_delete: pulumi.Input[Optional[_builtins.bool]] = None,
                  force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
                  gates_readiness: pulumi.Input[Optional[_builtins.bool]] = None,
                  instance_types: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
@@ -544,6 +581,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
                  labels: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  launch_template_id: pulumi.Input[Optional[_builtins.str]] = None,
                  launch_template_version: pulumi.Input[Optional[_builtins.str]] = None,
+                 made_for: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  name_prefix: pulumi.Input[Optional[_builtins.str]] = None,
                  node_repair_config: pulumi.Input[Optional[Union['NodeRepairConfigArgs', 'NodeRepairConfigArgsDict', 'outputs.NodeRepairConfig']]] = None,
@@ -574,6 +612,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
             __props__.__dict__["cluster_name"] = cluster_name
             __props__.__dict__["custom_image"] = custom_image
             __props__.__dict__["drain_timeout"] = drain_timeout
+            __props__.__dict__["force_delete"] = force_delete
             __props__.__dict__["force_update_version"] = force_update_version
             __props__.__dict__["gates_readiness"] = gates_readiness
             __props__.__dict__["instance_types"] = instance_types
@@ -581,6 +620,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
             __props__.__dict__["labels"] = labels
             __props__.__dict__["launch_template_id"] = launch_template_id
             __props__.__dict__["launch_template_version"] = launch_template_version
+            __props__.__dict__["made_for"] = made_for
             __props__.__dict__["name"] = name
             __props__.__dict__["name_prefix"] = name_prefix
             __props__.__dict__["node_repair_config"] = node_repair_config
@@ -603,6 +643,8 @@ class ManagedNodeGroup(pulumi.CustomResource):
             __props__.__dict__["proven"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
+            __props__.__dict__["stack_ids"] = None
+            __props__.__dict__["unfinished"] = None
         super(ManagedNodeGroup, __self__).__init__(
             'eksready:index:ManagedNodeGroup',
             resource_name,
@@ -634,6 +676,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
         __props__.__dict__["cluster_name"] = None
         __props__.__dict__["custom_image"] = None
         __props__.__dict__["drain_timeout"] = None
+        __props__.__dict__["force_delete"] = None
         __props__.__dict__["force_update_version"] = None
         __props__.__dict__["gates_readiness"] = None
         __props__.__dict__["instance_types"] = None
@@ -641,6 +684,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
         __props__.__dict__["labels"] = None
         __props__.__dict__["launch_template_id"] = None
         __props__.__dict__["launch_template_version"] = None
+        __props__.__dict__["made_for"] = None
         __props__.__dict__["name"] = None
         __props__.__dict__["name_prefix"] = None
         __props__.__dict__["node_repair_config"] = None
@@ -654,9 +698,11 @@ class ManagedNodeGroup(pulumi.CustomResource):
         __props__.__dict__["revision"] = None
         __props__.__dict__["scaling_config"] = None
         __props__.__dict__["single_subnet"] = None
+        __props__.__dict__["stack_ids"] = None
         __props__.__dict__["subnet_ids"] = None
         __props__.__dict__["tags"] = None
         __props__.__dict__["taints"] = None
+        __props__.__dict__["unfinished"] = None
         __props__.__dict__["update_config"] = None
         return ManagedNodeGroup(resource_name, opts=opts, __props__=__props__)
 
@@ -702,7 +748,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
     @pulumi.getter
     def claim(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        Matches a tag on the object while this resource is the one that may delete it.
+        Starts a tag on the object while this resource is the one that may delete it.
         """
         return pulumi.get(self, "claim")
 
@@ -737,6 +783,14 @@ class ManagedNodeGroup(pulumi.CustomResource):
         How long the pods may take to leave when the group is deleted. A change replaces nothing.
         """
         return pulumi.get(self, "drain_timeout")
+
+    @_builtins.property
+    @pulumi.getter(name="forceDelete")
+    def force_delete(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+        """
+        return pulumi.get(self, "force_delete")
 
     @_builtins.property
     @pulumi.getter(name="forceUpdateVersion")
@@ -793,6 +847,14 @@ class ManagedNodeGroup(pulumi.CustomResource):
         The template's version number. Defaults to its default version at creation. A change rolls the nodes.
         """
         return pulumi.get(self, "launch_template_version")
+
+    @_builtins.property
+    @pulumi.getter(name="madeFor")
+    def made_for(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none.
+        """
+        return pulumi.get(self, "made_for")
 
     @_builtins.property
     @pulumi.getter
@@ -899,6 +961,14 @@ class ManagedNodeGroup(pulumi.CustomResource):
         return pulumi.get(self, "single_subnet")
 
     @_builtins.property
+    @pulumi.getter(name="stackIds")
+    def stack_ids(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The ids by which the stack knows its own tags, whatever it is called.
+        """
+        return pulumi.get(self, "stack_ids")
+
+    @_builtins.property
     @pulumi.getter(name="subnetIds")
     def subnet_ids(self) -> pulumi.Output[Sequence[_builtins.str]]:
         """
@@ -921,6 +991,14 @@ class ManagedNodeGroup(pulumi.CustomResource):
         Kubernetes taints for the nodes. Defaults to none. They change in place.
         """
         return pulumi.get(self, "taints")
+
+    @_builtins.property
+    @pulumi.getter
+    def unfinished(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The inputs that a failed create or update may have written in part. The next update writes them again.
+        """
+        return pulumi.get(self, "unfinished")
 
     @_builtins.property
     @pulumi.getter(name="updateConfig")

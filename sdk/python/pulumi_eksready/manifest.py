@@ -180,6 +180,8 @@ class Manifest(pulumi.CustomResource):
             __props__.__dict__["drifted"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
+            __props__.__dict__["stack_ids"] = None
+            __props__.__dict__["unfinished"] = None
         super(Manifest, __self__).__init__(
             'eksready:index:Manifest',
             resource_name,
@@ -212,6 +214,8 @@ class Manifest(pulumi.CustomResource):
         __props__.__dict__["on_remove"] = None
         __props__.__dict__["region"] = None
         __props__.__dict__["revision"] = None
+        __props__.__dict__["stack_ids"] = None
+        __props__.__dict__["unfinished"] = None
         __props__.__dict__["yaml"] = None
         return Manifest(resource_name, opts=opts, __props__=__props__)
 
@@ -241,7 +245,7 @@ class Manifest(pulumi.CustomResource):
     @pulumi.getter
     def claim(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        Matches a tag on the object while this resource is the one that may delete it.
+        Starts a tag on the object while this resource is the one that may delete it.
         """
         return pulumi.get(self, "claim")
 
@@ -300,6 +304,22 @@ class Manifest(pulumi.CustomResource):
         Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
         """
         return pulumi.get(self, "revision")
+
+    @_builtins.property
+    @pulumi.getter(name="stackIds")
+    def stack_ids(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The ids by which the stack knows its own tags, whatever it is called.
+        """
+        return pulumi.get(self, "stack_ids")
+
+    @_builtins.property
+    @pulumi.getter
+    def unfinished(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The inputs that a failed create or update may have written in part. The next update writes them again.
+        """
+        return pulumi.get(self, "unfinished")
 
     @_builtins.property
     @pulumi.getter

@@ -36,7 +36,7 @@ class NamespaceArgs:
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.str] grace_period: How long a deletion may make no progress before it counts as stuck. A change replaces nothing. Defaults to `2m`.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Labels. Defaults to none. They change in place.
-        :param pulumi.Input['OnStuck'] on_stuck: What to do when the deletion is stuck. A change replaces nothing. Defaults to `clear`.
+        :param pulumi.Input['OnStuck'] on_stuck: What to do when the deletion is stuck. A change replaces nothing. Defaults to `auto`.
         """
         pulumi.set(__self__, "cluster_name", cluster_name)
         pulumi.set(__self__, "name", name)
@@ -127,7 +127,7 @@ class NamespaceArgs:
     @pulumi.getter(name="onStuck")
     def on_stuck(self) -> pulumi.Input[Optional['OnStuck']]:
         """
-        What to do when the deletion is stuck. A change replaces nothing. Defaults to `clear`.
+        What to do when the deletion is stuck. A change replaces nothing. Defaults to `auto`.
         """
         return pulumi.get(self, "on_stuck")
 
@@ -151,7 +151,7 @@ class Namespace(pulumi.CustomResource):
                  on_stuck: pulumi.Input[Optional['OnStuck']] = None,
                  __props__=None):
         """
-        A Kubernetes namespace whose Delete finishes. It waits for live controllers, copes with dead webhooks and APIServices, and after a grace period clears the finalizers of orphaned objects, naming each. Import it by `<cluster name>:<namespace>`.
+        A Kubernetes namespace whose Delete finishes. It waits for live controllers, copes with dead webhooks and APIServices, and if the cluster is going, clears the finalizers of orphaned objects after a grace period, naming each. Import it by `<cluster name>:<namespace>`.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
@@ -161,7 +161,7 @@ class Namespace(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] grace_period: How long a deletion may make no progress before it counts as stuck. A change replaces nothing. Defaults to `2m`.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Labels. Defaults to none. They change in place.
         :param pulumi.Input[_builtins.str] name: The namespace's name. A change replaces the resource.
-        :param pulumi.Input['OnStuck'] on_stuck: What to do when the deletion is stuck. A change replaces nothing. Defaults to `clear`.
+        :param pulumi.Input['OnStuck'] on_stuck: What to do when the deletion is stuck. A change replaces nothing. Defaults to `auto`.
         """
         ...
     @overload
@@ -170,7 +170,7 @@ class Namespace(pulumi.CustomResource):
                  args: NamespaceArgs,
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
-        A Kubernetes namespace whose Delete finishes. It waits for live controllers, copes with dead webhooks and APIServices, and after a grace period clears the finalizers of orphaned objects, naming each. Import it by `<cluster name>:<namespace>`.
+        A Kubernetes namespace whose Delete finishes. It waits for live controllers, copes with dead webhooks and APIServices, and if the cluster is going, clears the finalizers of orphaned objects after a grace period, naming each. Import it by `<cluster name>:<namespace>`.
 
         :param str resource_name: The name of the resource.
         :param NamespaceArgs args: The arguments to use to populate this resource's properties.
@@ -218,7 +218,9 @@ class Namespace(pulumi.CustomResource):
             __props__.__dict__["claim"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
+            __props__.__dict__["stack_ids"] = None
             __props__.__dict__["uid"] = None
+            __props__.__dict__["unfinished"] = None
         super(Namespace, __self__).__init__(
             'eksready:index:Namespace',
             resource_name,
@@ -252,7 +254,9 @@ class Namespace(pulumi.CustomResource):
         __props__.__dict__["on_stuck"] = None
         __props__.__dict__["region"] = None
         __props__.__dict__["revision"] = None
+        __props__.__dict__["stack_ids"] = None
         __props__.__dict__["uid"] = None
+        __props__.__dict__["unfinished"] = None
         return Namespace(resource_name, opts=opts, __props__=__props__)
 
     @staticmethod
@@ -281,7 +285,7 @@ class Namespace(pulumi.CustomResource):
     @pulumi.getter
     def claim(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        Matches a tag on the object while this resource is the one that may delete it.
+        Starts a tag on the object while this resource is the one that may delete it.
         """
         return pulumi.get(self, "claim")
 
@@ -350,10 +354,26 @@ class Namespace(pulumi.CustomResource):
         return pulumi.get(self, "revision")
 
     @_builtins.property
+    @pulumi.getter(name="stackIds")
+    def stack_ids(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The ids by which the stack knows its own tags, whatever it is called.
+        """
+        return pulumi.get(self, "stack_ids")
+
+    @_builtins.property
     @pulumi.getter
     def uid(self) -> pulumi.Output[_builtins.str]:
         """
         The namespace's unique id.
         """
         return pulumi.get(self, "uid")
+
+    @_builtins.property
+    @pulumi.getter
+    def unfinished(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The inputs that a failed create or update may have written in part. The next update writes them again.
+        """
+        return pulumi.get(self, "unfinished")
 

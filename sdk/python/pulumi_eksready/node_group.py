@@ -31,6 +31,7 @@ class NodeGroupArgs:
                  cluster_version: pulumi.Input[Optional[_builtins.str]] = None,
                  efa: Optional[_builtins.bool] = None,
                  extra_volumes: pulumi.Input[Optional[Sequence[pulumi.Input['ExtraVolumeArgs']]]] = None,
+                 force_delete: pulumi.Input[Optional[_builtins.bool]] = None,
                  force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
                  gates_readiness: pulumi.Input[Optional[_builtins.bool]] = None,
                  iam: pulumi.Input[Optional['IamSettingsArgs']] = None,
@@ -67,6 +68,7 @@ class NodeGroupArgs:
         :param pulumi.Input[_builtins.str] cluster_version: The cluster's version output, for the nodes to follow. Raising it rolls them. By default they stay at the version that they start with.
         :param _builtins.bool efa: Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
         :param pulumi.Input[Sequence[pulumi.Input['ExtraVolumeArgs']]] extra_volumes: More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
+        :param pulumi.Input[_builtins.bool] force_delete: Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
         :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to let a roll break disruption budgets. Defaults to false.
         :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
         :param pulumi.Input['IamSettingsArgs'] iam: A permissions boundary and a path for the role. Defaults to none. A change of path replaces the role, and what uses it.
@@ -109,6 +111,8 @@ class NodeGroupArgs:
             pulumi.set(__self__, "efa", efa)
         if extra_volumes is not None:
             pulumi.set(__self__, "extra_volumes", extra_volumes)
+        if force_delete is not None:
+            pulumi.set(__self__, "force_delete", force_delete)
         if force_update_version is not None:
             pulumi.set(__self__, "force_update_version", force_update_version)
         if gates_readiness is not None:
@@ -265,6 +269,18 @@ class NodeGroupArgs:
     @extra_volumes.setter
     def extra_volumes(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['ExtraVolumeArgs']]]]):
         pulumi.set(self, "extra_volumes", value)
+
+    @_builtins.property
+    @pulumi.getter(name="forceDelete")
+    def force_delete(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+        """
+        return pulumi.get(self, "force_delete")
+
+    @force_delete.setter
+    def force_delete(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "force_delete", value)
 
     @_builtins.property
     @pulumi.getter(name="forceUpdateVersion")
@@ -570,6 +586,7 @@ class NodeGroup(pulumi.ComponentResource):
                  cluster_version: pulumi.Input[Optional[_builtins.str]] = None,
                  efa: Optional[_builtins.bool] = None,
                  extra_volumes: pulumi.Input[Optional[Sequence[pulumi.Input[Union['ExtraVolumeArgs', 'ExtraVolumeArgsDict', 'outputs.ExtraVolume']]]]] = None,
+                 force_delete: pulumi.Input[Optional[_builtins.bool]] = None,
                  force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
                  gates_readiness: pulumi.Input[Optional[_builtins.bool]] = None,
                  iam: pulumi.Input[Optional[Union['IamSettingsArgs', 'IamSettingsArgsDict', 'outputs.IamSettings']]] = None,
@@ -609,6 +626,7 @@ class NodeGroup(pulumi.ComponentResource):
         :param pulumi.Input[_builtins.str] cluster_version: The cluster's version output, for the nodes to follow. Raising it rolls them. By default they stay at the version that they start with.
         :param _builtins.bool efa: Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
         :param pulumi.Input[Sequence[pulumi.Input[Union['ExtraVolumeArgs', 'ExtraVolumeArgsDict', 'outputs.ExtraVolume']]]] extra_volumes: More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
+        :param pulumi.Input[_builtins.bool] force_delete: Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
         :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to let a roll break disruption budgets. Defaults to false.
         :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
         :param pulumi.Input[Union['IamSettingsArgs', 'IamSettingsArgsDict', 'outputs.IamSettings']] iam: A permissions boundary and a path for the role. Defaults to none. A change of path replaces the role, and what uses it.
@@ -667,6 +685,7 @@ class NodeGroup(pulumi.ComponentResource):
                  cluster_version: pulumi.Input[Optional[_builtins.str]] = None,
                  efa: Optional[_builtins.bool] = None,
                  extra_volumes: pulumi.Input[Optional[Sequence[pulumi.Input[Union['ExtraVolumeArgs', 'ExtraVolumeArgsDict', 'outputs.ExtraVolume']]]]] = None,
+                 force_delete: pulumi.Input[Optional[_builtins.bool]] = None,
                  force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
                  gates_readiness: pulumi.Input[Optional[_builtins.bool]] = None,
                  iam: pulumi.Input[Optional[Union['IamSettingsArgs', 'IamSettingsArgsDict', 'outputs.IamSettings']]] = None,
@@ -713,6 +732,7 @@ class NodeGroup(pulumi.ComponentResource):
             __props__.__dict__["cluster_version"] = cluster_version
             __props__.__dict__["efa"] = efa
             __props__.__dict__["extra_volumes"] = extra_volumes
+            __props__.__dict__["force_delete"] = force_delete
             __props__.__dict__["force_update_version"] = force_update_version
             __props__.__dict__["gates_readiness"] = gates_readiness
             __props__.__dict__["iam"] = iam

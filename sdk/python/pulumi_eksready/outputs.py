@@ -581,6 +581,8 @@ class ClusterAddon(dict):
             suggest = "configuration_values"
         elif key == "onRemove":
             suggest = "on_remove"
+        elif key == "resolveConflicts":
+            suggest = "resolve_conflicts"
 
         if suggest:
             pulumi.log.warn(f"Key '{key}' not found in ClusterAddon. Access the value via the '{suggest}' property getter instead.")
@@ -599,7 +601,8 @@ class ClusterAddon(dict):
                  enabled: Optional[_builtins.bool] = None,
                  identity: Optional['outputs.AddonIdentity'] = None,
                  on_remove: Optional['OnRemove'] = None,
-                 phase: Optional['Phase'] = None):
+                 phase: Optional['Phase'] = None,
+                 resolve_conflicts: Optional['ResolveConflicts'] = None):
         """
         An EKS add-on of a Cluster.
 
@@ -609,6 +612,7 @@ class ClusterAddon(dict):
         :param 'AddonIdentity' identity: How its pods get AWS permissions. Defaults to the nodes' role for vpc-cni, and to a role with AWS's recommended policy for the EBS and EFS drivers and CloudWatch. A change restarts the add-on's pods.
         :param 'OnRemove' on_remove: What becomes of the add-on's software when the add-on is removed. Defaults to keep for vpc-cni, kube-proxy, eks-pod-identity-agent and coredns, and delete for all others. A change replaces nothing.
         :param 'Phase' phase: When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. A change replaces nothing. It must be a plain value, not an output.
+        :param 'ResolveConflicts' resolve_conflicts: What EKS does with fields of the add-on's objects that somebody else has edited, whenever it makes or updates the add-on. Defaults to overwrite. A change replaces nothing.
         """
         if addon_version is not None:
             pulumi.set(__self__, "addon_version", addon_version)
@@ -622,6 +626,8 @@ class ClusterAddon(dict):
             pulumi.set(__self__, "on_remove", on_remove)
         if phase is not None:
             pulumi.set(__self__, "phase", phase)
+        if resolve_conflicts is not None:
+            pulumi.set(__self__, "resolve_conflicts", resolve_conflicts)
 
     @_builtins.property
     @pulumi.getter(name="addonVersion")
@@ -670,6 +676,14 @@ class ClusterAddon(dict):
         When the add-on is made. Defaults to beforeCompute for vpc-cni, kube-proxy and eks-pod-identity-agent, and afterCompute for all others. A change replaces nothing. It must be a plain value, not an output.
         """
         return pulumi.get(self, "phase")
+
+    @_builtins.property
+    @pulumi.getter(name="resolveConflicts")
+    def resolve_conflicts(self) -> Optional['ResolveConflicts']:
+        """
+        What EKS does with fields of the add-on's objects that somebody else has edited, whenever it makes or updates the add-on. Defaults to overwrite. A change replaces nothing.
+        """
+        return pulumi.get(self, "resolve_conflicts")
 
 
 @pulumi.output_type
@@ -720,8 +734,12 @@ class ClusterFargateProfile(dict):
     @staticmethod
     def __key_warning(key: str):
         suggest = None
-        if key == "podExecutionRoleArn":
+        if key == "forceDelete":
+            suggest = "force_delete"
+        elif key == "podExecutionRoleArn":
             suggest = "pod_execution_role_arn"
+        elif key == "renamedFrom":
+            suggest = "renamed_from"
         elif key == "subnetIds":
             suggest = "subnet_ids"
 
@@ -738,7 +756,9 @@ class ClusterFargateProfile(dict):
 
     def __init__(__self__, *,
                  selectors: Sequence['outputs.FargateSelector'],
+                 force_delete: Optional[_builtins.bool] = None,
                  pod_execution_role_arn: Optional[_builtins.str] = None,
+                 renamed_from: Optional[_builtins.str] = None,
                  role: Optional['outputs.RolePolicies'] = None,
                  subnet_ids: Optional[Sequence[_builtins.str]] = None,
                  tags: Optional[Mapping[str, _builtins.str]] = None):
@@ -746,14 +766,20 @@ class ClusterFargateProfile(dict):
         A Fargate profile. A replacement is ACTIVE, and has taken the pods over, before the old one goes.
 
         :param Sequence['FargateSelector'] selectors: Which pods run on Fargate. A change replaces the resource.
+        :param _builtins.bool force_delete: Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
         :param _builtins.str pod_execution_role_arn: A pod execution role of your own. Defaults to one that the cluster's profiles share. A change replaces the resource.
+        :param _builtins.str renamed_from: The profile's earlier key, which keeps the profile and its pods. It can go after one up. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
         :param 'RolePolicies' role: More permissions, such as for logging, which give the profile a role to itself. Defaults to none. Adding or removing this replaces the profile.
         :param Sequence[_builtins.str] subnet_ids: Private subnets for the pods. Defaults to the cluster's private subnets at creation. A change replaces the resource.
         :param Mapping[str, _builtins.str] tags: Tags for the profile. Defaults to none. They change in place.
         """
         pulumi.set(__self__, "selectors", selectors)
+        if force_delete is not None:
+            pulumi.set(__self__, "force_delete", force_delete)
         if pod_execution_role_arn is not None:
             pulumi.set(__self__, "pod_execution_role_arn", pod_execution_role_arn)
+        if renamed_from is not None:
+            pulumi.set(__self__, "renamed_from", renamed_from)
         if role is not None:
             pulumi.set(__self__, "role", role)
         if subnet_ids is not None:
@@ -770,12 +796,28 @@ class ClusterFargateProfile(dict):
         return pulumi.get(self, "selectors")
 
     @_builtins.property
+    @pulumi.getter(name="forceDelete")
+    def force_delete(self) -> Optional[_builtins.bool]:
+        """
+        Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+        """
+        return pulumi.get(self, "force_delete")
+
+    @_builtins.property
     @pulumi.getter(name="podExecutionRoleArn")
     def pod_execution_role_arn(self) -> Optional[_builtins.str]:
         """
         A pod execution role of your own. Defaults to one that the cluster's profiles share. A change replaces the resource.
         """
         return pulumi.get(self, "pod_execution_role_arn")
+
+    @_builtins.property
+    @pulumi.getter(name="renamedFrom")
+    def renamed_from(self) -> Optional[_builtins.str]:
+        """
+        The profile's earlier key, which keeps the profile and its pods. It can go after one up. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
+        """
+        return pulumi.get(self, "renamed_from")
 
     @_builtins.property
     @pulumi.getter
@@ -1072,6 +1114,8 @@ class ClusterNodeGroup(dict):
             suggest = "capacity_type"
         elif key == "extraVolumes":
             suggest = "extra_volumes"
+        elif key == "forceDelete":
+            suggest = "force_delete"
         elif key == "forceUpdateVersion":
             suggest = "force_update_version"
         elif key == "gatesReadiness":
@@ -1096,6 +1140,8 @@ class ClusterNodeGroup(dict):
             suggest = "operating_system"
         elif key == "releaseVersion":
             suggest = "release_version"
+        elif key == "renamedFrom":
+            suggest = "renamed_from"
         elif key == "rootVolume":
             suggest = "root_volume"
         elif key == "scalingConfig":
@@ -1125,6 +1171,7 @@ class ClusterNodeGroup(dict):
                  capacity_type: Optional['CapacityType'] = None,
                  efa: Optional[_builtins.bool] = None,
                  extra_volumes: Optional[Sequence['outputs.ExtraVolume']] = None,
+                 force_delete: Optional[_builtins.bool] = None,
                  force_update_version: Optional[_builtins.bool] = None,
                  gates_readiness: Optional[_builtins.bool] = None,
                  imds_hop_limit: Optional[_builtins.int] = None,
@@ -1138,6 +1185,7 @@ class ClusterNodeGroup(dict):
                  nodeadm_extra_options: Optional[Sequence['outputs.UserDataPart']] = None,
                  operating_system: Optional['OperatingSystem'] = None,
                  release_version: Optional[_builtins.str] = None,
+                 renamed_from: Optional[_builtins.str] = None,
                  role: Optional['outputs.RolePolicies'] = None,
                  root_volume: Optional['outputs.Volume'] = None,
                  scaling_config: Optional['outputs.ScalingConfig'] = None,
@@ -1156,6 +1204,7 @@ class ClusterNodeGroup(dict):
         :param 'CapacityType' capacity_type: How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
         :param _builtins.bool efa: Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
         :param Sequence['ExtraVolume'] extra_volumes: More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
+        :param _builtins.bool force_delete: Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
         :param _builtins.bool force_update_version: Set it to true to let a roll break disruption budgets. Defaults to false.
         :param _builtins.bool gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
         :param _builtins.int imds_hop_limit: How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
@@ -1169,6 +1218,7 @@ class ClusterNodeGroup(dict):
         :param Sequence['UserDataPart'] nodeadm_extra_options: More parts of an AL2023 node's user data, in order; a later NodeConfig wins. Defaults to none. A change rolls the nodes.
         :param 'OperatingSystem' operating_system: The nodes' operating system. Defaults to that of amiType, or else AL2023. A change replaces the resource.
         :param _builtins.str release_version: The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
+        :param _builtins.str renamed_from: The group's earlier key, which keeps the group and its nodes. It can go after one up. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
         :param 'RolePolicies' role: More permissions for the role that is made for the group. Defaults to none. They change in place.
         :param 'Volume' root_volume: The disk for images and pods; on Bottlerocket, its data volume. Defaults to 20 GiB, or 50 on Windows. A change rolls the nodes.
         :param 'ScalingConfig' scaling_config: The group's size. It changes in place. Defaults to one node, and at most two.
@@ -1191,6 +1241,8 @@ class ClusterNodeGroup(dict):
             pulumi.set(__self__, "efa", efa)
         if extra_volumes is not None:
             pulumi.set(__self__, "extra_volumes", extra_volumes)
+        if force_delete is not None:
+            pulumi.set(__self__, "force_delete", force_delete)
         if force_update_version is not None:
             pulumi.set(__self__, "force_update_version", force_update_version)
         if gates_readiness is not None:
@@ -1217,6 +1269,8 @@ class ClusterNodeGroup(dict):
             pulumi.set(__self__, "operating_system", operating_system)
         if release_version is not None:
             pulumi.set(__self__, "release_version", release_version)
+        if renamed_from is not None:
+            pulumi.set(__self__, "renamed_from", renamed_from)
         if role is not None:
             pulumi.set(__self__, "role", role)
         if root_volume is not None:
@@ -1283,6 +1337,14 @@ class ClusterNodeGroup(dict):
         More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
         """
         return pulumi.get(self, "extra_volumes")
+
+    @_builtins.property
+    @pulumi.getter(name="forceDelete")
+    def force_delete(self) -> Optional[_builtins.bool]:
+        """
+        Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+        """
+        return pulumi.get(self, "force_delete")
 
     @_builtins.property
     @pulumi.getter(name="forceUpdateVersion")
@@ -1387,6 +1449,14 @@ class ClusterNodeGroup(dict):
         The image's release. Defaults to the newest, and then moves only with the Kubernetes version. A change rolls the nodes.
         """
         return pulumi.get(self, "release_version")
+
+    @_builtins.property
+    @pulumi.getter(name="renamedFrom")
+    def renamed_from(self) -> Optional[_builtins.str]:
+        """
+        The group's earlier key, which keeps the group and its nodes. It can go after one up. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
+        """
+        return pulumi.get(self, "renamed_from")
 
     @_builtins.property
     @pulumi.getter

@@ -135,6 +135,8 @@ class PlacementGroup(pulumi.CustomResource):
             __props__.__dict__["claim"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
+            __props__.__dict__["stack_ids"] = None
+            __props__.__dict__["unfinished"] = None
         super(PlacementGroup, __self__).__init__(
             'eksready:index:PlacementGroup',
             resource_name,
@@ -163,7 +165,9 @@ class PlacementGroup(pulumi.CustomResource):
         __props__.__dict__["name_prefix"] = None
         __props__.__dict__["region"] = None
         __props__.__dict__["revision"] = None
+        __props__.__dict__["stack_ids"] = None
         __props__.__dict__["tags"] = None
+        __props__.__dict__["unfinished"] = None
         return PlacementGroup(resource_name, opts=opts, __props__=__props__)
 
     @staticmethod
@@ -184,7 +188,7 @@ class PlacementGroup(pulumi.CustomResource):
     @pulumi.getter
     def claim(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        Matches a tag on the object while this resource is the one that may delete it.
+        Starts a tag on the object while this resource is the one that may delete it.
         """
         return pulumi.get(self, "claim")
 
@@ -221,10 +225,26 @@ class PlacementGroup(pulumi.CustomResource):
         return pulumi.get(self, "revision")
 
     @_builtins.property
+    @pulumi.getter(name="stackIds")
+    def stack_ids(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The ids by which the stack knows its own tags, whatever it is called.
+        """
+        return pulumi.get(self, "stack_ids")
+
+    @_builtins.property
     @pulumi.getter
     def tags(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
         """
         Tags for the group. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
+
+    @_builtins.property
+    @pulumi.getter
+    def unfinished(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The inputs that a failed create or update may have written in part. The next update writes them again.
+        """
+        return pulumi.get(self, "unfinished")
 

@@ -82,7 +82,7 @@ class PreflightArgs:
         :param pulumi.Input['IPFamily'] ip_family: The address family of pods and Services. Defaults to `ipv4`. It cannot change: an edit is refused in preview.
         :param 'ClusterKarpenterArgs' karpenter: What Karpenter needs in AWS. Defaults to nothing. A change rolls no node.
         :param pulumi.Input[_builtins.str] kubernetes_service_ip_address_range: The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
-        :param pulumi.Input['ClusterLogGroupArgs'] log_group: The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
+        :param pulumi.Input['ClusterLogGroupArgs'] log_group: The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and once neither is, its logs stay until the cluster goes. By default its retention and key are left as they are. They change in place.
         :param pulumi.Input[_builtins.str] made_for: The madeFor of the roles that the inputs may not name as the user's own. Defaults to the cluster's name. A change replaces nothing.
         :param Mapping[str, 'ClusterManifestArgs'] manifests: Kubernetes objects by key, applied before or after compute. Defaults to none. They change in place.
         :param pulumi.Input[_builtins.str] name: The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
@@ -419,7 +419,7 @@ class PreflightArgs:
     @pulumi.getter(name="logGroup")
     def log_group(self) -> pulumi.Input[Optional['ClusterLogGroupArgs']]:
         """
-        The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
+        The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and once neither is, its logs stay until the cluster goes. By default its retention and key are left as they are. They change in place.
         """
         return pulumi.get(self, "log_group")
 
@@ -689,7 +689,7 @@ class Preflight(pulumi.CustomResource):
         :param pulumi.Input['IPFamily'] ip_family: The address family of pods and Services. Defaults to `ipv4`. It cannot change: an edit is refused in preview.
         :param Union['ClusterKarpenterArgs', 'ClusterKarpenterArgsDict', 'outputs.ClusterKarpenter'] karpenter: What Karpenter needs in AWS. Defaults to nothing. A change rolls no node.
         :param pulumi.Input[_builtins.str] kubernetes_service_ip_address_range: The IPv4 range of Services: a private /12 to /24 outside the VPC. Defaults to one that EKS picks. It cannot change: an edit is refused in preview.
-        :param pulumi.Input[Union['ClusterLogGroupArgs', 'ClusterLogGroupArgsDict', 'outputs.ClusterLogGroup']] log_group: The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
+        :param pulumi.Input[Union['ClusterLogGroupArgs', 'ClusterLogGroupArgsDict', 'outputs.ClusterLogGroup']] log_group: The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and once neither is, its logs stay until the cluster goes. By default its retention and key are left as they are. They change in place.
         :param pulumi.Input[_builtins.str] made_for: The madeFor of the roles that the inputs may not name as the user's own. Defaults to the cluster's name. A change replaces nothing.
         :param Mapping[str, Union['ClusterManifestArgs', 'ClusterManifestArgsDict', 'outputs.ClusterManifest']] manifests: Kubernetes objects by key, applied before or after compute. Defaults to none. They change in place.
         :param pulumi.Input[_builtins.str] name: The cluster's name in AWS. Defaults to the resource's name and a random suffix. A change is refused in preview while the cluster exists.
@@ -819,6 +819,8 @@ class Preflight(pulumi.CustomResource):
             __props__.__dict__["creator_arn"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
+            __props__.__dict__["stack_ids"] = None
+            __props__.__dict__["unfinished"] = None
             __props__.__dict__["vpc_id"] = None
         super(Preflight, __self__).__init__(
             'eksready:index:Preflight',
@@ -879,9 +881,11 @@ class Preflight(pulumi.CustomResource):
         __props__.__dict__["security_group_ids"] = None
         __props__.__dict__["security_group_rules"] = None
         __props__.__dict__["service_role_arn"] = None
+        __props__.__dict__["stack_ids"] = None
         __props__.__dict__["subnet_ids"] = None
         __props__.__dict__["tags"] = None
         __props__.__dict__["teardown"] = None
+        __props__.__dict__["unfinished"] = None
         __props__.__dict__["upgrade_policy"] = None
         __props__.__dict__["version"] = None
         __props__.__dict__["vpc_id"] = None
@@ -945,7 +949,7 @@ class Preflight(pulumi.CustomResource):
     @pulumi.getter
     def claim(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        Matches a tag on the object while this resource is the one that may delete it.
+        Starts a tag on the object while this resource is the one that may delete it.
         """
         return pulumi.get(self, "claim")
 
@@ -1081,7 +1085,7 @@ class Preflight(pulumi.CustomResource):
     @pulumi.getter(name="logGroup")
     def log_group(self) -> pulumi.Output[Optional['outputs.ClusterLogGroup']]:
         """
-        The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and deleted with its logs once neither is. By default its retention and key are left as they are. They change in place.
+        The control plane's log group. It is made before the cluster if this or enabledClusterLogTypes is set, and once neither is, its logs stay until the cluster goes. By default its retention and key are left as they are. They change in place.
         """
         return pulumi.get(self, "log_group")
 
@@ -1190,6 +1194,14 @@ class Preflight(pulumi.CustomResource):
         return pulumi.get(self, "service_role_arn")
 
     @_builtins.property
+    @pulumi.getter(name="stackIds")
+    def stack_ids(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The ids by which the stack knows its own tags, whatever it is called.
+        """
+        return pulumi.get(self, "stack_ids")
+
+    @_builtins.property
     @pulumi.getter(name="subnetIds")
     def subnet_ids(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
         """
@@ -1212,6 +1224,14 @@ class Preflight(pulumi.CustomResource):
         What a destroy does with what the cluster's workloads made in AWS. Each setting has a default. A change replaces nothing.
         """
         return pulumi.get(self, "teardown")
+
+    @_builtins.property
+    @pulumi.getter
+    def unfinished(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The inputs that a failed create or update may have written in part. The next update writes them again.
+        """
+        return pulumi.get(self, "unfinished")
 
     @_builtins.property
     @pulumi.getter(name="upgradePolicy")

@@ -258,6 +258,8 @@ class Role(pulumi.CustomResource):
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
             __props__.__dict__["role_id"] = None
+            __props__.__dict__["stack_ids"] = None
+            __props__.__dict__["unfinished"] = None
         super(Role, __self__).__init__(
             'eksready:index:Role',
             resource_name,
@@ -294,7 +296,9 @@ class Role(pulumi.CustomResource):
         __props__.__dict__["region"] = None
         __props__.__dict__["revision"] = None
         __props__.__dict__["role_id"] = None
+        __props__.__dict__["stack_ids"] = None
         __props__.__dict__["tags"] = None
+        __props__.__dict__["unfinished"] = None
         return Role(resource_name, opts=opts, __props__=__props__)
 
     @staticmethod
@@ -331,7 +335,7 @@ class Role(pulumi.CustomResource):
     @pulumi.getter
     def claim(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        Matches a tag on the object while this resource is the one that may delete it.
+        Starts a tag on the object while this resource is the one that may delete it.
         """
         return pulumi.get(self, "claim")
 
@@ -416,10 +420,26 @@ class Role(pulumi.CustomResource):
         return pulumi.get(self, "role_id")
 
     @_builtins.property
+    @pulumi.getter(name="stackIds")
+    def stack_ids(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The ids by which the stack knows its own tags, whatever it is called.
+        """
+        return pulumi.get(self, "stack_ids")
+
+    @_builtins.property
     @pulumi.getter
     def tags(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
         """
         Tags for the role. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
+
+    @_builtins.property
+    @pulumi.getter
+    def unfinished(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The inputs that a failed create or update may have written in part. The next update writes them again.
+        """
+        return pulumi.get(self, "unfinished")
 

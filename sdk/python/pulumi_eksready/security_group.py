@@ -120,7 +120,7 @@ class SecurityGroup(pulumi.CustomResource):
                  vpc_id: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         """
-        A security group with exactly these rules, to go beside a cluster's own, which already allows all egress. Import it by `<VPC id>:<group name>`.
+        A security group with these rules and no default one, to go beside a cluster's own, which already allows all egress. Import it by `<VPC id>:<group name>`.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
@@ -137,7 +137,7 @@ class SecurityGroup(pulumi.CustomResource):
                  args: SecurityGroupArgs,
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
-        A security group with exactly these rules, to go beside a cluster's own, which already allows all egress. Import it by `<VPC id>:<group name>`.
+        A security group with these rules and no default one, to go beside a cluster's own, which already allows all egress. Import it by `<VPC id>:<group name>`.
 
         :param str resource_name: The name of the resource.
         :param SecurityGroupArgs args: The arguments to use to populate this resource's properties.
@@ -180,6 +180,8 @@ class SecurityGroup(pulumi.CustomResource):
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
             __props__.__dict__["security_group_id"] = None
+            __props__.__dict__["stack_ids"] = None
+            __props__.__dict__["unfinished"] = None
         super(SecurityGroup, __self__).__init__(
             'eksready:index:SecurityGroup',
             resource_name,
@@ -210,7 +212,9 @@ class SecurityGroup(pulumi.CustomResource):
         __props__.__dict__["revision"] = None
         __props__.__dict__["rules"] = None
         __props__.__dict__["security_group_id"] = None
+        __props__.__dict__["stack_ids"] = None
         __props__.__dict__["tags"] = None
+        __props__.__dict__["unfinished"] = None
         __props__.__dict__["vpc_id"] = None
         return SecurityGroup(resource_name, opts=opts, __props__=__props__)
 
@@ -232,7 +236,7 @@ class SecurityGroup(pulumi.CustomResource):
     @pulumi.getter
     def claim(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        Matches a tag on the object while this resource is the one that may delete it.
+        Starts a tag on the object while this resource is the one that may delete it.
         """
         return pulumi.get(self, "claim")
 
@@ -285,12 +289,28 @@ class SecurityGroup(pulumi.CustomResource):
         return pulumi.get(self, "security_group_id")
 
     @_builtins.property
+    @pulumi.getter(name="stackIds")
+    def stack_ids(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The ids by which the stack knows its own tags, whatever it is called.
+        """
+        return pulumi.get(self, "stack_ids")
+
+    @_builtins.property
     @pulumi.getter
     def tags(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
         """
         Tags for the group. Defaults to none. They change in place.
         """
         return pulumi.get(self, "tags")
+
+    @_builtins.property
+    @pulumi.getter
+    def unfinished(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The inputs that a failed create or update may have written in part. The next update writes them again.
+        """
+        return pulumi.get(self, "unfinished")
 
     @_builtins.property
     @pulumi.getter(name="vpcId")

@@ -141,6 +141,8 @@ class Sweep(pulumi.CustomResource):
             __props__.__dict__["older"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
+            __props__.__dict__["stack_ids"] = None
+            __props__.__dict__["unfinished"] = None
         super(Sweep, __self__).__init__(
             'eksready:index:Sweep',
             resource_name,
@@ -169,7 +171,9 @@ class Sweep(pulumi.CustomResource):
         __props__.__dict__["older"] = None
         __props__.__dict__["region"] = None
         __props__.__dict__["revision"] = None
+        __props__.__dict__["stack_ids"] = None
         __props__.__dict__["teardown"] = None
+        __props__.__dict__["unfinished"] = None
         __props__.__dict__["vpc_id"] = None
         return Sweep(resource_name, opts=opts, __props__=__props__)
 
@@ -191,7 +195,7 @@ class Sweep(pulumi.CustomResource):
     @pulumi.getter
     def claim(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        Matches a tag on the object while this resource is the one that may delete it.
+        Starts a tag on the object while this resource is the one that may delete it.
         """
         return pulumi.get(self, "claim")
 
@@ -228,12 +232,28 @@ class Sweep(pulumi.CustomResource):
         return pulumi.get(self, "revision")
 
     @_builtins.property
+    @pulumi.getter(name="stackIds")
+    def stack_ids(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The ids by which the stack knows its own tags, whatever it is called.
+        """
+        return pulumi.get(self, "stack_ids")
+
+    @_builtins.property
     @pulumi.getter
     def teardown(self) -> pulumi.Output[Optional['outputs.ClusterTeardown']]:
         """
         What to delete and what to keep. Each setting has a default. A change replaces nothing.
         """
         return pulumi.get(self, "teardown")
+
+    @_builtins.property
+    @pulumi.getter
+    def unfinished(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The inputs that a failed create or update may have written in part. The next update writes them again.
+        """
+        return pulumi.get(self, "unfinished")
 
     @_builtins.property
     @pulumi.getter(name="vpcId")

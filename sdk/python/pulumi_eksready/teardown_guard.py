@@ -23,22 +23,30 @@ __all__ = ['TeardownGuardArgs', 'TeardownGuard']
 class TeardownGuardArgs:
     def __init__(__self__, *,
                  cluster_name: pulumi.Input[_builtins.str],
+                 after_stay_signal: pulumi.Input[Optional[_builtins.bool]] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  compute: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 force_deleted: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  teardown: pulumi.Input[Optional['ClusterTeardownArgs']] = None):
         """
         The set of arguments for constructing a TeardownGuard resource.
 
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
+        :param pulumi.Input[_builtins.bool] after_stay_signal: Set it to true if the guard depends on a StaySignal. Defaults to false. A change replaces nothing.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] compute: The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made. Defaults to none. A change replaces nothing.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] force_deleted: Those of compute that have forceDelete, for what a preview says of their pods. Defaults to none. A change replaces nothing.
         :param pulumi.Input['ClusterTeardownArgs'] teardown: The settings that the Sweep has, by which the guard judges what it would meet. Each setting has a default. A change replaces nothing.
         """
         pulumi.set(__self__, "cluster_name", cluster_name)
+        if after_stay_signal is not None:
+            pulumi.set(__self__, "after_stay_signal", after_stay_signal)
         if cluster_identifier is not None:
             pulumi.set(__self__, "cluster_identifier", cluster_identifier)
         if compute is not None:
             pulumi.set(__self__, "compute", compute)
+        if force_deleted is not None:
+            pulumi.set(__self__, "force_deleted", force_deleted)
         if teardown is not None:
             pulumi.set(__self__, "teardown", teardown)
 
@@ -53,6 +61,18 @@ class TeardownGuardArgs:
     @cluster_name.setter
     def cluster_name(self, value: pulumi.Input[_builtins.str]):
         pulumi.set(self, "cluster_name", value)
+
+    @_builtins.property
+    @pulumi.getter(name="afterStaySignal")
+    def after_stay_signal(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Set it to true if the guard depends on a StaySignal. Defaults to false. A change replaces nothing.
+        """
+        return pulumi.get(self, "after_stay_signal")
+
+    @after_stay_signal.setter
+    def after_stay_signal(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "after_stay_signal", value)
 
     @_builtins.property
     @pulumi.getter(name="clusterIdentifier")
@@ -79,6 +99,18 @@ class TeardownGuardArgs:
         pulumi.set(self, "compute", value)
 
     @_builtins.property
+    @pulumi.getter(name="forceDeleted")
+    def force_deleted(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Those of compute that have forceDelete, for what a preview says of their pods. Defaults to none. A change replaces nothing.
+        """
+        return pulumi.get(self, "force_deleted")
+
+    @force_deleted.setter
+    def force_deleted(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "force_deleted", value)
+
+    @_builtins.property
     @pulumi.getter
     def teardown(self) -> pulumi.Input[Optional['ClusterTeardownArgs']]:
         """
@@ -97,9 +129,11 @@ class TeardownGuard(pulumi.CustomResource):
     def __init__(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 after_stay_signal: pulumi.Input[Optional[_builtins.bool]] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
                  compute: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 force_deleted: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  teardown: pulumi.Input[Optional[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']]] = None,
                  __props__=None):
         """
@@ -107,9 +141,11 @@ class TeardownGuard(pulumi.CustomResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
+        :param pulumi.Input[_builtins.bool] after_stay_signal: Set it to true if the guard depends on a StaySignal. Defaults to false. A change replaces nothing.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] compute: The names of node groups and Fargate profiles that the destroy will delete, beyond those that this stack made. Defaults to none. A change replaces nothing.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] force_deleted: Those of compute that have forceDelete, for what a preview says of their pods. Defaults to none. A change replaces nothing.
         :param pulumi.Input[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']] teardown: The settings that the Sweep has, by which the guard judges what it would meet. Each setting has a default. A change replaces nothing.
         """
         ...
@@ -136,9 +172,11 @@ class TeardownGuard(pulumi.CustomResource):
     def _internal_init(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 after_stay_signal: pulumi.Input[Optional[_builtins.bool]] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
                  compute: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 force_deleted: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  teardown: pulumi.Input[Optional[Union['ClusterTeardownArgs', 'ClusterTeardownArgsDict', 'outputs.ClusterTeardown']]] = None,
                  __props__=None):
         opts = pulumi.ResourceOptions.merge(_utilities.get_resource_opts_defaults(), opts)
@@ -149,16 +187,20 @@ class TeardownGuard(pulumi.CustomResource):
                 raise TypeError('__props__ is only valid when passed in combination with a valid opts.id to get an existing resource')
             __props__ = TeardownGuardArgs.__new__(TeardownGuardArgs)
 
+            __props__.__dict__["after_stay_signal"] = after_stay_signal
             __props__.__dict__["cluster_identifier"] = cluster_identifier
             if cluster_name is None and not opts.urn:
                 raise TypeError("Missing required property 'cluster_name'")
             __props__.__dict__["cluster_name"] = cluster_name
             __props__.__dict__["compute"] = compute
+            __props__.__dict__["force_deleted"] = force_deleted
             __props__.__dict__["teardown"] = teardown
             __props__.__dict__["account_id"] = None
             __props__.__dict__["claim"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
+            __props__.__dict__["stack_ids"] = None
+            __props__.__dict__["unfinished"] = None
         super(TeardownGuard, __self__).__init__(
             'eksready:index:TeardownGuard',
             resource_name,
@@ -182,13 +224,17 @@ class TeardownGuard(pulumi.CustomResource):
         __props__ = TeardownGuardArgs.__new__(TeardownGuardArgs)
 
         __props__.__dict__["account_id"] = None
+        __props__.__dict__["after_stay_signal"] = None
         __props__.__dict__["claim"] = None
         __props__.__dict__["cluster_identifier"] = None
         __props__.__dict__["cluster_name"] = None
         __props__.__dict__["compute"] = None
+        __props__.__dict__["force_deleted"] = None
         __props__.__dict__["region"] = None
         __props__.__dict__["revision"] = None
+        __props__.__dict__["stack_ids"] = None
         __props__.__dict__["teardown"] = None
+        __props__.__dict__["unfinished"] = None
         return TeardownGuard(resource_name, opts=opts, __props__=__props__)
 
     @staticmethod
@@ -206,10 +252,18 @@ class TeardownGuard(pulumi.CustomResource):
         return pulumi.get(self, "account_id")
 
     @_builtins.property
+    @pulumi.getter(name="afterStaySignal")
+    def after_stay_signal(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Set it to true if the guard depends on a StaySignal. Defaults to false. A change replaces nothing.
+        """
+        return pulumi.get(self, "after_stay_signal")
+
+    @_builtins.property
     @pulumi.getter
     def claim(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        Matches a tag on the object while this resource is the one that may delete it.
+        Starts a tag on the object while this resource is the one that may delete it.
         """
         return pulumi.get(self, "claim")
 
@@ -238,6 +292,14 @@ class TeardownGuard(pulumi.CustomResource):
         return pulumi.get(self, "compute")
 
     @_builtins.property
+    @pulumi.getter(name="forceDeleted")
+    def force_deleted(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        Those of compute that have forceDelete, for what a preview says of their pods. Defaults to none. A change replaces nothing.
+        """
+        return pulumi.get(self, "force_deleted")
+
+    @_builtins.property
     @pulumi.getter
     def region(self) -> pulumi.Output[_builtins.str]:
         """
@@ -254,10 +316,26 @@ class TeardownGuard(pulumi.CustomResource):
         return pulumi.get(self, "revision")
 
     @_builtins.property
+    @pulumi.getter(name="stackIds")
+    def stack_ids(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The ids by which the stack knows its own tags, whatever it is called.
+        """
+        return pulumi.get(self, "stack_ids")
+
+    @_builtins.property
     @pulumi.getter
     def teardown(self) -> pulumi.Output[Optional['outputs.ClusterTeardown']]:
         """
         The settings that the Sweep has, by which the guard judges what it would meet. Each setting has a default. A change replaces nothing.
         """
         return pulumi.get(self, "teardown")
+
+    @_builtins.property
+    @pulumi.getter
+    def unfinished(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The inputs that a failed create or update may have written in part. The next update writes them again.
+        """
+        return pulumi.get(self, "unfinished")
 

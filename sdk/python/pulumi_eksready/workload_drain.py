@@ -24,6 +24,7 @@ class WorkloadDrainArgs:
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  kinds: pulumi.Input[Optional[Sequence[pulumi.Input['WorkloadKind']]]] = None,
                  namespaces: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 when: pulumi.Input[Optional['DrainTrigger']] = None,
                  within_namespaces: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None):
         """
         The set of arguments for constructing a WorkloadDrain resource.
@@ -32,6 +33,7 @@ class WorkloadDrainArgs:
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[Sequence[pulumi.Input['WorkloadKind']]] kinds: The kinds whose objects to delete. Defaults to none. A change replaces nothing.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] namespaces: Namespaces to delete whole, with all that is in them. Defaults to none. A change replaces nothing.
+        :param pulumi.Input['DrainTrigger'] when: Which destroy drains. A change replaces nothing. Defaults to `clusterGoes`.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] within_namespaces: The only namespaces to delete those objects in. Defaults to all. A change replaces nothing.
         """
         pulumi.set(__self__, "cluster_name", cluster_name)
@@ -41,6 +43,8 @@ class WorkloadDrainArgs:
             pulumi.set(__self__, "kinds", kinds)
         if namespaces is not None:
             pulumi.set(__self__, "namespaces", namespaces)
+        if when is not None:
+            pulumi.set(__self__, "when", when)
         if within_namespaces is not None:
             pulumi.set(__self__, "within_namespaces", within_namespaces)
 
@@ -93,6 +97,18 @@ class WorkloadDrainArgs:
         pulumi.set(self, "namespaces", value)
 
     @_builtins.property
+    @pulumi.getter
+    def when(self) -> pulumi.Input[Optional['DrainTrigger']]:
+        """
+        Which destroy drains. A change replaces nothing. Defaults to `clusterGoes`.
+        """
+        return pulumi.get(self, "when")
+
+    @when.setter
+    def when(self, value: pulumi.Input[Optional['DrainTrigger']]):
+        pulumi.set(self, "when", value)
+
+    @_builtins.property
     @pulumi.getter(name="withinNamespaces")
     def within_namespaces(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
@@ -115,10 +131,11 @@ class WorkloadDrain(pulumi.CustomResource):
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
                  kinds: pulumi.Input[Optional[Sequence[pulumi.Input['WorkloadKind']]]] = None,
                  namespaces: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 when: pulumi.Input[Optional['DrainTrigger']] = None,
                  within_namespaces: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  __props__=None):
         """
-        A delete-ordering hook, to depend on a controller's Helm release. In a `pulumi destroy` it deletes the kinds and namespaces that it names, and waits for their finalizers while the controller still runs. In an update or a targeted destroy it deletes nothing, so it is safe to rename, replace or remove.
+        A delete-ordering hook, to depend on a controller's Helm release. In a `pulumi destroy` that takes the cluster, it deletes the kinds and namespaces that it names, and waits for their finalizers while the controller still runs. In an update or a targeted destroy it deletes nothing, so it is safe to rename, replace or remove.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
@@ -126,6 +143,7 @@ class WorkloadDrain(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
         :param pulumi.Input[Sequence[pulumi.Input['WorkloadKind']]] kinds: The kinds whose objects to delete. Defaults to none. A change replaces nothing.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] namespaces: Namespaces to delete whole, with all that is in them. Defaults to none. A change replaces nothing.
+        :param pulumi.Input['DrainTrigger'] when: Which destroy drains. A change replaces nothing. Defaults to `clusterGoes`.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] within_namespaces: The only namespaces to delete those objects in. Defaults to all. A change replaces nothing.
         """
         ...
@@ -135,7 +153,7 @@ class WorkloadDrain(pulumi.CustomResource):
                  args: WorkloadDrainArgs,
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
-        A delete-ordering hook, to depend on a controller's Helm release. In a `pulumi destroy` it deletes the kinds and namespaces that it names, and waits for their finalizers while the controller still runs. In an update or a targeted destroy it deletes nothing, so it is safe to rename, replace or remove.
+        A delete-ordering hook, to depend on a controller's Helm release. In a `pulumi destroy` that takes the cluster, it deletes the kinds and namespaces that it names, and waits for their finalizers while the controller still runs. In an update or a targeted destroy it deletes nothing, so it is safe to rename, replace or remove.
 
         :param str resource_name: The name of the resource.
         :param WorkloadDrainArgs args: The arguments to use to populate this resource's properties.
@@ -156,6 +174,7 @@ class WorkloadDrain(pulumi.CustomResource):
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
                  kinds: pulumi.Input[Optional[Sequence[pulumi.Input['WorkloadKind']]]] = None,
                  namespaces: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 when: pulumi.Input[Optional['DrainTrigger']] = None,
                  within_namespaces: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  __props__=None):
         opts = pulumi.ResourceOptions.merge(_utilities.get_resource_opts_defaults(), opts)
@@ -172,11 +191,14 @@ class WorkloadDrain(pulumi.CustomResource):
             __props__.__dict__["cluster_name"] = cluster_name
             __props__.__dict__["kinds"] = kinds
             __props__.__dict__["namespaces"] = namespaces
+            __props__.__dict__["when"] = when
             __props__.__dict__["within_namespaces"] = within_namespaces
             __props__.__dict__["account_id"] = None
             __props__.__dict__["claim"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
+            __props__.__dict__["stack_ids"] = None
+            __props__.__dict__["unfinished"] = None
         super(WorkloadDrain, __self__).__init__(
             'eksready:index:WorkloadDrain',
             resource_name,
@@ -207,6 +229,9 @@ class WorkloadDrain(pulumi.CustomResource):
         __props__.__dict__["namespaces"] = None
         __props__.__dict__["region"] = None
         __props__.__dict__["revision"] = None
+        __props__.__dict__["stack_ids"] = None
+        __props__.__dict__["unfinished"] = None
+        __props__.__dict__["when"] = None
         __props__.__dict__["within_namespaces"] = None
         return WorkloadDrain(resource_name, opts=opts, __props__=__props__)
 
@@ -228,7 +253,7 @@ class WorkloadDrain(pulumi.CustomResource):
     @pulumi.getter
     def claim(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        Matches a tag on the object while this resource is the one that may delete it.
+        Starts a tag on the object while this resource is the one that may delete it.
         """
         return pulumi.get(self, "claim")
 
@@ -279,6 +304,30 @@ class WorkloadDrain(pulumi.CustomResource):
         Changes with every create and update. Give it to a Barrier's guards to have the barrier check again.
         """
         return pulumi.get(self, "revision")
+
+    @_builtins.property
+    @pulumi.getter(name="stackIds")
+    def stack_ids(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The ids by which the stack knows its own tags, whatever it is called.
+        """
+        return pulumi.get(self, "stack_ids")
+
+    @_builtins.property
+    @pulumi.getter
+    def unfinished(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The inputs that a failed create or update may have written in part. The next update writes them again.
+        """
+        return pulumi.get(self, "unfinished")
+
+    @_builtins.property
+    @pulumi.getter
+    def when(self) -> pulumi.Output[Optional['DrainTrigger']]:
+        """
+        Which destroy drains. A change replaces nothing.
+        """
+        return pulumi.get(self, "when")
 
     @_builtins.property
     @pulumi.getter(name="withinNamespaces")

@@ -112,6 +112,16 @@ export const CapacityType = {
  */
 export type CapacityType = (typeof CapacityType)[keyof typeof CapacityType];
 
+export const DrainTrigger = {
+    ClusterGoes: "clusterGoes",
+    StackGoes: "stackGoes",
+} as const;
+
+/**
+ * `clusterGoes` drains only if the cluster goes with the stack. `stackGoes` drains in every destroy of the whole stack, also if the cluster is another stack's, or is retained.
+ */
+export type DrainTrigger = (typeof DrainTrigger)[keyof typeof DrainTrigger];
+
 export const Evidence = {
     Auto: "auto",
     Kubernetes: "kubernetes",
@@ -168,12 +178,13 @@ export const OnRemove = {
 export type OnRemove = (typeof OnRemove)[keyof typeof OnRemove];
 
 export const OnStuck = {
+    Auto: "auto",
     Clear: "clear",
     Report: "report",
 } as const;
 
 /**
- * `clear` clears orphaned finalizers. `report` changes nothing, and fails with what is in the way.
+ * `clear` clears orphaned finalizers. `report` changes nothing, and fails with what is in the way. `auto` clears if the cluster is going, and otherwise reports.
  */
 export type OnStuck = (typeof OnStuck)[keyof typeof OnStuck];
 
@@ -207,6 +218,16 @@ export const Phase = {
  * Whether something is in place before the first node starts, or made once nodes are Ready.
  */
 export type Phase = (typeof Phase)[keyof typeof Phase];
+
+export const ResolveConflicts = {
+    Overwrite: "overwrite",
+    Preserve: "preserve",
+} as const;
+
+/**
+ * `overwrite` puts back EKS's values. `preserve` keeps the edits; making the add-on then fails if they conflict.
+ */
+export type ResolveConflicts = (typeof ResolveConflicts)[keyof typeof ResolveConflicts];
 
 export const RuleDirection = {
     Ingress: "ingress",

@@ -15,15 +15,23 @@ import (
 func Serve(version string, members p.Provider) error {
 	return provider.Main(Package, func(engine *provider.HostClient) (rpc.ResourceProviderServer, error) {
 		server, err := p.RawServer(Package, version, members)(engine)
-		return aliasKeeper{server}, err
+		return shim{server}, err
 	})
 }
 
-// aliasKeeper spells a component's aliases as URNs. The framework drops any other kind, and a renamed cluster would
-// then be deleted.
-type aliasKeeper struct{ rpc.ResourceProviderServer }
+// shim passes on what the framework drops from the engine's requests.
+type shim struct{ rpc.ResourceProviderServer }
 
-func (k aliasKeeper) Construct(ctx context.Context, req *rpc.ConstructRequest) (*rpc.ConstructResponse, error) {
+type providerIDKey struct{}
+
+// Configure hands over the id of the provider resource, by which the stack is known.
+func (k shim) Configure(ctx context.Context, req *rpc.ConfigureRequest) (*rpc.ConfigureResponse, error) {
+	return k.ResourceProviderServer.Configure(context.WithValue(ctx, providerIDKey{}, req.GetId()), req)
+}
+
+// Construct spells a component's aliases as URNs. The framework drops any other kind, and a renamed cluster would
+// then be deleted.
+func (k shim) Construct(ctx context.Context, req *rpc.ConstructRequest) (*rpc.ConstructResponse, error) {
 	for _, alias := range req.GetAliases() {
 		if spec := alias.GetSpec(); spec != nil {
 			alias.Alias = &rpc.Alias_Urn{Urn: string(aliasURN(req, spec))}

@@ -1,0 +1,135 @@
+package lifecycle
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"reflect"
+	"slices"
+	"sync"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/shirou/gopsutil/v4/process"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/fate"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
+)
+
+// run is what one provider process learns during one preview, update, refresh or destroy.
+type run struct {
+	command func() fate.Command
+
+	mu sync.Mutex
+	// stackID comes from the id that the engine gave the provider resource, which is in state before anything is made.
+	// A new version or an explicit provider has another, so each resource also records the ids known so far.
+	stackID  string
+	stackIDs []string
+	// anonymous is for a CLI that does not tell a provider its id.
+	anonymous bool
+	// checked has the resources of the program, and diffed those in state, with whether they have changes.
+	checked, diffed map[resource.URN]bool
+	// components has the name of each child's component, by the child's name.
+	components map[string]string
+	// failed is the first resource whose create or update failed.
+	failed resource.URN
+	shared map[reflect.Type]any
+}
+
+func newRun() *run {
+	return &run{
+		command: sync.OnceValue(parentCommand), checked: map[resource.URN]bool{}, diffed: map[resource.URN]bool{},
+		components: map[string]string{}, shared: map[reflect.Type]any{},
+	}
+}
+
+func parentCommand() fate.Command {
+	args, _ := (&process.Process{Pid: int32(os.Getppid())}).CmdlineSlice() // No arguments make no known command.
+	return fate.ParseCommand(args, os.Environ())
+}
+
+func (r *run) locked(act func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	act()
+}
+
+func (r *run) learn(ids ...string) {
+	r.locked(func() {
+		for _, id := range ids {
+			if id != "" && !slices.Contains(r.stackIDs, id) {
+				r.stackIDs = append(r.stackIDs, id)
+			}
+		}
+	})
+}
+
+func (r *run) noteFailure(urn resource.URN, failure error) {
+	if failure != nil {
+		r.locked(func() { r.failed = cmp.Or(r.failed, urn) })
+	}
+}
+
+// failure refuses a delete under --continue-on-error. The engine does not know that one thing takes over from another,
+// and would delete the old one although the new one has failed.
+func (r *run) failure() (err error) {
+	r.locked(func() {
+		if r.failed != "" {
+			err = fmt.Errorf("it was not deleted, since %s failed in this run, and may have been meant to take over. "+
+				"It goes in the first `pulumi up` that succeeds", r.failed.Name())
+		}
+	})
+	return err
+}
+
+// Shared is the one value of its type for the whole run, by which resources tell each other what the engine does not.
+func Shared[T any](op *Op) (value *T) {
+	op.run.locked(func() {
+		if op.run.shared[reflect.TypeFor[T]()] == nil {
+			op.run.shared[reflect.TypeFor[T]()] = new(T)
+		}
+		value = op.run.shared[reflect.TypeFor[T]()].(*T)
+	})
+	return value
+}
+
+// Stack is the stack, by every id that the run has met so far.
+func (op *Op) Stack() (stack ownership.Stack) {
+	stack.Name = op.URN.Project().String() + "/" + op.URN.Stack().String()
+	op.run.locked(func() {
+		stack.ID, stack.Known = op.run.stackID, slices.Clone(op.run.stackIDs)
+		if op.run.anonymous && !slices.Contains(stack.Known, stack.Name) {
+			stack.Known = append(stack.Known, stack.Name)
+		}
+	})
+	slices.Sort(stack.Known)
+	return stack
+}
+
+// Recognize is given the tags of an object that bears the resource's claim. A state of format 1 has no ids, and the
+// stack may have been renamed since it set the marks.
+func (op *Op) Recognize(tags ownership.Tags) {
+	if op.formatOne {
+		op.run.learn(ownership.IDOf(tags))
+	}
+}
+
+// Command is that of the CLI that started the provider.
+func (op *Op) Command() fate.Command { return op.run.command() }
+
+// Declared reports whether the program has the resource. A refresh diffs the others too.
+func (op *Op) Declared() (declared bool) {
+	op.run.locked(func() { declared = op.run.checked[op.URN] })
+	return declared
+}
+
+// inState reports whether the engine has diffed the resource, so that a create is a replacement.
+func (op *Op) inState() (diffed bool) {
+	op.run.locked(func() { _, diffed = op.run.diffed[op.URN] })
+	return diffed
+}
+
+// Component names the component of this package that the resource is a child of, if any.
+func (op *Op) Component() (name string) {
+	op.run.locked(func() { name = op.run.components[op.URN.Name()] })
+	return name
+}

@@ -1,0 +1,99 @@
+package resources
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/fate"
+	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
+	"github.com/eksready/pulumi-eksready/provider/internal/shape"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
+)
+
+// Review lets a cluster that is ahead of its program stay so: AWS upgrades old clusters by itself.
+func (controlPlane) Review(ctx context.Context, op *lifecycle.Op, s *controlPlaneState, want controlPlaneArgs, diff *lifecycle.Diff) error {
+	if op.Declared() {
+		s.declare(op)
+	}
+	if ahead(s.KubernetesVersion, want.KubernetesVersion) {
+		report.Warn(ctx, "cluster %s runs %s, and the program says %s. It is not rolled back: set the version to %[2]s",
+			s.Name, s.KubernetesVersion, want.KubernetesVersion)
+		diff.Ignore("kubernetesVersion")
+	}
+	if s.EncryptionConfigKeyArn != "" && want.EncryptionConfigKeyArn != "" && want.EncryptionConfigKeyArn != s.EncryptionConfigKeyArn {
+		return fmt.Errorf("encryptionConfigKeyArn: EKS cannot change the key of cluster %s, and no edit replaces a cluster", s.Name)
+	}
+	if want.AuthenticationMode.Before(s.AuthenticationMode) {
+		return fmt.Errorf("authenticationMode: cluster %s has %s, and EKS never goes back", s.Name, s.AuthenticationMode)
+	}
+	return nil
+}
+
+func (s *controlPlaneState) declare(op *lifecycle.Op) {
+	noteEngine(op, s.ClusterIdentifier, func(e *fate.Engine) { e.Declared = true })
+}
+
+func (controlPlane) CheckFree(ctx context.Context, op *lifecycle.Op, s *controlPlaneState) error {
+	o := s.object(op)
+	o.adopts, o.alwaysNew = s.Adopt, !s.Adopt
+	return o.checkFree(ctx)
+}
+
+func (controlPlane) Plan(ctx context.Context, op *lifecycle.Op, s *controlPlaneState, want controlPlaneArgs) error {
+	if s == nil {
+		return nil
+	}
+	if auto := orZero(want.AutoMode); op.Changes("autoMode") && auto.Enabled && len(auto.Pools()) > 0 {
+		changeCompute(op, s.Name, func(change *teardown.ComputeChange) { change.AutoMode = true })
+	}
+	for _, warning := range loosenings(s.ControlPlaneSettings, want.ControlPlaneSettings) {
+		if op.Known(warning.Path) {
+			report.Warn(ctx, "%s: %s", warning.Path, warning.Reason)
+		}
+	}
+	return nil
+}
+
+// loosenings are the edits that leave a cluster less safe. After a refresh, they may be undoing somebody's work.
+func loosenings(have, want spec.ControlPlaneSettings) (warnings shape.Problems) {
+	public := *cmp.Or(want.EndpointPublicAccess, have.EndpointPublicAccess, new(true))
+	opened := slices.DeleteFunc(slices.Clone(want.PublicAccessCidrs), func(cidr string) bool { return covered(cidr, have.PublicAccessCidrs) })
+	switch {
+	case public && !spec.On(have.EndpointPublicAccess):
+		warnings.Add("endpointPublicAccess", "this widens access: the API server, now private, opens to the internet")
+	case public && len(opened) > 0:
+		warnings.Add("publicAccessCidrs", "this widens access: the API server, now open to %s, opens to %s",
+			report.Few(have.PublicAccessCidrs), report.Few(opened))
+	}
+	if aws.ToBool(have.DeletionProtection) && !spec.On(want.DeletionProtection) {
+		warnings.Add("deletionProtection", "this switches it off")
+	}
+	var silenced []string
+	for _, kind := range have.EnabledClusterLogTypes {
+		if want.EnabledClusterLogTypes != nil && !slices.Contains(want.EnabledClusterLogTypes, kind) {
+			silenced = append(silenced, string(kind))
+		}
+	}
+	if len(silenced) > 0 {
+		warnings.Add("enabledClusterLogTypes", "this switches off the logs of %s", report.Few(silenced))
+	}
+	if orZero(have.AutoMode).Enabled && want.AutoMode != nil && !want.AutoMode.Enabled {
+		warnings.Add("autoMode", "this switches it off, and EKS then deletes its nodes and load balancers")
+	}
+	return warnings
+}
+
+func covered(cidr string, by []string) bool {
+	inner, innerErr := netip.ParsePrefix(cidr)
+	return innerErr == nil && slices.ContainsFunc(by, func(wider string) bool {
+		outer, err := netip.ParsePrefix(wider)
+		return err == nil && outer.Bits() <= inner.Bits() && outer.Contains(inner.Addr())
+	})
+}

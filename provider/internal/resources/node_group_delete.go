@@ -1,0 +1,143 @@
+package resources
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/fate"
+	"github.com/eksready/pulumi-eksready/provider/internal/kube"
+	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
+	"github.com/eksready/pulumi-eksready/provider/internal/readiness"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
+	"github.com/eksready/pulumi-eksready/provider/internal/wait"
+)
+
+func (nodeGroup) Delete(ctx context.Context, op *lifecycle.Op, s *nodeGroupState) error {
+	if op.Command().Verb != fate.Destroy { // A destroy takes the successor too.
+		if err := s.awaitSuccessor(ctx, op); err != nil {
+			return err
+		}
+	}
+	return s.remove(ctx, op)
+}
+
+func removeOrphanGroup(ctx context.Context, op *lifecycle.Op, o orphan) error {
+	var s nodeGroupState
+	s.ClusterRef, s.Name, s.Claim, s.DrainTimeout = o.ClusterRef, o.name, o.claim, o.drainTimeout
+	return s.remove(ctx, op)
+}
+
+// awaitSuccessor keeps a working group until a group that was made to replace it has Ready nodes. No barrier may have
+// seen to that: it can be left out of a run, or only warn.
+func (s *nodeGroupState) awaitSuccessor(ctx context.Context, op *lifecycle.Op) error {
+	return s.ifAlive(ctx, op, func(cluster *types.Cluster) error {
+		settings, err := teardown.Resolve(spec.ClusterTeardown{Timeout: s.DrainTimeout})
+		if err != nil || fateOf(op, cluster, fate.Part) != fate.Stays {
+			return err
+		}
+		stays := wait.For{What: "a successor of node group " + s.Name, Timeout: settings.Timeout, Advice: "The group stays until then"}
+		return stays.Until(ctx, func(ctx context.Context) error {
+			successors, err := s.successors(ctx, op)
+			for _, successor := range successors {
+				verdict := judgeSuccessor(ctx, op, cluster, successor, settings)
+				if verdict == nil {
+					return nil
+				} else if !wait.Transient(err) {
+					err = verdict
+				}
+			}
+			return err
+		})
+	})
+}
+
+// successors are the later groups of this resource. A group that does not work itself has none to wait for.
+func (s *nodeGroupState) successors(ctx context.Context, op *lifecycle.Op) ([]*types.Nodegroup, error) {
+	groups, err := op.AWS.NodeGroups(ctx, s.ClusterName)
+	i := slices.IndexFunc(groups, func(group *types.Nodegroup) bool { return *group.NodegroupName == s.Name })
+	if i < 0 || groups[i].Status == awsapi.Creating {
+		return nil, err
+	}
+	own := groups[i]
+	if condition := awsapi.NodeGroupCondition(own); condition.Stillborn() || condition.Going() {
+		return nil, nil
+	}
+	return slices.DeleteFunc(groups, func(group *types.Nodegroup) bool {
+		ofResource := op.Stack().Holds(group.Tags) && ownership.HolderOf(group.Tags).Resource == resourceOf(op)
+		later := aws.ToTime(group.CreatedAt).After(aws.ToTime(own.CreatedAt))
+		return !ofResource || !later || awsapi.NodeGroupCondition(group).Going()
+	}), nil
+}
+
+func judgeSuccessor(ctx context.Context, op *lifecycle.Op, cluster *types.Cluster, group *types.Nodegroup, settings teardown.Settings) error {
+	name, condition := *group.NodegroupName, awsapi.NodeGroupCondition(group)
+	if condition.Stillborn() {
+		return fmt.Errorf("it stays, since its successor %s is %s. Mend the cause and run `pulumi up` again", name, condition)
+	} else if condition.Status == awsapi.Creating {
+		return wait.NotYet("%s is %s", name, condition)
+	}
+	client, err := kube.Connect(op.AWS, cluster)
+	if err != nil || settings.SkipKubernetes {
+		return err
+	}
+	if client.Probe(ctx) != nil {
+		return nil //nolint:nilerr // The drain decides what can be done without the API server.
+	}
+	nodes, err := client.Nodes(ctx, kube.NodeGroupLabel+"="+name)
+	if err != nil {
+		return err
+	}
+	needed := min(max(aws.ToInt32(group.ScalingConfig.MinSize), 1), aws.ToInt32(group.ScalingConfig.DesiredSize))
+	if err := readiness.JudgeNodes(int(needed), nodes, nil); err != nil {
+		return wait.NotYet("%s has %v", name, err)
+	}
+	return nil
+}
+
+// remove drains the group and deletes it.
+func (s *nodeGroupState) remove(ctx context.Context, op *lifecycle.Op) error {
+	return s.ifAlive(ctx, op, func(cluster *types.Cluster) error {
+		o := s.object(op)
+		live, err := awsapi.Confirmed(ctx, o.current)
+		if awsapi.IgnoreGone(err) != nil || err != nil && live.Ref != "" { // With a Ref, it is a newer resource's.
+			return awsapi.IgnoreGone(err)
+		}
+		resumed := err != nil || live.Going()
+		group := teardown.Group{Stack: op.Stack()}
+		group.Departure, err = departure(ctx, op, cluster, s.Name, s.DrainTimeout, s.ForceDelete,
+			func(change *teardown.ComputeChange) { change.Groups = append(change.Groups, s.Name) })
+		if err != nil {
+			return err
+		}
+		if err := group.Vacate(ctx, resumed); err != nil {
+			return err
+		}
+		err = o.remove(ctx, func(ctx context.Context, live awsapi.Condition) error {
+			if live.Going() { // An interface may be what made the last try fail.
+				if err := group.RemoveInterfaces(ctx); err != nil {
+					return err
+				}
+			}
+			_, err := op.AWS.EKS.DeleteNodegroup(ctx, &eks.DeleteNodegroupInput{ClusterName: &s.ClusterName, NodegroupName: &s.Name})
+			return err
+		})
+		if err != nil {
+			group.PutBack(ctx)
+			return err
+		}
+		if resumed {
+			if err := group.Recall(ctx); err != nil {
+				return err
+			}
+		}
+		return group.RemoveInterfaces(ctx)
+	})
+}

@@ -1,0 +1,90 @@
+package resources
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
+)
+
+func (nodeGroup) Review(ctx context.Context, op *lifecycle.Op, s *nodeGroupState, want nodeGroupArgs, diff *lifecycle.Diff) error {
+	// The version of an image of the user's own is whatever that image holds.
+	if ahead(s.KubernetesVersion, want.KubernetesVersion) || s.AmiType == spec.CustomImage {
+		diff.Ignore("kubernetesVersion")
+	}
+	if diff.Replaces() {
+		noteReplaced(op, append(s.stillReplacing(), s.Name)...)
+		return refuseCollision(s.GeneratedName, want.GeneratedName, diff)
+	}
+	return reviewRepairs(ctx, op, diff, s.access(), s.orphans(op))
+}
+
+func (nodeGroup) CheckFree(ctx context.Context, op *lifecycle.Op, s *nodeGroupState) error {
+	return checkFreeIfNamed(ctx, s.Name, s.object(op))
+}
+
+func (nodeGroup) Plan(ctx context.Context, op *lifecycle.Op, s *nodeGroupState, want nodeGroupArgs) error {
+	if s == nil {
+		return planNewGroup(ctx, op, want)
+	}
+	if s.KubernetesVersion == cmp.Or(want.KubernetesVersion, s.KubernetesVersion) && s.AmiType != spec.CustomImage && op.Known("kubernetesVersion") {
+		op.Steady("releaseVersion")
+	}
+	if op.Changes("scalingConfig") {
+		if live, err := op.AWS.NodeGroup(ctx, s.ClusterName, s.Name); err == nil {
+			size := live.ScalingConfig.DesiredSize
+			addPool(ctx, op, live, want.ScalingConfig.Size(size)-aws.ToInt32(size))
+		}
+	}
+	return announceRepairs(ctx, op, s.access(), s.orphans(op))
+}
+
+// planNewGroup tells the forecast of the nodes to come. In a Cluster the guard makes it, once all compute is known.
+func planNewGroup(ctx context.Context, op *lifecycle.Op, want nodeGroupArgs) error {
+	if !op.Known("clusterName") || !op.Known("clusterIdentifier") {
+		return nil
+	}
+	cluster, err := op.AWS.Cluster(ctx, want.ClusterName, want.ClusterIdentifier)
+	if err != nil {
+		return awsapi.IgnoreGone(err)
+	}
+	next := nodeGroupState{nodeGroupArgs: want}
+	predecessors, size, err := next.predecessors(ctx, op)
+	if err != nil {
+		return err
+	}
+	if len(want.SubnetIDs) == 0 || !op.Known("subnetIds") {
+		want.SubnetIDs = cluster.ResourcesVpcConfig.SubnetIds
+	}
+	input := createGroupInput(want, size, nil)
+	addPool(ctx, op, &types.Nodegroup{
+		ClusterName: cluster.Name, Subnets: input.Subnets, InstanceTypes: slices.DeleteFunc(input.InstanceTypes, isEmpty),
+		Labels: input.Labels, Taints: input.Taints, CapacityType: input.CapacityType,
+		AmiType: types.AMITypes(want.OS().Image(spec.Hardware{})),
+	}, *input.ScalingConfig.DesiredSize)
+	if !op.ChildOf("Cluster") {
+		forecast(ctx, op, cluster, teardown.ComputeChange{Groups: predecessors})
+	}
+	return nil
+}
+
+func isEmpty(text string) bool { return text == "" }
+
+func addPool(ctx context.Context, op *lifecycle.Op, group *types.Nodegroup, count int32) {
+	if count <= 0 {
+		return
+	}
+	pool, err := teardown.PoolOf(ctx, op.AWS, group, count)
+	if err != nil {
+		report.Warn(ctx, "could not check which pods its nodes will take: %v", err)
+	}
+	changeCompute(op, *group.ClusterName, func(change *teardown.ComputeChange) { change.NewPools = append(change.NewPools, pool) })
+}

@@ -1,0 +1,41 @@
+package resources
+
+import (
+	"context"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/fate"
+	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+)
+
+// StaySignal has the engine tell whether a cluster goes.
+var StaySignal = lifecycle.Custom[ClusterRef, staySignalState](lifecycle.Info{
+	Name: "StaySignal", Passive: true,
+	Description: "A delete-ordering hook, to be made between the Barrier ready and the TeardownGuard, with the option deletedWith " +
+		"set to the ControlPlane. Pulumi then calls its Delete only if the cluster stays, which tells the deletes after it to " +
+		"spare the cluster. It changes nothing in AWS.",
+}, staySignal{})
+
+type staySignal struct{}
+
+type staySignalState struct {
+	ClusterRef
+	lifecycle.Record
+}
+
+func (g staySignal) Create(ctx context.Context, op *lifecycle.Op, s *staySignalState) error {
+	return g.Read(ctx, op, s)
+}
+
+func (staySignal) Read(ctx context.Context, op *lifecycle.Op, s *staySignalState) error {
+	_, err := s.cluster(ctx, op)
+	return err
+}
+
+func (staySignal) Update(context.Context, *lifecycle.Op, *staySignalState, ClusterRef) error {
+	return nil
+}
+
+func (staySignal) Delete(_ context.Context, op *lifecycle.Op, s *staySignalState) error {
+	noteEngine(op, s.ClusterIdentifier, func(e *fate.Engine) { e.StaySignalled = true })
+	return nil
+}

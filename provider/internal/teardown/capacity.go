@@ -1,0 +1,181 @@
+package teardown
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	resourcehelpers "k8s.io/component-helpers/resource"
+	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	volumehelpers "k8s.io/component-helpers/storage/volume"
+	"k8s.io/klog/v2"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+)
+
+// Profile is what decides which pods a Fargate profile gets. Of those that select a pod, the first by name does.
+// https://docs.aws.amazon.com/eks/latest/userguide/fargate-profile.html
+type Profile struct {
+	Name      string
+	Selectors []spec.FargateSelector
+}
+
+// Pool is nodes that a group has yet to launch.
+type Pool struct {
+	// Templates has a node for each of the group's zones.
+	Templates []corev1.Node
+	Count     int
+}
+
+// capacity is the compute that remains once some has gone. It knows what the scheduler's first filters know: selectors,
+// taints, volumes and requests. It ignores affinity between pods, and so errs towards "it fits".
+type capacity struct {
+	// rooms are the nodes in service, and outOfService says that there are others, which may come back.
+	rooms        []*room
+	outOfService bool
+	pools        []Pool
+	profiles     []Profile
+	// provisioned says that Auto Mode or Karpenter launches a node for any pod, and autoscaled that groups grow.
+	provisioned, autoscaled bool
+	// daemons is what DaemonSets take of a new node.
+	daemons corev1.ResourceList
+	// volumes are by the namespace and name of their claim.
+	volumes map[string]*corev1.PersistentVolume
+}
+
+// room is a node, and what its pods leave of it.
+type room struct {
+	node *corev1.Node
+	free corev1.ResourceList
+}
+
+// misfit is why a pod has no place.
+type misfit int
+
+const (
+	fits misfit = iota
+	// noRoom means that the nodes which would take it are full.
+	noRoom
+	// noNode means that none matches its selectors and tolerations.
+	noNode
+	// noVolume means that none of those which do can attach its volume.
+	noVolume
+	// noCompute means that the cluster has no node left.
+	noCompute
+)
+
+func requestsOf(pod *corev1.Pod) corev1.ResourceList {
+	requests := resourcehelpers.PodRequests(pod, resourcehelpers.PodResourcesOptions{})
+	requests[corev1.ResourcePods] = *resource.NewQuantity(1, resource.DecimalSI)
+	return requests
+}
+
+// take and holds pass over a resource that the node does not list, since a template lists few.
+func (r *room) take(requests corev1.ResourceList) {
+	for name, amount := range requests {
+		if free, listed := r.free[name]; listed {
+			free.Sub(amount)
+			r.free[name] = free
+		}
+	}
+}
+
+func (r *room) holds(requests corev1.ResourceList) bool {
+	for name, amount := range requests {
+		if free, listed := r.free[name]; listed && free.Cmp(amount) < 0 {
+			return false
+		}
+	}
+	return true
+}
+
+func newRoom(node *corev1.Node) *room { return &room{node, node.Status.Allocatable.DeepCopy()} }
+
+func admits(node *corev1.Node, pod *corev1.Pod) bool {
+	repels := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
+	_, repelled := schedulinghelpers.FindMatchingUntoleratedTaint(
+		klog.Background(), node.Spec.Taints, pod.Spec.Tolerations, repels, false)
+	matches, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node) // What cannot be read matches nothing.
+	return matches && !repelled
+}
+
+// outOfReach is a volume of the pod that the node cannot attach, or nil.
+func (c *capacity) outOfReach(node *corev1.Node, pod *corev1.Pod) *corev1.PersistentVolume {
+	for _, mounted := range pod.Spec.Volumes {
+		if claim := mounted.PersistentVolumeClaim; claim != nil {
+			volume := c.volumes[pod.Namespace+"/"+claim.ClaimName]
+			if volume != nil && volumehelpers.CheckNodeAffinity(volume, node.Labels) != nil {
+				return volume
+			}
+		}
+	}
+	return nil
+}
+
+// profileFor names the remaining profile that would get the pod, or nothing.
+func (c *capacity) profileFor(pod *corev1.Pod) (first string) {
+	selects := func(selector spec.FargateSelector) bool { return selector.Selects(pod.Namespace, pod.Labels) }
+	for _, profile := range c.profiles {
+		if slices.ContainsFunc(profile.Selectors, selects) {
+			first = min(cmp.Or(first, profile.Name), profile.Name)
+		}
+	}
+	return first
+}
+
+func (c *capacity) hasNodes() bool {
+	return len(c.rooms) > 0 || c.outOfService || slices.ContainsFunc(c.pools, func(p Pool) bool { return p.Count > 0 })
+}
+
+// place takes room for the pod on the first node that has it, or says why there is none.
+func (c *capacity) place(pod *corev1.Pod) (why misfit, volume *corev1.PersistentVolume) {
+	if c.provisioned || c.profileFor(pod) != "" {
+		return fits, nil
+	} else if !c.hasNodes() {
+		return noCompute, nil
+	}
+	requests, admitted, reachable := requestsOf(pod), false, false
+	try := func(r *room) bool {
+		if !admits(r.node, pod) {
+			return false
+		}
+		admitted = true
+		if blocked := c.outOfReach(r.node, pod); blocked != nil {
+			volume = blocked
+			return false
+		}
+		if reachable = true; !r.holds(requests) {
+			return false
+		}
+		r.take(requests)
+		return true
+	}
+	if slices.ContainsFunc(c.rooms, try) || c.launch(try) {
+		return fits, nil
+	}
+	switch {
+	case reachable:
+		return noRoom, nil
+	case admitted:
+		return noVolume, volume
+	}
+	return noNode, nil
+}
+
+// launch adds the first new node that try accepts.
+func (c *capacity) launch(try func(*room) bool) bool {
+	for i := range c.pools {
+		pool := &c.pools[i]
+		for j := 0; j < len(pool.Templates) && pool.Count > 0; j++ {
+			fresh := newRoom(&pool.Templates[j])
+			if fresh.take(c.daemons); try(fresh) {
+				pool.Count--
+				c.rooms = append(c.rooms, fresh)
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,158 @@
+package teardown
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
+)
+
+// ComputeChange is what a run does to the compute of a cluster that stays.
+type ComputeChange struct {
+	// Groups and Profiles name what goes, and Forced those of them that have forceDelete.
+	Groups, Profiles, Forced []string
+	// The rest is what a preview has yet to make.
+	NewPools    []Pool
+	NewProfiles []Profile
+	AutoMode    bool
+}
+
+// move is the pods of the compute that goes, and where they could run instead.
+type move struct {
+	capacity
+	pods    []*corev1.Pod
+	budgets []policyv1.PodDisruptionBudget
+	// addons pick the pods of EKS's add-ons.
+	addons []podSelector
+}
+
+type podSelector struct {
+	namespace string
+	labels    *metav1.LabelSelector
+}
+
+func (s podSelector) picks(pod *corev1.Pod) bool {
+	if pod.Namespace != s.namespace {
+		return false
+	}
+	selector, err := metav1.LabelSelectorAsSelector(s.labels)
+	return err == nil && selector.Matches(labels.Set(pod.Labels))
+}
+
+func (m *move) ofAddon(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(m.addons, func(s podSelector) bool { return s.picks(pod) })
+}
+
+// endsWithCompute reports whether a pod is an add-on's, and no compute is left. Its budget would keep the last group for
+// ever, and there is no other pod for it to serve.
+func (m *move) endsWithCompute(pod *corev1.Pod) bool {
+	return m.ofAddon(pod) && !m.hasNodes() && !m.provisioned && m.profileFor(pod) == ""
+}
+
+// handedOver reports whether a Fargate pod can be evicted to another profile. Otherwise its replacement would come back
+// to the same one, and it ends only with the profile.
+func (m *move) handedOver(pod *corev1.Pod) bool {
+	next := m.profileFor(pod)
+	return next != "" && next < pod.Labels[profileLabel]
+}
+
+// outlook is what will become of the pods.
+type outlook struct {
+	total int
+	// unfit pods will be Pending, and together the Fargate pods that will end at once.
+	unfit, together []string
+	// objections stop the drain before it touches a pod.
+	objections []string
+}
+
+func podName(pod *corev1.Pod) string { return pod.Namespace + "/" + pod.Name }
+
+// judge places every pod, and so can be called once.
+func (m *move) judge() (o outlook) {
+	var homeless []string
+	var together []*corev1.Pod
+	for _, pod := range m.pods {
+		if o.total++; m.endsWithCompute(pod) {
+			continue
+		}
+		if pod.Labels[profileLabel] != "" && !m.handedOver(pod) {
+			together, o.together = append(together, pod), append(o.together, podName(pod))
+		}
+		why, volume := m.place(pod)
+		if why != fits {
+			o.unfit = append(o.unfit, podName(pod))
+		}
+		switch why {
+		case noCompute:
+			homeless = append(homeless, podName(pod))
+		case noVolume:
+			o.objections = append(o.objections, fmt.Sprintf("pod %s has nowhere to go: no node that remains can attach its "+
+				"volume %s (%s). Keep a node there", podName(pod), volume.Name, placeOf(volume)))
+		}
+	}
+	if len(homeless) > 0 {
+		o.objections = append(o.objections, fmt.Sprintf("no other compute remains, so these pods have nowhere to go: %s. "+
+			"Add compute for them, or delete their workloads", report.Few(homeless)))
+	}
+	o.objections = append(o.objections, m.brokenBudgets(together)...)
+	return o
+}
+
+// brokenBudgets words those that would not allow all these pods to end at once.
+func (m *move) brokenBudgets(pods []*corev1.Pod) (objections []string) {
+	for _, budget := range m.budgets {
+		covered := 0
+		for _, pod := range pods {
+			if (podSelector{budget.Namespace, budget.Spec.Selector}).picks(pod) {
+				covered++
+			}
+		}
+		if allowed := int(budget.Status.DisruptionsAllowed); min(covered, int(budget.Status.CurrentHealthy)) > allowed {
+			objections = append(objections, fmt.Sprintf("Fargate would end %d pods of PodDisruptionBudget %s/%s at once, and it "+
+				"allows %d. Keep a profile that selects them, or relax the budget", covered, budget.Namespace, budget.Name, allowed))
+		}
+	}
+	return objections
+}
+
+// placeOf gives the zones or hosts that a volume is bound to.
+func placeOf(volume *corev1.PersistentVolume) string {
+	var places []string
+	for _, term := range volume.Spec.NodeAffinity.Required.NodeSelectorTerms {
+		for _, requirement := range term.MatchExpressions {
+			places = append(places, requirement.Values...)
+		}
+	}
+	return "claim " + volume.Spec.ClaimRef.Name + ", in " + strings.Join(places, ", ")
+}
+
+const forceAdvice = "To end the pods regardless, deploy the old group or profile with forceDelete, and then remove it"
+
+func (o outlook) refusal() error {
+	if len(o.objections) == 0 {
+		return nil
+	}
+	return fmt.Errorf("no pod was touched: %s. %s", report.Few(o.objections), forceAdvice)
+}
+
+// warnings are for a preview.
+func (o outlook) warnings(leaving string) (lines []string) {
+	if len(o.unfit) > 0 {
+		lines = append(lines, fmt.Sprintf("%d of %d pods of %s will not fit on the compute that remains: %s. "+
+			"If a key has only changed, set renamedFrom", len(o.unfit), o.total, leaving, report.Few(o.unfit)))
+	}
+	if len(o.together) > 0 {
+		lines = append(lines, fmt.Sprintf("these pods of %s will end all at once, since no other profile can take them over: %s",
+			leaving, report.Few(o.together)))
+	}
+	if len(o.objections) > 0 {
+		lines = append(lines, fmt.Sprintf("the removal of %s will stop: %s. %s", leaving, report.Few(o.objections), forceAdvice))
+	}
+	return lines
+}

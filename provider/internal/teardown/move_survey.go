@@ -1,0 +1,211 @@
+package teardown
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/kube"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
+)
+
+const (
+	profileLabel     = "eks.amazonaws.com/fargate-profile"
+	computeTypeLabel = "eks.amazonaws.com/compute-type"
+	// addonManager is the field manager of what EKS installs.
+	// https://docs.aws.amazon.com/eks/latest/userguide/kubernetes-field-management.html
+	addonManager = "eks"
+)
+
+// Forecast warns in a preview of the pods that a change of compute will leave with no place.
+func Forecast(ctx context.Context, session *awsapi.Session, cluster *types.Cluster, change ComputeChange) {
+	leaving := report.Few(slices.Concat(change.Groups, change.Profiles))
+	client, err := kube.Connect(session, cluster)
+	if err == nil {
+		err = client.Probe(ctx)
+	}
+	var m *move
+	if err == nil {
+		m, err = surveyMove(ctx, session, cluster, client, change)
+	}
+	if err != nil {
+		report.Warn(ctx, "could not check where the pods of %s will go: %v", leaving, err)
+		return
+	}
+	for _, line := range m.judge().warnings(leaving) {
+		report.Warn(ctx, "%s", line)
+	}
+}
+
+// planMove comes before a drain. It judges all the compute that goes, so that none is emptied onto the next to go.
+func planMove(ctx context.Context, session *awsapi.Session, cluster *types.Cluster, client *kube.Client,
+	change ComputeChange,
+) (*move, error) {
+	m, err := surveyMove(ctx, session, cluster, client, change)
+	if err != nil {
+		return nil, err
+	}
+	return m, m.judge().refusal()
+}
+
+// surveyor fills in a move.
+type surveyor struct {
+	*move
+	aws     *awsapi.Session
+	cluster *types.Cluster
+	kube    *kube.Client
+	change  ComputeChange
+}
+
+// surveyMove fails if any list does: a list that failed is not an empty one.
+func surveyMove(ctx context.Context, session *awsapi.Session, cluster *types.Cluster, client *kube.Client,
+	change ComputeChange,
+) (*move, error) {
+	s := surveyor{&move{}, session, cluster, client, change}
+	s.pools, s.profiles = slices.Clone(change.NewPools), slices.Clone(change.NewProfiles)
+	for _, look := range []func(context.Context) error{
+		s.lookAtPods, s.lookAtControllers, s.lookAtProfiles, s.lookAtGroups, s.lookAtVolumes,
+	} {
+		if err := look(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return s.move, nil
+}
+
+func (s surveyor) lookAtPods(ctx context.Context) error {
+	nodes, err := s.kube.Nodes(ctx, computeTypeLabel+"!=fargate")
+	if err != nil {
+		return err
+	}
+	emptied, rooms := map[string]bool{}, map[string]*room{}
+	for i := range nodes {
+		node, group := &nodes[i], nodes[i].Labels[kube.NodeGroupLabel]
+		switch ready, _ := kube.Ready(node); {
+		case slices.Contains(s.change.Groups, group):
+			emptied[node.Name] = ready && !slices.Contains(s.change.Forced, group)
+		case ready && !node.Spec.Unschedulable:
+			rooms[node.Name] = newRoom(node)
+			s.rooms = append(s.rooms, rooms[node.Name])
+		default:
+			s.outOfService = true
+		}
+	}
+	daemons := map[string]corev1.ResourceList{}
+	running := metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"}
+	err = s.kube.EachPod(ctx, "", running, func(pod *corev1.Pod) {
+		profile := pod.Labels[profileLabel]
+		leaves := emptied[pod.Spec.NodeName] ||
+			slices.Contains(s.change.Profiles, profile) && !slices.Contains(s.change.Forced, profile)
+		switch {
+		case rooms[pod.Spec.NodeName] != nil:
+			rooms[pod.Spec.NodeName].take(requestsOf(pod))
+		case leaves && pinned(pod):
+			daemons[metav1.GetControllerOf(pod).Name] = requestsOf(pod)
+		case leaves && pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil:
+			s.pods = append(s.pods, pod.DeepCopy()) // So that its page can be freed.
+		}
+	})
+	s.daemons = corev1.ResourceList{}
+	for _, requests := range daemons {
+		for name, amount := range requests {
+			amount.Add(s.daemons[name])
+			s.daemons[name] = amount
+		}
+	}
+	return err
+}
+
+func (s surveyor) lookAtControllers(ctx context.Context) error {
+	note := func(workload metav1.ObjectMeta, selector *metav1.LabelSelector) {
+		byEKS := func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == addonManager }
+		if slices.ContainsFunc(workload.ManagedFields, byEKS) {
+			s.addons = append(s.addons, podSelector{workload.Namespace, selector})
+		}
+	}
+	karpenterRuns := false
+	err := kube.Pages(metav1.ListOptions{}, func(options metav1.ListOptions) (string, error) {
+		page, err := s.kube.AppsV1().Deployments("").List(ctx, options)
+		if err != nil {
+			return "", err
+		}
+		for _, deployment := range page.Items {
+			note(deployment.ObjectMeta, deployment.Spec.Selector)
+			runs := deployment.Status.ReadyReplicas > 0
+			s.autoscaled = s.autoscaled || runs && strings.Contains(deployment.Name, "cluster-autoscaler")
+			karpenterRuns = karpenterRuns || runs && strings.Contains(deployment.Name, "karpenter")
+		}
+		return page.Continue, nil
+	})
+	if err != nil {
+		return err
+	}
+	err = kube.Pages(metav1.ListOptions{}, func(options metav1.ListOptions) (string, error) {
+		page, err := s.kube.AppsV1().StatefulSets("").List(ctx, options)
+		if err != nil {
+			return "", err
+		}
+		for _, set := range page.Items {
+			note(set.ObjectMeta, set.Spec.Selector)
+		}
+		return page.Continue, nil
+	})
+	auto := awsapi.AutoMode(s.cluster)
+	s.provisioned = s.change.AutoMode || auto.Enabled && len(auto.NodePools) > 0
+	if err != nil || s.provisioned || !auto.Enabled && !karpenterRuns {
+		return err
+	}
+	nodePools, err := listObjects(ctx, s.kube, workloadResources["NodePool"][0], "")
+	s.provisioned = len(nodePools) > 0
+	return err
+}
+
+func (s surveyor) lookAtProfiles(ctx context.Context) error {
+	profiles, err := s.aws.Profiles(ctx, *s.cluster.Name)
+	for _, live := range profiles {
+		if live.Status == awsapi.Active && !slices.Contains(s.change.Profiles, *live.FargateProfileName) {
+			s.profiles = append(s.profiles, Profile{*live.FargateProfileName, awsapi.Selectors(live)})
+		}
+	}
+	if err != nil || len(s.change.Profiles) == 0 {
+		return err
+	}
+	s.budgets, err = s.kube.Budgets(ctx)
+	return err
+}
+
+// lookAtGroups adds the nodes that cluster-autoscaler may launch.
+func (s surveyor) lookAtGroups(ctx context.Context) error {
+	if !s.autoscaled {
+		return nil
+	}
+	groups, err := s.aws.NodeGroups(ctx, *s.cluster.Name)
+	for _, group := range groups {
+		if group.Status != awsapi.Active || slices.Contains(s.change.Groups, *group.NodegroupName) {
+			continue
+		}
+		spare := aws.ToInt32(group.ScalingConfig.MaxSize) - aws.ToInt32(group.ScalingConfig.DesiredSize)
+		pool, err := PoolOf(ctx, s.aws, group, spare)
+		if err != nil {
+			return err
+		}
+		s.pools = append(s.pools, pool)
+	}
+	return err
+}
+
+func (s surveyor) lookAtVolumes(ctx context.Context) error {
+	s.volumes = map[string]*corev1.PersistentVolume{}
+	return s.kube.EachVolume(ctx, func(volume *corev1.PersistentVolume) {
+		bound := volume.Spec.NodeAffinity != nil && volume.Spec.NodeAffinity.Required != nil
+		if claim := volume.Spec.ClaimRef; claim != nil && bound && volume.Status.Phase == corev1.VolumeBound {
+			s.volumes[claim.Namespace+"/"+claim.Name] = volume.DeepCopy()
+		}
+	})
+}
