@@ -40,6 +40,8 @@ linters:
             - github.com/eksready/pulumi-eksready/provider/internal/manifest
             - github.com/eksready/pulumi-eksready/provider/internal/userdata
             - github.com/eksready/pulumi-eksready/provider/internal/lifecycle
+            - github.com/eksready/pulumi-eksready/provider/internal/fate
+            - github.com/eksready/pulumi-eksready/provider/internal/ownership
             - github.com/eksready/pulumi-eksready/provider/internal/awsapi
             - github.com/eksready/pulumi-eksready/provider/internal/kube
             - github.com/eksready/pulumi-eksready/provider/internal/wait
@@ -54,6 +56,8 @@ linters:
           allow:
             - github.com/eksready/pulumi-eksready/provider/internal/manifest
             - github.com/eksready/pulumi-eksready/provider/internal/userdata
+            - github.com/eksready/pulumi-eksready/provider/internal/fate
+            - github.com/eksready/pulumi-eksready/provider/internal/ownership
             - github.com/eksready/pulumi-eksready/provider/internal/awsapi
             - github.com/eksready/pulumi-eksready/provider/internal/kube
             - github.com/eksready/pulumi-eksready/provider/internal/wait
@@ -66,16 +70,23 @@ linters:
           files: ["**/provider/internal/{lifecycle,awsapi,kube}/*.go", "!$test"]
           deny: *internal
           allow:
+            - github.com/eksready/pulumi-eksready/provider/internal/fate
+            - github.com/eksready/pulumi-eksready/provider/internal/ownership
             - github.com/eksready/pulumi-eksready/provider/internal/awsapi
             - github.com/eksready/pulumi-eksready/provider/internal/wait
             - github.com/eksready/pulumi-eksready/provider/internal/spec
             - github.com/eksready/pulumi-eksready/provider/internal/shape
             - github.com/eksready/pulumi-eksready/provider/internal/report
+        pure-rules:
+          list-mode: lax
+          files: ["**/provider/internal/{fate,ownership}/*.go"]
+          deny: *internal
         foundations:
           list-mode: lax
           files: ["**/provider/internal/{wait,policy,spec,shape,report}/*.go", "!$test"]
           deny: *internal
           allow:
+            - github.com/eksready/pulumi-eksready/provider/internal/policy
             - github.com/eksready/pulumi-eksready/provider/internal/shape
             - github.com/eksready/pulumi-eksready/provider/internal/report
   exclusions:

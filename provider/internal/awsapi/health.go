@@ -34,8 +34,8 @@ func (c Condition) String() string {
 // Stillborn reports whether the creation failed for good, so that the object can only be deleted.
 func (c Condition) Stillborn() bool { return c.Status == "CREATE_FAILED" || c.Status == "FAILED" }
 
-// Going reports whether a deletion has begun.
-func (c Condition) Going() bool { return c.Status == Deleting || c.Status == "DELETE_FAILED" }
+// DeletionBegun reports whether AWS has accepted a deletion, which may since have failed.
+func (c Condition) DeletionBegun() bool { return c.Status == Deleting || c.Status == "DELETE_FAILED" }
 
 // ClusterCondition summarises a cluster.
 func ClusterCondition(cluster *types.Cluster) Condition {

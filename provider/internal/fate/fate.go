@@ -34,6 +34,9 @@ type AWS struct {
 	Held bool
 	// TeardownBegun says that this stack's TeardownGuard was deleted, and that no `up` has finished since.
 	TeardownBegun bool
+	// OthersCompute says that it may have a node group or a Fargate profile that the stack does not hold. Its guard,
+	// which is deleted later than a Workload or a Part, would then refuse the destroy.
+	OthersCompute bool
 	Retention     Retention
 }
 
@@ -97,10 +100,12 @@ func Decide(e Evidence) Fate {
 }
 
 func (e Evidence) goesWithStack() bool {
-	switch e.Asker {
-	case Child:
+	switch {
+	case e.Asker == Child:
 		return true
-	case Part:
+	case e.OthersCompute && !e.TeardownBegun:
+		return false
+	case e.Asker == Part:
 		return e.Retention != Retained
 	}
 	return e.Retention == NotRetained

@@ -116,9 +116,6 @@ func (e *Entries[K, V]) Own(recorded map[K]V, grants Grants, name func(K) string
 	}
 }
 
-// Ours are the live entries that are recorded.
-func (e Entries[K, V]) Ours() map[K]V { return Among(e.Live, e.Recorded) }
-
 // Settled reports whether an update has nothing to write.
 func (e Entries[K, V]) Settled() bool { return len(e.ToSet())+len(e.ToRemove()) == 0 }
 

@@ -181,7 +181,7 @@ func Active(what string, condition awsapi.Condition) error {
 	switch {
 	case condition.Status == awsapi.Active:
 		return nil
-	case condition.Stillborn(), condition.Going():
+	case condition.Stillborn(), condition.DeletionBegun():
 		return fmt.Errorf("%s is %s. Mend the cause and run `pulumi up` again, which replaces it", what, condition)
 	}
 	return wait.NotYet("%s is %s", what, condition)

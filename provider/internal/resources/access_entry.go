@@ -240,7 +240,7 @@ func (accessEntry) Delete(ctx context.Context, op *lifecycle.Op, s *accessEntryS
 		if err != nil {
 			return awsapi.IgnoreGone(err)
 		}
-		if stays := fateOf(op, cluster, fate.Part) == fate.Stays; stays {
+		if stays := fateOf(ctx, op, cluster, fate.Part) == fate.Stays; stays {
 			err = s.checkUnused(ctx, op, cluster)
 		} else if s.GoesWithCluster { // If the destroy is abandoned, `up` adopts it.
 			return awsapi.IgnoreGone(o.release(ctx, live, string(s.Type)))

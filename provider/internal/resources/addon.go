@@ -260,7 +260,7 @@ func (addon) Update(ctx context.Context, op *lifecycle.Op, s *addonState, want a
 func (addon) Delete(ctx context.Context, op *lifecycle.Op, s *addonState) error {
 	keep := s.OnRemove == spec.RemoveKeep || s.OnRemove == "" && spec.CoreAddon(s.AddonName)
 	return s.ifAlive(ctx, op, func(cluster *types.Cluster) error {
-		if keep && !s.given() && fateOf(op, cluster, fate.Part) != fate.Stays { // Only EKS's record goes, and nothing waits for that.
+		if keep && !s.given() && fateOf(ctx, op, cluster, fate.Part) != fate.Stays { // Only EKS's record goes, and nothing waits for that.
 			return s.object(op).startRemoval(ctx, s.deleteCall(op, keep))
 		}
 		return s.object(op).remove(ctx, s.deleteCall(op, keep))

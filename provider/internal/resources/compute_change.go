@@ -66,7 +66,7 @@ func departure(ctx context.Context, op *lifecycle.Op, cluster *types.Cluster, na
 			change.Forced = append(change.Forced, name)
 		}
 	})
-	ignoreBudgets := forced || fateOf(op, cluster, fate.Part) != fate.Stays
+	ignoreBudgets := forced || fateOf(ctx, op, cluster, fate.Part) != fate.Stays
 	if !ignoreBudgets {
 		teardown.WarnOfPodsVariable(ctx)
 	}

@@ -182,7 +182,7 @@ func (fargateProfile) Delete(ctx context.Context, op *lifecycle.Op, s *fargatePr
 			_, err := op.AWS.EKS.DeleteFargateProfile(ctx, &eks.DeleteFargateProfileInput{ClusterName: &s.ClusterName, FargateProfileName: &s.Name})
 			return err
 		}
-		if fateOf(op, cluster, fate.Part) == fate.Stays || !s.hasFollower(ctx, op) {
+		if fateOf(ctx, op, cluster, fate.Part) == fate.Stays || !s.hasFollower(ctx, op) {
 			return o.remove(ctx, request)
 		}
 		// Deletes run in waves, and node groups are in the last profile's. The next profile waits in this one's place.

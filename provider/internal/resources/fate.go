@@ -2,6 +2,7 @@ package resources
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -11,6 +12,7 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/fate"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
 	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
+	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
 )
 
 // engineCalls is what the engine has asked for in this run, by cluster identifier.
@@ -36,7 +38,7 @@ func noteEngine(op *lifecycle.Op, clusterIdentifier string, note func(*fate.Engi
 var retentions = map[string]fate.Retention{"true": fate.Retained, "false": fate.NotRetained}
 
 // fateOf gathers the evidence on a cluster, which is nil if it is absent. asker is what the resource is outside a Cluster.
-func fateOf(op *lifecycle.Op, cluster *types.Cluster, asker fate.Asker) fate.Fate {
+func fateOf(ctx context.Context, op *lifecycle.Op, cluster *types.Cluster, asker fate.Asker) fate.Fate {
 	evidence := fate.Evidence{AWS: fate.AWS{Absent: true}, Command: op.Command(), Asker: asker}
 	if op.ChildOf("Cluster") {
 		evidence.Asker = fate.Child
@@ -52,7 +54,18 @@ func fateOf(op *lifecycle.Op, cluster *types.Cluster, asker fate.Asker) fate.Fat
 		}
 		evidence.Engine = noteEngine(op, awsapi.Identifier(cluster), func(*fate.Engine) {})
 	}
+	worst := evidence
+	if worst.OthersCompute = true; fate.Decide(worst) != fate.Decide(evidence) { // It takes calls, so ask only if it counts.
+		evidence.OthersCompute = mayHaveOthersCompute(ctx, op, *cluster.Name)
+	}
 	return fate.Decide(evidence)
+}
+
+// mayHaveOthersCompute passes over what this run is deleting, since imported compute has no marks.
+func mayHaveOthersCompute(ctx context.Context, op *lifecycle.Op, cluster string) bool {
+	leaving := changeCompute(op, cluster, func(*teardown.ComputeChange) {})
+	others, err := teardown.OthersCompute(ctx, op.AWS, cluster, op.Stack(), slices.Concat(leaving.Groups, leaving.Profiles))
+	return err != nil || len(others) > 0
 }
 
 // fate reads the cluster too, and gives nil for one that is gone.
@@ -61,5 +74,5 @@ func (r *ClusterRef) fate(ctx context.Context, op *lifecycle.Op, asker fate.Aske
 	if awsapi.IgnoreGone(err) != nil {
 		return fate.Stays, nil, err
 	}
-	return fateOf(op, cluster, asker), cluster, nil
+	return fateOf(ctx, op, cluster, asker), cluster, nil
 }

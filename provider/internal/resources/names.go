@@ -77,7 +77,10 @@ type SteadyName struct {
 	NamePrefix string `json:"namePrefix,omitempty" is:"initial,identity" doc:"The start of the generated name, unique in the account and region. Defaults to the resource's name."`
 }
 
-// generator makes the steady names of a prefix. The first is free unless the stack's own object has it.
+// generations bounds how many steady names one prefix has.
+const generations = 10
+
+// generator makes the steady names of a prefix. The first is used unless another resource's object has it.
 func generator(op *lifecycle.Op, prefix string, limit int, scope ...string) func(generation int) string {
 	return func(generation int) string {
 		if generation == 0 {
@@ -87,18 +90,17 @@ func generator(op *lifecycle.Op, prefix string, limit int, scope ...string) func
 	}
 }
 
-// acquireNamed fills in a name that is not given. It passes over those of the stack's other objects, so that a
-// replacement exists beside the old object, and a key can be used again after a rename.
+// acquireNamed fills in a name that is not given. It passes over those that resources hold, so that a replacement
+// exists beside the old object, a key can be used again after a rename, and stacks of one name do not collide.
 func acquireNamed(ctx context.Context, name *string, generate func(int) string, named func() object, tags map[string]string, create createCall) error {
 	if *name != "" {
 		return named().acquire(ctx, tags, create)
 	}
-	const generations = 10
 	for generation := 0; ; generation++ {
 		*name = generate(generation)
 		o := named()
 		o.alwaysNew = true
-		if err := o.acquire(ctx, tags, create); !heldByStack(err) || generation == generations {
+		if err := o.acquire(ctx, tags, create); !heldByResource(err) || generation == generations-1 {
 			return err
 		}
 	}

@@ -181,7 +181,7 @@ func (namespace) Lost(ctx context.Context, op *lifecycle.Op, s *namespaceState) 
 	defer cancel()
 	o := s.object(op, client)
 	live, err := o.read(ctx)
-	return awsapi.Gone(err) || live.Going() || o.passedOn(live), nil
+	return awsapi.Gone(err) || live.DeletionBegun() || o.passedOn(live), nil
 }
 
 func (namespace) Update(ctx context.Context, op *lifecycle.Op, s *namespaceState, want namespaceArgs) error {
@@ -222,7 +222,7 @@ func (namespace) Delete(ctx context.Context, op *lifecycle.Op, s *namespaceState
 			return awsapi.IgnoreGone(err)
 		}
 		grace, _ := time.ParseDuration(s.GracePeriod) // Check has seen to it.
-		clears := s.OnStuck == "clear" || s.OnStuck == "auto" && fateOf(op, cluster, fate.Workload) != fate.Stays
+		clears := s.OnStuck == "clear" || s.OnStuck == "auto" && fateOf(ctx, op, cluster, fate.Workload) != fate.Stays
 		return (&teardown.Namespace{Kube: client, Name: s.Name, UID: s.UID, Grace: grace, ReportOnly: !clears}).Delete(ctx)
 	})
 }

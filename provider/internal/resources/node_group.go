@@ -177,7 +177,7 @@ func (s *nodeGroupState) predecessors(ctx context.Context, op *lifecycle.Op) (na
 		holder := ownership.HolderOf(condition.Tags)
 		own := slices.Contains(replacedBy(op), name) || holder.Resource == resourceOf(op) && op.Stack().Holds(condition.Tags) ||
 			s.couldName(op, name) && (holder.Resource.Key == "" || op.Command().Replaces)
-		if !own || name == s.Name || condition.Stillborn() || condition.Going() {
+		if !own || name == s.Name || condition.Stillborn() || condition.DeletionBegun() {
 			continue
 		}
 		live, err := op.AWS.NodeGroup(ctx, s.ClusterName, name)

@@ -21,12 +21,19 @@ import (
 )
 
 func (nodeGroup) Delete(ctx context.Context, op *lifecycle.Op, s *nodeGroupState) error {
-	if op.Command().Verb != fate.Destroy { // A destroy takes the successor too.
-		if err := s.awaitSuccessor(ctx, op); err != nil {
+	return s.ifAlive(ctx, op, func(cluster *types.Cluster) (err error) {
+		switch {
+		case fateOf(ctx, op, cluster, fate.Part) != fate.Stays:
+		case op.Command().Verb == fate.Destroy: // It takes a successor too, and no later run would find an orphan.
+			err = s.orphans(op).remove(ctx, op, s.DrainTimeout)
+		default:
+			err = s.awaitSuccessor(ctx, op, cluster)
+		}
+		if err != nil {
 			return err
 		}
-	}
-	return s.remove(ctx, op)
+		return s.remove(ctx, op)
+	})
 }
 
 func removeOrphanGroup(ctx context.Context, op *lifecycle.Op, o orphan) error {
@@ -37,25 +44,23 @@ func removeOrphanGroup(ctx context.Context, op *lifecycle.Op, o orphan) error {
 
 // awaitSuccessor keeps a working group until a group that was made to replace it has Ready nodes. No barrier may have
 // seen to that: it can be left out of a run, or only warn.
-func (s *nodeGroupState) awaitSuccessor(ctx context.Context, op *lifecycle.Op) error {
-	return s.ifAlive(ctx, op, func(cluster *types.Cluster) error {
-		settings, err := teardown.Resolve(spec.ClusterTeardown{Timeout: s.DrainTimeout})
-		if err != nil || fateOf(op, cluster, fate.Part) != fate.Stays {
-			return err
-		}
-		stays := wait.For{What: "a successor of node group " + s.Name, Timeout: settings.Timeout, Advice: "The group stays until then"}
-		return stays.Until(ctx, func(ctx context.Context) error {
-			successors, err := s.successors(ctx, op)
-			for _, successor := range successors {
-				verdict := judgeSuccessor(ctx, op, cluster, successor, settings)
-				if verdict == nil {
-					return nil
-				} else if !wait.Transient(err) {
-					err = verdict
-				}
+func (s *nodeGroupState) awaitSuccessor(ctx context.Context, op *lifecycle.Op, cluster *types.Cluster) error {
+	settings, err := teardown.Resolve(spec.ClusterTeardown{Timeout: s.DrainTimeout})
+	if err != nil {
+		return err
+	}
+	works := wait.For{What: "a successor of node group " + s.Name, Timeout: settings.Timeout, Advice: "The group stays until then"}
+	return works.Until(ctx, func(ctx context.Context) error {
+		successors, err := s.successors(ctx, op)
+		for _, successor := range successors {
+			verdict := judgeSuccessor(ctx, op, cluster, successor, settings)
+			if verdict == nil {
+				return nil
+			} else if !wait.Transient(err) { // One that may yet work outweighs one that has failed.
+				err = verdict
 			}
-			return err
-		})
+		}
+		return err
 	})
 }
 
@@ -67,13 +72,13 @@ func (s *nodeGroupState) successors(ctx context.Context, op *lifecycle.Op) ([]*t
 		return nil, err
 	}
 	own := groups[i]
-	if condition := awsapi.NodeGroupCondition(own); condition.Stillborn() || condition.Going() {
+	if condition := awsapi.NodeGroupCondition(own); condition.Stillborn() || condition.DeletionBegun() {
 		return nil, nil
 	}
 	return slices.DeleteFunc(groups, func(group *types.Nodegroup) bool {
 		ofResource := op.Stack().Holds(group.Tags) && ownership.HolderOf(group.Tags).Resource == resourceOf(op)
 		later := aws.ToTime(group.CreatedAt).After(aws.ToTime(own.CreatedAt))
-		return !ofResource || !later || awsapi.NodeGroupCondition(group).Going()
+		return !ofResource || !later || awsapi.NodeGroupCondition(group).DeletionBegun()
 	}), nil
 }
 
@@ -110,7 +115,7 @@ func (s *nodeGroupState) remove(ctx context.Context, op *lifecycle.Op) error {
 		if awsapi.IgnoreGone(err) != nil || err != nil && live.Ref != "" { // With a Ref, it is a newer resource's.
 			return awsapi.IgnoreGone(err)
 		}
-		resumed := err != nil || live.Going()
+		resumed := err != nil || live.DeletionBegun()
 		group := teardown.Group{Stack: op.Stack()}
 		group.Departure, err = departure(ctx, op, cluster, s.Name, s.DrainTimeout, s.ForceDelete,
 			func(change *teardown.ComputeChange) { change.Groups = append(change.Groups, s.Name) })
@@ -121,7 +126,7 @@ func (s *nodeGroupState) remove(ctx context.Context, op *lifecycle.Op) error {
 			return err
 		}
 		err = o.remove(ctx, func(ctx context.Context, live awsapi.Condition) error {
-			if live.Going() { // An interface may be what made the last try fail.
+			if live.DeletionBegun() { // An interface may be what made the last try fail.
 				if err := group.RemoveInterfaces(ctx); err != nil {
 					return err
 				}

@@ -77,7 +77,7 @@ func (a oidcProviderArgs) clusterFate(ctx context.Context, op *lifecycle.Op) (fa
 	}
 	outcome, cluster, err := (&ClusterRef{ClusterName: a.ClusterName}).fate(ctx, op, fate.Workload)
 	if cluster != nil && awsapi.OidcIssuer(cluster) != a.Issuer {
-		return fateOf(op, nil, fate.Workload), nil
+		return fateOf(ctx, op, nil, fate.Workload), nil
 	}
 	return outcome, err
 }

@@ -78,8 +78,11 @@ func (r role) Create(ctx context.Context, op *lifecycle.Op, s *roleState) error 
 		cluster, err := op.AWS.Cluster(ctx, s.MadeFor, "")
 		if awsapi.IgnoreGone(err) != nil {
 			return err
-		} else if boundTo(cluster, generate(0)) { // No new role could take its place.
-			s.Name = generate(0)
+		}
+		for generation := range generations {
+			if boundTo(cluster, generate(generation)) { // No new role could take its place.
+				s.Name = generate(generation)
+			}
 		}
 	}
 	named := func() object { return s.object(op) }

@@ -27,7 +27,7 @@ func (n GeneratedName) couldName(op *lifecycle.Op, name string) bool {
 // chooseName picks the object that a killed run made from the same inputs, so that acquire adopts it, or else a new name.
 func chooseName(op *lifecycle.Op, fresh string, earlier map[string]awsapi.Condition, scope []string) string {
 	for name, live := range earlier {
-		if claimant(op, "", scope...).Judge(live.Tags) == ownership.Interrupted && !live.Going() && !live.Stillborn() {
+		if claimant(op, "", scope...).Judge(live.Tags) == ownership.Interrupted && !live.DeletionBegun() && !live.Stillborn() {
 			return name
 		}
 	}

@@ -68,7 +68,7 @@ func (guard) Lost(ctx context.Context, op *lifecycle.Op, s *guardState) (bool, e
 func (guard) Delete(ctx context.Context, op *lifecycle.Op, s *guardState) error {
 	return s.ifAlive(ctx, op, func(cluster *types.Cluster) error {
 		// A replacement has taken over, so this is no destroy.
-		if superseded(op, s.Claim, s.ClusterRef, cluster.Tags[ownership.GuardMark]) || awsapi.ClusterCondition(cluster).Going() {
+		if superseded(op, s.Claim, s.ClusterRef, cluster.Tags[ownership.GuardMark]) || awsapi.ClusterCondition(cluster).DeletionBegun() {
 			return nil
 		}
 		if cluster.Tags[ownership.GuardMark] == s.Claim && op.ChildOf("Cluster") {

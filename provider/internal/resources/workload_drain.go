@@ -87,7 +87,7 @@ func (workloadDrain) Delete(ctx context.Context, op *lifecycle.Op, s *workloadDr
 		return nil
 	}
 	return s.ifAlive(ctx, op, func(cluster *types.Cluster) error {
-		if s.When != "stackGoes" && fateOf(op, cluster, fate.Workload) == fate.Stays {
+		if s.When != "stackGoes" && fateOf(ctx, op, cluster, fate.Workload) == fate.Stays {
 			report.Warn(ctx, "nothing was drained, since cluster %s is not known to go with this stack. "+
 				"To drain a cluster that stays, set `when: stackGoes`", s.ClusterName)
 			return nil

@@ -92,3 +92,16 @@ func TestVersionsAreOrderedByNumber(t *testing.T) {
 		assert.Equal(t, ordered, slices.SortedFunc(slices.Values(shuffled), spec.CompareAddonVersions))
 	})
 }
+
+func TestRenamedFromNamesAKeyThatIsGoneOnce(t *testing.T) {
+	problems := func(renames map[string]string) error {
+		groups := map[string]spec.ClusterNodeGroup{}
+		for key, former := range renames {
+			groups[key] = spec.ClusterNodeGroup{RenamedFrom: former}
+		}
+		return spec.Cluster{NodeGroups: groups}.RenameProblems().Err()
+	}
+	assert.NoError(t, problems(map[string]string{"green": "blue", "a": "", "b": ""}))
+	assert.ErrorContains(t, problems(map[string]string{"green": "blue", "blue": ""}), "nodeGroups.green.renamedFrom: blue is still a key")
+	assert.ErrorContains(t, problems(map[string]string{"a": "blue", "b": "blue"}), "nodeGroups.b.renamedFrom: a is renamed from blue too")
+}

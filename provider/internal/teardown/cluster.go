@@ -55,7 +55,7 @@ func DeleteCluster(ctx context.Context, session *awsapi.Session, cluster string,
 		return err
 	}
 	for _, child := range children {
-		if child.Status != awsapi.Deleting && !stack.Unrecorded(child.Tags) && (!child.Going() || !stack.Holds(child.Tags)) {
+		if child.Status != awsapi.Deleting && !stack.Unrecorded(child.Tags) && (!child.DeletionBegun() || !stack.Holds(child.Tags)) {
 			return fmt.Errorf("%s %s is still there, and this stack does not hold it. Delete it, and run the command again", child.what, child.name)
 		}
 	}

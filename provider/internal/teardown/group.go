@@ -79,7 +79,7 @@ func (g *Group) PutBack(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 	defer cancel()
 	live, err := g.AWS.NodeGroup(ctx, *g.Cluster.Name, g.Name)
-	if g.kube == nil || awsapi.Gone(err) || err == nil && awsapi.NodeGroupCondition(live).Going() {
+	if g.kube == nil || awsapi.Gone(err) || err == nil && awsapi.NodeGroupCondition(live).DeletionBegun() {
 		return
 	}
 	if err := restore(ctx, g.kube, g.Stack, func(group string) bool { return group == g.Name }); err != nil {

@@ -14,20 +14,30 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
+// OthersCompute names the node groups and Fargate profiles that the stack neither made nor lists as held.
+func OthersCompute(ctx context.Context, session *awsapi.Session, cluster string, stack ownership.Stack, held []string) ([]string, error) {
+	children, err := listCompute(ctx, session, cluster)
+	var others []string
+	for _, child := range children {
+		if !slices.Contains(held, child.name) && !stack.Holds(child.Tags) && child.Status != awsapi.Deleting {
+			others = append(others, child.what+" "+child.name)
+		}
+	}
+	return others, err
+}
+
 // Objections fails with every reason why a destroy could not finish. It only reads. held names the compute in state.
 func Objections(ctx context.Context, session *awsapi.Session, cluster *types.Cluster, stack ownership.Stack, held []string, settings Settings) error {
 	var reasons []string
 	if aws.ToBool(cluster.DeletionProtection) {
 		reasons = append(reasons, "its deletion protection is on. Set deletionProtection to false and run `pulumi up` first")
 	}
-	children, err := listCompute(ctx, session, *cluster.Name)
+	others, err := OthersCompute(ctx, session, *cluster.Name, stack, held)
 	if err != nil {
 		return err
 	}
-	for _, child := range children {
-		if !slices.Contains(held, child.name) && !stack.Holds(child.Tags) && child.Status != awsapi.Deleting {
-			reasons = append(reasons, fmt.Sprintf("%s %s is not this stack's, and EKS deletes no cluster that has one. Delete it first", child.what, child.name))
-		}
+	for _, other := range others {
+		reasons = append(reasons, other+" is not this stack's, and EKS deletes no cluster that has one. Delete it first")
 	}
 	survey, err := sweepOf(session, cluster, settings).Survey(ctx)
 	if err != nil {

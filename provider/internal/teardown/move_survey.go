@@ -18,6 +18,8 @@ import (
 const (
 	profileLabel     = "eks.amazonaws.com/fargate-profile"
 	computeTypeLabel = "eks.amazonaws.com/compute-type"
+	// componentLabel is on the CoreDNS that EKS installs, also where it is not a managed add-on.
+	componentLabel = "eks.amazonaws.com/component"
 	// addonManager is the field manager of what EKS installs.
 	// https://docs.aws.amazon.com/eks/latest/userguide/kubernetes-field-management.html
 	addonManager = "eks"
@@ -125,7 +127,7 @@ func (s surveyor) lookAtPods(ctx context.Context) error {
 func (s surveyor) lookAtControllers(ctx context.Context) error {
 	note := func(workload metav1.ObjectMeta, selector *metav1.LabelSelector) {
 		byEKS := func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == addonManager }
-		if slices.ContainsFunc(workload.ManagedFields, byEKS) {
+		if slices.ContainsFunc(workload.ManagedFields, byEKS) || workload.Labels[componentLabel] != "" {
 			s.addons = append(s.addons, podSelector{workload.Namespace, selector})
 		}
 	}

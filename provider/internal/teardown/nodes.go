@@ -81,7 +81,7 @@ func Restore(ctx context.Context, session *awsapi.Session, cluster *types.Cluste
 	return restore(ctx, client, stack, func(name string) bool {
 		if _, asked := staying[name]; !asked {
 			group, err := session.NodeGroup(ctx, *cluster.Name, name)
-			staying[name] = !awsapi.Gone(err) && (err != nil || !awsapi.NodeGroupCondition(group).Going())
+			staying[name] = !awsapi.Gone(err) && (err != nil || !awsapi.NodeGroupCondition(group).DeletionBegun())
 		}
 		return staying[name]
 	})

@@ -70,7 +70,7 @@ func volumeID(volume *corev1.PersistentVolume) string {
 
 // ReleaseVolumes marks the volumes that the sweep may delete, while the API server can still say which those are.
 func ReleaseVolumes(ctx context.Context, session *awsapi.Session, cluster *ekstypes.Cluster, settings Settings) error {
-	if settings.Volumes != spec.Delete || awsapi.ClusterCondition(cluster).Going() {
+	if settings.Volumes != spec.Delete || awsapi.ClusterCondition(cluster).DeletionBegun() {
 		return nil
 	}
 	sweep := sweepOf(session, cluster, settings)

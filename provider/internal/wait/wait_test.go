@@ -171,3 +171,18 @@ func TestLongWaitsShareOnePace(t *testing.T) {
 		})
 	}
 }
+
+type refused struct{ wait.Pending }
+
+func (refused) Patience() time.Duration { return 20 * time.Second }
+
+func TestAnErrorThatHealsSoonOrNeverEndsTheWaitEarly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for patience, want := range map[time.Duration]time.Duration{0: 20 * time.Second, time.Minute: time.Minute} {
+			start := time.Now()
+			err := wait.For{Timeout: time.Hour, Patience: patience}.Until(t.Context(), func(context.Context) error { return refused{"401"} })
+			assert.ErrorContains(t, err, "401")
+			assert.InDelta(t, want.Seconds(), time.Since(start).Seconds(), 2)
+		}
+	})
+}

@@ -1,0 +1,57 @@
+package lifecycle
+
+import (
+	"context"
+	"reflect"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/shape"
+)
+
+// checkFree is silent while the identity is not known, and for a replacement, which its Diff has judged.
+func (c *custom[A, S]) checkFree(ctx context.Context, op *Op, state *S) error {
+	unique, ok := c.resource.(Unique[S])
+	unknown := func(f shape.Field) bool {
+		return (f.Is(shape.Identity) || f.Is(shape.Replaces) || f.Name == "adopt") && !op.Known(f.Name)
+	}
+	if !ok || op.inState() || slices.ContainsFunc(shape.Fields(c.args()), unknown) {
+		return nil
+	}
+	return unique.CheckFree(ctx, op, state)
+}
+
+// preview keeps every output known that the change cannot move: a kubeconfig that went unknown would have
+// pulumi-kubernetes plan to replace everything.
+func (c *custom[A, S]) preview(ctx context.Context, op *Op, state *S, stored property.Map) (property.Map, error) {
+	if planner, ok := c.resource.(Planner[A, S]); ok {
+		want, err := shape.Decode[A](op.inputs)
+		if err != nil {
+			return property.Map{}, err
+		}
+		if err := planner.Plan(ctx, op, state, want); err != nil {
+			return property.Map{}, err
+		}
+	}
+	outputs := map[string]property.Value{}
+	for _, f := range shape.Fields(reflect.TypeFor[S]()) {
+		given := op.inputs.Get(f.Name)
+		isInput := slices.ContainsFunc(shape.Fields(c.args()), func(input shape.Field) bool { return input.Name == f.Name })
+		switch {
+		case f.Name == "unfinished": // An update that succeeds leaves none.
+		case state != nil && f.Is(shape.Fixed):
+			outputs[f.Name] = stored.Get(f.Name)
+		case isInput && (!given.IsNull() || !f.Is(shape.Computed)):
+			outputs[f.Name] = given
+		case state == nil || f.Is(shape.Volatile) && !slices.Contains(op.steady, f.Name):
+			outputs[f.Name] = property.New(property.Computed)
+		default:
+			outputs[f.Name] = stored.Get(f.Name)
+		}
+		if outputs[f.Name].IsNull() {
+			delete(outputs, f.Name)
+		}
+	}
+	return property.NewMap(outputs), nil
+}

@@ -1,0 +1,88 @@
+package resources
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	logs "github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/fate"
+	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
+	"github.com/eksready/pulumi-eksready/provider/internal/wait"
+)
+
+func (logGroup) Delete(ctx context.Context, op *lifecycle.Op, s *logGroupState) error {
+	settings, err := teardown.Resolve(spec.ClusterTeardown{LogGroup: s.OnRemove})
+	if err != nil || s.kept(ctx, settings) {
+		return err
+	}
+	live, readErr := awsapi.Confirmed(ctx, s.object(op).current)
+	if awsapi.IgnoreGone(readErr) != nil || readErr != nil && live.Ref != "" { // With a Ref, it is a newer resource's.
+		return awsapi.IgnoreGone(readErr)
+	}
+	if ref, logged := s.clusterOf(); logged {
+		outcome, _, err := ref.fate(ctx, op, fate.Workload)
+		if err != nil || outcome == fate.Stays && readErr != nil {
+			return err
+		} else if outcome == fate.Stays {
+			report.Info(ctx, "kept log group %s, since its cluster stays. The cluster's sweep deletes it", s.Name)
+			return s.object(op).release(ctx, live)
+		}
+	}
+	return s.remove(ctx, op, settings)
+}
+
+// sweepLogGroup deletes the group of a cluster that is gone, if it left the state while the cluster lived.
+func sweepLogGroup(ctx context.Context, op *lifecycle.Op, cluster string, settings teardown.Settings) error {
+	s := &logGroupState{logGroupArgs: logGroupArgs{Name: "/aws/eks/" + cluster + "/cluster"}}
+	live, err := s.object(op).describe(ctx)
+	if err != nil || !op.Stack().Unrecorded(live.Tags) {
+		return unlessUnreadable(err)
+	}
+	s.Claim, s.Borrowed = ownership.HolderOf(live.Tags).Claim, live.Tags[ownership.StackMark] == ""
+	if s.kept(ctx, settings) {
+		return nil
+	}
+	report.Info(ctx, "deleting log group %s, which was kept while its cluster lived", s.Name)
+	return s.remove(ctx, op, settings)
+}
+
+func (s *logGroupState) kept(ctx context.Context, settings teardown.Settings) bool {
+	kept := settings.LogGroup == spec.Keep || s.Borrowed && settings.LogGroup != spec.Delete
+	if kept {
+		report.Warn(ctx, "kept log group %s: it was there before this stack, or teardown.logGroup is keep", s.Name)
+	}
+	return kept
+}
+
+func (s *logGroupState) remove(ctx context.Context, op *lifecycle.Op, settings teardown.Settings) error {
+	o := s.object(op)
+	remove := func(ctx context.Context, _ awsapi.Condition) error {
+		_, err := op.AWS.Logs.DeleteLogGroup(ctx, &logs.DeleteLogGroupInput{LogGroupName: &s.Name})
+		return err
+	}
+	if err := o.remove(ctx, remove); err != nil {
+		return err
+	}
+	// EKS flushes late logs under a role of its own, which makes the group again.
+	deleted := time.Now()
+	return wait.For{What: "late logs"}.Until(ctx, func(ctx context.Context) error {
+		live, err := o.current(ctx)
+		if err == nil {
+			report.Info(ctx, "log group %s came back, and is deleted again", s.Name)
+			if err = remove(ctx, live); err != nil {
+				err = fmt.Errorf("deleting log group %s: %w", s.Name, err)
+			}
+		}
+		if err = awsapi.IgnoreGone(err); err == nil && time.Since(deleted) < settings.LogWatch {
+			return wait.NotYet("watching for %s whether EKS brings the log group back", settings.LogWatch)
+		}
+		return err
+	})
+}
