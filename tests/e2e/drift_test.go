@@ -19,6 +19,7 @@ import (
 	"github.com/eksready/pulumi-eksready/tests/harness"
 	"github.com/eksready/pulumi-eksready/tests/harness/program"
 	"github.com/eksready/pulumi-eksready/tests/sandbox"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/harm"
 )
 
 func testDrift(t *testing.T, account *harness.Account, stack *harness.Stack, d *draft, name string) {
@@ -40,10 +41,10 @@ func testDrift(t *testing.T, account *harness.Account, stack *harness.Stack, d *
 		const workerPolicy = "arn:aws:iam::aws:policy/AmazonEKSWorkerNodePolicy"
 		cluster, group := describeCluster(t, account, name), describeGroup(t, account, name, "system")
 		role := new(path.Base(*group.NodeRole))
-		must(account.EKS.TagResource(t.Context(), &eks.TagResourceInput{ResourceArn: cluster.Arn, Tags: tags{"stray": "1"}}))(t)
+		must(account.EKS.TagResource(t.Context(), &eks.TagResourceInput{ResourceArn: cluster.Arn, Tags: tags{"stray": "1", "team": "drifted"}}))(t)
 		must(account.IAM.DetachRolePolicy(t.Context(), &iam.DetachRolePolicyInput{RoleName: role, PolicyArn: new(workerPolicy)}))(t)
 		awaitUpdate(t, account, eks.DescribeUpdateInput{Name: &name, NodegroupName: group.NodegroupName}, must(account.EKS.UpdateNodegroupConfig(t.Context(),
-			&eks.UpdateNodegroupConfigInput{ClusterName: &name, NodegroupName: group.NodegroupName, Labels: &types.UpdateLabelsPayload{AddOrUpdateLabels: tags{"stray": "1"}}}))(t).Update)
+			&eks.UpdateNodegroupConfigInput{ClusterName: &name, NodegroupName: group.NodegroupName, Labels: &types.UpdateLabelsPayload{AddOrUpdateLabels: tags{"stray": "1", "pool": "drifted"}}}))(t).Update)
 		awaitUpdate(t, account, eks.DescribeUpdateInput{Name: &name, AddonName: new("vpc-cni")}, must(account.EKS.UpdateAddon(t.Context(),
 			&eks.UpdateAddonInput{ClusterName: &name, AddonName: new("vpc-cni"), ConfigurationValues: new("env:\n  MAX_ENI: '2'\n")}))(t).Update)
 		before := account.History()
@@ -61,8 +62,13 @@ func testDrift(t *testing.T, account *harness.Account, stack *harness.Stack, d *
 		}
 		assert.Len(t, plan.Changes("create"), 3)
 
+		account.AllowHarm(harm.ForeignChange, "team|pool|configurationValues")
 		stack.Up(t)
-		d.assertHolds(t, account, name, *group.ScalingConfig.DesiredSize)
+		mended := *d // With the entries that the program never listed.
+		mended.labels = merged(d.labels, tags{"stray": "1"})
+		assert.Equal(t, "1", describeCluster(t, account, name).Tags["stray"])
+		must(account.EKS.UntagResource(t.Context(), &eks.UntagResourceInput{ResourceArn: cluster.Arn, TagKeys: []string{"stray"}}))(t)
+		mended.assertHolds(t, account, name, *group.ScalingConfig.DesiredSize)
 		assertDNSWorks(t, account, name)
 		assert.Len(t, leaksWith(t, account, "logs:log-group"), 1)
 		assert.Len(t, must(account.IAM.ListAttachedRolePolicies(t.Context(), &iam.ListAttachedRolePoliciesInput{RoleName: role}))(t).AttachedPolicies, 3)
@@ -89,7 +95,7 @@ func accessPolicy(name string) string { return "arn:aws:eks::aws:cluster-access-
 func testImport(t *testing.T, account *harness.Account, source *harness.Stack) {
 	var wanted []object
 	for i, resource := range source.State(t).Resources {
-		if resource.Outputs["claim"] != nil && !slices.Contains([]string{"Preflight", "Barrier", "Sweep", "TeardownGuard", "Manifest"}, path.Base(strings.ReplaceAll(resource.Type, ":", "/"))) {
+		if resource.Outputs["claim"] != nil && !slices.Contains([]string{"Preflight", "Barrier", "Sweep", "StaySignal", "TeardownGuard", "Manifest"}, path.Base(strings.ReplaceAll(resource.Type, ":", "/"))) {
 			wanted = append(wanted, object{"type": resource.Type, "name": fmt.Sprint("imported-", i), "id": resource.ID, "version": harness.Version(t)})
 		}
 	}

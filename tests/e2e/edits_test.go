@@ -151,7 +151,7 @@ func TestRandomEdits(t *testing.T) {
 	assert.NotEmpty(t, account.History().WithStatus("ResourceInUseException"), "AWS's hidden updates were met")
 	assert.Empty(t, account.History().Calls("UpdateNodegroupVersion"), "no edit rolled a node")
 
-	d.profiles, d.logs = []string{"a"}, []string{"api"}
+	d.profiles, d.logs, d.tags, d.labels = []string{"a"}, []string{"api"}, tags{"team": "0"}, tags{"pool": "0"}
 	stack.SetProgram(t, d.program(name))
 	stack.Up(t)
 	t.Run("drift", func(t *testing.T) { testDrift(t, account, stack, d, name) })

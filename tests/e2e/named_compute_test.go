@@ -34,8 +34,8 @@ func TestComputeWithANameOfItsOwnIsReplacedSafely(t *testing.T) {
 		c.addDeployment(t, "job", 2, "")
 		c.setBudget(t, "job", 1)
 		inputs["selectors"] = []object{selector, {"namespace": "more"}}
-		stack.SetProgram(t, program.New(program.Custom("FargateProfile", "jobs", with(inputs, object{"name": "new-jobs"}))))
-		assert.Contains(t, stack.Start(t, "preview").Succeeds(t), "the pods of old-jobs will end all at once")
+		stack.SetProgram(t, program.New(program.Custom("FargateProfile", "jobs", with(inputs, object{"name": "other-jobs"}))))
+		assert.Contains(t, stack.Start(t, "preview").Succeeds(t), "pods of old-jobs will end all at once")
 		stack.SetProgram(t, program.New(program.Custom("FargateProfile", "jobs", inputs)))
 		assert.Equal(t, 1, c.fewestServing(t, "job", func() { stack.Up(t) }))
 		assert.NotContains(t, profileNames(t, account, name), "old-jobs")
