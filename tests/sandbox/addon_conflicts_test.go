@@ -29,7 +29,8 @@ func TestResolveConflicts(t *testing.T) {
 		return c.awaitUpdate(t, eks.DescribeUpdateInput{UpdateId: started.Id, AddonName: name}).Status
 	}
 	create := func(mode types.ResolveConflicts) string {
-		must(eksAPI.CreateAddon(t.Context(), &eks.CreateAddonInput{ClusterName: c.Name, AddonName: name, ResolveConflicts: mode}))(t)
+		must(eksAPI.CreateAddon(t.Context(),
+			&eks.CreateAddonInput{ClusterName: c.Name, AddonName: name, ResolveConflicts: mode}))(t)
 		return awaitStatus(t, "Addon", *name, "ACTIVE", "CREATE_FAILED")
 	}
 	c.addAddon(t, &eks.CreateAddonInput{AddonName: name})

@@ -45,15 +45,18 @@ func TestControlForeignChangeInEKS(t *testing.T) {
 			return eks.UpdateClusterConfigInput{ResourcesVpcConfig: &types.VpcConfigRequest{PublicAccessCidrs: []string{cidr}}}
 		}
 		assert.Empty(t, update(person, admit("203.0.113.0/24")))
-		assert.Equal(t, []string{"cluster shared publicAccessCidrs by UpdateClusterConfig"}, update(provider, admit("203.0.0.0/16")))
+		assert.Equal(t, []string{"cluster shared publicAccessCidrs by UpdateClusterConfig"},
+			update(provider, admit("203.0.0.0/16")))
 		assert.Empty(t, update(provider, admit("0.0.0.0/0")))
 
 		log := func(enabled bool, kinds ...types.LogType) eks.UpdateClusterConfigInput {
-			return eks.UpdateClusterConfigInput{Logging: &types.Logging{ClusterLogging: []types.LogSetup{{Enabled: &enabled, Types: kinds}}}}
+			setups := []types.LogSetup{{Enabled: &enabled, Types: kinds}}
+			return eks.UpdateClusterConfigInput{Logging: &types.Logging{ClusterLogging: setups}}
 		}
 		update(person, log(true, "audit"))
 		assert.Empty(t, update(provider, log(true, "audit", "api")))
-		assert.Equal(t, []string{"cluster shared log type audit by UpdateClusterConfig"}, update(provider, log(false, "audit", "api")))
+		assert.Equal(t, []string{"cluster shared log type audit by UpdateClusterConfig"},
+			update(provider, log(false, "audit", "api")))
 	})
 
 	t.Run("log retention, another stack's too, and the logs", func(t *testing.T) {
@@ -74,8 +77,10 @@ func TestControlForeignChangeInEKS(t *testing.T) {
 	})
 
 	t.Run("tags, but not marks", func(t *testing.T) {
-		must(person.TagResource(t.Context(), &eks.TagResourceInput{ResourceArn: c.Arn, Tags: map[string]string{"theirs": "1", "eksready.io/x": "1"}}))(t)
-		must(provider.TagResource(t.Context(), &eks.TagResourceInput{ResourceArn: c.Arn, Tags: map[string]string{"ours": "1"}}))(t)
+		must(person.TagResource(t.Context(),
+			&eks.TagResourceInput{ResourceArn: c.Arn, Tags: map[string]string{"theirs": "1", "eksready.io/x": "1"}}))(t)
+		must(provider.TagResource(t.Context(),
+			&eks.TagResourceInput{ResourceArn: c.Arn, Tags: map[string]string{"ours": "1"}}))(t)
 		assert.Equal(t, []string{"cluster shared tag theirs by UntagResource"}, foreignChanges(func() {
 			input := &eks.UntagResourceInput{ResourceArn: c.Arn, TagKeys: []string{"ours", "theirs", "eksready.io/x"}}
 			must(provider.UntagResource(t.Context(), input))(t)
@@ -84,18 +89,23 @@ func TestControlForeignChangeInEKS(t *testing.T) {
 
 	t.Run("a group's labels, taints and sizes, and the group", func(t *testing.T) {
 		input := c.groupInput("by-hand", 1)
-		input.Labels, input.Taints = map[string]string{"team": "a"}, []types.Taint{{Key: new("gpu"), Effect: types.TaintEffectNoSchedule}}
+		input.Labels = map[string]string{"team": "a"}
+		input.Taints = []types.Taint{{Key: new("gpu"), Effect: types.TaintEffectNoSchedule}}
 		c.addGroup(t, input)
 		assert.ElementsMatch(t, []string{
-			"node group shared/by-hand label team by UpdateNodegroupConfig", "node group shared/by-hand maxSize by UpdateNodegroupConfig",
-			"node group shared/by-hand taint gpu:NO_SCHEDULE by UpdateNodegroupConfig", "node group shared/by-hand by DeleteNodegroup",
+			"node group shared/by-hand label team by UpdateNodegroupConfig",
+			"node group shared/by-hand maxSize by UpdateNodegroupConfig",
+			"node group shared/by-hand taint gpu:NO_SCHEDULE by UpdateNodegroupConfig",
+			"node group shared/by-hand by DeleteNodegroup",
 		}, foreignChanges(func() {
 			must(provider.UpdateNodegroupConfig(t.Context(), &eks.UpdateNodegroupConfigInput{
-				ClusterName: c.Name, NodegroupName: input.NodegroupName, Taints: &types.UpdateTaintsPayload{RemoveTaints: input.Taints},
+				ClusterName: c.Name, NodegroupName: input.NodegroupName,
+				Taints:        &types.UpdateTaintsPayload{RemoveTaints: input.Taints},
 				Labels:        &types.UpdateLabelsPayload{AddOrUpdateLabels: map[string]string{"team": "b", "new": "1"}},
 				ScalingConfig: &types.NodegroupScalingConfig{MinSize: new(int32(1)), MaxSize: new(int32(3))},
 			}))(t)
-			must(provider.DeleteNodegroup(t.Context(), &eks.DeleteNodegroupInput{ClusterName: c.Name, NodegroupName: input.NodegroupName}))(t)
+			must(provider.DeleteNodegroup(t.Context(),
+				&eks.DeleteNodegroupInput{ClusterName: c.Name, NodegroupName: input.NodegroupName}))(t)
 		}))
 	})
 
@@ -105,7 +115,8 @@ func TestControlForeignChangeInEKS(t *testing.T) {
 		configure := func(values string) []string {
 			awaitStatus(t, "Addon", *name, "DEGRADED")
 			return foreignChanges(func() {
-				must(provider.UpdateAddon(t.Context(), &eks.UpdateAddonInput{ClusterName: c.Name, AddonName: name, ConfigurationValues: &values}))(t)
+				must(provider.UpdateAddon(t.Context(),
+					&eks.UpdateAddonInput{ClusterName: c.Name, AddonName: name, ConfigurationValues: &values}))(t)
 			})
 		}
 		assert.Empty(t, configure(`{"nodeSelector": {"team": "a"}}`))
@@ -121,7 +132,8 @@ func TestControlForeignChangeInEKS(t *testing.T) {
 		}
 		deleteEntry := func(role *string) []string {
 			return foreignChanges(func() {
-				must(provider.DeleteAccessEntry(t.Context(), &eks.DeleteAccessEntryInput{ClusterName: c.Name, PrincipalArn: role}))(t)
+				must(provider.DeleteAccessEntry(t.Context(),
+					&eks.DeleteAccessEntryInput{ClusterName: c.Name, PrincipalArn: role}))(t)
 			})
 		}
 		role, entry := newEntry()
@@ -146,18 +158,22 @@ func TestControlForeignChangeInIAMAndEC2(t *testing.T) {
 	t.Run("a role's policies and boundary, unless the role goes with them", func(t *testing.T) {
 		const ours, theirs = "arn:aws:iam::aws:policy/AmazonEKS_CNI_Policy", "arn:aws:iam::aws:policy/AmazonEKSClusterPolicy"
 		provider, name := iam.NewFromConfig(asProvider()), new("provided")
-		must(provider.CreateRole(t.Context(), &iam.CreateRoleInput{RoleName: name, AssumeRolePolicyDocument: trustIn("ec2.amazonaws.com")}))(t)
+		must(provider.CreateRole(t.Context(),
+			&iam.CreateRoleInput{RoleName: name, AssumeRolePolicyDocument: trustIn("ec2.amazonaws.com")}))(t)
 		must(provider.AttachRolePolicy(t.Context(), &iam.AttachRolePolicyInput{RoleName: name, PolicyArn: new(ours)}))(t)
 		must(iamAPI.AttachRolePolicy(t.Context(), &iam.AttachRolePolicyInput{RoleName: name, PolicyArn: new(theirs)}))(t)
-		must(iamAPI.PutRolePermissionsBoundary(t.Context(), &iam.PutRolePermissionsBoundaryInput{RoleName: name, PermissionsBoundary: new(theirs)}))(t)
+		must(iamAPI.PutRolePermissionsBoundary(t.Context(),
+			&iam.PutRolePermissionsBoundaryInput{RoleName: name, PermissionsBoundary: new(theirs)}))(t)
 		before := box.Harm()
 		assert.Equal(t, []string{
-			"role provided policy " + theirs + " by DetachRolePolicy", "role provided permissions boundary by DeleteRolePermissionsBoundary",
+			"role provided policy " + theirs + " by DetachRolePolicy",
+			"role provided permissions boundary by DeleteRolePermissionsBoundary",
 		}, foreignChanges(func() {
 			for _, policy := range []string{ours, theirs} {
 				must(provider.DetachRolePolicy(t.Context(), &iam.DetachRolePolicyInput{RoleName: name, PolicyArn: &policy}))(t)
 			}
-			must(provider.DeleteRolePermissionsBoundary(t.Context(), &iam.DeleteRolePermissionsBoundaryInput{RoleName: name}))(t)
+			must(provider.DeleteRolePermissionsBoundary(t.Context(),
+				&iam.DeleteRolePermissionsBoundaryInput{RoleName: name}))(t)
 		}))
 		must(provider.DeleteRole(t.Context(), &iam.DeleteRoleInput{RoleName: name}))(t)
 		assert.Equal(t, before, box.Harm())
@@ -174,7 +190,8 @@ func TestControlForeignChangeInIAMAndEC2(t *testing.T) {
 			}))(t).SecurityGroupRules[0].SecurityGroupRuleId
 		}
 		rules := []string{admit(provider, 443), admit(ec2API, 22)}
-		assert.Equal(t, []string{"security group " + id + " ingress rule tcp 22-22 10.0.0.0/8 by RevokeSecurityGroupIngress"}, foreignChanges(func() {
+		theirs := "security group " + id + " ingress rule tcp 22-22 10.0.0.0/8"
+		assert.Equal(t, []string{theirs + " by RevokeSecurityGroupIngress"}, foreignChanges(func() {
 			input := &ec2.RevokeSecurityGroupIngressInput{GroupId: &id, SecurityGroupRuleIds: rules}
 			must(provider.RevokeSecurityGroupIngress(t.Context(), input))(t)
 		}))
@@ -184,7 +201,8 @@ func TestControlForeignChangeInIAMAndEC2(t *testing.T) {
 		deleteNew := func(description, cluster string) (id string, found []string) {
 			id = *must(ec2API.CreateNetworkInterface(t.Context(), &ec2.CreateNetworkInterfaceInput{
 				SubnetId: &box.Network().Private[0], Description: &description,
-				TagSpecifications: account.TagsFor(map[string]string{account.OwnedTag(cluster): "owned"}, ec2types.ResourceTypeNetworkInterface),
+				TagSpecifications: account.TagsFor(map[string]string{account.OwnedTag(cluster): "owned"},
+					ec2types.ResourceTypeNetworkInterface),
 			}))(t).NetworkInterface.NetworkInterfaceId
 			return id, foreignChanges(func() {
 				must(provider.DeleteNetworkInterface(t.Context(), &ec2.DeleteNetworkInterfaceInput{NetworkInterfaceId: &id}))(t)
@@ -215,7 +233,8 @@ func TestControlForeignChangeInKubernetes(t *testing.T) {
 	assert.Empty(t, apply("theirs", map[string]string{"a": "1", "c": "1"}))
 	assert.Equal(t, []string{"ConfigMap default/theirs data.a by PATCH"}, apply("theirs", map[string]string{"a": "2"}))
 	assert.Equal(t, []string{"ConfigMap default/theirs data.b by PATCH"}, foreignChanges(func() {
-		must(api.Patch(t.Context(), "theirs", k8stypes.MergePatchType, []byte(`{"data":{"b":null}}`), metav1.PatchOptions{}))(t)
+		must(api.Patch(t.Context(), "theirs", k8stypes.MergePatchType, []byte(`{"data":{"b":null}}`),
+			metav1.PatchOptions{}))(t)
 	}))
 	assert.Equal(t, []string{"ConfigMap default/theirs by DELETE"}, remove("theirs"))
 
@@ -235,7 +254,8 @@ func TestLeaksShowSeededThingsThatChangedOrVanished(t *testing.T) {
 	assert.Empty(t, leaksWith(t, "was seeded"))
 
 	// No test uses moto's default VPC, which counts as seeded too.
-	spare := must(ec2API.DescribeSubnets(t.Context(), &ec2.DescribeSubnetsInput{Filters: account.Where("default-for-az", "true")}))(t).Subnets[0]
+	spare := must(ec2API.DescribeSubnets(t.Context(),
+		&ec2.DescribeSubnetsInput{Filters: account.Where("default-for-az", "true")}))(t).Subnets[0]
 	must(ec2API.DeleteSubnet(context.Background(), &ec2.DeleteSubnetInput{SubnetId: spare.SubnetId}))(t)
 	assert.Equal(t, []string{"ec2:subnet " + *spare.SubnetId + " was seeded, and is gone"}, leaksWith(t, "was seeded"))
 }

@@ -84,7 +84,8 @@ func TestControlPodPastBudget(t *testing.T) {
 	c.addGroup(t, c.groupInput("budgeted", 1))
 	pods := func(namespace string) func(name string) {
 		return func(name string) {
-			require.NoError(t, c.client(t, "kubectl").CoreV1().Pods(namespace).Delete(t.Context(), name, metav1.DeleteOptions{}))
+			require.NoError(t,
+				c.client(t, "kubectl").CoreV1().Pods(namespace).Delete(t.Context(), name, metav1.DeleteOptions{}))
 		}
 	}
 
@@ -92,10 +93,11 @@ func TestControlPodPastBudget(t *testing.T) {
 		c.addGuardedPods(t, "deleted", "a", "b")
 		deletePod := pods("deleted")
 		assert.Empty(t, harmOf(harm.PodPastBudget, func() { deletePod("a") }))
-		assert.Equal(t, []string{"pod deleted/b budget guard by DELETE"}, harmOf(harm.PodPastBudget, func() { deletePod("b") }))
+		assert.Equal(t, []string{"pod deleted/b budget guard by DELETE"},
+			harmOf(harm.PodPastBudget, func() { deletePod("b") }))
 	})
 
-	t.Run("evicting is no harm, and deleting the group then is, but not to an add-on with nowhere to go", func(t *testing.T) {
+	t.Run("evicting is none; deleting the last group is, but not to an add-on", func(t *testing.T) {
 		c.addGuardedPods(t, "evicted", "a", "b")
 		c.addAddon(t, &eks.CreateAddonInput{AddonName: new("coredns")})
 		awaitStatus(t, "Addon", "coredns", "ACTIVE")
@@ -135,10 +137,12 @@ func TestControlPodPastBudget(t *testing.T) {
 		c.addGuardedPods(t, "serverless", "a", "b")
 		pod := must(c.kube.CoreV1().Pods("serverless").Get(t.Context(), "a", metav1.GetOptions{}))(t)
 		require.Equal(t, *name, pod.Labels[fleet.ProfileLabel])
-		assert.Equal(t, []string{"pod serverless/b budget guard by DeleteFargateProfile"}, harmOf(harm.PodPastBudget, func() {
-			must(eksAPI.DeleteFargateProfile(t.Context(), &eks.DeleteFargateProfileInput{ClusterName: c.Name, FargateProfileName: name}))(t)
-			awaitStatus(t, "FargateProfile", *name, "DELETED")
-		}))
+		assert.Equal(t, []string{"pod serverless/b budget guard by DeleteFargateProfile"},
+			harmOf(harm.PodPastBudget, func() {
+				must(eksAPI.DeleteFargateProfile(t.Context(),
+					&eks.DeleteFargateProfileInput{ClusterName: c.Name, FargateProfileName: name}))(t)
+				awaitStatus(t, "FargateProfile", *name, "DELETED")
+			}))
 		eventually(t, "Fargate's nodes are gone", func() bool { return len(c.nodes(t, "")) == 0 })
 	})
 }
@@ -156,7 +160,8 @@ func TestControlFinalizerCleared(t *testing.T) {
 		})
 	}
 	assert.Empty(t, release(c.client(t, "operator"), "own"))
-	assert.Equal(t, []string{"ConfigMap default/others finalizer example.com/hold by PATCH"}, release(c.client(t, "kubectl"), "others"))
+	assert.Equal(t, []string{"ConfigMap default/others finalizer example.com/hold by PATCH"},
+		release(c.client(t, "kubectl"), "others"))
 
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "forced"}}
 	namespace = must(other.Namespaces().Create(t.Context(), namespace, metav1.CreateOptions{}))(t)
@@ -168,12 +173,15 @@ func TestControlFinalizerCleared(t *testing.T) {
 
 func TestControlTakenFromInstance(t *testing.T) {
 	c := *sharedCluster(t)
-	c.nodeRole = newRole(t, "ec2.amazonaws.com", "AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryPullOnly", "AmazonEKS_CNI_Policy")
+	c.nodeRole = newRole(t, "ec2.amazonaws.com", "AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryPullOnly",
+		"AmazonEKS_CNI_Policy")
 	c.addGroup(t, c.groupInput("robbed", 1))
 	role, id := path.Base(*c.nodeRole), path.Base(c.nodes(t, "")[0].Spec.ProviderID)
-	profile := must(iamAPI.ListInstanceProfilesForRole(t.Context(), &iam.ListInstanceProfilesForRoleInput{RoleName: &role}))(t).InstanceProfiles[0]
+	profile := must(iamAPI.ListInstanceProfilesForRole(t.Context(),
+		&iam.ListInstanceProfilesForRoleInput{RoleName: &role}))(t).InstanceProfiles[0]
 	deleteEntry := func() {
-		must(eksAPI.DeleteAccessEntry(t.Context(), &eks.DeleteAccessEntryInput{ClusterName: c.Name, PrincipalArn: c.nodeRole}))(t)
+		must(eksAPI.DeleteAccessEntry(t.Context(),
+			&eks.DeleteAccessEntryInput{ClusterName: c.Name, PrincipalArn: c.nodeRole}))(t)
 	}
 	createEntry := func() {
 		input := &eks.CreateAccessEntryInput{ClusterName: c.Name, PrincipalArn: c.nodeRole, Type: new("EC2_LINUX")}
@@ -206,18 +214,21 @@ func TestControlTakenFromInstance(t *testing.T) {
 		own, other := *c.ResourcesVpcConfig.ClusterSecurityGroupId, newSecurityGroup(t, ec2API)
 		regroup := func(groups ...string) []string {
 			return harmOf(harm.TakenFromInstance, func() {
-				must(ec2API.ModifyInstanceAttribute(t.Context(), &ec2.ModifyInstanceAttributeInput{InstanceId: &id, Groups: groups}))(t)
+				must(ec2API.ModifyInstanceAttribute(t.Context(),
+					&ec2.ModifyInstanceAttributeInput{InstanceId: &id, Groups: groups}))(t)
 			})
 		}
 		assert.Empty(t, regroup(own, other))
-		assert.Equal(t, []string{"instance " + id + " security group " + other + " by ModifyInstanceAttribute"}, regroup(own))
+		assert.Equal(t, []string{"instance " + id + " security group " + other + " by ModifyInstanceAttribute"},
+			regroup(own))
 	})
 
 	t.Run("its role, without which no new node joins", func(t *testing.T) {
-		assert.Equal(t, []string{"instance " + id + " role " + role + " by RemoveRoleFromInstanceProfile"}, harmOf(harm.TakenFromInstance, func() {
-			input := &iam.RemoveRoleFromInstanceProfileInput{InstanceProfileName: profile.InstanceProfileName, RoleName: &role}
-			must(iamAPI.RemoveRoleFromInstanceProfile(t.Context(), input))(t)
-		}))
+		assert.Equal(t, []string{"instance " + id + " role " + role + " by RemoveRoleFromInstanceProfile"},
+			harmOf(harm.TakenFromInstance, func() {
+				input := &iam.RemoveRoleFromInstanceProfileInput{InstanceProfileName: profile.InstanceProfileName, RoleName: &role}
+				must(iamAPI.RemoveRoleFromInstanceProfile(t.Context(), input))(t)
+			}))
 		update := must(eksAPI.UpdateNodegroupVersion(t.Context(), &eks.UpdateNodegroupVersionInput{
 			ClusterName: c.Name, NodegroupName: new("robbed"), ReleaseVersion: new("1.33.0-20250101"),
 		}))(t).Update

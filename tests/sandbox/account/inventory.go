@@ -84,7 +84,10 @@ func (a *Account) Leaks(ctx context.Context, called func(service string) bool) (
 	}
 	var gateways inventory // Those of a VPC that has leaked would only repeat it.
 	a.listGateways(ctx, &gateways)
-	leaks := slices.DeleteFunc(slices.Clone(found.lines), func(line string) bool { _, seeded := a.seeded[line]; return seeded })
+	leaks := slices.DeleteFunc(slices.Clone(found.lines), func(line string) bool {
+		_, seeded := a.seeded[line]
+		return seeded
+	})
 	for line, was := range a.seeded {
 		switch is := found.settings[line] + gateways.settings[line]; {
 		case !slices.Contains(found.lines, line) && !slices.Contains(gateways.lines, line):
@@ -150,7 +153,8 @@ func describeRoutes(routes []ec2types.Route) (described []string) {
 
 func describeRules(direction string, rules []ec2types.IpPermission) (described []string) {
 	for _, rule := range rules {
-		ports := fmt.Sprintf("rule %s %d-%d", aws.ToString(rule.IpProtocol), aws.ToInt32(rule.FromPort), aws.ToInt32(rule.ToPort))
+		ports := fmt.Sprintf("rule %s %d-%d", aws.ToString(rule.IpProtocol), aws.ToInt32(rule.FromPort),
+			aws.ToInt32(rule.ToPort))
 		for _, peer := range rule.IpRanges {
 			described = append(described, ports+" "+direction+" "+aws.ToString(peer.CidrIp))
 		}

@@ -133,7 +133,10 @@ func (d *Door) offer(call Call) Verdict {
 }
 
 func (d *Door) record(r *wire.Request, status string) journal.Event {
-	return d.World.Journal.Add(journal.Event{Kind: journal.KindCall, Service: r.Service, Action: r.Action, Name: r.Name, Status: status, Cluster: r.Cluster, UserAgent: r.Application()})
+	return d.World.Journal.Add(journal.Event{
+		Kind: journal.KindCall, Service: r.Service, Action: r.Action, Name: r.Name, Status: status,
+		Cluster: r.Cluster, UserAgent: r.Application(),
+	})
 }
 
 func carryOut(v Verdict, w http.ResponseWriter, r *wire.Request) {

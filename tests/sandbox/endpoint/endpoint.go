@@ -68,7 +68,8 @@ type Endpoint struct {
 
 // Open starts the endpoint of the named cluster.
 func Open(
-	w *world.World, keys *identity.Keys, name string, cluster Cluster, plane *controlplane.Plane, witness *harm.Kubernetes,
+	w *world.World, keys *identity.Keys, name string, cluster Cluster, plane *controlplane.Plane,
+	witness *harm.Kubernetes,
 ) (*Endpoint, error) {
 	listener, err := process.Listen()
 	if err != nil {
@@ -79,7 +80,9 @@ func Open(
 		turns: map[string]int{},
 	}
 	quiet := log.New(io.Discard, "", 0) // Broken connections are what this server is for.
-	e.upstream = &http.Transport{TLSClientConfig: plane.Authority.TLS(), MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute}
+	e.upstream = &http.Transport{
+		TLSClientConfig: plane.Authority.TLS(), MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute,
+	}
 	e.proxy = &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(plane.URL) }, Transport: e, FlushInterval: -1, ErrorLog: quiet,
 	}

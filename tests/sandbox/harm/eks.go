@@ -104,11 +104,10 @@ func (c awsChange) enterEKS() {
 
 func (c awsChange) deleteCluster(o *object) {
 	o.deleted, c.clusters[c.Cluster].deleted = true, true
-	maps.DeleteFunc(c.objects, func(name string, _ *object) bool {
-		return slices.ContainsFunc([]string{nodeGroup, fargateProfile, addon, accessEntry, association}, func(kind string) bool {
-			return strings.HasPrefix(name, childName(kind, c.Cluster, ""))
-		})
-	})
+	for _, kind := range []string{nodeGroup, fargateProfile, addon, accessEntry, association} {
+		prefix := childName(kind, c.Cluster, "")
+		maps.DeleteFunc(c.objects, func(name string, _ *object) bool { return strings.HasPrefix(name, prefix) })
+	}
 }
 
 // deleteEntry spares an entry whose role is gone, or goes next: it lets nobody in.

@@ -37,7 +37,8 @@ type Finding struct {
 
 func (f Finding) String() string {
 	call := f.Call
-	text := fmt.Sprintf("%s on cluster %s: %s, by %s %s %s at %.0f s", f.Kind, f.Cluster, f.Subject, call.Service, call.Action, call.Name, call.T)
+	text := fmt.Sprintf("%s on cluster %s: %s, by %s %s %s at %.0f s", f.Kind, f.Cluster, f.Subject, call.Service,
+		call.Action, call.Name, call.T)
 	if call.UserAgent != "" {
 		text += " from " + call.UserAgent
 	}

@@ -86,7 +86,7 @@ type write struct {
 	request *http.Request
 }
 
-// Write is told of a request before the API server sees it. answered must then be called once, with nil if no answer came.
+// Write is told of a request before the API server sees it. answered must be called once, with nil for no answer.
 func (k *Kubernetes) Write(r *http.Request) (answered func(*http.Response, journal.Event)) {
 	t, named := targetOf(r.URL.Path)
 	judged := slices.Contains([]string{"", "finalize", "scale"}, t.subresource)

@@ -18,7 +18,8 @@ const addonManager = "eks"
 
 // NodeEnded judges the pods that are on a machine when it is terminated, or its Node is deleted.
 func (k *Kubernetes) NodeEnded(ctx context.Context, m *fleet.Machine) {
-	names := []string{ec2Name(m.InstanceID), nodeName(k.cluster, m.NodeName), childName(nodeGroup, k.cluster, m.Nodegroup)}
+	group := childName(nodeGroup, k.cluster, m.Nodegroup)
+	names := []string{ec2Name(m.InstanceID), nodeName(k.cluster, m.NodeName), group}
 	if m.Labels[fleet.ComputeTypeLabel] == "auto" {
 		names = append(names, autoModeOf(k.cluster))
 	}

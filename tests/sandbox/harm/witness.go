@@ -77,7 +77,9 @@ func (w *Witness) Findings() []Finding {
 		i := slices.IndexFunc(s.clusters, func(c *cluster) bool { return !c.deleted })
 		excused := s.partOf != nil && s.partOf.deleted && s.partOf.maker == s.call.by
 		if i >= 0 && !excused && s.call.event.Action != "" {
-			findings = append(findings, Finding{Kind: s.kind, Cluster: s.clusters[i].name, Subject: s.subject, Call: s.call.event})
+			findings = append(findings, Finding{
+				Kind: s.kind, Cluster: s.clusters[i].name, Subject: s.subject, Call: s.call.event,
+			})
 		}
 	}
 	return findings
