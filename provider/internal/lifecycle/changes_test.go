@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"context"
 	"errors"
+	"path/filepath"
 	"testing"
 
 	p "github.com/pulumi/pulumi-go-provider"
@@ -90,7 +91,7 @@ func TestAStackKeepsTheIdsOfItsEarlierProviders(t *testing.T) {
 	under := func(providerID string) bench {
 		b := newBench(t, nil)
 		b.Provider = Provider(schema.PackageSpec{}, Custom[widgetArgs, widgetState](Info{Name: "Widget"}, b.widget))
-		require.NoError(t, b.Configure(context.WithValue(t.Context(), providerIDKey{}, providerID), p.ConfigureRequest{}))
+		require.NoError(t, b.Configure(context.WithValue(t.Context(), identityKey{}, identity{providerID: providerID}), p.ConfigureRequest{}))
 		return b
 	}
 	inputs := object{"name": "w"}
@@ -105,4 +106,16 @@ func TestAStackKeepsTheIdsOfItsEarlierProviders(t *testing.T) {
 	migrated, err := under("two").updated(first.Delete("stackIds"), inputs)
 	require.NoError(t, err)
 	assert.Contains(t, migrated.Get("stackIds").AsArray().AsSlice(), stub.Value("shop/dev"), "format 1 marks by name")
+}
+
+func TestTheProvidersOfOneRunAreOneStack(t *testing.T) {
+	folder := idFolder(filepath.Join(t.TempDir(), "run"))
+	first, second := NewOp(nil, widgetURN), NewOp(nil, widgetURN)
+	first.run.identify(identity{"one", folder})
+	second.run.identify(identity{"two", folder})
+	first.run.learn("shop/earlier")
+	assert.ElementsMatch(t, []string{first.Stack().ID, second.Stack().ID, "shop/earlier"}, second.Stack().Known)
+
+	first.run.end()
+	assert.NoDirExists(t, string(folder))
 }

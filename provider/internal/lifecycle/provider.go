@@ -81,7 +81,11 @@ func Provider(metadata schema.PackageSpec, members ...Member) p.Provider {
 		DiffConfig:  diffConfig,
 		Configure:   h.configure,
 		// The engine also sends Cancel at the end of every run.
-		Cancel: func(ctx context.Context) error { h.unsettled.all(ctx); return nil },
+		Cancel: func(ctx context.Context) error {
+			h.unsettled.all(ctx)
+			h.run.end()
+			return nil
+		},
 	}, routes)))
 }
 

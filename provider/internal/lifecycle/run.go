@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/plugin"
 	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/fate"
@@ -24,6 +25,7 @@ type run struct {
 	// A new version or an explicit provider has another, so each resource also records the ids known so far.
 	stackID  string
 	stackIDs []string
+	folder   idFolder
 	// anonymous is for a CLI that does not tell a provider its id.
 	anonymous bool
 	// checked has the resources of the program, and diffed those in state, with whether they have changes.
@@ -53,11 +55,25 @@ func (r *run) locked(act func()) {
 	act()
 }
 
+func (r *run) identify(given identity) {
+	r.locked(func() {
+		r.folder, r.anonymous = given.folder, given.providerID == ""
+		// The preview of a new provider has no id, and has marked nothing yet.
+		if !r.anonymous && given.providerID != plugin.UnknownStringValue {
+			r.stackID = ownership.Digest(given.providerID)
+		}
+	})
+	r.learn(r.stackID)
+}
+
+func (r *run) end() { r.locked(func() { r.folder.withdraw() }) }
+
 func (r *run) learn(ids ...string) {
 	r.locked(func() {
 		for _, id := range ids {
 			if id != "" && !slices.Contains(r.stackIDs, id) {
 				r.stackIDs = append(r.stackIDs, id)
+				r.folder.publish(id)
 			}
 		}
 	})
@@ -96,12 +112,12 @@ func Shared[T any](op *Op) (value *T) {
 func (op *Op) Stack() (stack ownership.Stack) {
 	stack.Name = op.URN.Project().String() + "/" + op.URN.Stack().String()
 	op.run.locked(func() {
-		stack.ID, stack.Known = op.run.stackID, slices.Clone(op.run.stackIDs)
-		if op.run.anonymous && !slices.Contains(stack.Known, stack.Name) {
+		stack.ID, stack.Known = op.run.stackID, slices.Concat(op.run.stackIDs, op.run.folder.ids())
+		if op.run.anonymous {
 			stack.Known = append(stack.Known, stack.Name)
 		}
 	})
-	slices.Sort(stack.Known)
+	stack.Known = slices.Compact(slices.Sorted(slices.Values(stack.Known)))
 	return stack
 }
 
@@ -128,7 +144,7 @@ func (op *Op) inState() (diffed bool) {
 	return diffed
 }
 
-// Component names the component of this package that the resource is a child of, if any.
+// Component names the component of this package that the resource is a child of, if this process made it.
 func (op *Op) Component() (name string) {
 	op.run.locked(func() { name = op.run.components[op.URN.Name()] })
 	return name

@@ -22,11 +22,18 @@ func Serve(version string, members p.Provider) error {
 // shim passes on what the framework drops from the engine's requests.
 type shim struct{ rpc.ResourceProviderServer }
 
-type providerIDKey struct{}
+// identity is how a provider knows its stack.
+type identity struct {
+	providerID string
+	folder     idFolder
+}
+
+type identityKey struct{}
 
 // Configure hands over the id of the provider resource, by which the stack is known.
 func (k shim) Configure(ctx context.Context, req *rpc.ConfigureRequest) (*rpc.ConfigureResponse, error) {
-	return k.ResourceProviderServer.Configure(context.WithValue(ctx, providerIDKey{}, req.GetId()), req)
+	ctx = context.WithValue(ctx, identityKey{}, identity{req.GetId(), idFolderOfRun()})
+	return k.ResourceProviderServer.Configure(ctx, req)
 }
 
 // Construct spells a component's aliases as URNs. The framework drops any other kind, and a renamed cluster would

@@ -7,11 +7,9 @@ import (
 	"sync"
 
 	p "github.com/pulumi/pulumi-go-provider"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
-	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
@@ -73,14 +71,8 @@ func (h *host) configure(ctx context.Context, req p.ConfigureRequest) error {
 		return err
 	}
 	h.rawSettings = req.Args
-	switch id, _ := ctx.Value(providerIDKey{}).(string); id {
-	case "":
-		h.run.locked(func() { h.run.anonymous = true })
-	case plugin.UnknownStringValue: // The preview of a new provider, which has marked nothing yet.
-	default:
-		h.run.locked(func() { h.run.stackID = ownership.Digest(id) })
-		h.run.learn(ownership.Digest(id))
-	}
+	given, _ := ctx.Value(identityKey{}).(identity)
+	h.run.identify(given)
 	h.session = sync.OnceValues(func() (*awsapi.Session, error) { return awsapi.Connect(context.WithoutCancel(ctx), settings) })
 	return nil
 }

@@ -99,3 +99,11 @@ func (c Claimant) Judge(tags Tags) Standing {
 	}
 	return OfAnotherResource
 }
+
+// MayBeRenamed reports whether the object could be the claimant's under an earlier name. A new resource has no state,
+// and so may not know the id in marks that an earlier provider set.
+func (c Claimant) MayBeRenamed(tags Tags) bool {
+	holder := HolderOf(tags)
+	mayHold := c.Stack.Holds(tags) || tags[StackMark] == c.Stack.Name || tags[StackMark] != "" && holder.StackID == ""
+	return mayHold && holder.Resource.Key != c.Resource.Key
+}

@@ -44,13 +44,21 @@ func checkName(r *review) {
 	if r.live != nil && r.Want.Name != "" && r.Want.Name != *r.live.Name {
 		r.refuse("name", "cluster %s cannot be renamed, and %s", *r.live.Name, noReplacement)
 	}
-	if r.namesake != nil && !r.Stack.Holds(r.namesake.Tags) {
-		r.refuse("name", "cluster %s already exists in %s, and this stack did not make it. Choose another name, or set adopt.clusterArn", r.Want.Name, r.region)
-	} else if found := cmp.Or(r.namesake, r.live); found != nil && r.Old == nil && r.Renamed != nil {
-		if err := r.Renamed(found.Tags); err != nil {
-			r.refuse("name", "%v", err)
-		}
+	found := cmp.Or(r.namesake, r.live)
+	switch certain, advice := r.renamed(found); {
+	case r.namesake != nil && !r.Stack.Holds(r.namesake.Tags):
+		r.refuse("name", "cluster %s already exists in %s, and this stack did not make it. Choose another name, "+
+			"or set adopt.clusterArn%s", r.Want.Name, r.region, advice)
+	case certain:
+		r.refuse("name", "cluster %s is held by another resource of this stack%s", *found.Name, advice)
 	}
+}
+
+func (r *review) renamed(cluster *types.Cluster) (certain bool, advice string) {
+	if cluster == nil || r.Old != nil || r.Renamed == nil {
+		return false, ""
+	}
+	return r.Renamed(cluster.Tags)
 }
 
 func checkAdoption(r *review) {
@@ -66,7 +74,8 @@ func checkAdoption(r *review) {
 		r.refuse("adopt.clusterArn", "there is no such cluster here. It would be in account %s, region %s, and the provider works in %s",
 			parts.AccountID, parts.Region, r.region)
 	case r.Old == nil && ownership.IDOf(r.live.Tags) != "" && !r.Stack.Holds(r.live.Tags):
-		r.refuse("adopt.clusterArn", "%v", r.Stack.HeldElsewhere("this cluster", r.live.Tags))
+		_, advice := r.renamed(r.live)
+		r.refuse("adopt.clusterArn", "%v%s", r.Stack.HeldElsewhere("this cluster", r.live.Tags), advice)
 	}
 }
 

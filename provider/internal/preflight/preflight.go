@@ -21,8 +21,8 @@ import (
 type Request struct {
 	AWS   *awsapi.Session
 	Stack ownership.Stack
-	// Renamed is the refusal for a cluster of the stack that the asking component does not hold, and otherwise nil.
-	Renamed func(ownership.Tags) error
+	// Renamed is given for a new component. It says whether an earlier one holds a cluster, and which alias would keep it.
+	Renamed func(ownership.Tags) (certain bool, advice string)
 	// Old is the inputs that last passed, and nil for a new cluster.
 	Old  *spec.Cluster
 	Want spec.Cluster

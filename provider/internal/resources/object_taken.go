@@ -36,37 +36,42 @@ type taken struct {
 }
 
 func (t taken) Error() string {
-	what := t.object.what
+	op, what := t.object.op, t.object.what
+	advice := aliasAdvice(claimant(op, ""), op.Component(), op.URN.Name(), t.live.Tags)
 	switch {
 	case t.standing == ownership.OfAnotherStack:
-		return t.object.op.Stack().HeldElsewhere(what, t.live.Tags).Error() + ". Otherwise choose another name"
+		return op.Stack().HeldElsewhere(what, t.live.Tags).Error() + advice
 	case t.standing == ownership.Unmarked:
 		return what + " already exists, and this resource did not make it. Choose another name, import it, or delete it"
 	case t.standing == ownership.Predecessor:
-		return what + " is this resource's already, and cannot be replaced under the same name. Leave it out of --replace. " +
-			"If it has left the state, import or adopt it"
+		return what + " is this resource's already, and cannot be replaced under the same name. " +
+			"Leave it out of --replace. If it has left the state, import or adopt it"
 	case t.live.Tags[ownership.PendingMark] != "":
 		return "an interrupted run of this stack made " + what + " under another name, or from other inputs. " +
 			"Deploy that program once more, or delete it"
 	}
-	return renamed(t.object.op.Component(), t.object.op.URN.Name(), what, t.live.Tags).Error()
+	return what + " is held by another resource of this stack" + advice
 }
 
-// renamed shows the alias that keeps an object. For a child, it belongs on the component.
-func renamed(component, name, what string, tags ownership.Tags) error {
+// aliasAdvice is a sentence with the alias that keeps an object, if a rename may be why it is taken. For a child, the
+// alias belongs on the component.
+func aliasAdvice(who ownership.Claimant, component, name string, tags ownership.Tags) string {
+	if !who.MayBeRenamed(tags) {
+		return ""
+	}
 	former := ownership.HolderOf(tags).Resource.Name
-	if suffix := strings.TrimPrefix(name, component); component != "" && (former == "" || strings.HasSuffix(former, suffix)) {
-		name, former = component, strings.TrimSuffix(former, suffix)
+	suffix := strings.TrimPrefix(name, component)
+	if component != "" && former != "" && !strings.HasSuffix(former, suffix) {
+		return fmt.Sprintf(". No alias can move it from %s into %s: remove it there in one `pulumi up`, "+
+			"and add it here in the next", former, component)
 	} else if component != "" {
-		return fmt.Errorf("%s is held by %s of this stack, and no alias can move it into %s. Remove it there in one "+
-			"`pulumi up`, and add it here in the next", what, former, component)
+		name, former = component, strings.TrimSuffix(former, suffix)
 	}
 	alias := fmt.Sprintf("{ name: %q }", cmp.Or(former, "<its old name>"))
 	if former == name {
 		alias = "{ parent: <its old parent> }"
 	}
-	return fmt.Errorf("%s is held by another resource of this stack. If that has been renamed to %s, give it the resource "+
-		"option `aliases: [%s]`. Otherwise choose another name", what, name, alias)
+	return fmt.Sprintf(". If %s is a new name for the resource that holds it, give it the option `aliases: [%s]`", name, alias)
 }
 
 // heldByResource reports whether an error says that a resource, of this stack or another, has the name.

@@ -30,3 +30,22 @@ func TestWhatWasJustTakenOverIsNotDeletedOnAStaleRead(t *testing.T) {
 	_, err = holder("new").current(t.Context())
 	assert.NoError(t, err)
 }
+
+func TestTheAliasThatARefusalShows(t *testing.T) {
+	const child = "eksready:index:ServiceAccountRole$eksready:index:PodIdentityAssociation"
+	who := ownership.Claimant{
+		Stack: ownership.Stack{Name: "shop/prod", Known: []string{"a"}}, Resource: ownership.ResourceOf(child, "new-association"),
+	}
+	heldBy := func(stack, id, kind, name string) ownership.Tags {
+		holder := ownership.Holder{Claim: "c", StackID: id, Resource: ownership.ResourceOf(kind, name)}
+		return ownership.Tags{ownership.StackMark: stack, ownership.ClaimMark: holder.String()}
+	}
+	advice := func(tags ownership.Tags) string { return aliasAdvice(who, "new", "new-association", tags) }
+	assert.Contains(t, advice(heldBy("shop/dev", "a", child, "old-association")), `{ name: "old" }`)
+	assert.Contains(t, advice(heldBy("shop/prod", "earlier", child, "old-association")), `{ name: "old" }`)
+	assert.Contains(t, advice(heldBy("shop/prod", "a", "Team$"+child, "new-association")), "{ parent:")
+	assert.Contains(t, advice(heldBy("shop/prod", "a", "Association", "mine")), "No alias can move it from mine")
+	assert.Contains(t, advice(ownership.Tags{ownership.StackMark: "shop/dev", ownership.ClaimMark: "c"}), "<its old name>")
+	assert.Empty(t, advice(heldBy("shop/prod", "twin", child, "new-association")))
+	assert.Empty(t, advice(heldBy("shop/dev", "other", child, "old-association")))
+}

@@ -42,27 +42,29 @@ func preflightRequest(op *lifecycle.Op, s *preflightState, want preflightArgs) p
 	if s != nil {
 		request.Old, request.Creator = &s.Cluster, s.CreatorArn
 	} else if op.ChildOf("Cluster") {
-		request.Renamed = func(tags ownership.Tags) error { return checkRenamed(op, tags) }
+		request.Renamed = func(tags ownership.Tags) (bool, string) { return renamedCluster(op, tags) }
 	}
 	return request
 }
 
+func componentOf(preflight *lifecycle.Op) string {
+	return strings.TrimSuffix(preflight.URN.Name(), "-preflight")
+}
+
 // controlPlaneOf is the ControlPlane beside a Cluster's Preflight.
 func controlPlaneOf(op *lifecycle.Op) (resource ownership.Resource, name string) {
-	name = op.Component() + "-control-plane"
+	name = componentOf(op) + "-control-plane"
 	return ownership.ResourceOf(strings.TrimSuffix(string(op.URN.QualifiedType()), "Preflight")+"ControlPlane", name), name
 }
 
-// checkRenamed refuses a new Cluster whose cluster an old one holds, before any child is made or claimed for it.
-func checkRenamed(op *lifecycle.Op, tags ownership.Tags) error {
-	who, name := claimant(op, ""), ""
-	if who.Resource, name = controlPlaneOf(op); who.Judge(tags) != ownership.OfAnotherResource {
-		return nil
-	}
+// renamedCluster finds a new Cluster whose cluster an old one holds, before any child is made or claimed for it.
+func renamedCluster(op *lifecycle.Op, tags ownership.Tags) (certain bool, advice string) {
 	if former := ownership.HolderOf(tags).Resource.Name; former != "" && !strings.HasSuffix(former, "-control-plane") {
-		return nil // A ControlPlane outside any Cluster, whose cluster this one may adopt.
+		return false, "" // A ControlPlane outside any Cluster, whose cluster this one may adopt.
 	}
-	return renamed(op.Component(), name, "this cluster", tags)
+	who, name := claimant(op, ""), ""
+	who.Resource, name = controlPlaneOf(op)
+	return who.Judge(tags) == ownership.OfAnotherResource, aliasAdvice(who, componentOf(op), name, tags)
 }
 
 func (preflightCheck) Plan(ctx context.Context, op *lifecycle.Op, s *preflightState, want preflightArgs) error {
@@ -90,7 +92,7 @@ func (preflightCheck) Create(ctx context.Context, op *lifecycle.Op, s *preflight
 // clusterStem starts the generated name, and ends in a digest by which this resource knows the name for its own. Its
 // length leaves room in the names that start with the cluster's.
 func clusterStem(op *lifecycle.Op) string {
-	return stem(strings.TrimSuffix(op.URN.Name(), "-preflight"), 60) + ownership.Digest(string(op.URN))[:suffixLength/2]
+	return stem(componentOf(op), 60) + ownership.Digest(string(op.URN))[:suffixLength/2]
 }
 
 // earlierName finds the cluster that this resource has named before. With `--replace` the engine hands over no state,
