@@ -113,8 +113,9 @@ func (c *livingCluster) testRenamedCluster(t *testing.T) {
 	c.stack.UpFails(t)
 	assert.Empty(t, c.account.History().Since(before).Writes(), "an up without a preview is refused before any write")
 
-	assertAliasSuffices() // The user takes the advice of the up that failed.
+	// The refused up has left the new name in state, where it outranks an alias until a revert removes it.
 	c.declare(t, nil).Up(t)
+	assertAliasSuffices()
 }
 
 func (c *livingCluster) assertRenamedStackHoldsCluster(t *testing.T) {

@@ -29,13 +29,13 @@ func TestInstancesKeepWhatTheyUse(t *testing.T) {
 	c.run(t, "karpenter cannot be dropped while its node runs", c.testDroppedKarpenter)
 	c.run(t, "nor can a role, an access entry or a security group in use", c.testDroppedInUse)
 	c.run(t, "a replaced service role is kept", c.testReplacedServiceRole)
-	c.run(t, "a replaced node role takes its group along", c.testReplacedNodeRole)
 	c.run(t, "a deleted node access entry is mended", func(t *testing.T) {
 		c.assertRefreshLetsNodesJoin(t, func(role string) { c.deleteEntryByHand(t, role) })
 	})
 	c.run(t, "a deleted node role is mended", func(t *testing.T) {
 		c.assertRefreshLetsNodesJoin(t, func(role string) { c.deleteRoleByHand(t, path.Base(role)) })
 	})
+	c.run(t, "a replaced node role takes its group along", c.testReplacedNodeRole)
 	c.testTargetedSweep(t)
 }
 
