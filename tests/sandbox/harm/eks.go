@@ -55,10 +55,10 @@ func nameOfARN(arn string) string {
 	kinds := map[string]string{
 		"nodegroup": nodeGroup, "fargateprofile": fargateProfile, "addon": addon, "podidentityassociation": association,
 	}
-	switch {
-	case parts[0] == "cluster":
+	switch parts[0] {
+	case "cluster":
 		return "cluster " + parts[1]
-	case parts[0] == "access-entry":
+	case "access-entry":
 		return childName(accessEntry, parts[1], parts[2]+"/"+parts[4])
 	}
 	return childName(kinds[parts[0]], parts[1], parts[2])

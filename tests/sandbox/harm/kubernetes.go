@@ -86,6 +86,13 @@ type write struct {
 	request *http.Request
 }
 
+// answer is the API server's, which the endpoint goes on to pass to the client. It is empty if none came.
+type answer struct{ *http.Response }
+
+func (a answer) accepted() bool {
+	return a.Response != nil && a.StatusCode < http.StatusMultipleChoices
+}
+
 // Write is told of a request before the API server sees it. answered must be called once, with nil for no answer.
 func (k *Kubernetes) Write(r *http.Request) (answered func(*http.Response, journal.Event)) {
 	t, named := targetOf(r.URL.Path)
@@ -95,7 +102,7 @@ func (k *Kubernetes) Write(r *http.Request) (answered func(*http.Response, journ
 	}
 	made := &call{by: client{provider: r.UserAgent() == providerAgent}, recorded: true}
 	w := write{Kubernetes: k, call: made, target: t, ctx: k.world.Context(), request: r}
-	var judge func(*http.Response)
+	var judge func(answer)
 	switch {
 	case r.Method == http.MethodPost:
 		judge = w.created
@@ -107,11 +114,8 @@ func (k *Kubernetes) Write(r *http.Request) (answered func(*http.Response, journ
 		judge = w.deleteObjects()
 	}
 	return func(response *http.Response, event journal.Event) {
-		if response != nil && response.StatusCode >= http.StatusMultipleChoices {
-			response = nil
-		}
 		k.witness.locked(func() { made.event = event })
-		judge(response)
+		judge(answer{response})
 	}
 }
 
@@ -124,12 +128,12 @@ func (w write) selection() metav1.ListOptions {
 	return metav1.ListOptions{LabelSelector: query.Get("labelSelector"), FieldSelector: query.Get("fieldSelector")}
 }
 
-func (w write) deletePods() func(*http.Response) {
+func (w write) deletePods() func(answer) {
 	w.podTurn.Lock()
 	pods := w.listPods(w.ctx, w.namespace, w.selection())
-	return func(accepted *http.Response) {
+	return func(got answer) {
 		defer w.podTurn.Unlock()
-		if accepted == nil {
+		if !got.accepted() {
 			return
 		}
 		for _, subject := range w.endPods(w.ctx, pods) {
@@ -138,7 +142,7 @@ func (w write) deletePods() func(*http.Response) {
 	}
 }
 
-func (w write) deleteObjects() func(*http.Response) {
+func (w write) deleteObjects() func(answer) {
 	withdraw := func() {}
 	if w.resource.Group == "" && w.resource.Resource == "nodes" {
 		withdraw = w.witness.noteRemovals(w.call, nodeName(w.cluster, w.name))
@@ -154,8 +158,8 @@ func (w write) deleteObjects() func(*http.Response) {
 			}
 		}
 	}
-	return func(accepted *http.Response) {
-		if accepted == nil {
+	return func(got answer) {
+		if !got.accepted() {
 			withdraw()
 			return
 		}
@@ -174,11 +178,11 @@ func (w write) namespaceIsGoing() bool {
 	return err == nil && namespace.DeletionTimestamp != nil
 }
 
-func (w write) created(accepted *http.Response) {
-	if accepted == nil {
+func (w write) created(got answer) {
+	if !got.accepted() {
 		return
 	}
-	if object := metadataOf(accepted); object != nil {
+	if object := metadataOf(got.Response); object != nil {
 		w.noteMade(object.GetUID())
 		w.noteFinalizers(object, nil)
 	}
@@ -190,18 +194,18 @@ func (w write) noteMade(object types.UID) {
 	}
 }
 
-func (w write) update() func(*http.Response) {
+func (w write) update() func(answer) {
 	before := w.get()
 	// A controller may lift its own finalizer at the same moment, which a patch that names none cannot have done.
 	body, _ := io.ReadAll(w.request.Body) // A broken request is refused.
 	w.request.Body = io.NopCloser(bytes.NewReader(body))
 	touchesFinalizers := w.request.Method == http.MethodPut || bytes.Contains(body, []byte("finalizers"))
-	return func(accepted *http.Response) {
-		if accepted == nil {
+	return func(got answer) {
+		if !got.accepted() {
 			return
 		}
 		after := w.get()
-		if accepted.StatusCode == http.StatusCreated && after != nil {
+		if got.StatusCode == http.StatusCreated && after != nil {
 			before = nil
 			w.noteMade(after.GetUID())
 		}
