@@ -11,6 +11,7 @@ import (
 	"github.com/eksready/pulumi-eksready/tests/harness"
 	"github.com/eksready/pulumi-eksready/tests/harness/program"
 	"github.com/eksready/pulumi-eksready/tests/sandbox"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/harm"
 	"github.com/eksready/pulumi-eksready/tests/sandbox/world"
 )
 
@@ -52,6 +53,7 @@ func TestAdoptingAClusterOfTheAWSCLI(t *testing.T) {
 		assert.Equal(t, "true", describeGroup(t, account, name, "extra").Tags["backup"])
 		assert.Contains(t, stack.Kubectl(t, stack.Outputs(t).String(t, "kubeconfig"), "get", "nodes").Succeeds(t), nodes[0].Name)
 		assert.Empty(t, stack.Preview(t).Changes())
+		account.AllowHarm(harm.PodPastBudget, "kube-system/coredns") // It is EKS's own, and this is the last group.
 		require.True(t, account.KillAt(t, func() *harness.Process { return stack.StartDestroy(t) },
 			func(call sandbox.Call) bool { return call.Action == "DeleteNodegroup" && call.Handled }))
 		account.Await(t, "the group to go", func(h harness.History) harness.History { return h.States("Nodegroup").WithStatus("DELETED") })
@@ -78,6 +80,7 @@ func TestAdoptingAClusterOfTheAWSCLI(t *testing.T) {
 	})
 
 	t.Run("edits then change what they name, and no more", func(t *testing.T) {
+		account.AllowHarm(harm.ForeignChange, "legacy (version|authenticationMode)$|vpc-cni addonVersion$")
 		inputs = with(inputs, object{"version": "1.34", "authenticationMode": "API", "tags": object{"team": "red"}, "nodeGroups": object{"system": nodeGroup(1)}})
 		stack.SetProgram(t, program.New(program.Cluster("prod", inputs)))
 		stack.Up(t)

@@ -72,7 +72,7 @@ type Asker int
 const (
 	// Workload resources, such as a Namespace, are deleted before the cluster, whether or not it follows.
 	Workload Asker = iota
-	// Part resources, such as a node group, make up a cluster, and are declared outside a Cluster.
+	// Part resources, such as a node group or a Manifest, make up a cluster, and are declared outside a Cluster.
 	Part
 	// Child resources are a Cluster's own. Its retainOnDelete and protect would have reached them.
 	Child

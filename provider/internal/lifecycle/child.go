@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
@@ -66,9 +68,7 @@ func (b *Builder) Add(d Declaration) *Child {
 	if d.Protect {
 		options = append(options, pulumi.Protect(true))
 	}
-	if d.FormerSuffix != "" {
-		options = append(options, pulumi.Aliases([]pulumi.Alias{{Name: pulumi.String(b.Name + "-" + d.FormerSuffix)}}))
-	}
+	options = append(options, pulumi.Aliases(b.aliasesOf(d)))
 	if d.DeletedWith != nil {
 		options = append(options, pulumi.DeletedWith(d.DeletedWith))
 	}
@@ -76,6 +76,24 @@ func (b *Builder) Add(d Declaration) *Child {
 	child := &Child{}
 	b.err = errors.Join(b.err, b.Pulumi.RegisterResource(Token(d.Type), b.Name+"-"+d.Suffix, inputs, child, options...))
 	return child
+}
+
+// aliasesOf spells out those that a child has through its component too. The engine passes these on only while the
+// component's new name is not in state, and one `up` that was refused for want of an alias puts it there.
+func (b *Builder) aliasesOf(d Declaration) (aliases []pulumi.Alias) {
+	suffixes := []string{d.Suffix}
+	if d.FormerSuffix != "" {
+		suffixes = append(suffixes, d.FormerSuffix)
+		aliases = append(aliases, pulumi.Alias{Name: pulumi.String(b.Name + "-" + d.FormerSuffix)})
+	}
+	for _, parent := range b.aliases {
+		for _, suffix := range suffixes {
+			urn := resource.NewURN(parent.Stack(), parent.Project(), parent.QualifiedType(),
+				tokens.Type(Token(d.Type)), parent.Name()+"-"+suffix)
+			aliases = append(aliases, pulumi.Alias{URN: pulumi.URN(urn)})
+		}
+	}
+	return aliases
 }
 
 // given undoes the framework's habit of spelling a missing timeout as zero.

@@ -7,6 +7,7 @@ import (
 	p "github.com/pulumi/pulumi-go-provider"
 	"github.com/pulumi/pulumi-go-provider/middleware/dispatch"
 	"github.com/pulumi/pulumi/pkg/v3/codegen/schema"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/provider"
@@ -31,6 +32,7 @@ type Builder struct {
 	version  string
 	timeouts pulumi.CustomTimeouts
 	run      *run
+	aliases  []resource.URN
 	err      error
 }
 
@@ -73,7 +75,7 @@ func (c component[A]) Construct(ctx context.Context, req p.ConstructRequest) (p.
 		b := &Builder{
 			Name: name, Inputs: ValueOf(req.Inputs), AWS: session, Pulumi: program,
 			SecretSettings: c.host.secretIdentity(),
-			self:           &pulumi.ResourceState{}, version: p.GetRunInfo(ctx).Version, run: c.host.run,
+			self:           &pulumi.ResourceState{}, version: p.GetRunInfo(ctx).Version, run: c.host.run, aliases: req.Aliases,
 			Retained: isTrue(req.RetainOnDelete) || isTrue(req.Protect) || req.DeletedWith != "",
 		}
 		parsed, err := pulumi.NewResourceOptions(options)

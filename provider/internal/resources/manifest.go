@@ -186,7 +186,7 @@ func (manifestResource) Delete(ctx context.Context, op *lifecycle.Op, s *manifes
 		if err != nil {
 			return err
 		}
-		removing, going := ctx, fateOf(ctx, op, cluster, fate.Workload) != fate.Stays
+		removing, going := ctx, fateOf(ctx, op, cluster, fate.Part) != fate.Stays
 		if going {
 			var cancel context.CancelFunc
 			removing, cancel = context.WithTimeout(ctx, partingPatience)

@@ -167,8 +167,12 @@ func (n *Namespace) force(ctx context.Context, live *corev1.Namespace, seen stri
 			orphans = append(orphans, object)
 		}
 	}
-	if n.ReportOnly && (len(orphans) > 0 || len(objects) == 0) {
-		return n.stuck(seen, orphans)
+	if n.ReportOnly {
+		held := slices.DeleteFunc(orphans, func(r remnant) bool { return r.GetDeletionTimestamp() == nil })
+		if len(held) > 0 || len(awaited) == 0 && controllerCannotFinish(live) {
+			return n.stuck(seen, held)
+		}
+		return wait.NotYet("%s", report.Few(append(awaited, seen)))
 	}
 	for _, orphan := range orphans {
 		if err := release(ctx, orphan); err != nil {
@@ -184,6 +188,14 @@ func (n *Namespace) force(ctx context.Context, live *corev1.Namespace, seen stri
 		_, err = n.Kube.CoreV1().Namespaces().Patch(ctx, n.Name, k8stypes.MergePatchType, noFinalizers, metav1.PatchOptions{})
 	}
 	return cmp.Or(kube.IgnoreGone(err), wait.NotYet("%s", seen))
+}
+
+// controllerCannotFinish tells a namespace that is stuck from one whose controller has yet to make its next pass.
+func controllerCannotFinish(live *corev1.Namespace) bool {
+	failed := slices.ContainsFunc(live.Status.Conditions, func(c corev1.NamespaceCondition) bool {
+		return c.Status == corev1.ConditionTrue && strings.HasSuffix(string(c.Type), "Failure")
+	})
+	return failed || live.DeletionTimestamp != nil && !slices.Contains(live.Spec.Finalizers, corev1.FinalizerKubernetes)
 }
 
 func release(ctx context.Context, orphan remnant) error {

@@ -82,3 +82,18 @@ func TestOnlySilenceShowsThatWeAreOutsideAPrivateEndpoint(t *testing.T) {
 	assert.False(t, outside(cluster(true), silence))
 	assert.False(t, outside(cluster(false), &wait.Timeout{Last: kube.Explain(apierrors.NewServiceUnavailable("busy"))}))
 }
+
+func TestANamespaceIsNotStuckBeforeItsControllerHasFailed(t *testing.T) {
+	with := func(finalizer corev1.FinalizerName, conditions ...corev1.NamespaceConditionType) *corev1.Namespace {
+		live := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{DeletionTimestamp: new(metav1.Now())}}
+		live.Spec.Finalizers = []corev1.FinalizerName{finalizer}
+		for _, kind := range conditions {
+			live.Status.Conditions = append(live.Status.Conditions, corev1.NamespaceCondition{Type: kind, Status: "True"})
+		}
+		return live
+	}
+	assert.False(t, controllerCannotFinish(with(corev1.FinalizerKubernetes)))
+	assert.False(t, controllerCannotFinish(with(corev1.FinalizerKubernetes, corev1.NamespaceContentRemaining)))
+	assert.True(t, controllerCannotFinish(with(corev1.FinalizerKubernetes, corev1.NamespaceDeletionDiscoveryFailure)))
+	assert.True(t, controllerCannotFinish(with("example.com/own")))
+}
