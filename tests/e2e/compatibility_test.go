@@ -34,32 +34,7 @@ func TestStacksOfEarlierReleasesPreviewWithNoReplacement(t *testing.T) {
 		release := strings.TrimSuffix(filepath.Base(programFile), ".program.json")
 		t.Run(release, func(t *testing.T) {
 			t.Parallel()
-			account := harness.Start(t, sandbox.Options{})
-			stack := account.NewStack(t, program.New()).WithEnv(briefLogWatch)
-			var toSandbox, toFixture []string
-			for i, id := range account.Network().Private {
-				toSandbox, toFixture = append(toSandbox, fmt.Sprint("subnet-fixture", i), id), append(toFixture, id, fmt.Sprint("subnet-fixture", i))
-			}
-			stack.WriteFile(t, program.File, strings.NewReplacer(toSandbox...).Replace(string(must(os.ReadFile(programFile))(t))))
-			stack.Up(t)
-			live := stack.State(t)
-			// The stack's name begins every URN, and ends that of the root.
-			name := strings.TrimPrefix(strings.Split(live.Resources[0].URN, "::")[0], "urn:pulumi:")
-			for _, form := range []string{"urn:pulumi:%s::", "Stack::e2e-%s"} {
-				own, fixture := fmt.Sprintf(form, name), fmt.Sprintf(form, "fixture")
-				toSandbox, toFixture = append(toSandbox, fixture, own), append(toFixture, own, fixture)
-			}
-
-			stateFile := strings.Replace(programFile, ".program.", ".state.", 1)
-			if os.Getenv("EKSREADY_RECORD") != "" && release == harness.Version(t) {
-				require.NoError(t, os.WriteFile(stateFile, []byte(strings.NewReplacer(toFixture...).Replace(live.Portable(t))), 0o600))
-			}
-			text := strings.NewReplacer(toSandbox...).Replace(string(must(os.ReadFile(stateFile))(t)))
-			text = withLiveIdentities(t, text, live)
-			// The fixture of the current version also stands in for an upgrade of the provider.
-			text = strings.NewReplacer("default_"+strings.ReplaceAll(release, ".", "_"), "default_0_0_1", `"version": "`+release+`"`, `"version": "0.0.1"`).Replace(text)
-			stack.ReplaceResources(t, text)
-
+			account, stack := stackOfRelease(t, release, programFile, "0.0.1")
 			before := account.History()
 			assert.Empty(t, slices.DeleteFunc(stack.Preview(t).Removals(), func(step string) bool { return strings.Contains(step, "pulumi:providers:") }))
 			stack.Up(t)
@@ -69,7 +44,51 @@ func TestStacksOfEarlierReleasesPreviewWithNoReplacement(t *testing.T) {
 			stack.Destroy(t)
 			account.AssertNoLeaks(t)
 		})
+		t.Run(release+", renamed and destroyed with no up", func(t *testing.T) {
+			t.Parallel()
+			account, stack := stackOfRelease(t, release, programFile, harness.Version(t))
+			c := newTenant(t, account, stack.State(t).Only(t, "ControlPlane").ID)
+			c.addDeployment(t, "strict", 2, "")
+			c.setBudget(t, "strict", 2)
+			stack.Rename(t)
+			stack.Destroy(t)
+			account.AssertNoLeaks(t)
+		})
 	}
+}
+
+// stackOfRelease names a version of the provider in the state, which is the one that a plain destroy starts.
+func stackOfRelease(t *testing.T, release, programFile, provider string) (*harness.Account, *harness.Stack) {
+	account := harness.Start(t, sandbox.Options{})
+	stack := account.NewStack(t, program.New()).WithEnv(briefLogWatch)
+	var toSandbox, toFixture []string
+	for i, id := range account.Network().Private {
+		toSandbox, toFixture = append(toSandbox, fmt.Sprint("subnet-fixture", i), id), append(toFixture, id, fmt.Sprint("subnet-fixture", i))
+	}
+	stack.WriteFile(t, program.File, strings.NewReplacer(toSandbox...).Replace(string(must(os.ReadFile(programFile))(t))))
+	stack.Up(t)
+	live := stack.State(t)
+	// The stack's name begins every URN, and ends that of the root.
+	name := strings.TrimPrefix(strings.Split(live.Resources[0].URN, "::")[0], "urn:pulumi:")
+	for _, form := range []string{"urn:pulumi:%s::", "Stack::e2e-%s"} {
+		own, fixture := fmt.Sprintf(form, name), fmt.Sprintf(form, "fixture")
+		toSandbox, toFixture = append(toSandbox, fixture, own), append(toFixture, own, fixture)
+	}
+
+	stateFile := strings.Replace(programFile, ".program.", ".state.", 1)
+	if _, err := os.Stat(stateFile); os.IsNotExist(err) && os.Getenv("EKSREADY_RECORD") != "" {
+		require.NoError(t, os.WriteFile(stateFile, []byte(strings.NewReplacer(toFixture...).Replace(live.Portable(t))), 0o600))
+	}
+	text := strings.NewReplacer(toSandbox...).Replace(string(must(os.ReadFile(stateFile))(t)))
+	text = withLiveIdentities(t, text, live)
+	text = strings.NewReplacer(
+		"default_"+strings.ReplaceAll(release, ".", "_"), "default_"+strings.ReplaceAll(provider, ".", "_"),
+		`"version": "`+release+`"`, `"version": "`+provider+`"`).Replace(text)
+	if release == "0.1.0" {
+		markAsFormatOne(t, account, live)
+	}
+	stack.ReplaceResources(t, text)
+	return account, stack
 }
 
 func withLiveIdentities(t *testing.T, text string, live harness.State) string {

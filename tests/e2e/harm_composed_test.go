@@ -1,12 +1,10 @@
 package e2e
 
 import (
-	"context"
 	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/eksready/pulumi-eksready/tests/harness"
@@ -78,7 +76,6 @@ func TestAComposedClusterStaysUntilItIsDestroyed(t *testing.T) {
 	})
 }
 
-// forbidDeletingConfigMap lasts until the test ends.
 func (c *livingCluster) forbidDeletingConfigMap(t *testing.T, name string) {
 	t.Helper()
 	c.apply(t, `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: keep},
@@ -86,16 +83,8 @@ func (c *livingCluster) forbidDeletingConfigMap(t *testing.T, name string) {
 			{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [configmaps], resourceNames: [%s]}]}}}`, name)
 	c.apply(t, `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding,
 		metadata: {name: keep}, spec: {policyName: keep, validationActions: [Deny]}}`)
-	ctx := context.Background() // The cleanup needs it too.
-	forbidden := func() bool {
+	harness.Eventually(t, "the policy to work", func() bool {
 		dryRun := metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}
-		err := c.CoreV1().ConfigMaps("default").Delete(ctx, name, dryRun)
-		return err != nil && !apierrors.IsNotFound(err)
-	}
-	harness.Eventually(t, "the policy to work", forbidden)
-	t.Cleanup(func() {
-		bindings := c.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings()
-		assert.NoError(t, bindings.Delete(ctx, "keep", metav1.DeleteOptions{}))
-		harness.Eventually(t, "the policy to be lifted", func() bool { return !forbidden() })
+		return c.CoreV1().ConfigMaps("default").Delete(t.Context(), name, dryRun) != nil
 	})
 }

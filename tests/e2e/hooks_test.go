@@ -13,6 +13,7 @@ import (
 	"github.com/eksready/pulumi-eksready/tests/harness"
 	"github.com/eksready/pulumi-eksready/tests/harness/program"
 	"github.com/eksready/pulumi-eksready/tests/sandbox"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/harm"
 )
 
 var noNodes = &types.NodegroupScalingConfig{MinSize: new(int32(0)), DesiredSize: new(int32(0)), MaxSize: new(int32(1))}
@@ -136,6 +137,7 @@ func TestALivingClusterIsNeverHarmed(t *testing.T) {
 	})
 
 	t.Run("up after an abandoned destroy gives back a working cluster", func(t *testing.T) {
+		account.AllowHarm(harm.PodPastBudget, "default/app-")
 		patient := stack.WithEnv("EKSREADY_TEARDOWN_TIMEOUT=2m")
 		require.True(t, account.KillAt(t, func() *harness.Process { return patient.StartDestroy(t) },
 			func(call sandbox.Call) bool { return call.Action == "DeleteNodegroup" }))

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/eksready/pulumi-eksready/tests/harness/program"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/harm"
 )
 
 func testNamespaces(t *testing.T, c lived, described func(...program.Resource) program.Program) {
@@ -34,6 +35,8 @@ func testNamespaces(t *testing.T, c lived, described func(...program.Resource) p
 		spec: {group: dead.example.com, version: v1, groupPriorityMinimum: 100, versionPriority: 100, insecureSkipTLSVerify: true,
 		service: {namespace: default, name: gone}}}`)
 
+	c.account.AllowHarm(harm.FinalizerCleared, "^(ConfigMap orphaned/held|Namespace (served|orphaned)) ") // onStuck is clear.
+	c.account.AllowHarm(harm.ForeignChange, `^ValidatingWebhookConfiguration policy .*namespaceSelector$`)
 	c.stack.SetProgram(t, described())
 	output := c.stack.UpFails(t, "--continue-on-error")
 

@@ -21,6 +21,7 @@ import (
 	"github.com/eksready/pulumi-eksready/tests/harness/program"
 	"github.com/eksready/pulumi-eksready/tests/sandbox"
 	"github.com/eksready/pulumi-eksready/tests/sandbox/fleet"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/harm"
 )
 
 var (
@@ -140,6 +141,7 @@ func TestProductionInputs(t *testing.T) {
 	})
 
 	t.Run("a refresh finds nothing but drift, and imports show no diff", func(t *testing.T) {
+		account.AllowHarm(harm.ForeignChange, "Widget shop/kept spec.size") // A later up mends it.
 		must(objects.Resource(widgets).Namespace("shop").Patch(t.Context(), "kept", k8stypes.MergePatchType, []byte(`{"spec": {"size": 2}}`), metav1.PatchOptions{}))(t)
 		stack.Refresh(t)
 		plan := stack.Preview(t)
