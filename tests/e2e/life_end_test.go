@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/eksready/pulumi-eksready/tests/life"
 )
@@ -24,7 +25,11 @@ func (l *clusterLife) end(t *testing.T, last life.Draft) {
 	groups, profiles := last.Compute()
 	assert.Len(t, nodeGroupNames(t, l.account, life.ClusterName), groups)
 	assert.Len(t, profileNames(t, l.account, life.ClusterName), profiles)
-	l.actor.tenant.assertNodesInService(t)
+	managed := metav1.ListOptions{LabelSelector: "eks.amazonaws.com/nodegroup"}
+	for _, node := range must(l.actor.tenant.CoreV1().Nodes().List(t.Context(), managed))(t).Items {
+		assert.False(t, node.Spec.Unschedulable, "%s is cordoned", node.Name)
+		assert.NotContains(t, node.Labels, "eks.amazonaws.com/compute-type", "the CNI is kept off %s", node.Name)
+	}
 
 	l.note("  pulumi destroy")
 	l.stack.WithEnv("EKSREADY_TEARDOWN_TIMEOUT=3m").Destroy(t)

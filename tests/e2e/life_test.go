@@ -152,6 +152,10 @@ func (l *clusterLife) run(t *testing.T, run life.Run) bool {
 	evidence := life.Evidence{Plan: preview.Plan, Before: snapshotOf(t, l.account)}
 	history = l.account.History()
 	outcome, struck := l.runWithFault(t, run, preview.Plan)
+	if outcome.Hung {
+		l.fail(t, "the run hung: %s", outcome.LastStatus)
+		l.stack.Unlock(t)
+	}
 	awaitIdleCluster(t, l.account)
 	evidence.Writes, evidence.After = providersWrites(l.account.History().Since(history)), snapshotOf(t, l.account)
 	l.note("    %d writes in %.0f s; failed %t, fault struck %t",
@@ -168,7 +172,7 @@ func (l *clusterLife) run(t *testing.T, run life.Run) bool {
 	if l.failedDestroy = (life.Evidence{}); run.Command == "destroy" && outcome.Failed {
 		l.failedDestroy = evidence
 	}
-	l.judgeFailure(t, run, outcome, struck)
+	l.judgeFailure(t, run, outcome, struck || outcome.Hung)
 	return !outcome.Failed
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 // UnknownValue stands in a plan for a string that the preview does not know.
@@ -43,9 +44,11 @@ func (s Step) Diff() []string { return slices.Sorted(maps.Keys(s.DetailedDiff)) 
 // Outcome is what the engine reported of a preview or a run, whether or not that succeeded.
 type Outcome struct {
 	// Plan has no steps of a refresh, which the plain JSON of a preview shows as updates and deletes.
-	Plan             Plan
-	Errors, Warnings []string
-	Failed           bool
+	Plan         Plan
+	Errors       []string
+	Failed, Hung bool
+	// LastStatus tells what a command that hung was waiting for.
+	LastStatus string
 }
 
 // StartWithEvents starts a command whose Outcome is wanted. Its output is not logged.
@@ -71,10 +74,20 @@ type engineEvent struct {
 	}
 }
 
-// Outcome waits for a command that StartWithEvents started.
+// outcomeTimeout is past the longest wait that the provider bounds by itself, the two minutes for IAM.
+const outcomeTimeout = 4 * time.Minute
+
+// Outcome waits for a command that StartWithEvents started. One that hangs is killed.
 func (p *Process) Outcome(t testing.TB) Outcome {
 	t.Helper()
-	outcome := Outcome{Failed: p.Wait(t) != nil}
+	var outcome Outcome
+	select {
+	case <-p.done:
+	case <-time.After(outcomeTimeout):
+		outcome.Hung = true
+		p.Kill()
+	}
+	outcome.Failed = p.Wait(t) != nil
 	for line := range strings.Lines(p.Output()) {
 		var event engineEvent
 		if json.Unmarshal([]byte(line), &event) != nil {
@@ -86,8 +99,8 @@ func (p *Process) Outcome(t testing.TB) Outcome {
 		switch said := event.DiagnosticEvent; said.Severity {
 		case "error":
 			outcome.Errors = append(outcome.Errors, strings.TrimSpace(said.Message))
-		case "warning":
-			outcome.Warnings = append(outcome.Warnings, strings.TrimSpace(said.Message))
+		case "info":
+			outcome.LastStatus = strings.TrimSpace(said.Message)
 		}
 		if step := event.ResourcePreEvent.Metadata; step.Op != "" && step.Op != "refresh" {
 			step.OldState, step.NewState = step.Old.Resource, step.New

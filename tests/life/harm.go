@@ -43,6 +43,9 @@ func (e Evidence) Excuses(finding harm.Finding) bool {
 	for _, subject := range subjects {
 		if match := subject.pattern.FindStringSubmatch(finding.Subject); match != nil {
 			return e.has(func(s harness.Step) bool {
+				if couldMake(s, o) { // A log group that was kept is taken over, with the inputs that its create shows.
+					return o.Type == LogGroup && s.NewState.Inputs[subject.property] != nil && len(match) == 1
+				}
 				return holds(s, o) && shows(s, subject.property) &&
 					(len(match) == 1 || lists(s, subject.property, match[1]))
 			})

@@ -18,6 +18,7 @@ func TestOnlyWhatThePreviewShowedIsExcused(t *testing.T) {
 		return foreign("node group shop/a label "+key, "eks UpdateNodegroupConfig a")
 	}
 	policy := foreign("role nodes policy "+RolePolicy+HandRolePolicy, "iam DetachRolePolicy nodes")
+	retention := foreign("log group shop retentionInDays", "logs PutRetentionPolicy shop")
 	labelled := withInputs(step("update", NodeGroup, "a", "labels"), object{"labels": object{"pool": "1"}})
 	for _, c := range []struct {
 		name    string
@@ -33,6 +34,9 @@ func TestOnlyWhatThePreviewShowedIsExcused(t *testing.T) {
 		{"a policy of a role that stays", policy, step("update", Role, "nodes", "policyArns"), false},
 		{"a policy of a role that goes", policy, step("delete", Role, "nodes"), true},
 		{"the logs", foreign("log group", "logs DeleteLogGroup shop"), step("delete", LogGroup, "shop"), false},
+		{"a retention that a create lists", retention,
+			withInputs(step("create", LogGroup, ""), object{"retentionInDays": 30}), true},
+		{"one that it does not", retention, step("create", LogGroup, ""), false},
 		{"a pod of a group that goes", harm.Finding{Kind: harm.PodPastBudget, Call: call("eks DeleteNodegroup a")},
 			step("delete", NodeGroup, "a"), false},
 	} {
