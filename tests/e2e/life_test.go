@@ -123,6 +123,7 @@ func (l *clusterLife) destroyRetained(t *testing.T, retained life.Draft) {
 
 // run previews a command and, as a user would, goes on only if that succeeds. It reports whether the command did.
 func (l *clusterLife) run(t *testing.T, run life.Run) bool {
+	run.Draft.Names = l.usableNames(t, run.Draft.Names)
 	l.stack.SetProgram(t, run.Draft.Program(l.account.Network().Private))
 	l.actor.awaitIdlePods(t)
 	began, history := time.Now(), l.account.History()
@@ -174,6 +175,22 @@ func (l *clusterLife) run(t *testing.T, run life.Run) bool {
 	}
 	l.judgeFailure(t, run, outcome, struck || outcome.Hung)
 	return !outcome.Failed
+}
+
+// usableNames puts a rename off while state holds a replaced resource that is yet to be deleted. With two entries of
+// one URN, the engine fails its own check of the snapshot on an alias.
+func (l *clusterLife) usableNames(t *testing.T, names []string) []string {
+	if len(names) == 1 {
+		return names
+	}
+	state := l.stack.State(t)
+	urn := state.Only(t, "Cluster").URN
+	deployed := slices.IndexFunc(names, func(name string) bool { return strings.HasSuffix(urn, "::"+name) })
+	if deployed < 0 || deployed == len(names)-1 || !strings.Contains(state.JSON, `"delete": true`) {
+		return names
+	}
+	l.note("    the rename waits for a pending delete")
+	return names[:deployed+1]
 }
 
 func (l *clusterLife) fail(t *testing.T, format string, args ...any) {

@@ -44,9 +44,9 @@ func (s Step) Diff() []string { return slices.Sorted(maps.Keys(s.DetailedDiff)) 
 // Outcome is what the engine reported of a preview or a run, whether or not that succeeded.
 type Outcome struct {
 	// Plan has no steps of a refresh, which the plain JSON of a preview shows as updates and deletes.
-	Plan         Plan
-	Errors       []string
-	Failed, Hung bool
+	Plan             Plan
+	Errors, Warnings []string
+	Failed, Hung     bool
 	// LastStatus tells what a command that hung was waiting for.
 	LastStatus string
 }
@@ -99,6 +99,8 @@ func (p *Process) Outcome(t testing.TB) Outcome {
 		switch said := event.DiagnosticEvent; said.Severity {
 		case "error":
 			outcome.Errors = append(outcome.Errors, strings.TrimSpace(said.Message))
+		case "warning":
+			outcome.Warnings = append(outcome.Warnings, strings.TrimSpace(said.Message))
 		case "info":
 			outcome.LastStatus = strings.TrimSpace(said.Message)
 		}
