@@ -46,7 +46,7 @@ func (c *livingCluster) testTwin(t *testing.T) {
 	before, marks := must(c.account.Leaks(t.Context()))(t), c.describe(t).Tags
 	twin := c.twin(t, c.program(object{"logGroup": object{"retentionInDays": 1}}))
 	c.assertLogsStay(t, "audit", func() {
-		twin.Up(t)
+		twin.Up(t, "--replace", "**::another") // That lifts no check for the rest.
 		assert.NotEqual(t, c.name, twin.Outputs(t).String(t, "name"))
 		assert.EqualValues(t, 365, c.logRetention(t))
 		twin.Destroy(t)

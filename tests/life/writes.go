@@ -58,7 +58,7 @@ func (e Evidence) explains(call sandbox.Event) bool {
 	case call.Service == "kubernetes":
 		return e.explainsInKubernetes(call)
 	case call.Action == "DeleteNetworkInterface":
-		return e.someGoes(NodeGroup)
+		return e.someGoes(NodeGroup) || e.someGoes(SecurityGroup)
 	case call.Action == "RemoveRoleFromInstanceProfile":
 		return e.someGoes(Role)
 	case call.Action == "AddRoleToInstanceProfile": // A role that is made again goes back to its instances.

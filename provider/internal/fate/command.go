@@ -3,6 +3,7 @@ package fate
 import (
 	"regexp"
 	"slices"
+	"strings"
 )
 
 // Command is what the command line of the Pulumi CLI says. It is the weakest evidence, for where the engine gives
@@ -11,8 +12,19 @@ type Command struct {
 	Verb Verb
 	// Narrowed says that some resources may be left out.
 	Narrowed bool
-	// Replaces says that some resources are replaced on request, for which the engine calls no Diff.
-	Replaces bool
+	// ContinuesOnError says that deletes may follow a failure.
+	ContinuesOnError bool
+	// Replaced has the URNs and globs of the resources that are replaced on request, for which the engine calls no Diff.
+	Replaced []string
+}
+
+// Replaces reports whether the resource is replaced on request. As in the CLI, * stops at a colon and ** does not.
+func (c Command) Replaces(urn string) bool {
+	wildcards := strings.NewReplacer(`\*\*`, `.*`, `\*`, `[^:]*`)
+	return slices.ContainsFunc(c.Replaced, func(glob string) bool {
+		matches, _ := regexp.MatchString("^"+wildcards.Replace(regexp.QuoteMeta(glob))+"$", urn) // It is quoted.
+		return matches
+	})
 }
 
 // Verb is the CLI's subcommand.
@@ -30,10 +42,10 @@ const (
 func (c Command) DestroysStack() bool { return c.Verb == Destroy && !c.Narrowed }
 
 var (
-	narrowingFlag     = regexp.MustCompile(`^(--target|--exclude|-[a-zA-Z]*[tx])`)
-	narrowingVariable = regexp.MustCompile(`^PULUMI_OPTION_(TARGET|EXCLUDE)\w*=.`)
-	replacingFlag     = regexp.MustCompile(`^--(target-)?replace(=|$)`)
-	replacingVariable = regexp.MustCompile(`^PULUMI_OPTION_(TARGET_)?REPLACE=.`)
+	narrowingFlag      = regexp.MustCompile(`^(--target|--exclude|-[a-zA-Z]*[tx])`)
+	narrowingVariable  = regexp.MustCompile(`^PULUMI_OPTION_(TARGET|EXCLUDE)\w*=.`)
+	continuingFlag     = regexp.MustCompile(`^--continue-on-error`)
+	continuingVariable = regexp.MustCompile(`^PULUMI_(OPTION_)?CONTINUE_ON_ERROR=.`)
 )
 
 // ParseCommand gives Other when in doubt, as for an update of a stack that is named "destroy".
@@ -44,7 +56,10 @@ func ParseCommand(args, environment []string) Command {
 	given := func(flag, variable *regexp.Regexp) bool {
 		return slices.ContainsFunc(args, flag.MatchString) || slices.ContainsFunc(environment, variable.MatchString)
 	}
-	command := Command{Narrowed: given(narrowingFlag, narrowingVariable), Replaces: given(replacingFlag, replacingVariable)}
+	command := Command{
+		Narrowed: given(narrowingFlag, narrowingVariable), ContinuesOnError: given(continuingFlag, continuingVariable),
+		Replaced: replaced(slices.Concat(args, environment)),
+	}
 	switch destroys, updates := has("destroy", "down", "dn"), has("up", "update", "watch"); {
 	case destroys && !updates:
 		command.Verb = Destroy
@@ -52,4 +67,20 @@ func ParseCommand(args, environment []string) Command {
 		command.Verb = Up
 	}
 	return command
+}
+
+func replaced(words []string) (globs []string) {
+	for i, word := range words {
+		name, value, joined := strings.Cut(word, "=")
+		switch {
+		case name == "PULUMI_OPTION_REPLACE" || name == "PULUMI_OPTION_TARGET_REPLACE":
+			globs = append(globs, strings.Split(value, ",")...)
+		case name != "--replace" && name != "--target-replace":
+		case joined:
+			globs = append(globs, value)
+		case i+1 < len(words):
+			globs = append(globs, words[i+1])
+		}
+	}
+	return globs
 }

@@ -93,9 +93,10 @@ func TestParseCommand(t *testing.T) {
 		"pulumi destroy --yes --exec-kind=auto.cli": {Verb: Destroy},
 		"pulumi destroy --run-program":              {Verb: Destroy},
 		"pulumi up":                                 {Verb: Up},
-		"pulumi up --replace urn":                   {Verb: Up, Replaces: true},
-		"pulumi up --target-replace=urn":            {Verb: Up, Replaces: true, Narrowed: true},
-		"pulumi preview --replace=urn":              {Replaces: true},
+		"pulumi up --replace urn":                   {Verb: Up, Replaced: []string{"urn"}},
+		"pulumi up --target-replace=urn":            {Verb: Up, Replaced: []string{"urn"}, Narrowed: true},
+		"pulumi preview --replace=urn":              {Replaced: []string{"urn"}},
+		"pulumi up --continue-on-error":             {Verb: Up, ContinuesOnError: true},
 		"pulumi -s destroy up":                      {},
 		"pulumi refresh":                            {},
 		"pulumi destroy --target=urn":               narrowed,
@@ -107,4 +108,15 @@ func TestParseCommand(t *testing.T) {
 		assert.Equal(t, want, ParseCommand(strings.Fields(line), []string{"PULUMI_OPTION_YES=1"}), line)
 	}
 	assert.Equal(t, narrowed, ParseCommand([]string{"pulumi", "destroy"}, []string{"PULUMI_OPTION_EXCLUDE_PROTECTED=1"}))
+}
+
+func TestOnlyWhatIsNamedIsReplaced(t *testing.T) {
+	const urn = "urn:pulumi:dev::shop::eksready:index:Cluster$eksready:index:Role::prod-role"
+	for glob, want := range map[string]bool{
+		urn: true, "**::prod-role": true, "**::prod-*": true, "**": true,
+		"*::prod-role": false, "**::prod": false, "**::prod.role": false, "": false,
+	} {
+		assert.Equal(t, want, ParseCommand([]string{"pulumi", "up", "--replace", glob}, nil).Replaces(urn), glob)
+		assert.Equal(t, want, ParseCommand(nil, []string{"PULUMI_OPTION_REPLACE=x," + glob}).Replaces(urn), glob)
+	}
 }

@@ -97,7 +97,9 @@ type Op struct {
 }
 
 // NewOp is an operation that no call from the engine stands behind, with a run of its own.
-func NewOp(session *awsapi.Session, urn resource.URN) *Op { return &Op{AWS: session, URN: urn, run: newRun()} }
+func NewOp(session *awsapi.Session, urn resource.URN) *Op {
+	return &Op{AWS: session, URN: urn, run: newRun()}
+}
 
 // Known reports whether the input at a path is known. Outside a preview everything is.
 func (op *Op) Known(path ...string) bool { return shape.Known(op.inputs, path...) }

@@ -132,6 +132,9 @@ func (op *Op) Recognize(tags ownership.Tags) {
 // Command is that of the CLI that started the provider.
 func (op *Op) Command() fate.Command { return op.run.command() }
 
+// ReplacedOnRequest reports whether the command names this resource for replacement.
+func (op *Op) ReplacedOnRequest() bool { return op.Command().Replaces(string(op.URN)) }
+
 // Declared reports whether the program has the resource. A refresh diffs the others too.
 func (op *Op) Declared() (declared bool) {
 	op.run.locked(func() { declared = op.run.checked[op.URN] })

@@ -114,6 +114,7 @@ func (a accessEntry) Create(ctx context.Context, op *lifecycle.Op, s *accessEntr
 	if err != nil {
 		return err
 	}
+	noteSuccessor(s.object(op), s.AccessPolicies)
 	return a.Update(ctx, op, s, s.accessEntryArgs)
 }
 
@@ -236,6 +237,11 @@ func defaultUsername(principal string) string {
 func (accessEntry) Delete(ctx context.Context, op *lifecycle.Op, s *accessEntryState) error {
 	return s.ifAlive(ctx, op, func(cluster *types.Cluster) error {
 		o := s.object(op)
+		if next, found := successorOf[map[string]spec.AccessPolicy](o); found {
+			if err := s.disassociate(ctx, op, without(byArn(s.AccessPolicies), byArn(next)), nil); err != nil {
+				return err
+			}
+		}
 		live, err := awsapi.Confirmed(ctx, o.current)
 		if err != nil {
 			return awsapi.IgnoreGone(err)

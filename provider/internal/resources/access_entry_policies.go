@@ -79,14 +79,18 @@ func (s *accessEntryState) syncPolicies(ctx context.Context, op *lifecycle.Op, l
 				return err
 			}
 		}
-		for arn := range policies.ToRemove() {
-			input := &eks.DisassociateAccessPolicyInput{ClusterName: &s.ClusterName, PrincipalArn: &s.Principal, PolicyArn: &arn}
-			_, err := op.AWS.EKS.DisassociateAccessPolicy(ctx, input)
-			// A policy that was never granted may not exist, and then EKS calls the request invalid.
-			if _, granted := policies.Live[arn]; awsapi.IgnoreGone(err) != nil && (granted || !awsapi.Invalid(err)) {
-				return err
-			}
-		}
-		return nil
+		return s.disassociate(ctx, op, policies.ToRemove(), policies.Live)
 	})
+}
+
+func (s *accessEntryState) disassociate(ctx context.Context, op *lifecycle.Op, dropped, live map[string]spec.AccessPolicy) error {
+	for arn := range dropped {
+		input := &eks.DisassociateAccessPolicyInput{ClusterName: &s.ClusterName, PrincipalArn: &s.Principal, PolicyArn: &arn}
+		_, err := op.AWS.EKS.DisassociateAccessPolicy(ctx, input)
+		// A policy that was never granted may not exist, and then EKS calls the request invalid.
+		if _, granted := live[arn]; awsapi.IgnoreGone(err) != nil && (granted || !awsapi.Invalid(err)) {
+			return err
+		}
+	}
+	return nil
 }

@@ -23,6 +23,8 @@ type computeRun struct {
 	replaced map[resource.URN][]string
 	// kept has the ARNs of the profiles that the program is known to keep.
 	kept map[string]bool
+	// forced has the resources with forceDelete. It holds for what they replace too, whose own state can no longer change.
+	forced map[resource.URN]bool
 }
 
 func inComputeRun(op *lifecycle.Op, act func(*computeRun)) {
@@ -31,12 +33,17 @@ func inComputeRun(op *lifecycle.Op, act func(*computeRun)) {
 	defer run.mu.Unlock()
 	if run.changes == nil {
 		run.changes, run.replaced, run.kept = map[string]*teardown.ComputeChange{}, map[resource.URN][]string{}, map[string]bool{}
+		run.forced = map[resource.URN]bool{}
 	}
 	act(run)
 }
 
 func noteReplaced(op *lifecycle.Op, names ...string) {
 	inComputeRun(op, func(run *computeRun) { run.replaced[op.URN] = names })
+}
+
+func noteForced(op *lifecycle.Op, forced bool) {
+	inComputeRun(op, func(run *computeRun) { run.forced[op.URN] = forced })
 }
 
 func replacedBy(op *lifecycle.Op) (names []string) {
@@ -48,7 +55,7 @@ func replacedBy(op *lifecycle.Op) (names []string) {
 func changeCompute(op *lifecycle.Op, cluster string, edit func(*teardown.ComputeChange)) (all teardown.ComputeChange) {
 	inComputeRun(op, func(run *computeRun) {
 		if run.changes[cluster] == nil {
-			run.changes[cluster] = &teardown.ComputeChange{}
+			run.changes[cluster] = &teardown.ComputeChange{MustFit: op.Command().ContinuesOnError}
 		}
 		edit(run.changes[cluster])
 		all = *run.changes[cluster]
@@ -61,6 +68,7 @@ func departure(ctx context.Context, op *lifecycle.Op, cluster *types.Cluster, na
 	leaves func(*teardown.ComputeChange),
 ) (teardown.Departure, error) {
 	settings, err := teardown.Resolve(spec.ClusterTeardown{Timeout: timeout})
+	inComputeRun(op, func(run *computeRun) { forced = forced || run.forced[op.URN] })
 	changeCompute(op, *cluster.Name, func(change *teardown.ComputeChange) {
 		if leaves(change); forced {
 			change.Forced = append(change.Forced, name)

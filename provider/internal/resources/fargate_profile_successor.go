@@ -59,6 +59,7 @@ func (s *fargateProfileState) freshName(op *lifecycle.Op, profiles []*types.Farg
 }
 
 func (fargateProfile) Review(ctx context.Context, op *lifecycle.Op, s *fargateProfileState, want fargateProfileArgs, diff *lifecycle.Diff) error {
+	noteForced(op, want.ForceDelete)
 	if diff.Replaces() {
 		noteReplaced(op, s.Name)
 		return refuseCollision(s.GeneratedName, want.GeneratedName, diff)

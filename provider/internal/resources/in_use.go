@@ -62,7 +62,8 @@ func (s *accessEntryState) checkUnused(ctx context.Context, op *lifecycle.Op, cl
 	return refuseWhileUsed(ctx, "the access entry of "+s.PrincipalArn, func(ctx context.Context) ([]types.Instance, error) {
 		instances, err := op.AWS.InstancesWithRole(ctx, awsapi.LastSegment(s.Principal))
 		return slices.DeleteFunc(instances, func(instance types.Instance) bool {
-			return aws.ToString(instance.VpcId) != aws.ToString(cluster.ResourcesVpcConfig.VpcId)
+			return aws.ToString(instance.VpcId) != aws.ToString(cluster.ResourcesVpcConfig.VpcId) ||
+				teardown.OfAnotherCluster(awsapi.EC2Tags(instance.Tags), *cluster.Name)
 		}), err
 	})
 }

@@ -19,7 +19,7 @@ import (
 
 func (logGroup) Delete(ctx context.Context, op *lifecycle.Op, s *logGroupState) error {
 	settings, err := teardown.Resolve(spec.ClusterTeardown{LogGroup: s.OnRemove})
-	if err != nil || s.kept(ctx, settings) {
+	if err != nil {
 		return err
 	}
 	live, readErr := awsapi.Confirmed(ctx, s.object(op).current)
@@ -31,9 +31,15 @@ func (logGroup) Delete(ctx context.Context, op *lifecycle.Op, s *logGroupState) 
 		if err != nil || outcome == fate.Stays && readErr != nil {
 			return err
 		} else if outcome == fate.Stays {
+			if s.kept(ctx, settings) { // It is no longer the stack's, so the sweep leaves it and a later resource borrows it.
+				return s.object(op).tag(ctx, live.Ref, nil, present(live.Tags, ownership.StackMark, ownership.ClaimMark, ownership.PendingMark))
+			}
 			report.Info(ctx, "kept log group %s, since its cluster stays. The cluster's sweep deletes it", s.Name)
 			return s.object(op).release(ctx, live)
 		}
+	}
+	if s.kept(ctx, settings) {
+		return nil
 	}
 	return s.remove(ctx, op, settings)
 }

@@ -148,7 +148,7 @@ func excuse(ctx context.Context, op *lifecycle.Op, want nodeGroupArgs, err error
 func (s *nodeGroupState) siblings(ctx context.Context, op *lifecycle.Op) (map[string]awsapi.Condition, error) {
 	replaced := replacedBy(op)
 	return groupKind().find(ctx, op, s.ClusterName, func(name string) bool {
-		return s.couldName(op, name) || slices.Contains(replaced, name) || op.Command().Replaces
+		return s.couldName(op, name) || slices.Contains(replaced, name) || op.ReplacedOnRequest()
 	})
 }
 
@@ -176,7 +176,7 @@ func (s *nodeGroupState) predecessors(ctx context.Context, op *lifecycle.Op) (na
 	for name, condition := range earlier {
 		holder := ownership.HolderOf(condition.Tags)
 		own := slices.Contains(replacedBy(op), name) || holder.Resource == resourceOf(op) && op.Stack().Holds(condition.Tags) ||
-			s.couldName(op, name) && (holder.Resource.Key == "" || op.Command().Replaces)
+			s.couldName(op, name) && (holder.Resource.Key == "" || op.ReplacedOnRequest())
 		if !own || name == s.Name || condition.Stillborn() || condition.DeletionBegun() {
 			continue
 		}

@@ -27,7 +27,7 @@ func (nodeGroup) Delete(ctx context.Context, op *lifecycle.Op, s *nodeGroupState
 		case op.Command().Verb == fate.Destroy: // It takes a successor too, and no later run would find an orphan.
 			err = s.orphans(op).remove(ctx, op, s.DrainTimeout)
 		default:
-			err = s.awaitSuccessor(ctx, op, cluster)
+			err = s.awaitSuccessor(ctx, op, cluster, false)
 		}
 		if err != nil {
 			return err
@@ -39,12 +39,19 @@ func (nodeGroup) Delete(ctx context.Context, op *lifecycle.Op, s *nodeGroupState
 func removeOrphanGroup(ctx context.Context, op *lifecycle.Op, o orphan) error {
 	var s nodeGroupState
 	s.ClusterRef, s.Name, s.Claim, s.DrainTimeout = o.ClusterRef, o.name, o.claim, o.drainTimeout
-	return s.remove(ctx, op)
+	return s.ifAlive(ctx, op, func(cluster *types.Cluster) error {
+		if op.Command().Verb != fate.Destroy { // It may be doing the work of a later group.
+			if err := s.awaitSuccessor(ctx, op, cluster, true); err != nil {
+				return err
+			}
+		}
+		return s.remove(ctx, op)
+	})
 }
 
 // awaitSuccessor keeps a working group until a group that was made to replace it has Ready nodes. No barrier may have
 // seen to that: it can be left out of a run, or only warn.
-func (s *nodeGroupState) awaitSuccessor(ctx context.Context, op *lifecycle.Op, cluster *types.Cluster) error {
+func (s *nodeGroupState) awaitSuccessor(ctx context.Context, op *lifecycle.Op, cluster *types.Cluster, orphaned bool) error {
 	settings, err := teardown.Resolve(spec.ClusterTeardown{Timeout: s.DrainTimeout})
 	if err != nil {
 		return err
@@ -53,6 +60,9 @@ func (s *nodeGroupState) awaitSuccessor(ctx context.Context, op *lifecycle.Op, c
 	return works.Until(ctx, func(ctx context.Context) error {
 		successors, err := s.successors(ctx, op)
 		for _, successor := range successors {
+			if orphaned && op.Stack().Unrecorded(successor.Tags) { // It may be the next to go.
+				continue
+			}
 			verdict := judgeSuccessor(ctx, op, cluster, successor, settings)
 			if verdict == nil {
 				return nil

@@ -20,9 +20,13 @@ func (nodeGroup) Review(ctx context.Context, op *lifecycle.Op, s *nodeGroupState
 	if ahead(s.KubernetesVersion, want.KubernetesVersion) || s.AmiType == spec.CustomImage {
 		diff.Ignore("kubernetesVersion")
 	}
+	noteForced(op, want.ForceDelete)
 	if diff.Replaces() {
 		noteReplaced(op, append(s.stillReplacing(), s.Name)...)
 		return refuseCollision(s.GeneratedName, want.GeneratedName, diff)
+	}
+	if err := s.reviewEntries(ctx, op, want, diff); err != nil {
+		return err
 	}
 	return reviewRepairs(ctx, op, diff, s.access(), s.orphans(op))
 }
@@ -40,6 +44,11 @@ func (nodeGroup) Plan(ctx context.Context, op *lifecycle.Op, s *nodeGroupState, 
 	}
 	if op.Changes("scalingConfig") {
 		if live, err := op.AWS.NodeGroup(ctx, s.ClusterName, s.Name); err == nil {
+			if op.Known("scalingConfig") && op.Known("forceDelete") {
+				if err := s.checkScalingIn(ctx, op, s.previewed(op, want, live), live); err != nil {
+					return err
+				}
+			}
 			size := live.ScalingConfig.DesiredSize
 			addPool(ctx, op, live, want.ScalingConfig.Size(size)-aws.ToInt32(size))
 		}

@@ -3,7 +3,6 @@ package resources
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
 	"github.com/eksready/pulumi-eksready/provider/internal/wait"
 )
 
@@ -55,17 +55,27 @@ func (s *nodeGroupState) converge(ctx context.Context, op *lifecycle.Op, want no
 	if err != nil {
 		return err
 	}
+	added := s.nodeEntries(op, want, live).added()
 	want = s.previewed(op, want, live)
+	if err := s.checkScalingIn(ctx, op, want, live); err != nil {
+		return err
+	}
 	where := eks.DescribeUpdateInput{Name: &s.ClusterName, NodegroupName: &s.Name}
-	for _, input := range groupConfigChanges(live, want) {
-		input.ClusterName, input.NodegroupName = &s.ClusterName, &s.Name
-		err := update(ctx, op, "change "+o.what, where, func(ctx context.Context) (*types.Update, error) {
-			out, err := op.AWS.EKS.UpdateNodegroupConfig(ctx, new(input))
-			return orZero(out).Update, err
-		})
-		if err != nil {
-			return err
+	err = o.granting(ctx, s.Arn, ownership.GrantsOf(live.Tags), added, func() error {
+		for _, input := range groupConfigChanges(live, want) {
+			input.ClusterName, input.NodegroupName = &s.ClusterName, &s.Name
+			err := update(ctx, op, "change "+o.what, where, func(ctx context.Context) (*types.Update, error) {
+				out, err := op.AWS.EKS.UpdateNodegroupConfig(ctx, new(input))
+				return orZero(out).Update, err
+			})
+			if err != nil {
+				return err
+			}
 		}
+		return nil
+	})
+	if err != nil {
+		return err
 	}
 	if roll := groupRoll(live, want); roll != nil {
 		err := update(ctx, op, "roll "+o.what, where, func(ctx context.Context) (*types.Update, error) {
@@ -102,15 +112,26 @@ func (s *nodeGroupState) previewed(op *lifecycle.Op, want nodeGroupArgs, live *t
 		have.ReleaseVersion = ""
 	}
 	target := lifecycle.Previewed(op, want, have)
-	target.Labels = entriesOf(op, "labels", s.Labels, want.Labels, live.Labels).Result()
-	target.Taints = taintList(ownership.Entries[string, spec.Taint]{
-		Recorded: taintEntries(s.Taints), Wanted: taintEntries(want.Taints), Live: taintEntries(specTaints(live.Taints)),
-		Resumed: op.Resumes("taints"), Same: ownership.Equal[spec.Taint],
-	}.Result())
+	entries := s.nodeEntries(op, want, live)
+	target.Labels, target.Taints = entries.labels.Result(), taintList(entries.taints.Result())
 	if !op.Resumes("scalingConfig") {
 		target.ScalingConfig = editedScaling(s.ScalingConfig, want.ScalingConfig, orZero(live.ScalingConfig))
 	}
 	return target
+}
+
+// checkScalingIn refuses a smaller size that could break a disruption budget.
+func (s *nodeGroupState) checkScalingIn(ctx context.Context, op *lifecycle.Op, target nodeGroupArgs, live *types.Nodegroup) error {
+	size := orZero(live.ScalingConfig).DesiredSize
+	fewer := aws.ToInt32(size) - target.ScalingConfig.Size(size)
+	if fewer <= 0 || target.ForceDelete {
+		return nil
+	}
+	cluster, err := s.cluster(ctx, op)
+	if err != nil {
+		return err
+	}
+	return teardown.CheckScalingIn(ctx, op.AWS, cluster, s.Name, int(fewer))
 }
 
 // editedScaling keeps each live size that the program has not changed, as long as the bounds then make sense.
@@ -132,18 +153,6 @@ func editedScaling(recorded, want spec.ScalingConfig, live types.NodegroupScalin
 		return want
 	}
 	return edited
-}
-
-// taintEntries are by key and effect, of which a node has one taint.
-func taintEntries(taints []spec.Taint) map[string]spec.Taint {
-	return ownership.Keyed(taints, func(taint spec.Taint) string { return taint.Key + ":" + string(taint.Effect) })
-}
-
-func taintList(entries map[string]spec.Taint) (taints []spec.Taint) {
-	for _, key := range slices.Sorted(maps.Keys(entries)) {
-		taints = append(taints, entries[key])
-	}
-	return taints
 }
 
 // withBudgets adds the cause to a failed eviction, which EKS does not name.

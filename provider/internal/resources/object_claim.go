@@ -25,6 +25,20 @@ func superseded(op *lifecycle.Op, claim string, thing any, tagged string) bool {
 	return tagged != "" && tagged != claim
 }
 
+// successors holds the inputs of what this run has created, by the object's id. A replacement that takes an object over
+// is not told what its predecessor granted, so the predecessor's Delete revokes what these lack.
+type successors[A any] struct{ sync.Map }
+
+func noteSuccessor[A any](o object, inputs A) {
+	lifecycle.Shared[successors[A]](o.op).Store(o.id, inputs)
+}
+
+func successorOf[A any](o object) (A, bool) {
+	stored, _ := lifecycle.Shared[successors[A]](o.op).Load(o.id)
+	inputs, found := stored.(A)
+	return inputs, found
+}
+
 func resourceOf(op *lifecycle.Op) ownership.Resource {
 	return ownership.ResourceOf(string(op.URN.QualifiedType()), op.URN.Name())
 }
@@ -32,7 +46,7 @@ func resourceOf(op *lifecycle.Op) ownership.Resource {
 // creatingStack is the stack as a Create knows it.
 func creatingStack(op *lifecycle.Op) ownership.Stack {
 	stack := op.Stack()
-	stack.ByName = op.Command().Replaces
+	stack.ByName = op.ReplacedOnRequest()
 	return stack
 }
 
@@ -40,7 +54,7 @@ func creatingStack(op *lifecycle.Op) ownership.Stack {
 func claimant(op *lifecycle.Op, claim string, scope ...string) ownership.Claimant {
 	return ownership.Claimant{
 		Stack: creatingStack(op), Resource: resourceOf(op), Claim: claim,
-		Pending: ownership.Pending(string(op.URN), scope...), Replacing: op.Command().Replaces,
+		Pending: ownership.Pending(string(op.URN), scope...), Replacing: op.ReplacedOnRequest(),
 	}
 }
 

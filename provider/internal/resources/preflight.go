@@ -102,7 +102,7 @@ func earlierName(ctx context.Context, op *lifecycle.Op) (found string, err error
 	plane, _ := controlPlaneOf(op)
 	for _, name := range names {
 		sameStem := strings.HasPrefix(name, clusterStem(op))
-		if !sameStem && !op.Command().Replaces { // After a rename, only the marks tell.
+		if !sameStem && !op.ReplacedOnRequest() { // After a rename, only the marks tell.
 			continue
 		}
 		cluster, err := op.AWS.Cluster(ctx, name, "")

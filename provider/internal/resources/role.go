@@ -3,7 +3,6 @@ package resources
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -99,6 +98,7 @@ func (r role) Create(ctx context.Context, op *lifecycle.Op, s *roleState) error 
 	if err != nil {
 		return err
 	}
+	noteSuccessor(s.object(op), s.RolePolicies)
 	return r.Update(ctx, op, s, s.roleArgs)
 }
 
@@ -140,6 +140,9 @@ func (role) Review(ctx context.Context, op *lifecycle.Op, s *roleState, want rol
 			diff.Add(input)
 		}
 	}
+	if live.boundByUs() && live.boundary() != want.PermissionsBoundary && !diff.Changed("permissionsBoundary") {
+		diff.Add("permissionsBoundary")
+	}
 	return err
 }
 
@@ -165,19 +168,16 @@ func (role) Update(ctx context.Context, op *lifecycle.Op, s *roleState, want rol
 			return err
 		}
 	}
-	if err := s.bound(ctx, op, live.boundary(), want.PermissionsBoundary); err != nil {
-		return fmt.Errorf("permissionsBoundary: changing it on role %s: %w", s.Name, err)
-	}
-	return s.syncPolicies(ctx, op, live, want.RolePolicies)
+	return s.syncPolicies(ctx, op, live, want)
 }
 
 // bound removes no boundary but the one that it set.
-func (s *roleState) bound(ctx context.Context, op *lifecycle.Op, live, want string) (err error) {
+func (s *roleState) bound(ctx context.Context, op *lifecycle.Op, live liveRole, want string) (err error) {
 	switch {
-	case want == live || !op.Changes("permissionsBoundary"):
+	case want == live.boundary() || !op.Changes("permissionsBoundary"):
 	case want != "":
 		_, err = op.AWS.IAM.PutRolePermissionsBoundary(ctx, &iam.PutRolePermissionsBoundaryInput{RoleName: &s.Name, PermissionsBoundary: &want})
-	case s.PermissionsBoundary == live:
+	case s.PermissionsBoundary == live.boundary() || live.boundByUs():
 		_, err = op.AWS.IAM.DeleteRolePermissionsBoundary(ctx, &iam.DeleteRolePermissionsBoundaryInput{RoleName: &s.Name})
 	}
 	return err
@@ -186,6 +186,11 @@ func (s *roleState) bound(ctx context.Context, op *lifecycle.Op, live, want stri
 // Delete also takes off what others have put on the role, since IAM would refuse otherwise.
 func (role) Delete(ctx context.Context, op *lifecycle.Op, s *roleState) error {
 	o := s.object(op)
+	if next, found := successorOf[spec.RolePolicies](o); found {
+		if err := revoke(ctx, op, s.Name, policiesWithout(s.RolePolicies, next)); err != nil {
+			return err
+		}
+	}
 	return o.remove(ctx, func(ctx context.Context, live awsapi.Condition) error {
 		if err := s.checkUnused(ctx, op); err != nil {
 			return err

@@ -36,6 +36,11 @@ func (l liveRole) boundary() string {
 	return aws.ToString(orZero(l.PermissionsBoundary).PermissionsBoundaryArn)
 }
 
+func boundaryEntry(arn string) string { return "boundary " + arn }
+
+// boundByUs reports whether a run that did not finish set the boundary.
+func (l liveRole) boundByUs() bool { return l.grants().Has(boundaryEntry(l.boundary())) }
+
 func itself(name string) string { return name }
 
 // policyEntries are the attached policies by ARN, and the inline ones by name.
@@ -53,17 +58,36 @@ func (s *roleState) policyEntries(op *lifecycle.Op, live liveRole, want spec.Rol
 }
 
 // syncPolicies grants before it revokes, so that what runs under the role never lacks both the old and the new.
-func (s *roleState) syncPolicies(ctx context.Context, op *lifecycle.Op, live liveRole, want spec.RolePolicies) error {
-	attached, inline := s.policyEntries(op, live, want)
+func (s *roleState) syncPolicies(ctx context.Context, op *lifecycle.Op, live liveRole, want roleArgs) error {
+	attached, inline := s.policyEntries(op, live, want.RolePolicies)
 	added := spec.RolePolicies{PolicyArns: slices.Sorted(maps.Keys(attached.ToSet())), InlinePolicies: inline.ToSet()}
 	dropped := spec.RolePolicies{PolicyArns: slices.Sorted(maps.Keys(attached.ToRemove())), InlinePolicies: inline.ToRemove()}
 	names := slices.AppendSeq(slices.Clone(added.PolicyArns), maps.Keys(added.InlinePolicies))
+	if boundary := want.PermissionsBoundary; boundary != "" && boundary != live.boundary() && op.Changes("permissionsBoundary") {
+		names = append(names, boundaryEntry(boundary))
+	}
 	return s.object(op).granting(ctx, s.Name, live.grants(), names, func() error {
+		if err := s.bound(ctx, op, live, want.PermissionsBoundary); err != nil {
+			return fmt.Errorf("permissionsBoundary: changing it on role %s: %w", s.Name, err)
+		}
 		if err := grant(ctx, op, s.Name, added); err != nil {
 			return err
 		}
 		return revoke(ctx, op, s.Name, dropped)
 	})
+}
+
+func policiesWithout(all, kept spec.RolePolicies) spec.RolePolicies {
+	return spec.RolePolicies{
+		PolicyArns:     slices.DeleteFunc(slices.Clone(all.PolicyArns), func(arn string) bool { return slices.Contains(kept.PolicyArns, arn) }),
+		InlinePolicies: without(all.InlinePolicies, kept.InlinePolicies),
+	}
+}
+
+func without[V any](all, kept map[string]V) map[string]V {
+	rest := maps.Clone(all)
+	maps.DeleteFunc(rest, func(key string, _ V) bool { _, has := kept[key]; return has })
+	return rest
 }
 
 func grant(ctx context.Context, op *lifecycle.Op, role string, policies spec.RolePolicies) error {

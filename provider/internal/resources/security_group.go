@@ -19,6 +19,7 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+	"github.com/eksready/pulumi-eksready/provider/internal/teardown"
 )
 
 // SecurityGroup is a security group with its rules.
@@ -178,6 +179,9 @@ func (securityGroup) Delete(ctx context.Context, op *lifecycle.Op, s *securityGr
 			return err
 		}
 		_, err := op.AWS.EC2.DeleteSecurityGroup(ctx, &ec2.DeleteSecurityGroupInput{GroupId: &live.Ref})
+		if awsapi.Busy(err) {
+			return cmp.Or(teardown.RemoveLeakedInterfaces(ctx, op.AWS, s.VpcID, live.Ref), err)
+		}
 		return err
 	})
 }

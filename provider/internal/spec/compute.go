@@ -38,7 +38,7 @@ type NodeSettings struct {
 	UpdateConfig       *UpdateConfig     `json:"updateConfig,omitempty" doc:"How many nodes a roll takes at once. Defaults to one. It changes in place."`
 	NodeRepairConfig   *NodeRepairConfig `json:"nodeRepairConfig,omitempty" doc:"Whether EKS replaces unhealthy nodes. Defaults to off. It changes in place."`
 	ForceUpdateVersion bool              `json:"forceUpdateVersion,omitempty" doc:"Set it to true to let a roll break disruption budgets. Defaults to false."`
-	ForceDelete        bool              `json:"forceDelete,omitempty" doc:"Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing."`
+	ForceDelete        bool              `json:"forceDelete,omitempty" doc:"Set it to true to delete the pods when the group goes or scales in, past their disruption budgets and with nowhere to go. Deploy it before you drop the group. Defaults to false. A change replaces nothing."`
 	GatesReadiness     *bool             `json:"gatesReadiness,omitempty" default:"true" doc:"Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing."`
 }
 
@@ -193,7 +193,7 @@ func (ClusterFargateProfile) Description() string {
 type FargateSettings struct {
 	Selectors   []FargateSelector `json:"selectors" is:"set,replaces" min:"1" max:"5" doc:"Which pods run on Fargate."`
 	SubnetIDs   []string          `json:"subnetIds,omitempty" is:"set,replaces,computed" form:"subnet" min:"1" max:"64" doc:"Private subnets for the pods. Defaults to the cluster's private subnets at creation."`
-	ForceDelete bool              `json:"forceDelete,omitempty" doc:"Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing."`
+	ForceDelete bool              `json:"forceDelete,omitempty" doc:"Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing."`
 }
 
 // FargateSelector picks pods.

@@ -39,6 +39,8 @@ type capacity struct {
 	profiles     []Profile
 	// provisioned says that Auto Mode or Karpenter launches a node for any pod, and autoscaled that groups grow.
 	provisioned, autoscaled bool
+	// autoMode says that it is Auto Mode that launches them.
+	autoMode bool
 	// daemons is what DaemonSets take of a new node.
 	daemons corev1.ResourceList
 	// volumes are by the namespace and name of their claim.
@@ -62,7 +64,7 @@ const (
 	noNode
 	// noVolume means that none of those which do can attach its volume.
 	noVolume
-	// noCompute means that the cluster has no node left.
+	// noCompute means that the cluster has no node in service.
 	noCompute
 )
 
@@ -101,17 +103,22 @@ func admits(node *corev1.Node, pod *corev1.Pod) bool {
 	return matches && !repelled
 }
 
-// outOfReach is a volume of the pod that the node cannot attach, or nil.
 func (c *capacity) outOfReach(node *corev1.Node, pod *corev1.Pod) *corev1.PersistentVolume {
-	for _, mounted := range pod.Spec.Volumes {
-		if claim := mounted.PersistentVolumeClaim; claim != nil {
-			volume := c.volumes[pod.Namespace+"/"+claim.ClaimName]
-			if volume != nil && volumehelpers.CheckNodeAffinity(volume, node.Labels) != nil {
-				return volume
-			}
+	for _, volume := range c.volumesOf(pod) {
+		if volumehelpers.CheckNodeAffinity(volume, node.Labels) != nil {
+			return volume
 		}
 	}
 	return nil
+}
+
+func (c *capacity) volumesOf(pod *corev1.Pod) (volumes []*corev1.PersistentVolume) {
+	for _, mounted := range pod.Spec.Volumes {
+		if claim := mounted.PersistentVolumeClaim; claim != nil && c.volumes[pod.Namespace+"/"+claim.ClaimName] != nil {
+			volumes = append(volumes, c.volumes[pod.Namespace+"/"+claim.ClaimName])
+		}
+	}
+	return volumes
 }
 
 // profileFor names the remaining profile that would get the pod, or nothing.
@@ -125,15 +132,40 @@ func (c *capacity) profileFor(pod *corev1.Pod) (first string) {
 	return first
 }
 
-func (c *capacity) hasNodes() bool {
-	return len(c.rooms) > 0 || c.outOfService || slices.ContainsFunc(c.pools, func(p Pool) bool { return p.Count > 0 })
+func (c *capacity) hasNodes() bool { return c.outOfService || c.hasNodesInService() }
+
+func (c *capacity) hasNodesInService() bool {
+	return len(c.rooms) > 0 || slices.ContainsFunc(c.pools, func(p Pool) bool { return p.Count > 0 })
+}
+
+// ebsVolume is a volume of the pod that only the EBS CSI driver attaches, which runs neither on Fargate nor in Auto Mode.
+// https://docs.aws.amazon.com/eks/latest/userguide/ebs-csi.html
+func (c *capacity) ebsVolume(pod *corev1.Pod) *corev1.PersistentVolume {
+	for _, volume := range c.volumesOf(pod) {
+		if volume.Spec.AWSElasticBlockStore != nil || volume.Spec.CSI != nil && volume.Spec.CSI.Driver == "ebs.csi.aws.com" {
+			return volume
+		}
+	}
+	return nil
+}
+
+// couldRun reports whether a node or a profile would take the pod, given room.
+func (c *capacity) couldRun(pod *corev1.Pod) bool {
+	inPool := func(pool Pool) bool {
+		return pool.Count > 0 && slices.ContainsFunc(pool.Templates, func(node corev1.Node) bool { return admits(&node, pod) })
+	}
+	return c.profileFor(pod) != "" || slices.ContainsFunc(c.pools, inPool) ||
+		slices.ContainsFunc(c.rooms, func(r *room) bool { return admits(r.node, pod) })
 }
 
 // place takes room for the pod on the first node that has it, or says why there is none.
 func (c *capacity) place(pod *corev1.Pod) (why misfit, volume *corev1.PersistentVolume) {
-	if c.provisioned || c.profileFor(pod) != "" {
+	switch disk, onFargate := c.ebsVolume(pod), c.profileFor(pod) != ""; {
+	case disk != nil && (onFargate || c.autoMode && !c.hasNodesInService()):
+		return noVolume, disk
+	case onFargate, c.provisioned && (disk == nil || !c.autoMode):
 		return fits, nil
-	} else if !c.hasNodes() {
+	case !c.hasNodesInService():
 		return noCompute, nil
 	}
 	requests, admitted, reachable := requestsOf(pod), false, false

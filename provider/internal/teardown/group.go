@@ -130,24 +130,13 @@ func (g *Group) awaitAddresses(ctx context.Context, stillInUse map[string]bool) 
 // takes for them the ended instances that have left an interface in the cluster's own security group.
 func (g *Group) Recall(ctx context.Context) error {
 	network := g.Cluster.ResourcesVpcConfig
-	detached, err := listInterfaces(ctx, g.AWS, awsapi.Filter("group-id", aws.ToString(network.ClusterSecurityGroupId)), awsapi.Filter("status", "available"))
-	if err != nil || len(detached) == 0 {
-		return err
-	}
-	living, err := g.AWS.Instances(ctx, awsapi.Filter("vpc-id", aws.ToString(network.VpcId)))
-	if err != nil {
-		return err
-	}
-	known := map[string]bool{}
-	for _, instance := range living {
-		known[*instance.InstanceId] = true
-	}
-	for _, eni := range detached {
-		if id, ofCNI := strings.CutPrefix(eni.description, cniDescription); ofCNI && !known[id] {
-			known[id], g.instances = true, append(g.instances, id)
+	leaked, err := leakedInterfaces(ctx, g.AWS, aws.ToString(network.VpcId), aws.ToString(network.ClusterSecurityGroupId))
+	for _, eni := range leaked {
+		if id := strings.TrimPrefix(eni.description, cniDescription); !slices.Contains(g.instances, id) {
+			g.instances = append(g.instances, id)
 		}
 	}
-	return nil
+	return err
 }
 
 // RemoveInterfaces deletes the interfaces that the CNI made for the group's instances, and left behind.

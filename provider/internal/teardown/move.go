@@ -17,6 +17,8 @@ import (
 type ComputeChange struct {
 	// Groups and Profiles name what goes, and Forced those of them that have forceDelete.
 	Groups, Profiles, Forced []string
+	// MustFit is for a run that goes on after errors, in which the compute that was to take over may never have been made.
+	MustFit bool
 	// The rest is what a preview has yet to make.
 	NewPools    []Pool
 	NewProfiles []Profile
@@ -29,7 +31,21 @@ type move struct {
 	pods    []*corev1.Pod
 	budgets []policyv1.PodDisruptionBudget
 	// addons pick the pods of EKS's add-ons.
-	addons []podSelector
+	addons     []podSelector
+	karpenters []controller
+	mustFit    bool
+}
+
+// controller is a Deployment, with the number of its pods that are Ready.
+type controller struct {
+	podSelector
+	ready int
+}
+
+// survives reports whether a pod of the controller stays, or has a place that it need not launch itself.
+func (m *move) survives(c controller) bool {
+	leaving := slices.DeleteFunc(slices.Clone(m.pods), func(pod *corev1.Pod) bool { return !c.picks(pod) })
+	return len(leaving) < c.ready || slices.ContainsFunc(leaving, m.couldRun)
 }
 
 type podSelector struct {
@@ -97,8 +113,11 @@ func (m *move) judge() (o outlook) {
 		}
 	}
 	if len(homeless) > 0 {
-		o.objections = append(o.objections, fmt.Sprintf("no other compute remains, so these pods have nowhere to go: %s. "+
+		o.objections = append(o.objections, fmt.Sprintf("no other compute is in service, so these pods have nowhere to go: %s. "+
 			"Add compute for them, or delete their workloads", report.Few(homeless)))
+	} else if m.mustFit && len(o.unfit) > 0 {
+		o.objections = append(o.objections, fmt.Sprintf("these pods have nowhere to go: %s. Under --continue-on-error that may "+
+			"follow from a failure. Make room for them, or run without it", report.Few(o.unfit)))
 	}
 	o.objections = append(o.objections, m.brokenBudgets(together)...)
 	return o
@@ -132,7 +151,7 @@ func placeOf(volume *corev1.PersistentVolume) string {
 	return "claim " + volume.Spec.ClaimRef.Name + ", in " + strings.Join(places, ", ")
 }
 
-const forceAdvice = "To end the pods regardless, deploy the old group or profile with forceDelete, and then remove it"
+const forceAdvice = "To end the pods regardless, set forceDelete on the group or profile. One that you have dropped must be deployed with it first"
 
 func (o outlook) refusal() error {
 	if len(o.objections) == 0 {

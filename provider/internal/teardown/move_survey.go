@@ -69,10 +69,10 @@ type surveyor struct {
 func surveyMove(ctx context.Context, session *awsapi.Session, cluster *types.Cluster, client *kube.Client,
 	change ComputeChange,
 ) (*move, error) {
-	s := surveyor{&move{}, session, cluster, client, change}
+	s := surveyor{&move{mustFit: change.MustFit}, session, cluster, client, change}
 	s.pools, s.profiles = slices.Clone(change.NewPools), slices.Clone(change.NewProfiles)
 	for _, look := range []func(context.Context) error{
-		s.lookAtPods, s.lookAtControllers, s.lookAtProfiles, s.lookAtGroups, s.lookAtVolumes,
+		s.lookAtPods, s.lookAtControllers, s.lookAtProfiles, s.lookAtGroups, s.lookAtProvisioners, s.lookAtVolumes,
 	} {
 		if err := look(ctx); err != nil {
 			return nil, err
@@ -131,7 +131,6 @@ func (s surveyor) lookAtControllers(ctx context.Context) error {
 			s.addons = append(s.addons, podSelector{workload.Namespace, selector})
 		}
 	}
-	karpenterRuns := false
 	err := kube.Pages(metav1.ListOptions{}, func(options metav1.ListOptions) (string, error) {
 		page, err := s.kube.AppsV1().Deployments("").List(ctx, options)
 		if err != nil {
@@ -141,14 +140,17 @@ func (s surveyor) lookAtControllers(ctx context.Context) error {
 			note(deployment.ObjectMeta, deployment.Spec.Selector)
 			runs := deployment.Status.ReadyReplicas > 0
 			s.autoscaled = s.autoscaled || runs && strings.Contains(deployment.Name, "cluster-autoscaler")
-			karpenterRuns = karpenterRuns || runs && strings.Contains(deployment.Name, "karpenter")
+			if runs && strings.Contains(deployment.Name, "karpenter") {
+				selector := podSelector{deployment.Namespace, deployment.Spec.Selector}
+				s.karpenters = append(s.karpenters, controller{selector, int(deployment.Status.ReadyReplicas)})
+			}
 		}
 		return page.Continue, nil
 	})
 	if err != nil {
 		return err
 	}
-	err = kube.Pages(metav1.ListOptions{}, func(options metav1.ListOptions) (string, error) {
+	return kube.Pages(metav1.ListOptions{}, func(options metav1.ListOptions) (string, error) {
 		page, err := s.kube.AppsV1().StatefulSets("").List(ctx, options)
 		if err != nil {
 			return "", err
@@ -158,14 +160,20 @@ func (s surveyor) lookAtControllers(ctx context.Context) error {
 		}
 		return page.Continue, nil
 	})
-	auto := awsapi.AutoMode(s.cluster)
+}
+
+func (s surveyor) lookAtProvisioners(ctx context.Context) error {
+	auto, karpenter := awsapi.AutoMode(s.cluster), slices.ContainsFunc(s.karpenters, s.survives)
 	s.provisioned = s.change.AutoMode || auto.Enabled && len(auto.NodePools) > 0
-	if err != nil || s.provisioned || !auto.Enabled && !karpenterRuns {
-		return err
+	if !s.provisioned && (auto.Enabled || karpenter) {
+		nodePools, err := listObjects(ctx, s.kube, workloadResources["NodePool"][0], "")
+		if err != nil {
+			return err
+		}
+		s.provisioned = len(nodePools) > 0
 	}
-	nodePools, err := listObjects(ctx, s.kube, workloadResources["NodePool"][0], "")
-	s.provisioned = len(nodePools) > 0
-	return err
+	s.autoMode = s.provisioned && !karpenter
+	return nil
 }
 
 func (s surveyor) lookAtProfiles(ctx context.Context) error {

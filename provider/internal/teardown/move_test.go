@@ -61,7 +61,8 @@ func TestTheOutlookOfAMove(t *testing.T) {
 	onFargate := func(pod *corev1.Pod) { pod.Labels[profileLabel] = "m" }
 	inZoneA := corev1.NodeSelectorRequirement{Key: corev1.LabelTopologyZone, Operator: "In", Values: []string{"a"}}
 	ledger := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "ledger"}, Spec: corev1.PersistentVolumeSpec{
-		ClaimRef: &corev1.ObjectReference{Name: "data"},
+		PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: "ebs.csi.aws.com"}},
+		ClaimRef:               &corev1.ObjectReference{Name: "data"},
 		NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{
 			NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{inZoneA}}},
 		}},
@@ -85,10 +86,13 @@ func TestTheOutlookOfAMove(t *testing.T) {
 		"which run DaemonSets":        {crowded, podsOf("web", 2), 1, 0, ""},
 		"a group of no nodes":         {coming(0, nodeIn("a")), podsOf("web", 1), 1, 0, "shop/web0"},
 		"only tainted nodes":          {on(nodeIn("a", corev1.Taint{Key: "gpu", Effect: "NoSchedule"})), podsOf("web", 1), 1, 0, ""},
-		"nodes that may come back":    {capacity{outOfService: true}, podsOf("web", 1), 1, 0, ""},
+		"nodes that may come back":    {capacity{outOfService: true}, podsOf("web", 1), 1, 0, "nowhere to go"},
 		"the last group":              {capacity{}, podsOf("web", 2), 2, 0, "nowhere to go: shop/web0, shop/web1"},
 		"the last, with add-ons only": {capacity{}, podsOf("dns", 2), 0, 0, ""},
-		"Auto Mode":                   {capacity{provisioned: true}, podsOf("web", 9, mounted), 0, 0, ""},
+		"Karpenter":                   {capacity{provisioned: true}, podsOf("web", 9, mounted), 0, 0, ""},
+		"Auto Mode":                   {capacity{provisioned: true, autoMode: true}, podsOf("web", 9), 0, 0, ""},
+		"with the add-on's volume":    {capacity{provisioned: true, autoMode: true}, podsOf("db", 1, mounted), 1, 0, "ledger"},
+		"EBS on Fargate":              {profile("z"), podsOf("db", 1, mounted), 1, 0, "ledger"},
 		"a node in the volume's zone": {coming(1, nodeIn("b"), nodeIn("a")), podsOf("db", 1, mounted), 0, 0, ""},
 		"none there":                  {on(nodeIn("b")), podsOf("db", 1, mounted), 1, 0, "volume ledger (claim data, in a)"},
 		"from nodes to Fargate":       {profile("z"), podsOf("web", 2), 0, 0, ""},
@@ -98,7 +102,10 @@ func TestTheOutlookOfAMove(t *testing.T) {
 		"the same, with no budget":    {profile("z"), podsOf("job", 2, onFargate), 0, 2, ""},
 	} {
 		c.remains.volumes = map[string]*corev1.PersistentVolume{"shop/data": ledger}
-		m := move{c.remains, c.pods, []policyv1.PodDisruptionBudget{budget}, []podSelector{{"shop", app("dns")}}}
+		m := move{
+			capacity: c.remains, pods: c.pods, budgets: []policyv1.PodDisruptionBudget{budget},
+			addons: []podSelector{{"shop", app("dns")}},
+		}
 		o := m.judge()
 		assert.Len(t, o.unfit, c.unfit, name)
 		assert.Len(t, o.together, c.together, name)
@@ -115,4 +122,49 @@ func TestOnlyAnAddonsPodEndsWithTheLastCompute(t *testing.T) {
 	for _, remains := range []capacity{{outOfService: true}, {provisioned: true}} {
 		assert.False(t, (&move{capacity: remains, addons: last.addons}).endsWithCompute(podsOf("dns", 1)[0]), "%+v", remains)
 	}
+}
+
+func appSelector(name string) podSelector {
+	return podSelector{"shop", &metav1.LabelSelector{MatchLabels: map[string]string{"app": name}}}
+}
+
+func TestEveryPodMustFitAfterErrors(t *testing.T) {
+	for count, refused := range map[int]bool{2: false, 3: true} {
+		m := move{capacity: capacity{rooms: []*room{newRoom(new(nodeIn("a")))}}, pods: podsOf("web", count), mustFit: true}
+		assert.Equal(t, refused, m.judge().refusal() != nil, count)
+	}
+}
+
+func TestKarpenterCannotLaunchItsOwnNode(t *testing.T) {
+	m := move{pods: podsOf("karpenter", 2)}
+	assert.False(t, m.survives(controller{appSelector("karpenter"), 2}))
+	assert.True(t, m.survives(controller{appSelector("karpenter"), 3}), "one stays")
+	m.pools = []Pool{{[]corev1.Node{nodeIn("a")}, 1}}
+	assert.True(t, m.survives(controller{appSelector("karpenter"), 2}), "a new group takes them")
+}
+
+func TestScalingInIsJudgedByTheFullestNodes(t *testing.T) {
+	m := move{pods: podsOf("web", 4)}
+	for i, node := range []string{"a", "b", "b", "c"} {
+		m.pods[i].Spec.NodeName = node
+	}
+	for _, c := range []struct{ nodes, allowed, broken int }{{1, 2, 0}, {1, 1, 1}, {2, 3, 0}, {2, 2, 1}, {9, 4, 0}, {9, 3, 1}} {
+		m.budgets = []policyv1.PodDisruptionBudget{{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "shop"}, Spec: policyv1.PodDisruptionBudgetSpec{Selector: appSelector("web").labels},
+			Status: policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: int32(c.allowed)},
+		}}
+		m.addons = nil
+		ofWorkloads, _ := m.budgetsAtRisk(c.nodes)
+		assert.Len(t, ofWorkloads, c.broken, "%+v", c)
+		m.addons = []podSelector{appSelector("web")}
+		ofWorkloads, ofAddons := m.budgetsAtRisk(c.nodes)
+		assert.Empty(t, ofWorkloads)
+		assert.Len(t, ofAddons, c.broken, "%+v", c)
+	}
+}
+
+func TestAnInstanceOfAnotherCluster(t *testing.T) {
+	assert.True(t, OfAnotherCluster(map[string]string{ownedPrefix + "green": "owned"}, "blue"))
+	assert.False(t, OfAnotherCluster(map[string]string{ownedPrefix + "blue": "shared"}, "blue"))
+	assert.False(t, OfAnotherCluster(nil, "blue"), "one with no tags may be a node")
 }

@@ -11,7 +11,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
 const interfaceType = "network interface"
@@ -25,6 +27,43 @@ func deleteInterface(session *awsapi.Session, eni networkInterface) func(context
 		_, err := session.EC2.DeleteNetworkInterface(ctx, &ec2.DeleteNetworkInterfaceInput{NetworkInterfaceId: &eni.id})
 		return err
 	}
+}
+
+// leakedInterfaces lists those in a security group that the CNI made for an instance which has ended.
+func leakedInterfaces(ctx context.Context, session *awsapi.Session, vpc, group string) ([]networkInterface, error) {
+	detached, err := listInterfaces(ctx, session, awsapi.Filter("group-id", group), awsapi.Filter("status", "available"))
+	if err != nil || len(detached) == 0 {
+		return nil, err
+	}
+	living, err := session.Instances(ctx, awsapi.Filter("vpc-id", vpc))
+	if err != nil {
+		return nil, err
+	}
+	ids := ownership.SetOf(awsapi.InstanceIDs(living))
+	return slices.DeleteFunc(detached, func(eni networkInterface) bool {
+		id, ofCNI := strings.CutPrefix(eni.description, cniDescription)
+		_, lives := ids[id]
+		return !ofCNI || lives || !eni.available || !slices.Contains(eni.groups, group)
+	}), nil
+}
+
+// RemoveLeakedInterfaces frees a security group of the stack from what a roll of nodes has left in it.
+func RemoveLeakedInterfaces(ctx context.Context, session *awsapi.Session, vpc, group string) error {
+	settings, err := Resolve(spec.ClusterTeardown{})
+	if err != nil {
+		return err
+	}
+	leaked, err := leakedInterfaces(ctx, session, vpc, group)
+	for _, eni := range leaked {
+		if (marks{eni.tags[cniTag], eni.tags}).interfaceProof(eni.description, true) == "" || settings.keepTag(eni.tags) != "" {
+			continue
+		}
+		if err := deleteInterface(session, eni)(ctx); awsapi.IgnoreGone(err) != nil {
+			return err
+		}
+		report.Info(ctx, "deleted %s %s (%s), whose instance has ended", interfaceType, eni.id, eni.description)
+	}
+	return err
 }
 
 func (s *Sweep) judgeInterfaces(found inventory, balancers, instances []Finding) (findings []Finding) {

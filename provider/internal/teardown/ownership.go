@@ -110,3 +110,9 @@ func OfCluster(tags map[string]string, cluster string) bool {
 	m := marks{cluster, tags}
 	return cmp.Or(m.owned(true), m.named(namingTags...)) != ""
 }
+
+// OfAnotherCluster reports whether an instance's tags name another cluster, and not this one.
+func OfAnotherCluster(tags map[string]string, cluster string) bool {
+	m := marks{cluster, tags}
+	return m.rival() != "" && !m.has(ownedPrefix+cluster) && !OfCluster(tags, cluster)
+}

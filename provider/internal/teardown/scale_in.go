@@ -1,0 +1,75 @@
+package teardown
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/kube"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+)
+
+// CheckScalingIn fails if a group cannot lose so many nodes within the disruption budgets. Auto Scaling picks the nodes,
+// and ends their pods whatever the budgets say.
+// https://docs.aws.amazon.com/eks/latest/APIReference/API_NodegroupScalingConfig.html
+func CheckScalingIn(ctx context.Context, session *awsapi.Session, cluster *types.Cluster, group string, fewer int) error {
+	settings, err := Resolve(spec.ClusterTeardown{})
+	if err != nil || settings.SkipKubernetes {
+		return err
+	}
+	client, err := kube.Connect(session, cluster)
+	if err != nil {
+		return err
+	}
+	if err := tryAPI(ctx, client); outside(cluster, err) {
+		report.Warn(ctx, "scaling in ignores disruption budgets, and they could not be checked: %v", err)
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("scalingConfig: the disruption budgets could not be checked: %w. %s", err, SkipAdvice)
+	}
+	m, err := surveyMove(ctx, session, cluster, client, ComputeChange{Groups: []string{group}})
+	if err != nil {
+		return err
+	}
+	if m.budgets, err = client.Budgets(ctx); err != nil {
+		return err
+	}
+	ofWorkloads, ofAddons := m.budgetsAtRisk(fewer)
+	if len(ofWorkloads) > 0 {
+		return fmt.Errorf("scalingConfig: EKS scales in past disruption budgets, and taking %d from the nodes of %s could end %s. "+
+			"Take fewer at a time, leave it to an autoscaler, relax the budget, or set forceDelete", fewer, group, report.Few(ofWorkloads))
+	}
+	if len(ofAddons) > 0 {
+		report.Warn(ctx, "EKS scales in past disruption budgets, and this could end %s", report.Few(ofAddons))
+	}
+	return nil
+}
+
+// budgetsAtRisk words those that the worst choice of so many nodes would break.
+func (m *move) budgetsAtRisk(nodes int) (ofWorkloads, ofAddons []string) {
+	for _, budget := range m.budgets {
+		byNode, list := map[string]int{}, &ofAddons
+		for _, pod := range m.pods {
+			if !(podSelector{budget.Namespace, budget.Spec.Selector}).picks(pod) {
+				continue
+			}
+			if byNode[pod.Spec.NodeName]++; !m.ofAddon(pod) {
+				list = &ofWorkloads
+			}
+		}
+		counts, ended := slices.Sorted(maps.Values(byNode)), 0
+		for _, count := range counts[max(len(counts)-nodes, 0):] {
+			ended += count
+		}
+		if allowed := int(budget.Status.DisruptionsAllowed); ended > allowed {
+			*list = append(*list, fmt.Sprintf("%d pods of PodDisruptionBudget %s/%s, which allows %d",
+				ended, budget.Namespace, budget.Name, allowed))
+		}
+	}
+	return ofWorkloads, ofAddons
+}
