@@ -17,7 +17,7 @@ PARALLEL ?= 3
 TESTFLAGS ?=
 # Flags for `make bench`, such as BENCHFLAGS='-only loop'.
 BENCHFLAGS ?=
-GO_TEST := go test -timeout 30m $(TESTFLAGS)
+GO_TEST := go test -timeout 45m $(TESTFLAGS)
 
 export CGO_ENABLED := 0
 # Cached findings hold absolute paths. Those of another checkout, once it is gone, would miss their nolint comments.

@@ -84,7 +84,7 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
      */
     declare public readonly drainTimeout: pulumi.Output<string | undefined>;
     /**
-     * Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+     * Set it to true to delete the pods when the group goes or scales in, past their disruption budgets and with nowhere to go. Deploy it before you drop the group. Defaults to false. A change replaces nothing.
      */
     declare public readonly forceDelete: pulumi.Output<boolean | undefined>;
     /**
@@ -323,7 +323,7 @@ export interface ManagedNodeGroupArgs {
      */
     drainTimeout?: pulumi.Input<string | undefined>;
     /**
-     * Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+     * Set it to true to delete the pods when the group goes or scales in, past their disruption budgets and with nowhere to go. Deploy it before you drop the group. Defaults to false. A change replaces nothing.
      */
     forceDelete?: pulumi.Input<boolean | undefined>;
     /**

@@ -140,7 +140,7 @@ export interface NodeGroupArgs {
      */
     extraVolumes?: pulumi.Input<pulumi.Input<inputs.ExtraVolumeArgs>[] | undefined>;
     /**
-     * Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+     * Set it to true to delete the pods when the group goes or scales in, past their disruption budgets and with nowhere to go. Deploy it before you drop the group. Defaults to false. A change replaces nothing.
      */
     forceDelete?: pulumi.Input<boolean | undefined>;
     /**

@@ -47,9 +47,9 @@ func (a *Account) TakeHarm() []harm.Finding {
 	return taken
 }
 
-// CollectHarm keeps what a command has done to the clusters that are still there, since a later destroy hides it from
+// collectHarm keeps what a command has done to the clusters that are still there, since a later destroy hides it from
 // the sandbox. Command calls it as soon as the process has ended, before anybody who waits for it goes on.
-func (a *Account) CollectHarm(p *Process) {
+func (a *Account) collectHarm(p *Process) {
 	if filepath.Base(p.cmd.Path) != "pulumi" {
 		return
 	}

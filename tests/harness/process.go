@@ -43,7 +43,7 @@ func (a *Account) Command(t testing.TB, dir string, env []string, path string, a
 	require.NoError(t, p.cmd.Start())
 	go func() {
 		p.err = p.cmd.Wait()
-		a.CollectHarm(p)
+		a.collectHarm(p)
 		close(p.done)
 	}()
 	t.Cleanup(func() {

@@ -34,7 +34,7 @@ type ManagedNodeGroup struct {
 	CustomImage pulumi.BoolPtrOutput `pulumi:"customImage"`
 	// How long the pods may take to leave when the group is deleted. A change replaces nothing.
 	DrainTimeout pulumi.StringPtrOutput `pulumi:"drainTimeout"`
-	// Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+	// Set it to true to delete the pods when the group goes or scales in, past their disruption budgets and with nowhere to go. Deploy it before you drop the group. Defaults to false. A change replaces nothing.
 	ForceDelete pulumi.BoolPtrOutput `pulumi:"forceDelete"`
 	// Set it to true to let a roll break disruption budgets. Defaults to false.
 	ForceUpdateVersion pulumi.BoolPtrOutput `pulumi:"forceUpdateVersion"`
@@ -156,7 +156,7 @@ type managedNodeGroupArgs struct {
 	CustomImage *bool `pulumi:"customImage"`
 	// How long the pods may take to leave when the group is deleted. A change replaces nothing. Defaults to `15m`.
 	DrainTimeout *string `pulumi:"drainTimeout"`
-	// Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+	// Set it to true to delete the pods when the group goes or scales in, past their disruption budgets and with nowhere to go. Deploy it before you drop the group. Defaults to false. A change replaces nothing.
 	ForceDelete *bool `pulumi:"forceDelete"`
 	// Set it to true to let a roll break disruption budgets. Defaults to false.
 	ForceUpdateVersion *bool `pulumi:"forceUpdateVersion"`
@@ -216,7 +216,7 @@ type ManagedNodeGroupArgs struct {
 	CustomImage pulumi.BoolPtrInput
 	// How long the pods may take to leave when the group is deleted. A change replaces nothing. Defaults to `15m`.
 	DrainTimeout pulumi.StringPtrInput
-	// Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+	// Set it to true to delete the pods when the group goes or scales in, past their disruption budgets and with nowhere to go. Deploy it before you drop the group. Defaults to false. A change replaces nothing.
 	ForceDelete pulumi.BoolPtrInput
 	// Set it to true to let a roll break disruption budgets. Defaults to false.
 	ForceUpdateVersion pulumi.BoolPtrInput
@@ -394,7 +394,7 @@ func (o ManagedNodeGroupOutput) DrainTimeout() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringPtrOutput { return v.DrainTimeout }).(pulumi.StringPtrOutput)
 }
 
-// Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+// Set it to true to delete the pods when the group goes or scales in, past their disruption budgets and with nowhere to go. Deploy it before you drop the group. Defaults to false. A change replaces nothing.
 func (o ManagedNodeGroupOutput) ForceDelete() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.BoolPtrOutput { return v.ForceDelete }).(pulumi.BoolPtrOutput)
 }

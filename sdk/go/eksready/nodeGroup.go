@@ -62,7 +62,7 @@ type nodeGroupArgs struct {
 	Efa *bool `pulumi:"efa"`
 	// More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
 	ExtraVolumes []ExtraVolume `pulumi:"extraVolumes"`
-	// Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+	// Set it to true to delete the pods when the group goes or scales in, past their disruption budgets and with nowhere to go. Deploy it before you drop the group. Defaults to false. A change replaces nothing.
 	ForceDelete *bool `pulumi:"forceDelete"`
 	// Set it to true to let a roll break disruption budgets. Defaults to false.
 	ForceUpdateVersion *bool `pulumi:"forceUpdateVersion"`
@@ -134,7 +134,7 @@ type NodeGroupArgs struct {
 	Efa *bool
 	// More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
 	ExtraVolumes ExtraVolumeArrayInput
-	// Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+	// Set it to true to delete the pods when the group goes or scales in, past their disruption budgets and with nowhere to go. Deploy it before you drop the group. Defaults to false. A change replaces nothing.
 	ForceDelete pulumi.BoolPtrInput
 	// Set it to true to let a roll break disruption budgets. Defaults to false.
 	ForceUpdateVersion pulumi.BoolPtrInput

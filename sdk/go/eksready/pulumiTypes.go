@@ -1406,7 +1406,7 @@ func (o ClusterAdoptionPtrOutput) ClusterArn() pulumi.StringPtrOutput {
 
 // A Fargate profile. A replacement is ACTIVE, and has taken the pods over, before the old one goes.
 type ClusterFargateProfile struct {
-	// Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+	// Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
 	ForceDelete *bool `pulumi:"forceDelete"`
 	// A pod execution role of your own. Defaults to one that the cluster's profiles share. A change replaces the resource.
 	PodExecutionRoleArn *string `pulumi:"podExecutionRoleArn"`
@@ -1435,7 +1435,7 @@ type ClusterFargateProfileInput interface {
 
 // A Fargate profile. A replacement is ACTIVE, and has taken the pods over, before the old one goes.
 type ClusterFargateProfileArgs struct {
-	// Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+	// Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
 	ForceDelete pulumi.BoolPtrInput `pulumi:"forceDelete"`
 	// A pod execution role of your own. Defaults to one that the cluster's profiles share. A change replaces the resource.
 	PodExecutionRoleArn pulumi.StringPtrInput `pulumi:"podExecutionRoleArn"`
@@ -1503,7 +1503,7 @@ func (o ClusterFargateProfileOutput) ToClusterFargateProfileOutputWithContext(ct
 	return o
 }
 
-// Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+// Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
 func (o ClusterFargateProfileOutput) ForceDelete() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v ClusterFargateProfile) *bool { return v.ForceDelete }).(pulumi.BoolPtrOutput)
 }
@@ -2102,7 +2102,7 @@ type ClusterNodeGroup struct {
 	Efa *bool `pulumi:"efa"`
 	// More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
 	ExtraVolumes []ExtraVolume `pulumi:"extraVolumes"`
-	// Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+	// Set it to true to delete the pods when the group goes or scales in, past their disruption budgets and with nowhere to go. Deploy it before you drop the group. Defaults to false. A change replaces nothing.
 	ForceDelete *bool `pulumi:"forceDelete"`
 	// Set it to true to let a roll break disruption budgets. Defaults to false.
 	ForceUpdateVersion *bool `pulumi:"forceUpdateVersion"`
@@ -2177,7 +2177,7 @@ type ClusterNodeGroupArgs struct {
 	Efa *bool `pulumi:"efa"`
 	// More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
 	ExtraVolumes ExtraVolumeArrayInput `pulumi:"extraVolumes"`
-	// Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+	// Set it to true to delete the pods when the group goes or scales in, past their disruption budgets and with nowhere to go. Deploy it before you drop the group. Defaults to false. A change replaces nothing.
 	ForceDelete pulumi.BoolPtrInput `pulumi:"forceDelete"`
 	// Set it to true to let a roll break disruption budgets. Defaults to false.
 	ForceUpdateVersion pulumi.BoolPtrInput `pulumi:"forceUpdateVersion"`
@@ -2309,7 +2309,7 @@ func (o ClusterNodeGroupOutput) ExtraVolumes() ExtraVolumeArrayOutput {
 	return o.ApplyT(func(v ClusterNodeGroup) []ExtraVolume { return v.ExtraVolumes }).(ExtraVolumeArrayOutput)
 }
 
-// Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+// Set it to true to delete the pods when the group goes or scales in, past their disruption budgets and with nowhere to go. Deploy it before you drop the group. Defaults to false. A change replaces nothing.
 func (o ClusterNodeGroupOutput) ForceDelete() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v ClusterNodeGroup) *bool { return v.ForceDelete }).(pulumi.BoolPtrOutput)
 }

@@ -185,7 +185,7 @@ export interface ClusterAdoptionArgs {
  */
 export interface ClusterFargateProfileArgs {
     /**
-     * Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+     * Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
      */
     forceDelete?: pulumi.Input<boolean | undefined>;
     /**
@@ -313,7 +313,7 @@ export interface ClusterNodeGroupArgs {
      */
     extraVolumes?: pulumi.Input<pulumi.Input<inputs.ExtraVolumeArgs>[] | undefined>;
     /**
-     * Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+     * Set it to true to delete the pods when the group goes or scales in, past their disruption budgets and with nowhere to go. Deploy it before you drop the group. Defaults to false. A change replaces nothing.
      */
     forceDelete?: pulumi.Input<boolean | undefined>;
     /**

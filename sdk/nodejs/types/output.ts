@@ -207,7 +207,7 @@ export interface ClusterAdoption {
  */
 export interface ClusterFargateProfile {
     /**
-     * Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+     * Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
      */
     forceDelete?: boolean;
     /**
@@ -335,7 +335,7 @@ export interface ClusterNodeGroup {
      */
     extraVolumes?: outputs.ExtraVolume[];
     /**
-     * Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+     * Set it to true to delete the pods when the group goes or scales in, past their disruption budgets and with nowhere to go. Deploy it before you drop the group. Defaults to false. A change replaces nothing.
      */
     forceDelete?: boolean;
     /**

@@ -809,7 +809,7 @@ class ClusterFargateProfileArgsDict(TypedDict):
     """
     force_delete: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
-    Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+    Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
     """
     pod_execution_role_arn: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -846,7 +846,7 @@ class ClusterFargateProfileArgs:
         A Fargate profile. A replacement is ACTIVE, and has taken the pods over, before the old one goes.
 
         :param pulumi.Input[Sequence[pulumi.Input['FargateSelectorArgs']]] selectors: Which pods run on Fargate. A change replaces the resource.
-        :param pulumi.Input[_builtins.bool] force_delete: Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+        :param pulumi.Input[_builtins.bool] force_delete: Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
         :param pulumi.Input[_builtins.str] pod_execution_role_arn: A pod execution role of your own. Defaults to one that the cluster's profiles share. A change replaces the resource.
         :param _builtins.str renamed_from: The profile's earlier key, which keeps the profile and its pods. It can go after one up. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
         :param pulumi.Input['RolePoliciesArgs'] role: More permissions, such as for logging, which give the profile a role to itself. Defaults to none. Adding or removing this replaces the profile.
@@ -883,7 +883,7 @@ class ClusterFargateProfileArgs:
     @pulumi.getter(name="forceDelete")
     def force_delete(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+        Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
         """
         return pulumi.get(self, "force_delete")
 
@@ -1283,7 +1283,7 @@ class ClusterNodeGroupArgsDict(TypedDict):
     """
     force_delete: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
-    Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+    Set it to true to delete the pods when the group goes or scales in, past their disruption budgets and with nowhere to go. Deploy it before you drop the group. Defaults to false. A change replaces nothing.
     """
     force_update_version: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -1420,7 +1420,7 @@ class ClusterNodeGroupArgs:
         :param pulumi.Input['CapacityType'] capacity_type: How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
         :param _builtins.bool efa: Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
         :param pulumi.Input[Sequence[pulumi.Input['ExtraVolumeArgs']]] extra_volumes: More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
-        :param pulumi.Input[_builtins.bool] force_delete: Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+        :param pulumi.Input[_builtins.bool] force_delete: Set it to true to delete the pods when the group goes or scales in, past their disruption budgets and with nowhere to go. Deploy it before you drop the group. Defaults to false. A change replaces nothing.
         :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to let a roll break disruption budgets. Defaults to false.
         :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
         :param pulumi.Input[_builtins.int] imds_hop_limit: How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
@@ -1582,7 +1582,7 @@ class ClusterNodeGroupArgs:
     @pulumi.getter(name="forceDelete")
     def force_delete(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+        Set it to true to delete the pods when the group goes or scales in, past their disruption budgets and with nowhere to go. Deploy it before you drop the group. Defaults to false. A change replaces nothing.
         """
         return pulumi.get(self, "force_delete")
 

@@ -60,7 +60,7 @@ class ManagedNodeGroupArgs:
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.bool] custom_image: Whether the template names the image, which a group cannot start or stop doing. Defaults to false. A change replaces the resource.
         :param pulumi.Input[_builtins.str] drain_timeout: How long the pods may take to leave when the group is deleted. A change replaces nothing. Defaults to `15m`.
-        :param pulumi.Input[_builtins.bool] force_delete: Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+        :param pulumi.Input[_builtins.bool] force_delete: Set it to true to delete the pods when the group goes or scales in, past their disruption budgets and with nowhere to go. Deploy it before you drop the group. Defaults to false. A change replaces nothing.
         :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to let a roll break disruption budgets. Defaults to false.
         :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
@@ -225,7 +225,7 @@ class ManagedNodeGroupArgs:
     @pulumi.getter(name="forceDelete")
     def force_delete(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+        Set it to true to delete the pods when the group goes or scales in, past their disruption budgets and with nowhere to go. Deploy it before you drop the group. Defaults to false. A change replaces nothing.
         """
         return pulumi.get(self, "force_delete")
 
@@ -520,7 +520,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
         :param pulumi.Input[_builtins.bool] custom_image: Whether the template names the image, which a group cannot start or stop doing. Defaults to false. A change replaces the resource.
         :param pulumi.Input[_builtins.str] drain_timeout: How long the pods may take to leave when the group is deleted. A change replaces nothing. Defaults to `15m`.
-        :param pulumi.Input[_builtins.bool] force_delete: Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+        :param pulumi.Input[_builtins.bool] force_delete: Set it to true to delete the pods when the group goes or scales in, past their disruption budgets and with nowhere to go. Deploy it before you drop the group. Defaults to false. A change replaces nothing.
         :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to let a roll break disruption budgets. Defaults to false.
         :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
@@ -788,7 +788,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
     @pulumi.getter(name="forceDelete")
     def force_delete(self) -> pulumi.Output[Optional[_builtins.bool]]:
         """
-        Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+        Set it to true to delete the pods when the group goes or scales in, past their disruption budgets and with nowhere to go. Deploy it before you drop the group. Defaults to false. A change replaces nothing.
         """
         return pulumi.get(self, "force_delete")
 

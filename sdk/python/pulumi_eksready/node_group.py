@@ -68,7 +68,7 @@ class NodeGroupArgs:
         :param pulumi.Input[_builtins.str] cluster_version: The cluster's version output, for the nodes to follow. Raising it rolls them. By default they stay at the version that they start with.
         :param _builtins.bool efa: Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
         :param pulumi.Input[Sequence[pulumi.Input['ExtraVolumeArgs']]] extra_volumes: More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
-        :param pulumi.Input[_builtins.bool] force_delete: Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+        :param pulumi.Input[_builtins.bool] force_delete: Set it to true to delete the pods when the group goes or scales in, past their disruption budgets and with nowhere to go. Deploy it before you drop the group. Defaults to false. A change replaces nothing.
         :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to let a roll break disruption budgets. Defaults to false.
         :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
         :param pulumi.Input['IamSettingsArgs'] iam: A permissions boundary and a path for the role. Defaults to none. A change of path replaces the role, and what uses it.
@@ -274,7 +274,7 @@ class NodeGroupArgs:
     @pulumi.getter(name="forceDelete")
     def force_delete(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+        Set it to true to delete the pods when the group goes or scales in, past their disruption budgets and with nowhere to go. Deploy it before you drop the group. Defaults to false. A change replaces nothing.
         """
         return pulumi.get(self, "force_delete")
 
@@ -626,7 +626,7 @@ class NodeGroup(pulumi.ComponentResource):
         :param pulumi.Input[_builtins.str] cluster_version: The cluster's version output, for the nodes to follow. Raising it rolls them. By default they stay at the version that they start with.
         :param _builtins.bool efa: Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
         :param pulumi.Input[Sequence[pulumi.Input[Union['ExtraVolumeArgs', 'ExtraVolumeArgsDict', 'outputs.ExtraVolume']]]] extra_volumes: More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
-        :param pulumi.Input[_builtins.bool] force_delete: Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+        :param pulumi.Input[_builtins.bool] force_delete: Set it to true to delete the pods when the group goes or scales in, past their disruption budgets and with nowhere to go. Deploy it before you drop the group. Defaults to false. A change replaces nothing.
         :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to let a roll break disruption budgets. Defaults to false.
         :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
         :param pulumi.Input[Union['IamSettingsArgs', 'IamSettingsArgsDict', 'outputs.IamSettings']] iam: A permissions boundary and a path for the role. Defaults to none. A change of path replaces the role, and what uses it.

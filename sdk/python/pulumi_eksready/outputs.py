@@ -766,7 +766,7 @@ class ClusterFargateProfile(dict):
         A Fargate profile. A replacement is ACTIVE, and has taken the pods over, before the old one goes.
 
         :param Sequence['FargateSelector'] selectors: Which pods run on Fargate. A change replaces the resource.
-        :param _builtins.bool force_delete: Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+        :param _builtins.bool force_delete: Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
         :param _builtins.str pod_execution_role_arn: A pod execution role of your own. Defaults to one that the cluster's profiles share. A change replaces the resource.
         :param _builtins.str renamed_from: The profile's earlier key, which keeps the profile and its pods. It can go after one up. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
         :param 'RolePolicies' role: More permissions, such as for logging, which give the profile a role to itself. Defaults to none. Adding or removing this replaces the profile.
@@ -799,7 +799,7 @@ class ClusterFargateProfile(dict):
     @pulumi.getter(name="forceDelete")
     def force_delete(self) -> Optional[_builtins.bool]:
         """
-        Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+        Set it to true to end all the pods at once when the profile goes, past their disruption budgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
         """
         return pulumi.get(self, "force_delete")
 
@@ -1204,7 +1204,7 @@ class ClusterNodeGroup(dict):
         :param 'CapacityType' capacity_type: How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
         :param _builtins.bool efa: Set it to true for an Elastic Fabric Adapter on every network card. A component then also adds a placement group and a security group, and uses one subnet. Defaults to false. A change replaces the group. It must be a plain value, not an output.
         :param Sequence['ExtraVolume'] extra_volumes: More disks, which you format and mount in user data. Defaults to none. A change rolls the nodes.
-        :param _builtins.bool force_delete: Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+        :param _builtins.bool force_delete: Set it to true to delete the pods when the group goes or scales in, past their disruption budgets and with nowhere to go. Deploy it before you drop the group. Defaults to false. A change replaces nothing.
         :param _builtins.bool force_update_version: Set it to true to let a roll break disruption budgets. Defaults to false.
         :param _builtins.bool gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
         :param _builtins.int imds_hop_limit: How far instance metadata, always IMDSv2, reaches. 1 keeps the node's role from pods that are not on the host's network. A change rolls the nodes. Defaults to `2`.
@@ -1342,7 +1342,7 @@ class ClusterNodeGroup(dict):
     @pulumi.getter(name="forceDelete")
     def force_delete(self) -> Optional[_builtins.bool]:
         """
-        Set it to true to delete the pods when the group goes, past their disruption budgets and with nowhere to go. It counts once an up has recorded it. Defaults to false. A change replaces nothing.
+        Set it to true to delete the pods when the group goes or scales in, past their disruption budgets and with nowhere to go. Deploy it before you drop the group. Defaults to false. A change replaces nothing.
         """
         return pulumi.get(self, "force_delete")
 
