@@ -16,6 +16,7 @@ import (
 	"github.com/eksready/pulumi-eksready/tests/harness"
 	"github.com/eksready/pulumi-eksready/tests/harness/program"
 	"github.com/eksready/pulumi-eksready/tests/sandbox"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/harm"
 )
 
 // draft is the parts of a program that random edits change.
@@ -139,6 +140,9 @@ func TestRandomEdits(t *testing.T) {
 			d.edit(rand.New(rand.NewPCG(seed, 2)), account.Network())
 			setFault(t, account, "hidden-update", "100")
 			before := size()
+			if before > d.maxSize { // The autoscaler's size is brought within the new bounds.
+				account.AllowHarm(harm.ForeignChange, "desiredSize$")
+			}
 			stack.SetProgram(t, d.program(name))
 			stack.Up(t)
 			d.assertHolds(t, account, name, before)
