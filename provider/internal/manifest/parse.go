@@ -50,21 +50,6 @@ func Read(content spec.ManifestContent) ([]Object, prop.Problems) {
 	return r.objects, r.problems
 }
 
-// applyOrder puts first what others need, and last what could refuse others before its own pods run.
-func applyOrder(o Object) int {
-	switch o.GetKind() {
-	case "Namespace":
-		return -3
-	case "CustomResourceDefinition":
-		return -2
-	case "ServiceAccount", "ConfigMap", "Secret", "PriorityClass":
-		return -1
-	case "APIService", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration":
-		return 1
-	}
-	return 0
-}
-
 type reader struct {
 	objects []Object
 	// sources has where each object was first written, by its identity.
