@@ -3,14 +3,8 @@ package manifest
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
-	"regexp"
-	"strconv"
 	"strings"
-
-	k8sjson "k8s.io/apimachinery/pkg/util/json"
-	"sigs.k8s.io/yaml"
 )
 
 // document is a part of a text, with the line on which its content starts.
@@ -19,118 +13,109 @@ type document struct {
 	line int
 }
 
-var (
-	separator          = regexp.MustCompile(`^(---|\.\.\.)(\s|$)`)
-	blankOrCommentLine = regexp.MustCompile(`^(\s*(#.*)?|%.*)\n?$`)
-)
-
-// split leaves out documents that have no content.
-func split(text string) (documents []document) {
+// split leaves out documents that have no content, and stops once it has more than MaxObjects.
+//
+// The reader of apimachinery does not serve: it gives no lines, refuses content after ---, sees no indented ---, and
+// drops what follows "...".
+func split(text string) []document {
 	text = normalizeLines(text)
 	if values := splitJSON(text); values != nil {
 		return values
 	}
-	var content strings.Builder
-	margin := commonIndent(text)
-	number := 0
-	start := 0 // Until the document has content.
-	flush := func() {
-		if start > 0 {
-			documents = append(documents, document{content.String(), start})
-		}
-		content.Reset()
-		start = 0
-	}
-	for line := range strings.Lines(text) {
-		number++
-		line = strings.TrimPrefix(line, margin)
-		if separator.MatchString(line) {
-			flush()
-			line = strings.TrimLeft(line[3:], " \t")
-		}
-		if start == 0 && !blankOrCommentLine.MatchString(line) {
-			start = number
-		}
-		if start > 0 {
-			content.WriteString(line)
+	s := splitter{text: strings.TrimSuffix(text, "\n") + "\n"} // kubectl ends the last line too.
+	for line := range strings.Lines(s.text) {
+		if s.read(line); len(s.documents) > MaxObjects {
+			return s.documents
 		}
 	}
-	flush()
-	return documents
+	if endsInClosingQuote(text, s.margin) {
+		s.offset = strings.LastIndexByte(text, '\n') + 1
+	}
+	s.endDocument()
+	return s.documents
+}
+
+// splitter finds each document's margin: the indentation that its lines share, as in a string inside a program.
+// Documents that were joined from several strings have different ones.
+type splitter struct {
+	text      string
+	documents []document
+	// offset and lines say how much of the text has been read.
+	offset, lines int
+
+	// The document that is being read: its first line without indentation, and where its other lines start.
+	first               string
+	firstLine, restFrom int
+	firstIndent, margin string
+}
+
+func (s *splitter) read(line string) {
+	indent, content := cutIndent(line)
+	// Further right than the margin, a separator is a part of a value.
+	if rest, found := cutSeparator(content); found && (s.first == "" || len(indent) <= len(s.margin)) {
+		s.endDocument()
+		content = rest
+	}
+	s.offset += len(line)
+	s.lines++
+	switch {
+	case isBlankOrComment(content):
+	case s.first != "":
+		if len(indent) < len(s.margin) {
+			s.margin = indent
+		}
+	case content[0] != '%': // Not a directive.
+		if indent == "" {
+			indent = marginAfterQuote(content, s.text[s.offset:])
+		}
+		s.first, s.firstLine, s.restFrom = content, s.lines, s.offset
+		s.firstIndent, s.margin = indent, indent
+	}
+}
+
+func (s *splitter) endDocument() {
+	if s.first == "" {
+		return
+	}
+	rest := s.text[s.restFrom:s.offset]
+	text := dedent(s.firstIndent+s.first+rest, s.margin)
+	s.documents = append(s.documents, document{text, s.firstLine})
+	s.first = ""
+}
+
+// cutSeparator gives what follows the mark, if the line is one that ends a document.
+func cutSeparator(content string) (rest string, found bool) {
+	if strings.HasPrefix(content, "%YAML ") || strings.HasPrefix(content, "%TAG ") {
+		return "\n", true
+	}
+	if !strings.HasPrefix(content, "---") && !strings.HasPrefix(content, "...") {
+		return "", false
+	}
+	space, rest := cutIndent(content[3:])
+	return rest, space != "" || rest == "\n" || strings.HasPrefix(content, "---#")
 }
 
 // normalizeLines ends every line with \n, and drops the byte order marks that files, joined or not, start with.
 func normalizeLines(text string) string {
 	const bom = "\ufeff"
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n", "\n"+bom, "\n").Replace(strings.TrimPrefix(text, bom))
-}
-
-// commonIndent is the indentation that all lines share, as in a string inside a program.
-func commonIndent(text string) string {
-	margin, found := "", false
-	for line := range strings.Lines(text) {
-		indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
-		if !blankOrCommentLine.MatchString(line) && (!found || len(indent) < len(margin)) {
-			margin, found = indent, true
-		}
-	}
-	return margin
+	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
+	return strings.ReplaceAll(strings.TrimPrefix(text, bom), "\n"+bom, "\n")
 }
 
 // splitJSON is nil unless the text is JSON values, one after another.
 func splitJSON(text string) (documents []document) {
 	decoder := json.NewDecoder(strings.NewReader(text))
-	for line, counted := 1, 0; ; {
+	for line, counted := 1, 0; len(documents) <= MaxObjects; {
 		var value json.RawMessage
 		if err := decoder.Decode(&value); errors.Is(err, io.EOF) {
-			return documents
+			break
 		} else if err != nil {
 			return nil
 		}
 		start := int(decoder.InputOffset()) - len(value)
 		line += strings.Count(text[counted:start], "\n")
 		counted = start
-		documents = append(documents, document{string(value), line})
+		documents = append(documents, document{text[start : start+len(value)], line})
 	}
-}
-
-var (
-	lineNumber = regexp.MustCompile(`line \d+`)
-	// quotedInputInError is where the parser repeats a part of the text, which may be a password.
-	quotedInputInError = regexp.MustCompile("(anchor) '.*'|(decode \\S+) `.*`|(map key):.*")
-)
-
-// decode reads YAML as kubectl does.
-func (d document) decode() (value any, err error) {
-	data := []byte(d.text)
-	if !json.Valid(data) {
-		// A repeated key usually means a missing ---, and would drop an object in silence. Strictness refuses
-		// merge keys too.
-		convert := yaml.YAMLToJSONStrict
-		if strings.Contains(d.text, "<<:") {
-			convert = yaml.YAMLToJSON
-		}
-		data, err = convert(data)
-	}
-	if err == nil {
-		err = k8sjson.Unmarshal(data, &value) // It keeps whole numbers whole.
-	}
-	if err != nil {
-		return nil, d.explain(err)
-	}
-	return value, nil
-}
-
-// explain puts a parser's error on one line, drops what it quotes, and counts lines from the start of the whole text.
-func (d document) explain(err error) error {
-	text := strings.NewReplacer("yaml: ", "", "unmarshal errors:", "").Replace(err.Error())
-	text = strings.Join(strings.Fields(text), " ")
-	text = quotedInputInError.ReplaceAllString(text, "$1$2$3")
-	if !lineNumber.MatchString(text) {
-		text = "line 1: " + text
-	}
-	return errors.New(lineNumber.ReplaceAllStringFunc(text, func(match string) string {
-		within, _ := strconv.Atoi(strings.TrimPrefix(match, "line ")) // The pattern admits only digits.
-		return fmt.Sprint("line ", d.line+within-1)
-	}))
+	return documents
 }

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -29,7 +30,7 @@ func FuzzSplit(f *testing.F) {
 		documents := split(indented(strings.Join(texts, "---\n"), strings.Repeat(" ", int(indent%8))))
 		require.Len(t, documents, 2)
 		for i, line := range []int{1, strings.Count(texts[0], "\n") + 2} {
-			got, err := documents[i].decode()
+			got, err := documents[i].decode(new(atomic.Int64))
 			require.NoError(t, err)
 			assert.Equal(t, want[i], got)
 			assert.Equal(t, line, documents[i].line)
