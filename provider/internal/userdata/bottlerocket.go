@@ -83,7 +83,7 @@ func overlay(base, over any) any {
 		}
 		return items
 	case float64:
-		if over == math.Trunc(over) {
+		if over == math.Trunc(over) && over >= -1<<63 && over < 1<<63 { // TOML's integers have 64 bits.
 			return int64(over)
 		}
 	}

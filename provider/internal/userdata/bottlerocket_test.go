@@ -51,6 +51,7 @@ func TestOverlay(t *testing.T) {
 		"tables merge":            {table{"a": table{"b": "x"}}, table{"a": table{}}, table{"a": table{"b": "x"}}},
 		"a list replaces another": {[]any{"a"}, []any{"b"}, []any{"b"}},
 		"only whole numbers turn": {nil, []any{2.0, 2.5}, []any{int64(2), 2.5}},
+		"and only those that fit": {nil, []any{-0x1p63, 0x1p63, -1e19}, []any{int64(math.MinInt64), 0x1p63, -1e19}},
 	} {
 		assert.Equal(t, c.want, overlay(c.base, c.over), name)
 	}
@@ -62,6 +63,7 @@ func FuzzBottlerocket(f *testing.F) {
 		f.Add(text, text, 58.0)
 	}
 	f.Add("", "\x00\x7f\\", -0.5)
+	f.Add("", "", 1e19)
 	f.Fuzz(func(t *testing.T, key, text string, number float64) {
 		if !utf8.ValidString(key) || !utf8.ValidString(text) || math.IsNaN(number) || math.IsInf(number, 0) {
 			t.Skip("JSON cannot hold it")
