@@ -49,6 +49,7 @@ func checkNodeGroups(r *ruleContext) {
 		r.problems.Nest(group.path, group.Problems())
 		r.checkNodeSecurityGroups(group.path.Field(prop.SecurityGroupIDs), group.SecurityGroupIDs)
 		r.checkLaunchSettings(group)
+		r.checkUserDataParts(group)
 		r.checkGroupVersion(group)
 		r.warnOfExistingNodeSecurityGroups(group)
 		r.checkIPv6Nodes(group)

@@ -37,11 +37,11 @@ func nodeadm(template spec.LaunchTemplateSettings, cluster Cluster) (string, err
 	}
 	parts := template.NodeadmExtraOptions
 	if len(config) > 0 {
-		text, err := yaml.Marshal(table{"apiVersion": "node.eks.aws/v1alpha1", "kind": "NodeConfig", "spec": config})
+		text, err := yaml.Marshal(table{"apiVersion": nodeConfigAPIVersion, "kind": nodeConfigKind, "spec": config})
 		if err != nil {
 			return "", err
 		}
-		generated := spec.UserDataPart{ContentType: "application/node.eks.aws", Content: string(text)}
+		generated := spec.UserDataPart{ContentType: nodeConfigMediaType, Content: string(text)}
 		parts = append([]spec.UserDataPart{generated}, parts...)
 	}
 	if len(parts) == 0 {

@@ -14,6 +14,7 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
 	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
+	"github.com/eksready/pulumi-eksready/provider/internal/preflight"
 	"github.com/eksready/pulumi-eksready/provider/internal/prop"
 	"github.com/eksready/pulumi-eksready/provider/internal/resource/owned"
 	"github.com/eksready/pulumi-eksready/provider/internal/shape"
@@ -83,6 +84,9 @@ func (s *launchTemplateState) object(op *lifecycle.Op) owned.Object {
 }
 
 func (l launchTemplate) Create(ctx context.Context, op *lifecycle.Op, s *launchTemplateState) error {
+	if err := checkUserData(ctx, op, nil, s.launchTemplateArgs); err != nil {
+		return err
+	}
 	data, description, err := s.render(ctx, op)
 	if err != nil {
 		return err
@@ -151,19 +155,36 @@ func (s *launchTemplateState) hasSameContent(want launchTemplateArgs) bool {
 }
 
 func (launchTemplate) Preview(
-	_ context.Context, op *lifecycle.Op, s *launchTemplateState, want launchTemplateArgs,
+	ctx context.Context, op *lifecycle.Op, s *launchTemplateState, want launchTemplateArgs,
 ) error {
 	unknown := func(f shape.Field) bool { return !op.Known(f.Path()) }
 	content := shape.Fields(reflect.TypeFor[templateContent]())
 	if s != nil && s.hasSameContent(want) && !slices.ContainsFunc(content, unknown) {
 		op.KeepOutputKnown(prop.LatestVersion)
 	}
-	return nil
+	return checkUserData(ctx, op, s, want)
+}
+
+// checkUserData passes over the template of a component, whose Preflight has judged the same parts.
+func checkUserData(ctx context.Context, op *lifecycle.Op, s *launchTemplateState, want launchTemplateArgs) error {
+	if op.ChildOf("Cluster") || op.ChildOf("NodeGroup") {
+		return nil
+	}
+	var old []spec.UserDataPart
+	if s != nil {
+		old = s.NodeadmExtraOptions
+	}
+	return preflight.CheckUserDataParts(ctx, old, want.NodeadmExtraOptions, op.Known(prop.NodeadmExtraOptions))
 }
 
 func (launchTemplate) Update(
 	ctx context.Context, op *lifecycle.Op, s *launchTemplateState, want launchTemplateArgs,
 ) error {
+	if !op.Creating {
+		if err := checkUserData(ctx, op, s, want); err != nil {
+			return err
+		}
+	}
 	id, err := s.object(op).AwaitIdleAndSyncTags(ctx, s.Tags, want.Tags)
 	if err != nil || s.hasSameContent(want) {
 		return err
