@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -186,6 +187,9 @@ func (c converter) scalar(node *yaml.Node) (any, error) {
 	return converted, nil
 }
 
+// signedOctal is a number only to version 3 of the parser.
+var signedOctal = regexp.MustCompile(`^0_*o_*[-+]`)
+
 // resolve reads a scalar by YAML 1.1, in which more words are booleans. A timestamp stays as it is written.
 func resolve(node *yaml.Node) (value any, err error) {
 	if isPlain := node.Style == 0; isPlain || node.Tag == "!!bool" {
@@ -196,7 +200,7 @@ func resolve(node *yaml.Node) (value any, err error) {
 			return false, nil
 		}
 	}
-	if node.Tag == "!!str" || node.Tag == "!!timestamp" {
+	if node.Tag == "!!str" || node.Tag == "!!timestamp" || signedOctal.MatchString(node.Value) {
 		return node.Value, nil
 	}
 	var decoded any
