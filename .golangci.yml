@@ -43,7 +43,7 @@ linters:
         no-engine:
           files:
             - "**/provider/internal/cli/*.go"
-            - "**/provider/internal/{preflight,readiness,drain,roll,sweep,cleanup,manifest,userdata}/*.go"
+            - "**/provider/internal/{preflight,readiness,drain,roll,sweep,cleanup,manifest,apply,userdata}/*.go"
             - "**/provider/internal/{fate,ownership,spec,prop}/*.go"
             - "**/provider/internal/{compute,awsapi,kube,wait,policy}/*.go"
             - "**/provider/internal/{report,runstate}/*.go"
@@ -121,6 +121,7 @@ linters:
             - github.com/eksready/pulumi-eksready/provider/internal/shape
             - github.com/eksready/pulumi-eksready/provider/internal/runstate
             - github.com/eksready/pulumi-eksready/provider/internal/compute
+            - github.com/eksready/pulumi-eksready/provider/internal/manifest
             - github.com/eksready/pulumi-eksready/provider/internal/awsapi
             - github.com/eksready/pulumi-eksready/provider/internal/wait
             - github.com/eksready/pulumi-eksready/provider/internal/fate

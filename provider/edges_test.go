@@ -66,9 +66,10 @@ func TestEachChildHasExactlyTheseEdges(t *testing.T) {
 		"manifest-late": {"barrier-compute", "control-plane"},
 		"barrier-ready": {"addon-coredns", "barrier-compute", "control-plane", "manifest-late"},
 		"stay-signal":   {"barrier-ready", "control-plane"},
+		"prune":         {"barrier-ready", "control-plane"},
 		"teardown-guard": {
 			"barrier-ready", "control-plane", "group-a", "profile-x",
-			"profile-y", "stay-signal",
+			"profile-y", "prune", "stay-signal",
 		},
 	}, edges)
 }

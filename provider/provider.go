@@ -42,6 +42,7 @@ func New() p.Provider {
 		ordering.Preflight,
 		ordering.Barrier,
 		ordering.StaySignal,
+		ordering.Prune,
 		ordering.TeardownGuard,
 		ordering.Sweep,
 		ordering.WorkloadDrain,

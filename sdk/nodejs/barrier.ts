@@ -88,6 +88,10 @@ export class Barrier extends pulumi.CustomResource {
      */
     declare public readonly nodeGroups: pulumi.Output<string[] | undefined>;
     /**
+     * The Kubernetes objects to wait for, such as a Manifest's applied output. Defaults to none. A change makes the barrier check again.
+     */
+    declare public readonly objects: pulumi.Output<outputs.ObjectReference[] | undefined>;
+    /**
      * What a barrier that was met before does when a later check fails. A change makes the barrier check again.
      */
     declare public readonly onUpdate: pulumi.Output<enums.OnUpdate | undefined>;
@@ -140,6 +144,7 @@ export class Barrier extends pulumi.CustomResource {
             resourceInputs["fargateProfiles"] = args?.fargateProfiles;
             resourceInputs["guards"] = args?.guards;
             resourceInputs["nodeGroups"] = args?.nodeGroups;
+            resourceInputs["objects"] = args?.objects;
             resourceInputs["onUpdate"] = args?.onUpdate;
             resourceInputs["stage"] = args?.stage;
             resourceInputs["timeout"] = args?.timeout;
@@ -161,6 +166,7 @@ export class Barrier extends pulumi.CustomResource {
             resourceInputs["guards"] = undefined /*out*/;
             resourceInputs["met"] = undefined /*out*/;
             resourceInputs["nodeGroups"] = undefined /*out*/;
+            resourceInputs["objects"] = undefined /*out*/;
             resourceInputs["onUpdate"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
@@ -206,6 +212,10 @@ export interface BarrierArgs {
      * The names of the node groups to wait for. Defaults to none. A change makes the barrier check again.
      */
     nodeGroups?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * The Kubernetes objects to wait for, such as a Manifest's applied output. Defaults to none. A change makes the barrier check again.
+     */
+    objects?: pulumi.Input<pulumi.Input<inputs.ObjectReferenceArgs>[] | undefined>;
     /**
      * What a barrier that was met before does when a later check fails. A change makes the barrier check again. Defaults to `fail`.
      */

@@ -105,6 +105,11 @@ export type Provider = import("./provider").Provider;
 export const Provider: typeof import("./provider").Provider = null as any;
 utilities.lazyLoad(exports, ["Provider"], () => require("./provider"));
 
+export { PruneArgs } from "./prune";
+export type Prune = import("./prune").Prune;
+export const Prune: typeof import("./prune").Prune = null as any;
+utilities.lazyLoad(exports, ["Prune"], () => require("./prune"));
+
 export { RoleArgs } from "./role";
 export type Role = import("./role").Role;
 export const Role: typeof import("./role").Role = null as any;
@@ -191,6 +196,8 @@ const _module = {
                 return new PodIdentityAssociation(name, <any>undefined, { urn })
             case "eksready:index:Preflight":
                 return new Preflight(name, <any>undefined, { urn })
+            case "eksready:index:Prune":
+                return new Prune(name, <any>undefined, { urn })
             case "eksready:index:Role":
                 return new Role(name, <any>undefined, { urn })
             case "eksready:index:SecurityGroup":

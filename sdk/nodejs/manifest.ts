@@ -8,7 +8,7 @@ import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
- * Kubernetes objects, applied server-side: namespaces and CRDs first, webhooks last. What is dropped from it is deleted, unless it was there before or another Manifest lists it. It does not wait for pods.
+ * Kubernetes objects, applied server-side: namespaces and CRDs first, webhooks last. An edit writes only the objects that it changes. What is dropped from it is deleted, unless it was there before, another Manifest lists it or another owner has taken it over. It does not wait for pods.
  */
 export class Manifest extends pulumi.CustomResource {
     /**
@@ -68,13 +68,25 @@ export class Manifest extends pulumi.CustomResource {
      */
     declare public readonly clusterName: pulumi.Output<string>;
     /**
-     * The objects that the last refresh found changed or gone.
+     * The objects that the next update writes again: a refresh found them changed or gone, or an update failed.
      */
     declare public /*out*/ readonly drifted: pulumi.Output<string[] | undefined>;
     /**
-     * The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
+     * The objects that were dropped from a Cluster's manifest, and left for its Prune to delete.
+     */
+    declare public /*out*/ readonly dropped: pulumi.Output<outputs.ObjectReference[] | undefined>;
+    /**
+     * The objects. One that is dropped is deleted. They are secret if one is a Secret. Give either this or yaml. It is required without yaml. A change is applied in place, to the objects that it touches.
      */
     declare public readonly objects: pulumi.Output<{[key: string]: any}[] | undefined>;
+    /**
+     * What to do when an object that is written lists a field that another manager has set to another value. A change replaces nothing.
+     */
+    declare public readonly onConflict: pulumi.Output<enums.OnConflict | undefined>;
+    /**
+     * What to do about an edit of a field that Kubernetes cannot change in place. A change replaces nothing.
+     */
+    declare public readonly onImmutableChange: pulumi.Output<enums.OnImmutableChange | undefined>;
     /**
      * What becomes of the objects when the whole manifest is removed. A change replaces nothing.
      */
@@ -96,7 +108,7 @@ export class Manifest extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly unfinished: pulumi.Output<string[] | undefined>;
     /**
-     * The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
+     * The objects as YAML documents, or as JSON. One that is dropped is deleted. The text is secret if one is a Secret. It is required without objects. A change is applied in place, to the objects that it touches.
      */
     declare public readonly yaml: pulumi.Output<string | undefined>;
 
@@ -117,12 +129,15 @@ export class Manifest extends pulumi.CustomResource {
             resourceInputs["clusterIdentifier"] = args?.clusterIdentifier;
             resourceInputs["clusterName"] = args?.clusterName;
             resourceInputs["objects"] = args?.objects;
+            resourceInputs["onConflict"] = args?.onConflict;
+            resourceInputs["onImmutableChange"] = args?.onImmutableChange;
             resourceInputs["onRemove"] = args?.onRemove;
             resourceInputs["yaml"] = args?.yaml;
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["applied"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["drifted"] = undefined /*out*/;
+            resourceInputs["dropped"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
             resourceInputs["stackIds"] = undefined /*out*/;
@@ -134,7 +149,10 @@ export class Manifest extends pulumi.CustomResource {
             resourceInputs["clusterIdentifier"] = undefined /*out*/;
             resourceInputs["clusterName"] = undefined /*out*/;
             resourceInputs["drifted"] = undefined /*out*/;
+            resourceInputs["dropped"] = undefined /*out*/;
             resourceInputs["objects"] = undefined /*out*/;
+            resourceInputs["onConflict"] = undefined /*out*/;
+            resourceInputs["onImmutableChange"] = undefined /*out*/;
             resourceInputs["onRemove"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
@@ -160,15 +178,23 @@ export interface ManifestArgs {
      */
     clusterName: pulumi.Input<string>;
     /**
-     * The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
+     * The objects. One that is dropped is deleted. They are secret if one is a Secret. Give either this or yaml. It is required without yaml. A change is applied in place, to the objects that it touches.
      */
     objects?: pulumi.Input<pulumi.Input<{[key: string]: any}>[] | undefined>;
+    /**
+     * What to do when an object that is written lists a field that another manager has set to another value. A change replaces nothing. Defaults to `force`.
+     */
+    onConflict?: pulumi.Input<enums.OnConflict | undefined>;
+    /**
+     * What to do about an edit of a field that Kubernetes cannot change in place. A change replaces nothing. Defaults to `refuse`.
+     */
+    onImmutableChange?: pulumi.Input<enums.OnImmutableChange | undefined>;
     /**
      * What becomes of the objects when the whole manifest is removed. A change replaces nothing. Defaults to `delete`.
      */
     onRemove?: pulumi.Input<enums.OnRemove | undefined>;
     /**
-     * The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
+     * The objects as YAML documents, or as JSON. One that is dropped is deleted. The text is secret if one is a Secret. It is required without objects. A change is applied in place, to the objects that it touches.
      */
     yaml?: pulumi.Input<string | undefined>;
 }

@@ -28,7 +28,7 @@ var Cluster = lifecycle.Component[spec.Cluster, clusterOutputs](lifecycle.Info{
 //	Barrier before-compute ─► node groups, side by side ──────────────┐
 //	Barrier before-compute ─► Fargate 1 ─► Fargate 2 ─► … ────────────┼─► Barrier compute
 //	Barrier api ──────────────────────────────────────────────────────┘
-//	Barrier compute ─► late add-ons, late manifests ─► Barrier ready ─► StaySignal ─► TeardownGuard ─► outputs
+//	Barrier compute ─► late add-ons, late manifests ─► Barrier ready ─► StaySignal, Prune ─► TeardownGuard ─► outputs
 func buildCluster(ctx context.Context, b *lifecycle.Builder, args spec.Cluster) (pulumi.Map, error) {
 	c, err := newCluster(ctx, b, args)
 	if err != nil {
@@ -55,5 +55,5 @@ func buildCluster(ctx context.Context, b *lifecycle.Builder, args spec.Cluster) 
 	lateAddons := c.addAddons(spec.AfterCompute, compute)
 	lateManifests := c.addManifests(spec.AfterCompute, compute)
 	ready := c.addStageBarrier(ordering.StageReady, compute, lateAddons, lateManifests)
-	return c.outputs(c.addGuard(ready, c.addStaySignal(ready))), nil
+	return c.outputs(c.addGuard(ready, c.addStaySignal(ready), c.addPrune(ready))), nil
 }

@@ -28,11 +28,12 @@ type cluster struct {
 	groups           map[string]*nodeGroup
 	podRoleArns      map[string]pulumi.Input
 	profiles, addons map[string]*lifecycle.Child
+	manifests        map[string]*lifecycle.Child
 	addonRoleArns    map[string]pulumi.Map
 }
 
 func newCluster(ctx context.Context, base *lifecycle.Builder, args spec.Cluster) (*cluster, error) {
-	if err := args.RenameProblems().Err(); err != nil {
+	if err := append(args.RenameProblems(), readManifests(base, args)...).Err(); err != nil {
 		return nil, err
 	}
 	b, err := newBuilder(ctx, base)
@@ -45,6 +46,7 @@ func newCluster(ctx context.Context, base *lifecycle.Builder, args spec.Cluster)
 		podRoleArns:    map[string]pulumi.Input{},
 		profiles:       map[string]*lifecycle.Child{},
 		addons:         map[string]*lifecycle.Child{},
+		manifests:      map[string]*lifecycle.Child{},
 		addonRoleArns:  map[string]pulumi.Map{},
 	}, err
 }
@@ -53,11 +55,21 @@ func (c *cluster) adopted() bool { return c.args.Adopt != nil }
 
 func (c *cluster) protected() bool { return aws.ToBool(c.args.DeletionProtection) }
 
+// addPreflight leaves out what no rule reads, since state holds each input of a child twice and a diff shows it again.
 func (c *cluster) addPreflight() *lifecycle.Child {
-	c.preflight = c.Add(lifecycle.ChildSpec{
-		Type: "Preflight", Suffix: "preflight",
-		Inputs: []pulumi.Map{c.Inputs.Pick(fieldsOf[spec.Cluster]()...)},
-	})
+	unchecked := []prop.Path{
+		prop.Teardown, prop.Readiness, prop.Manifests, prop.UpgradePolicy, prop.ClusterSecurityGroupTags,
+		prop.DeletionProtection, prop.EnabledClusterLogTypes,
+	}
+	isUnchecked := func(input prop.Path) bool { return slices.Contains(unchecked, input) }
+	inputs := c.Inputs.Pick(slices.DeleteFunc(fieldsOf[spec.Cluster](), isUnchecked)...)
+	if evidence := c.Inputs.At(prop.Readiness).Pick(prop.Evidence); len(evidence) > 0 {
+		inputs["readiness"] = evidence
+	}
+	if manifests := c.manifestsForPreflight(); len(manifests) > 0 {
+		inputs["manifests"] = manifests
+	}
+	c.preflight = c.Add(lifecycle.ChildSpec{Type: "Preflight", Suffix: "preflight", Inputs: []pulumi.Map{inputs}})
 	c.clusterName = c.preflight.Name
 	return c.preflight
 }
@@ -223,6 +235,9 @@ func (c *cluster) addStageBarrier(stage ordering.BarrierStage, after ...childLis
 		}
 	case ordering.StageBeforeCompute, ordering.StageReady:
 		inputs["addons"] = c.addonsAwaitedAt(stage)
+	}
+	if stage == ordering.StageReady {
+		inputs["objects"] = c.awaitedObjects()
 	}
 	return childList{c.addBarrier(stage, inputs, slices.Concat(after...))}
 }

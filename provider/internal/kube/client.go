@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
@@ -21,7 +22,9 @@ import (
 // Client talks to one cluster, as the identity of the AWS session.
 type Client struct {
 	kubernetes.Interface
-	Dynamic dynamic.Interface
+	Dynamic  dynamic.Interface
+	Metadata metadata.Interface
+	served   servedResources
 	// noKeepAlive opens a connection for each call, so that it meets what a new client would.
 	noKeepAlive kubernetes.Interface
 }
@@ -57,6 +60,9 @@ func Connect(session *awsapi.Session, cluster *types.Cluster) (*Client, error) {
 		return nil, fmt.Errorf("connecting to cluster %s: %w", name, err)
 	}
 	if client.Dynamic, err = dynamic.NewForConfig(config); err != nil {
+		return nil, fmt.Errorf("connecting to cluster %s: %w", name, err)
+	}
+	if client.Metadata, err = metadata.NewForConfig(config); err != nil {
 		return nil, fmt.Errorf("connecting to cluster %s: %w", name, err)
 	}
 	config.Timeout = probeTimeout

@@ -25,6 +25,16 @@ func (c *Client) TryAPI(ctx context.Context) error {
 	return wait.For{What: "the API server", Timeout: OptionalAPITimeout}.Until(ctx, c.Probe)
 }
 
+// PreviewTimeout is how long a preview, which works without the API server, waits for its first answer.
+const PreviewTimeout = 3 * time.Second
+
+// ProbeForPreview is a Probe that does not hold a preview up.
+func (c *Client) ProbeForPreview(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, PreviewTimeout)
+	defer cancel()
+	return c.Probe(ctx)
+}
+
 // PrivateEndpointUnreachable reports whether TryAPI failed because a private endpoint cannot be reached from here.
 // Any answer shows that it can.
 func PrivateEndpointUnreachable(cluster *types.Cluster, failure error) bool {

@@ -54,9 +54,7 @@ func (c *custom[A, S]) planUpdate(op *Op, record *CommonState, changes []shape.C
 	}
 	op.partlyWritten = record.Unfinished
 	// Format 1 did not record what a failed operation left. An update with no diff is the engine resuming one.
-	hadChanges := true
-	op.run.locked(func() { hadChanges = op.run.diffed[op.URN] })
-	if op.formatOneState && !hadChanges {
+	if op.formatOneState && op.Resumes() {
 		op.changed = c.writableInputsWithValues(op.inputs)
 	}
 	if op.formatOneState {

@@ -31,6 +31,7 @@ type Child struct {
 	RoleArn                  pulumi.AnyOutput `pulumi:"roleArn"`
 	SecurityGroupID          pulumi.AnyOutput `pulumi:"securityGroupId"`
 	LatestVersion            pulumi.AnyOutput `pulumi:"latestVersion"`
+	Applied                  pulumi.AnyOutput `pulumi:"applied"`
 }
 
 // ChildSpec describes a child.
@@ -45,6 +46,8 @@ type ChildSpec struct {
 	// FormerSuffix is one that the child may have in state, after a rename.
 	FormerSuffix string
 	DeletedWith  *Child
+	// HoldsNothing is for a hook whose Delete must run even if the component is protected or retained.
+	HoldsNothing bool
 }
 
 // Add registers a child. A failure is reported when the component is done.
@@ -69,6 +72,9 @@ func (b *Builder) Add(d ChildSpec) *Child {
 	}
 	if d.Protect {
 		options = append(options, pulumi.Protect(true))
+	}
+	if d.HoldsNothing {
+		options = append(options, pulumi.Protect(false), pulumi.RetainOnDelete(false))
 	}
 	options = append(options, pulumi.Aliases(b.aliasesOf(d)))
 	if d.DeletedWith != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/provider"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/runstate"
 	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 )
 
@@ -27,6 +28,8 @@ type Builder struct {
 	// Retained says that a destroy does not delete the component's children, by its resource options.
 	Retained bool
 	Pulumi   *pulumi.Context
+	// Run is shared with the operations on the children.
+	Run *runstate.State
 
 	self     *pulumi.ResourceState
 	version  string
@@ -79,6 +82,7 @@ func (c component[A]) Construct(ctx context.Context, req p.ConstructRequest) (p.
 			SecretSettings: c.host.hasSecretKubeconfigSettings(),
 			Retained:       isTrue(req.RetainOnDelete) || isTrue(req.Protect) || req.DeletedWith != "",
 			Pulumi:         program,
+			Run:            &c.host.run.state,
 			self:           &pulumi.ResourceState{},
 			version:        p.GetRunInfo(ctx).Version,
 			run:            c.host.run,

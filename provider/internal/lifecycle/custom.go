@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
+	"strings"
 	"time"
 
 	p "github.com/pulumi/pulumi-go-provider"
@@ -35,7 +37,8 @@ func commonStateOf(state any) *CommonState {
 
 // begin readies a call: its logger, its session, and its state, checked to be in this account and region.
 func (c *custom[A, S]) begin(ctx *context.Context, urn resource.URN, stored, inputs property.Map) (*Op, *S, error) {
-	*ctx = report.WithSink(*ctx, p.GetLogger(*ctx), append(shape.Secrets(stored), shape.Secrets(inputs)...))
+	secrets := append(shape.Secrets(reflect.TypeFor[S](), stored), shape.Secrets(c.args(), inputs)...)
+	*ctx = report.WithSink(*ctx, p.GetLogger(*ctx), secrets)
 	state, err := shape.Decode[S](stored)
 	if err != nil {
 		return nil, nil, err
@@ -80,7 +83,7 @@ func redacted(ctx context.Context, err error) error {
 }
 
 func (c *custom[A, S]) Check(ctx context.Context, req p.CheckRequest) (p.CheckResponse, error) {
-	ctx = report.WithSink(ctx, p.GetLogger(ctx), shape.Secrets(req.Inputs))
+	ctx = report.WithSink(ctx, p.GetLogger(ctx), shape.Secrets(c.args(), req.Inputs))
 	c.host.run.locked(func() { c.host.run.checked[req.Urn] = true })
 	inputs := req.Inputs
 	for _, f := range shape.Fields(c.args()) {
@@ -96,9 +99,11 @@ func (c *custom[A, S]) Check(ctx context.Context, req p.CheckRequest) (p.CheckRe
 		if err != nil {
 			return p.CheckResponse{}, err
 		}
+		op := c.host.run.op(nil, req.Urn, inputs)
 		if validator, ok := c.resource.(Validator[A]); ok {
-			problems = validator.Validate(c.host.run.op(nil, req.Urn, inputs), args)
+			problems = validator.Validate(op, args)
 		}
+		inputs = c.markFoundSecrets(op, args)
 		adopter, ok := c.resource.(Adopter[A])
 		adopts := ok && (adopter.AdoptsExisting(args) || !shape.Known(inputs, prop.Adopt))
 		getsDefault := func(f shape.Field) bool { return !adopts || !f.Is(shape.Computed) }
@@ -107,6 +112,13 @@ func (c *custom[A, S]) Check(ctx context.Context, req p.CheckRequest) (p.CheckRe
 	response := p.CheckResponse{Inputs: inputs}
 	for _, problem := range problems {
 		failure := p.CheckFailure{Property: problem.Path, Reason: report.Redact(ctx, problem.Reason)}
+		inDocuments := func(f shape.Field) bool {
+			return f.Is(shape.Documents) && strings.HasPrefix(problem.Path, f.Name)
+		}
+		if slices.ContainsFunc(shape.Fields(c.args()), inDocuments) {
+			// The engine would print the whole value of a property that a failure names.
+			failure = p.CheckFailure{Reason: report.Redact(ctx, problem.String())}
+		}
 		response.Failures = append(response.Failures, failure)
 	}
 	return response, nil

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	p "github.com/pulumi/pulumi-go-provider"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/prop"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
@@ -14,6 +15,10 @@ import (
 // Diff is what a change of inputs would do.
 type Diff struct {
 	changes []shape.Change
+	// state and inputs are what was compared.
+	state, inputs property.Map
+	concealed     []prop.Path
+	forcedReplace bool
 	// DeleteBeforeReplace is for replacements that would collide with the old object.
 	DeleteBeforeReplace bool
 }
@@ -37,9 +42,21 @@ func (d *Diff) ForceUpdate(output prop.Path) {
 	d.changes = append(d.changes, shape.Change{Field: shape.Field{Name: output.String()}})
 }
 
-// Ignore drops the change of an input.
+// ForceReplace asks for a replacement where no input has changed.
+func (d *Diff) ForceReplace() { d.forcedReplace = true }
+
+// Ignore drops the change of an input, unless it also becomes secret or stops being so.
 func (d *Diff) Ignore(input prop.Path) {
-	d.changes = slices.DeleteFunc(d.changes, func(c shape.Change) bool { return c.Field.Path() == input })
+	if d.state.Get(input.String()).HasSecrets() == d.inputs.Get(input.String()).HasSecrets() {
+		d.changes = slices.DeleteFunc(d.changes, func(c shape.Change) bool { return c.Field.Path() == input })
+	}
+}
+
+// Conceal shows the change of an input as one of the revision, if state does not hold the input as a secret.
+func (d *Diff) Conceal(input prop.Path) {
+	if !d.state.Get(input.String()).HasSecrets() {
+		d.concealed = append(d.concealed, input)
+	}
 }
 
 func (d *Diff) immutableChangeError() error {
@@ -65,7 +82,14 @@ func (d *Diff) response() p.DiffResponse {
 		if replaces(change) {
 			kind += "&replace"
 		}
-		detailed[change.Field.Name] = p.PropertyDiff{Kind: kind}
+		if slices.Contains(d.concealed, change.Field.Path()) {
+			detailed[prop.Revision.String()] = p.PropertyDiff{Kind: p.Update}
+		} else {
+			detailed[change.Field.Name] = p.PropertyDiff{Kind: kind}
+		}
+	}
+	if d.forcedReplace {
+		detailed[prop.Revision.String()] = p.PropertyDiff{Kind: p.UpdateReplace}
 	}
 	return p.DiffResponse{
 		HasChanges: len(detailed) > 0, DetailedDiff: detailed, DeleteBeforeReplace: d.DeleteBeforeReplace,
@@ -87,16 +111,16 @@ func (c *custom[A, S]) Diff(ctx context.Context, req p.DiffRequest) (p.DiffRespo
 		}
 		if broken {
 			report.Info(ctx, "AWS no longer has this in working order, so it will be made again")
-			replace := map[string]p.PropertyDiff{prop.Revision.String(): {Kind: p.UpdateReplace}}
-			return p.DiffResponse{HasChanges: true, DetailedDiff: replace}, nil
+			return (&Diff{forcedReplace: true}).response(), nil
 		}
 	}
 	changes := c.changes(commonStateOf(state), req.State, req.OldInputs, req.Inputs)
 	// An output can be secret although its input is not, so secrecy is compared with the old inputs.
-	diff := &Diff{changes: slices.DeleteFunc(changes, func(change shape.Change) bool {
+	diff := &Diff{state: req.State, inputs: req.Inputs}
+	diff.changes = slices.DeleteFunc(changes, func(change shape.Change) bool {
 		old, wanted := req.OldInputs.Get(change.Field.Name), req.Inputs.Get(change.Field.Name)
 		return change.SecrecyOnly && old.HasSecrets() == wanted.HasSecrets()
-	})}
+	})
 	if adjuster, ok := c.resource.(DiffAdjuster[A, S]); ok {
 		want, err := shape.Decode[A](req.Inputs)
 		if err == nil {

@@ -36,7 +36,8 @@ type function[A, R any] struct {
 }
 
 func (f function[A, R]) Invoke(ctx context.Context, req p.InvokeRequest) (p.InvokeResponse, error) {
-	ctx, cancel := withDefaultTimeout(report.WithSink(ctx, p.GetLogger(ctx), shape.Secrets(req.Args)), 0)
+	ctx = report.WithSink(ctx, p.GetLogger(ctx), shape.Secrets(reflect.TypeFor[A](), req.Args))
+	ctx, cancel := withDefaultTimeout(ctx, 0)
 	defer cancel()
 	if err := shape.Validate(reflect.TypeFor[A](), req.Args).Err(); err != nil {
 		return p.InvokeResponse{}, err

@@ -17,7 +17,7 @@ func (c *custom[A, S]) checkNameAvailable(ctx context.Context, op *Op, state *S)
 	unknown := func(f shape.Field) bool {
 		return (f.Is(shape.Identity) || f.Is(shape.Replaces) || f.Path() == prop.Adopt) && !op.Known(f.Path())
 	}
-	if !ok || op.inState() || slices.ContainsFunc(shape.Fields(c.args()), unknown) {
+	if !ok || op.InState() || slices.ContainsFunc(shape.Fields(c.args()), unknown) {
 		return nil
 	}
 	return checker.CheckNameAvailable(ctx, op, state)

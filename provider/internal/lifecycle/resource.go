@@ -35,6 +35,11 @@ type Validator[A any] interface {
 	Validate(op *Op, args A) prop.Problems
 }
 
+// SecretFinder names the inputs that are secret for what they hold, whether or not the program has marked them.
+type SecretFinder[A any] interface {
+	SecretInputs(op *Op, args A) []prop.Path
+}
+
 // Previewer looks ahead in preview, and changes nothing. The state is nil before a create.
 type Previewer[A, S any] interface {
 	Preview(ctx context.Context, op *Op, state *S, want A) error
@@ -118,9 +123,6 @@ func (r *run) op(session *awsapi.Session, urn resource.URN, inputs property.Map)
 
 // Known reports whether the input at a path is known. Outside a preview everything is.
 func (op *Op) Known(path prop.Path) bool { return shape.Known(op.inputs, path) }
-
-// Secret reports whether an input holds a secret.
-func (op *Op) Secret(input prop.Path) bool { return op.inputs.Get(input.String()).HasSecrets() }
 
 // KeepOutputKnown tells a preview that a volatile output will not move in this update.
 func (op *Op) KeepOutputKnown(output prop.Path) {

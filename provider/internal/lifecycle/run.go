@@ -134,8 +134,14 @@ func (op *Op) InProgram() (declared bool) {
 	return declared
 }
 
-// inState reports whether the engine has diffed the resource, so that a create is a replacement.
-func (op *Op) inState() (diffed bool) {
+// Resumes reports whether the engine asks for an update that no diff has shown, as it does after a failure.
+func (op *Op) Resumes() (resumes bool) {
+	op.run.locked(func() { resumes = !op.Creating && !op.run.diffed[op.URN] })
+	return resumes
+}
+
+// InState reports whether the engine has diffed the resource, so that a create is a replacement.
+func (op *Op) InState() (diffed bool) {
 	op.run.locked(func() { _, diffed = op.run.diffed[op.URN] })
 	return diffed
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
+	"github.com/eksready/pulumi-eksready/provider/internal/prop"
 	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 )
 
@@ -31,4 +32,37 @@ func (c *custom[A, S]) hasSecretIDInput(inputs property.Map) bool {
 	return slices.ContainsFunc(shape.Fields(c.args()), func(f shape.Field) bool {
 		return f.Is(shape.Identity) && inputs.Get(f.Name).HasSecrets()
 	})
+}
+
+// foundSecretsInput has the inputs that are secret only for what they hold. The engine shows no input that starts so.
+const foundSecretsInput = "__foundSecrets"
+
+// markFoundSecrets gives the inputs as the engine is to store and show them.
+func (c *custom[A, S]) markFoundSecrets(op *Op, args A) property.Map {
+	finder, ok := c.resource.(SecretFinder[A])
+	if !ok {
+		return op.inputs
+	}
+	inputs := op.inputs
+	var found []property.Value
+	for _, input := range finder.SecretInputs(op, args) {
+		value := inputs.Get(input.String())
+		if value.IsNull() {
+			continue
+		}
+		if !value.HasSecrets() {
+			found = append(found, property.New(input.String()))
+		}
+		inputs = inputs.Set(input.String(), value.WithSecret(true))
+	}
+	if len(found) > 0 {
+		inputs = inputs.Set(foundSecretsInput, property.New(found))
+	}
+	return inputs
+}
+
+// MarkedSecret reports whether the program has marked any part of an input secret.
+func (op *Op) MarkedSecret(input prop.Path) bool {
+	found, _ := shape.ToPlainValue(op.inputs.Get(foundSecretsInput)).([]any)
+	return op.inputs.Get(input.String()).HasSecrets() && !slices.Contains(found, any(input.String()))
 }

@@ -23,7 +23,6 @@ const (
 
 // What fits on a screen.
 const (
-	maxProblems      = 10
 	maxProblemLength = 300
 	maxKeyLength     = 60
 )
@@ -68,13 +67,10 @@ func measure(value any, depth int) (characters int, err error) {
 }
 
 // abridge cuts problems down to a screen. The rest are counted under the given property.
-func abridge(problems prop.Problems, property prop.Path) (shown prop.Problems) {
-	for _, p := range problems[:min(len(problems), maxProblems)] {
-		p.Path, p.Reason = clip(p.Path, maxProblemLength), clip(p.Reason, maxProblemLength)
-		shown = append(shown, p)
-	}
-	if more := len(problems) - len(shown); more > 0 {
-		shown.Add(property, "and %d more", more)
+func abridge(problems prop.Problems, property prop.Path) prop.Problems {
+	shown := problems.FirstFew(property)
+	for i, p := range shown {
+		shown[i] = prop.Problem{Path: clip(p.Path, maxProblemLength), Reason: clip(p.Reason, maxProblemLength)}
 	}
 	return shown
 }

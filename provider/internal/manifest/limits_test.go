@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/eksready/pulumi-eksready/provider/internal/prop"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
@@ -100,8 +101,8 @@ func TestTheLimitsHoldForObjects(t *testing.T) {
 
 func TestProblemsFitOnAScreen(t *testing.T) {
 	_, problems := Read(spec.ManifestContent{Yaml: strings.Repeat("a: b\n---\n", 500)})
-	require.Len(t, problems, maxProblems+1)
-	assert.Equal(t, "yaml: and 490 more", problems[maxProblems].String())
+	require.Len(t, problems, prop.MostShown+1)
+	assert.Equal(t, "yaml: and 490 more", problems[prop.MostShown].String())
 
 	for _, text := range []string{
 		strings.Repeat("a: b\n", 50_000),

@@ -2,7 +2,6 @@
 package manifest
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,15 +20,9 @@ type Object struct {
 	Source prop.Path
 }
 
-// identity is the same under every API version of a kind.
-func (o Object) identity() string {
-	kind := o.GroupVersionKind().GroupKind().String()
-	return strings.Join([]string{kind, cmp.Or(o.GetNamespace(), "default"), o.GetName()}, "/")
-}
-
 // Read gives a manifest's objects in the order of applying. If there are problems, objects may be missing.
 func Read(content spec.ManifestContent) ([]Object, prop.Problems) {
-	r := reader{sources: map[string]prop.Path{}}
+	r := reader{sources: map[ObjectReference]prop.Path{}}
 	property := prop.Yaml
 	var overLimit error
 	switch {
@@ -56,7 +49,7 @@ func Read(content spec.ManifestContent) ([]Object, prop.Problems) {
 type reader struct {
 	objects []Object
 	// sources has where each object was first written, by its identity.
-	sources  map[string]prop.Path
+	sources  map[ObjectReference]prop.Path
 	problems prop.Problems
 	// count includes what was refused.
 	count int
@@ -151,7 +144,7 @@ func listItems(value any) (items []any, isList bool) {
 func (r *reader) addObject(source prop.Path, value any) {
 	fields, isObject := value.(map[string]any)
 	object := Object{&unstructured.Unstructured{Object: fields}, source}
-	identity := object.identity()
+	identity := object.Reference().Identity()
 	switch {
 	case !isObject:
 		r.problems.Add(source, "is not a Kubernetes object. Give the text of a file, not its name")

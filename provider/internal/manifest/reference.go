@@ -1,20 +1,23 @@
 package manifest
 
 import (
+	"cmp"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
 // ObjectReference names an object that was applied.
 type ObjectReference struct {
-	// The object's API version.
+	// The object's API version. A change replaces nothing.
 	APIVersion string `json:"apiVersion"`
-	// The object's kind.
+	// The object's kind. A change replaces nothing.
 	Kind string `json:"kind"`
-	// The object's namespace, if it names one.
+	// The object's namespace, if it names one. Defaults to `default`. A change replaces nothing.
 	Namespace string `json:"namespace,omitempty"`
-	// The object's name.
+	// The object's name. A change replaces nothing.
 	Name string `json:"name"`
 }
 
@@ -25,14 +28,62 @@ func (r ObjectReference) String() string {
 	return r.Kind + " " + strings.TrimPrefix(r.Namespace+"/"+r.Name, "/")
 }
 
+// The built-in kinds that more than one rule names.
+const (
+	Namespace             = "Namespace"
+	CRD                   = "CustomResourceDefinition"
+	PersistentVolume      = "PersistentVolume"
+	PersistentVolumeClaim = "PersistentVolumeClaim"
+	Secret                = "Secret"
+)
+
+// GroupVersionKind is the object's type.
+func (r ObjectReference) GroupVersionKind() schema.GroupVersionKind {
+	return schema.FromAPIVersionAndKind(r.APIVersion, r.Kind)
+}
+
+// BuiltInKind is the kind if it is Kubernetes's own, and empty for a custom resource, whose kind may have any name.
+func (r ObjectReference) BuiltInKind() string {
+	group := r.GroupVersionKind().Group
+	if group == "" || group == "apiextensions.k8s.io" || group == "apiregistration.k8s.io" ||
+		scheme.Scheme.IsGroupRegistered(group) {
+		return r.Kind
+	}
+	return ""
+}
+
+// IsCustom reports whether the object is a custom resource.
+func (r ObjectReference) IsCustom() bool { return r.BuiltInKind() == "" }
+
 // IsJob reports whether the object may go by itself once it has done its work, and must not then be run again.
 func (r ObjectReference) IsJob() bool { return r.Kind == "Job" }
+
+// HoldsData reports whether deleting the object takes along what no manifest can bring back.
+func (r ObjectReference) HoldsData() bool {
+	kind := r.BuiltInKind()
+	return kind == Namespace || kind == CRD || kind == PersistentVolumeClaim || kind == PersistentVolume
+}
+
+// NamespaceOrDefault is where the object is, if its kind has namespaces.
+func (r ObjectReference) NamespaceOrDefault() string {
+	return cmp.Or(r.Namespace, metav1.NamespaceDefault)
+}
+
+// Identity is the same under every API version of a kind.
+func (r ObjectReference) Identity() ObjectReference {
+	return ObjectReference{r.GroupVersionKind().Group + "/", r.Kind, r.NamespaceOrDefault(), r.Name}
+}
 
 // Reference names the object.
 func (o Object) Reference() ObjectReference {
 	return ObjectReference{o.GetAPIVersion(), o.GetKind(), o.GetNamespace(), o.GetName()}
 }
 
-func (r ObjectReference) groupVersionKind() schema.GroupVersionKind {
-	return schema.FromAPIVersionAndKind(r.APIVersion, r.Kind)
+// References names the objects.
+func References(objects []Object) []ObjectReference {
+	references := make([]ObjectReference, len(objects))
+	for i, object := range objects {
+		references[i] = object.Reference()
+	}
+	return references
 }

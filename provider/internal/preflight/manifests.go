@@ -10,7 +10,8 @@ func checkManifests(r *ruleContext) {
 	addons := r.Want.EnabledAddons()
 	for _, key := range sortedKeys(r.Want.Manifests) {
 		path, given := prop.Manifests.Key(key), r.Want.Manifests[key]
-		if r.Known(path.Field(prop.Objects)) && r.Known(path.Field(prop.Yaml)) {
+		hasContent := given.Yaml != "" || len(given.Objects) > 0 // A Cluster reads its manifests itself.
+		if hasContent && r.Known(path.Field(prop.Objects)) && r.Known(path.Field(prop.Yaml)) {
 			_, problems := manifest.Read(given.ManifestContent)
 			r.problems.Nest(path, problems)
 		}

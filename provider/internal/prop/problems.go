@@ -2,6 +2,7 @@ package prop
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -27,6 +28,18 @@ func (p *Problems) Nest(path Path, part Problems) {
 	for _, problem := range part {
 		*p = append(*p, Problem{path.Key(problem.Path).String(), problem.Reason})
 	}
+}
+
+// MostShown is how many problems fit on a screen.
+const MostShown = 10
+
+// FirstFew keeps a screen of problems, and counts the rest under a property.
+func (p Problems) FirstFew(property Path) Problems {
+	shown := slices.Clone(p[:min(len(p), MostShown)])
+	if more := len(p) - len(shown); more > 0 {
+		shown.Add(property, "and %d more", more)
+	}
+	return shown
 }
 
 // Err is nil when there are no problems.

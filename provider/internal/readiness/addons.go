@@ -38,7 +38,7 @@ const maxPodFailures = 3
 // Not documented; reported in
 // https://github.com/pulumi/pulumi-eks/issues/1819
 func AddonPodFailures(ctx context.Context, client *kube.Client, addon string) []string {
-	namePart := podNamePart(addon)
+	namePart := spec.AddonNamePart(addon)
 	var reasons []string
 	// The reasons only add detail, so a failure to list the pods is ignored.
 	_ = client.EachPod(ctx, metav1.NamespaceSystem, metav1.ListOptions{}, func(pod *corev1.Pod) {
@@ -48,14 +48,6 @@ func AddonPodFailures(ctx context.Context, client *kube.Client, addon string) []
 		}
 	})
 	return reasons
-}
-
-// podNamePart guesses what the names of an add-on's pods contain, such as ebs-csi for aws-ebs-csi-driver.
-func podNamePart(addon string) string {
-	if addon == spec.VpcCni {
-		return "aws-node"
-	}
-	return strings.TrimSuffix(strings.TrimPrefix(addon, "aws-"), "-driver")
 }
 
 // AwaitDNS waits until the cluster's DNS service has a ready endpoint.

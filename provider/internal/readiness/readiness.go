@@ -29,6 +29,8 @@ type Checker struct {
 
 func (c *Checker) clusterName() string { return *c.Cluster.Name }
 
+const mendAdvice = "Mend the cause and run `pulumi up` again"
+
 // readyCheck returns nil if the named object is ready.
 type readyCheck func(ctx context.Context, name string) error
 
@@ -37,7 +39,7 @@ type readyCheck func(ctx context.Context, name string) error
 func (c *Checker) waitForEach(ctx context.Context, what string, names []string, check readyCheck) error {
 	remaining := names
 	notFoundReads := 0
-	allReady := wait.For{What: what, Timeout: c.Timeout, Advice: "Mend the cause and run `pulumi up` again"}
+	allReady := wait.For{What: what, Timeout: c.Timeout, Advice: mendAdvice}
 	return allReady.Until(ctx, func(ctx context.Context) error {
 		for len(remaining) > 0 {
 			name := remaining[0]

@@ -7,6 +7,7 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/compute"
 	"github.com/eksready/pulumi-eksready/provider/internal/fate"
+	"github.com/eksready/pulumi-eksready/provider/internal/manifest"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
@@ -36,6 +37,9 @@ type State struct {
 	ForceDelete Map[string, bool]
 	// KeptProfiles has the ARNs of the Fargate profiles that the program is known to keep.
 	KeptProfiles Map[string, bool]
+
+	// Manifests has what the program's manifests list, and what they have dropped.
+	Manifests manifest.Program
 
 	// FargateLocks are by cluster identifier. dependsOn cannot keep all deletes apart: in an update, profiles that were
 	// never neighbours in the chain go in the same wave.

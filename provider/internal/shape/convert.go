@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
@@ -112,26 +113,31 @@ func WithDefaults(t reflect.Type, properties property.Map, wanted func(Field) bo
 	return properties
 }
 
-// Secrets lists the strings that are marked secret anywhere in the properties.
-func Secrets(properties property.Map) []string {
+// Secrets lists the strings that are marked secret anywhere in a struct's properties. In Documents, only a string that
+// is marked by itself counts.
+func Secrets(t reflect.Type, properties property.Map) []string {
 	var found []string
-	var visit func(v property.Value, secret bool)
-	visit = func(v property.Value, secret bool) {
-		secret = secret || v.Secret()
+	var visit func(v property.Value, secret, inherited bool)
+	visit = func(v property.Value, secret, inherited bool) {
+		secret = secret && inherited || v.Secret()
 		switch {
 		case v.IsString() && secret:
 			found = append(found, v.AsString())
 		case v.IsArray():
 			for _, item := range v.AsArray().All {
-				visit(item, secret)
+				visit(item, secret, inherited)
 			}
 		case v.IsMap():
 			for _, entry := range v.AsMap().All {
-				visit(entry, secret)
+				visit(entry, secret, inherited)
 			}
 		}
 	}
-	visit(property.New(properties), false)
+	fields := Fields(t)
+	for name, value := range properties.All {
+		isDocuments := func(f Field) bool { return f.Name == name && f.Is(Documents) }
+		visit(value, false, !slices.ContainsFunc(fields, isDocuments))
+	}
 	return found
 }
 

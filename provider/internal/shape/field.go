@@ -46,6 +46,9 @@ const (
 	Identity Trait = "identity"
 	// Tags is Shared, and receives the provider's default tags.
 	Tags Trait = "tags"
+	// Documents holds Kubernetes objects, or names them. Messages give their kinds and names even if it is secret as
+	// a whole, and it can be far too long to quote.
+	Documents Trait = "documents"
 	// Policy is a string, or a map of strings, holding an IAM policy; it is compared by meaning.
 	Policy Trait = "policy"
 )

@@ -228,7 +228,7 @@ func TestKnown(t *testing.T) {
 }
 
 func TestSecretsAreFoundAtEveryDepth(t *testing.T) {
-	assert.ElementsMatch(t, []string{"a", "b", "c"}, shape.Secrets(stub.Map(object{
+	assert.ElementsMatch(t, []string{"a", "b", "c"}, shape.Secrets(reflect.TypeFor[struct{}](), stub.Map(object{
 		"open": "x", "leaf": list{object{"k": stub.Secret("a")}}, "whole": stub.Secret(object{"k": list{"b", "c"}}),
 	})))
 }

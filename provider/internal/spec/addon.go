@@ -3,6 +3,7 @@ package spec
 import (
 	"maps"
 	"slices"
+	"strings"
 )
 
 // The add-ons that the provider knows something about.
@@ -146,4 +147,12 @@ func (c Cluster) HasGatingCompute() bool {
 		}
 	}
 	return c.FargateOnly()
+}
+
+// AddonNamePart guesses what the names of an add-on's workloads contain, such as ebs-csi for aws-ebs-csi-driver.
+func AddonNamePart(addon string) string {
+	if addon == VpcCni {
+		return "aws-node"
+	}
+	return strings.TrimSuffix(strings.TrimPrefix(addon, "aws-"), "-driver")
 }

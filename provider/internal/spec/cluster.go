@@ -66,7 +66,7 @@ type Cluster struct {
 	// What Karpenter needs in AWS. Defaults to nothing. A change rolls no node.
 	Karpenter ClusterKarpenter `json:"karpenter,omitzero" is:"plain"`
 	// Kubernetes objects by key, applied before or after compute. Defaults to none. They change in place.
-	Manifests map[string]ClusterManifest `json:"manifests,omitempty" is:"plain" keys:"name" max:"100"`
+	Manifests map[string]ClusterManifest `json:"manifests,omitempty" is:"plain,documents" keys:"name" max:"100"`
 	// How the barriers decide that the cluster works. Each setting has a default. A change replaces nothing.
 	Readiness ClusterReadiness `json:"readiness,omitzero"`
 	// What a destroy does with what the cluster's workloads made in AWS. Each setting has a default. A change replaces

@@ -36,6 +36,8 @@ type Barrier struct {
 	Met pulumi.BoolOutput `pulumi:"met"`
 	// The names of the node groups to wait for. Defaults to none. A change makes the barrier check again.
 	NodeGroups pulumi.StringArrayOutput `pulumi:"nodeGroups"`
+	// The Kubernetes objects to wait for, such as a Manifest's applied output. Defaults to none. A change makes the barrier check again.
+	Objects ObjectReferenceArrayOutput `pulumi:"objects"`
 	// What a barrier that was met before does when a later check fails. A change makes the barrier check again.
 	OnUpdate OnUpdatePtrOutput `pulumi:"onUpdate"`
 	// The AWS region that holds the resource. Settings for another region are refused.
@@ -118,6 +120,8 @@ type barrierArgs struct {
 	Guards []string `pulumi:"guards"`
 	// The names of the node groups to wait for. Defaults to none. A change makes the barrier check again.
 	NodeGroups []string `pulumi:"nodeGroups"`
+	// The Kubernetes objects to wait for, such as a Manifest's applied output. Defaults to none. A change makes the barrier check again.
+	Objects []ObjectReference `pulumi:"objects"`
 	// What a barrier that was met before does when a later check fails. A change makes the barrier check again. Defaults to `fail`.
 	OnUpdate *OnUpdate `pulumi:"onUpdate"`
 	// What to wait for. A change makes the barrier check again.
@@ -142,6 +146,8 @@ type BarrierArgs struct {
 	Guards pulumi.StringArrayInput
 	// The names of the node groups to wait for. Defaults to none. A change makes the barrier check again.
 	NodeGroups pulumi.StringArrayInput
+	// The Kubernetes objects to wait for, such as a Manifest's applied output. Defaults to none. A change makes the barrier check again.
+	Objects ObjectReferenceArrayInput
 	// What a barrier that was met before does when a later check fails. A change makes the barrier check again. Defaults to `fail`.
 	OnUpdate OnUpdatePtrInput
 	// What to wait for. A change makes the barrier check again.
@@ -285,6 +291,11 @@ func (o BarrierOutput) Met() pulumi.BoolOutput {
 // The names of the node groups to wait for. Defaults to none. A change makes the barrier check again.
 func (o BarrierOutput) NodeGroups() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *Barrier) pulumi.StringArrayOutput { return v.NodeGroups }).(pulumi.StringArrayOutput)
+}
+
+// The Kubernetes objects to wait for, such as a Manifest's applied output. Defaults to none. A change makes the barrier check again.
+func (o BarrierOutput) Objects() ObjectReferenceArrayOutput {
+	return o.ApplyT(func(v *Barrier) ObjectReferenceArrayOutput { return v.Objects }).(ObjectReferenceArrayOutput)
 }
 
 // What a barrier that was met before does when a later check fails. A change makes the barrier check again.

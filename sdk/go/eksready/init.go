@@ -55,6 +55,8 @@ func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi
 		r = &PodIdentityAssociation{}
 	case "eksready:index:Preflight":
 		r = &Preflight{}
+	case "eksready:index:Prune":
+		r = &Prune{}
 	case "eksready:index:Role":
 		r = &Role{}
 	case "eksready:index:SecurityGroup":

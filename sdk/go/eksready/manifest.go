@@ -12,7 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// Kubernetes objects, applied server-side: namespaces and CRDs first, webhooks last. What is dropped from it is deleted, unless it was there before or another Manifest lists it. It does not wait for pods.
+// Kubernetes objects, applied server-side: namespaces and CRDs first, webhooks last. An edit writes only the objects that it changes. What is dropped from it is deleted, unless it was there before, another Manifest lists it or another owner has taken it over. It does not wait for pods.
 type Manifest struct {
 	pulumi.CustomResourceState
 
@@ -26,10 +26,16 @@ type Manifest struct {
 	ClusterIdentifier pulumi.StringOutput `pulumi:"clusterIdentifier"`
 	// The cluster's name.
 	ClusterName pulumi.StringOutput `pulumi:"clusterName"`
-	// The objects that the last refresh found changed or gone.
+	// The objects that the next update writes again: a refresh found them changed or gone, or an update failed.
 	Drifted pulumi.StringArrayOutput `pulumi:"drifted"`
-	// The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
+	// The objects that were dropped from a Cluster's manifest, and left for its Prune to delete.
+	Dropped ObjectReferenceArrayOutput `pulumi:"dropped"`
+	// The objects. One that is dropped is deleted. They are secret if one is a Secret. Give either this or yaml. It is required without yaml. A change is applied in place, to the objects that it touches.
 	Objects pulumi.MapArrayOutput `pulumi:"objects"`
+	// What to do when an object that is written lists a field that another manager has set to another value. A change replaces nothing.
+	OnConflict OnConflictPtrOutput `pulumi:"onConflict"`
+	// What to do about an edit of a field that Kubernetes cannot change in place. A change replaces nothing.
+	OnImmutableChange OnImmutableChangePtrOutput `pulumi:"onImmutableChange"`
 	// What becomes of the objects when the whole manifest is removed. A change replaces nothing.
 	OnRemove OnRemovePtrOutput `pulumi:"onRemove"`
 	// The AWS region that holds the resource. Settings for another region are refused.
@@ -40,7 +46,7 @@ type Manifest struct {
 	StackIds pulumi.StringArrayOutput `pulumi:"stackIds"`
 	// The inputs that a failed create or update may have written in part. The next update writes them again.
 	Unfinished pulumi.StringArrayOutput `pulumi:"unfinished"`
-	// The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
+	// The objects as YAML documents, or as JSON. One that is dropped is deleted. The text is secret if one is a Secret. It is required without objects. A change is applied in place, to the objects that it touches.
 	Yaml pulumi.StringPtrOutput `pulumi:"yaml"`
 }
 
@@ -97,11 +103,15 @@ type manifestArgs struct {
 	ClusterIdentifier *string `pulumi:"clusterIdentifier"`
 	// The cluster's name. A change replaces the resource.
 	ClusterName string `pulumi:"clusterName"`
-	// The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
+	// The objects. One that is dropped is deleted. They are secret if one is a Secret. Give either this or yaml. It is required without yaml. A change is applied in place, to the objects that it touches.
 	Objects []map[string]interface{} `pulumi:"objects"`
+	// What to do when an object that is written lists a field that another manager has set to another value. A change replaces nothing. Defaults to `force`.
+	OnConflict *OnConflict `pulumi:"onConflict"`
+	// What to do about an edit of a field that Kubernetes cannot change in place. A change replaces nothing. Defaults to `refuse`.
+	OnImmutableChange *OnImmutableChange `pulumi:"onImmutableChange"`
 	// What becomes of the objects when the whole manifest is removed. A change replaces nothing. Defaults to `delete`.
 	OnRemove *OnRemove `pulumi:"onRemove"`
-	// The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
+	// The objects as YAML documents, or as JSON. One that is dropped is deleted. The text is secret if one is a Secret. It is required without objects. A change is applied in place, to the objects that it touches.
 	Yaml *string `pulumi:"yaml"`
 }
 
@@ -111,11 +121,15 @@ type ManifestArgs struct {
 	ClusterIdentifier pulumi.StringPtrInput
 	// The cluster's name. A change replaces the resource.
 	ClusterName pulumi.StringInput
-	// The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
+	// The objects. One that is dropped is deleted. They are secret if one is a Secret. Give either this or yaml. It is required without yaml. A change is applied in place, to the objects that it touches.
 	Objects pulumi.MapArrayInput
+	// What to do when an object that is written lists a field that another manager has set to another value. A change replaces nothing. Defaults to `force`.
+	OnConflict OnConflictPtrInput
+	// What to do about an edit of a field that Kubernetes cannot change in place. A change replaces nothing. Defaults to `refuse`.
+	OnImmutableChange OnImmutableChangePtrInput
 	// What becomes of the objects when the whole manifest is removed. A change replaces nothing. Defaults to `delete`.
 	OnRemove OnRemovePtrInput
-	// The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
+	// The objects as YAML documents, or as JSON. One that is dropped is deleted. The text is secret if one is a Secret. It is required without objects. A change is applied in place, to the objects that it touches.
 	Yaml pulumi.StringPtrInput
 }
 
@@ -231,14 +245,29 @@ func (o ManifestOutput) ClusterName() pulumi.StringOutput {
 	return o.ApplyT(func(v *Manifest) pulumi.StringOutput { return v.ClusterName }).(pulumi.StringOutput)
 }
 
-// The objects that the last refresh found changed or gone.
+// The objects that the next update writes again: a refresh found them changed or gone, or an update failed.
 func (o ManifestOutput) Drifted() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *Manifest) pulumi.StringArrayOutput { return v.Drifted }).(pulumi.StringArrayOutput)
 }
 
-// The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
+// The objects that were dropped from a Cluster's manifest, and left for its Prune to delete.
+func (o ManifestOutput) Dropped() ObjectReferenceArrayOutput {
+	return o.ApplyT(func(v *Manifest) ObjectReferenceArrayOutput { return v.Dropped }).(ObjectReferenceArrayOutput)
+}
+
+// The objects. One that is dropped is deleted. They are secret if one is a Secret. Give either this or yaml. It is required without yaml. A change is applied in place, to the objects that it touches.
 func (o ManifestOutput) Objects() pulumi.MapArrayOutput {
 	return o.ApplyT(func(v *Manifest) pulumi.MapArrayOutput { return v.Objects }).(pulumi.MapArrayOutput)
+}
+
+// What to do when an object that is written lists a field that another manager has set to another value. A change replaces nothing.
+func (o ManifestOutput) OnConflict() OnConflictPtrOutput {
+	return o.ApplyT(func(v *Manifest) OnConflictPtrOutput { return v.OnConflict }).(OnConflictPtrOutput)
+}
+
+// What to do about an edit of a field that Kubernetes cannot change in place. A change replaces nothing.
+func (o ManifestOutput) OnImmutableChange() OnImmutableChangePtrOutput {
+	return o.ApplyT(func(v *Manifest) OnImmutableChangePtrOutput { return v.OnImmutableChange }).(OnImmutableChangePtrOutput)
 }
 
 // What becomes of the objects when the whole manifest is removed. A change replaces nothing.
@@ -266,7 +295,7 @@ func (o ManifestOutput) Unfinished() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *Manifest) pulumi.StringArrayOutput { return v.Unfinished }).(pulumi.StringArrayOutput)
 }
 
-// The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
+// The objects as YAML documents, or as JSON. One that is dropped is deleted. The text is secret if one is a Secret. It is required without objects. A change is applied in place, to the objects that it touches.
 func (o ManifestOutput) Yaml() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Manifest) pulumi.StringPtrOutput { return v.Yaml }).(pulumi.StringPtrOutput)
 }

@@ -894,7 +894,7 @@ func (in *authenticationModePtr) ToAuthenticationModePtrOutputWithContext(ctx co
 	return pulumi.ToOutputWithContext(ctx, in).(AuthenticationModePtrOutput)
 }
 
-// `api`: the API server answers authenticated calls steadily. `before-compute`: the add-ons are ACTIVE. `compute`: the profiles are ACTIVE, the API server answers again, and each group has its minimum of Ready nodes. `ready`: the add-ons are ACTIVE and, if coredns is among them, it has a ready endpoint.
+// `api`: the API server answers authenticated calls steadily. `before-compute`: the add-ons are ACTIVE. `compute`: the profiles are ACTIVE, the API server answers again, and each group has its minimum of Ready nodes. `ready`: the add-ons are ACTIVE and, if coredns is among them, it has a ready endpoint. At every stage, the objects are ready.
 type BarrierStage string
 
 const (
@@ -2281,6 +2281,338 @@ func (o LogTypeArrayOutput) Index(i pulumi.IntInput) LogTypeOutput {
 	return pulumi.All(o, i).ApplyT(func(vs []interface{}) LogType {
 		return vs[0].([]LogType)[vs[1].(int)]
 	}).(LogTypeOutput)
+}
+
+// `force` takes the field, with a warning in preview. `refuse` fails in preview.
+type OnConflict string
+
+const (
+	OnConflictForce  = OnConflict("force")
+	OnConflictRefuse = OnConflict("refuse")
+)
+
+func (OnConflict) ElementType() reflect.Type {
+	return reflect.TypeOf((*OnConflict)(nil)).Elem()
+}
+
+func (e OnConflict) ToOnConflictOutput() OnConflictOutput {
+	return pulumi.ToOutput(e).(OnConflictOutput)
+}
+
+func (e OnConflict) ToOnConflictOutputWithContext(ctx context.Context) OnConflictOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(OnConflictOutput)
+}
+
+func (e OnConflict) ToOnConflictPtrOutput() OnConflictPtrOutput {
+	return e.ToOnConflictPtrOutputWithContext(context.Background())
+}
+
+func (e OnConflict) ToOnConflictPtrOutputWithContext(ctx context.Context) OnConflictPtrOutput {
+	return OnConflict(e).ToOnConflictOutputWithContext(ctx).ToOnConflictPtrOutputWithContext(ctx)
+}
+
+func (e OnConflict) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e OnConflict) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e OnConflict) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e OnConflict) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type OnConflictOutput struct{ *pulumi.OutputState }
+
+func (OnConflictOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*OnConflict)(nil)).Elem()
+}
+
+func (o OnConflictOutput) ToOnConflictOutput() OnConflictOutput {
+	return o
+}
+
+func (o OnConflictOutput) ToOnConflictOutputWithContext(ctx context.Context) OnConflictOutput {
+	return o
+}
+
+func (o OnConflictOutput) ToOnConflictPtrOutput() OnConflictPtrOutput {
+	return o.ToOnConflictPtrOutputWithContext(context.Background())
+}
+
+func (o OnConflictOutput) ToOnConflictPtrOutputWithContext(ctx context.Context) OnConflictPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v OnConflict) *OnConflict {
+		return &v
+	}).(OnConflictPtrOutput)
+}
+
+func (o OnConflictOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o OnConflictOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e OnConflict) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o OnConflictOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o OnConflictOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e OnConflict) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type OnConflictPtrOutput struct{ *pulumi.OutputState }
+
+func (OnConflictPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**OnConflict)(nil)).Elem()
+}
+
+func (o OnConflictPtrOutput) ToOnConflictPtrOutput() OnConflictPtrOutput {
+	return o
+}
+
+func (o OnConflictPtrOutput) ToOnConflictPtrOutputWithContext(ctx context.Context) OnConflictPtrOutput {
+	return o
+}
+
+func (o OnConflictPtrOutput) Elem() OnConflictOutput {
+	return o.ApplyT(func(v *OnConflict) OnConflict {
+		if v != nil {
+			return *v
+		}
+		var ret OnConflict
+		return ret
+	}).(OnConflictOutput)
+}
+
+func (o OnConflictPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o OnConflictPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *OnConflict) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// OnConflictInput is an input type that accepts values of the OnConflict enum
+// A concrete instance of `OnConflictInput` can be one of the following:
+//
+//	OnConflictForce
+//	OnConflictRefuse
+type OnConflictInput interface {
+	pulumi.Input
+
+	ToOnConflictOutput() OnConflictOutput
+	ToOnConflictOutputWithContext(context.Context) OnConflictOutput
+}
+
+var onConflictPtrType = reflect.TypeOf((**OnConflict)(nil)).Elem()
+
+type OnConflictPtrInput interface {
+	pulumi.Input
+
+	ToOnConflictPtrOutput() OnConflictPtrOutput
+	ToOnConflictPtrOutputWithContext(context.Context) OnConflictPtrOutput
+}
+
+type onConflictPtr string
+
+func OnConflictPtr(v string) OnConflictPtrInput {
+	return (*onConflictPtr)(&v)
+}
+
+func (*onConflictPtr) ElementType() reflect.Type {
+	return onConflictPtrType
+}
+
+func (in *onConflictPtr) ToOnConflictPtrOutput() OnConflictPtrOutput {
+	return pulumi.ToOutput(in).(OnConflictPtrOutput)
+}
+
+func (in *onConflictPtr) ToOnConflictPtrOutputWithContext(ctx context.Context) OnConflictPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(OnConflictPtrOutput)
+}
+
+// `refuse` fails in preview. `recreate` deletes the object and makes it again, unless it holds data, is a custom resource or was there before.
+type OnImmutableChange string
+
+const (
+	OnImmutableChangeRefuse   = OnImmutableChange("refuse")
+	OnImmutableChangeRecreate = OnImmutableChange("recreate")
+)
+
+func (OnImmutableChange) ElementType() reflect.Type {
+	return reflect.TypeOf((*OnImmutableChange)(nil)).Elem()
+}
+
+func (e OnImmutableChange) ToOnImmutableChangeOutput() OnImmutableChangeOutput {
+	return pulumi.ToOutput(e).(OnImmutableChangeOutput)
+}
+
+func (e OnImmutableChange) ToOnImmutableChangeOutputWithContext(ctx context.Context) OnImmutableChangeOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(OnImmutableChangeOutput)
+}
+
+func (e OnImmutableChange) ToOnImmutableChangePtrOutput() OnImmutableChangePtrOutput {
+	return e.ToOnImmutableChangePtrOutputWithContext(context.Background())
+}
+
+func (e OnImmutableChange) ToOnImmutableChangePtrOutputWithContext(ctx context.Context) OnImmutableChangePtrOutput {
+	return OnImmutableChange(e).ToOnImmutableChangeOutputWithContext(ctx).ToOnImmutableChangePtrOutputWithContext(ctx)
+}
+
+func (e OnImmutableChange) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e OnImmutableChange) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e OnImmutableChange) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e OnImmutableChange) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type OnImmutableChangeOutput struct{ *pulumi.OutputState }
+
+func (OnImmutableChangeOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*OnImmutableChange)(nil)).Elem()
+}
+
+func (o OnImmutableChangeOutput) ToOnImmutableChangeOutput() OnImmutableChangeOutput {
+	return o
+}
+
+func (o OnImmutableChangeOutput) ToOnImmutableChangeOutputWithContext(ctx context.Context) OnImmutableChangeOutput {
+	return o
+}
+
+func (o OnImmutableChangeOutput) ToOnImmutableChangePtrOutput() OnImmutableChangePtrOutput {
+	return o.ToOnImmutableChangePtrOutputWithContext(context.Background())
+}
+
+func (o OnImmutableChangeOutput) ToOnImmutableChangePtrOutputWithContext(ctx context.Context) OnImmutableChangePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v OnImmutableChange) *OnImmutableChange {
+		return &v
+	}).(OnImmutableChangePtrOutput)
+}
+
+func (o OnImmutableChangeOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o OnImmutableChangeOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e OnImmutableChange) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o OnImmutableChangeOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o OnImmutableChangeOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e OnImmutableChange) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type OnImmutableChangePtrOutput struct{ *pulumi.OutputState }
+
+func (OnImmutableChangePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**OnImmutableChange)(nil)).Elem()
+}
+
+func (o OnImmutableChangePtrOutput) ToOnImmutableChangePtrOutput() OnImmutableChangePtrOutput {
+	return o
+}
+
+func (o OnImmutableChangePtrOutput) ToOnImmutableChangePtrOutputWithContext(ctx context.Context) OnImmutableChangePtrOutput {
+	return o
+}
+
+func (o OnImmutableChangePtrOutput) Elem() OnImmutableChangeOutput {
+	return o.ApplyT(func(v *OnImmutableChange) OnImmutableChange {
+		if v != nil {
+			return *v
+		}
+		var ret OnImmutableChange
+		return ret
+	}).(OnImmutableChangeOutput)
+}
+
+func (o OnImmutableChangePtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o OnImmutableChangePtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *OnImmutableChange) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// OnImmutableChangeInput is an input type that accepts values of the OnImmutableChange enum
+// A concrete instance of `OnImmutableChangeInput` can be one of the following:
+//
+//	OnImmutableChangeRefuse
+//	OnImmutableChangeRecreate
+type OnImmutableChangeInput interface {
+	pulumi.Input
+
+	ToOnImmutableChangeOutput() OnImmutableChangeOutput
+	ToOnImmutableChangeOutputWithContext(context.Context) OnImmutableChangeOutput
+}
+
+var onImmutableChangePtrType = reflect.TypeOf((**OnImmutableChange)(nil)).Elem()
+
+type OnImmutableChangePtrInput interface {
+	pulumi.Input
+
+	ToOnImmutableChangePtrOutput() OnImmutableChangePtrOutput
+	ToOnImmutableChangePtrOutputWithContext(context.Context) OnImmutableChangePtrOutput
+}
+
+type onImmutableChangePtr string
+
+func OnImmutableChangePtr(v string) OnImmutableChangePtrInput {
+	return (*onImmutableChangePtr)(&v)
+}
+
+func (*onImmutableChangePtr) ElementType() reflect.Type {
+	return onImmutableChangePtrType
+}
+
+func (in *onImmutableChangePtr) ToOnImmutableChangePtrOutput() OnImmutableChangePtrOutput {
+	return pulumi.ToOutput(in).(OnImmutableChangePtrOutput)
+}
+
+func (in *onImmutableChangePtr) ToOnImmutableChangePtrOutputWithContext(ctx context.Context) OnImmutableChangePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(OnImmutableChangePtrOutput)
 }
 
 // What becomes of Kubernetes objects when the resource that made them is removed.
@@ -5370,6 +5702,10 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*LogTypeInput)(nil)).Elem(), LogType("api"))
 	pulumi.RegisterInputType(reflect.TypeOf((*LogTypePtrInput)(nil)).Elem(), LogType("api"))
 	pulumi.RegisterInputType(reflect.TypeOf((*LogTypeArrayInput)(nil)).Elem(), LogTypeArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*OnConflictInput)(nil)).Elem(), OnConflict("force"))
+	pulumi.RegisterInputType(reflect.TypeOf((*OnConflictPtrInput)(nil)).Elem(), OnConflict("force"))
+	pulumi.RegisterInputType(reflect.TypeOf((*OnImmutableChangeInput)(nil)).Elem(), OnImmutableChange("refuse"))
+	pulumi.RegisterInputType(reflect.TypeOf((*OnImmutableChangePtrInput)(nil)).Elem(), OnImmutableChange("refuse"))
 	pulumi.RegisterInputType(reflect.TypeOf((*OnRemoveInput)(nil)).Elem(), OnRemove("delete"))
 	pulumi.RegisterInputType(reflect.TypeOf((*OnRemovePtrInput)(nil)).Elem(), OnRemove("delete"))
 	pulumi.RegisterInputType(reflect.TypeOf((*OnStuckInput)(nil)).Elem(), OnStuck("auto"))
@@ -5434,6 +5770,10 @@ func init() {
 	pulumi.RegisterOutputType(LogTypeOutput{})
 	pulumi.RegisterOutputType(LogTypePtrOutput{})
 	pulumi.RegisterOutputType(LogTypeArrayOutput{})
+	pulumi.RegisterOutputType(OnConflictOutput{})
+	pulumi.RegisterOutputType(OnConflictPtrOutput{})
+	pulumi.RegisterOutputType(OnImmutableChangeOutput{})
+	pulumi.RegisterOutputType(OnImmutableChangePtrOutput{})
 	pulumi.RegisterOutputType(OnRemoveOutput{})
 	pulumi.RegisterOutputType(OnRemovePtrOutput{})
 	pulumi.RegisterOutputType(OnStuckOutput{})

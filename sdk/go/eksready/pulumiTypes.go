@@ -1956,13 +1956,19 @@ func (o ClusterLogGroupPtrOutput) RetentionInDays() pulumi.IntPtrOutput {
 type ClusterManifest struct {
 	// Add-ons that must be there first, such as for their CRDs. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
 	AfterAddons []string `pulumi:"afterAddons"`
-	// The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
+	// The objects. One that is dropped is deleted. They are secret if one is a Secret. Give either this or yaml. It is required without yaml. A change is applied in place, to the objects that it touches.
 	Objects []map[string]interface{} `pulumi:"objects"`
+	// What to do when an object that is written lists a field that another manager has set to another value. A change replaces nothing. Defaults to `force`.
+	OnConflict *OnConflict `pulumi:"onConflict"`
+	// What to do about an edit of a field that Kubernetes cannot change in place. A change replaces nothing. Defaults to `refuse`.
+	OnImmutableChange *OnImmutableChange `pulumi:"onImmutableChange"`
 	// What becomes of the objects when the whole manifest is removed. A change replaces nothing. Defaults to `delete`.
 	OnRemove *OnRemove `pulumi:"onRemove"`
 	// When the objects are applied. A change replaces nothing. Defaults to `afterCompute`. It must be a plain value, not an output.
 	Phase *Phase `pulumi:"phase"`
-	// The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
+	// Set it to true to have the ready barrier also wait until the objects are ready. Defaults to false. A change makes the barrier check again.
+	Wait *bool `pulumi:"wait"`
+	// The objects as YAML documents, or as JSON. One that is dropped is deleted. The text is secret if one is a Secret. It is required without objects. A change is applied in place, to the objects that it touches.
 	Yaml *string `pulumi:"yaml"`
 }
 
@@ -1981,13 +1987,19 @@ type ClusterManifestInput interface {
 type ClusterManifestArgs struct {
 	// Add-ons that must be there first, such as for their CRDs. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
 	AfterAddons []string `pulumi:"afterAddons"`
-	// The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
+	// The objects. One that is dropped is deleted. They are secret if one is a Secret. Give either this or yaml. It is required without yaml. A change is applied in place, to the objects that it touches.
 	Objects pulumi.MapArrayInput `pulumi:"objects"`
+	// What to do when an object that is written lists a field that another manager has set to another value. A change replaces nothing. Defaults to `force`.
+	OnConflict OnConflictPtrInput `pulumi:"onConflict"`
+	// What to do about an edit of a field that Kubernetes cannot change in place. A change replaces nothing. Defaults to `refuse`.
+	OnImmutableChange OnImmutableChangePtrInput `pulumi:"onImmutableChange"`
 	// What becomes of the objects when the whole manifest is removed. A change replaces nothing. Defaults to `delete`.
 	OnRemove OnRemovePtrInput `pulumi:"onRemove"`
 	// When the objects are applied. A change replaces nothing. Defaults to `afterCompute`. It must be a plain value, not an output.
 	Phase *Phase `pulumi:"phase"`
-	// The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
+	// Set it to true to have the ready barrier also wait until the objects are ready. Defaults to false. A change makes the barrier check again.
+	Wait pulumi.BoolPtrInput `pulumi:"wait"`
+	// The objects as YAML documents, or as JSON. One that is dropped is deleted. The text is secret if one is a Secret. It is required without objects. A change is applied in place, to the objects that it touches.
 	Yaml pulumi.StringPtrInput `pulumi:"yaml"`
 }
 
@@ -2048,9 +2060,19 @@ func (o ClusterManifestOutput) AfterAddons() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v ClusterManifest) []string { return v.AfterAddons }).(pulumi.StringArrayOutput)
 }
 
-// The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
+// The objects. One that is dropped is deleted. They are secret if one is a Secret. Give either this or yaml. It is required without yaml. A change is applied in place, to the objects that it touches.
 func (o ClusterManifestOutput) Objects() pulumi.MapArrayOutput {
 	return o.ApplyT(func(v ClusterManifest) []map[string]interface{} { return v.Objects }).(pulumi.MapArrayOutput)
+}
+
+// What to do when an object that is written lists a field that another manager has set to another value. A change replaces nothing. Defaults to `force`.
+func (o ClusterManifestOutput) OnConflict() OnConflictPtrOutput {
+	return o.ApplyT(func(v ClusterManifest) *OnConflict { return v.OnConflict }).(OnConflictPtrOutput)
+}
+
+// What to do about an edit of a field that Kubernetes cannot change in place. A change replaces nothing. Defaults to `refuse`.
+func (o ClusterManifestOutput) OnImmutableChange() OnImmutableChangePtrOutput {
+	return o.ApplyT(func(v ClusterManifest) *OnImmutableChange { return v.OnImmutableChange }).(OnImmutableChangePtrOutput)
 }
 
 // What becomes of the objects when the whole manifest is removed. A change replaces nothing. Defaults to `delete`.
@@ -2063,7 +2085,12 @@ func (o ClusterManifestOutput) Phase() PhasePtrOutput {
 	return o.ApplyT(func(v ClusterManifest) *Phase { return v.Phase }).(PhasePtrOutput)
 }
 
-// The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
+// Set it to true to have the ready barrier also wait until the objects are ready. Defaults to false. A change makes the barrier check again.
+func (o ClusterManifestOutput) Wait() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v ClusterManifest) *bool { return v.Wait }).(pulumi.BoolPtrOutput)
+}
+
+// The objects as YAML documents, or as JSON. One that is dropped is deleted. The text is secret if one is a Secret. It is required without objects. A change is applied in place, to the objects that it touches.
 func (o ClusterManifestOutput) Yaml() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ClusterManifest) *string { return v.Yaml }).(pulumi.StringPtrOutput)
 }
@@ -4275,13 +4302,13 @@ func (o NodeRepairConfigPtrOutput) Enabled() pulumi.BoolPtrOutput {
 
 // A Kubernetes object.
 type ObjectReference struct {
-	// The object's API version.
+	// The object's API version. A change replaces nothing.
 	ApiVersion string `pulumi:"apiVersion"`
-	// The object's kind.
+	// The object's kind. A change replaces nothing.
 	Kind string `pulumi:"kind"`
-	// The object's name.
+	// The object's name. A change replaces nothing.
 	Name string `pulumi:"name"`
-	// The object's namespace, if it names one.
+	// The object's namespace, if it names one. Defaults to `default`. A change replaces nothing.
 	Namespace *string `pulumi:"namespace"`
 }
 
@@ -4298,13 +4325,13 @@ type ObjectReferenceInput interface {
 
 // A Kubernetes object.
 type ObjectReferenceArgs struct {
-	// The object's API version.
+	// The object's API version. A change replaces nothing.
 	ApiVersion pulumi.StringInput `pulumi:"apiVersion"`
-	// The object's kind.
+	// The object's kind. A change replaces nothing.
 	Kind pulumi.StringInput `pulumi:"kind"`
-	// The object's name.
+	// The object's name. A change replaces nothing.
 	Name pulumi.StringInput `pulumi:"name"`
-	// The object's namespace, if it names one.
+	// The object's namespace, if it names one. Defaults to `default`. A change replaces nothing.
 	Namespace pulumi.StringPtrInput `pulumi:"namespace"`
 }
 
@@ -4360,22 +4387,22 @@ func (o ObjectReferenceOutput) ToObjectReferenceOutputWithContext(ctx context.Co
 	return o
 }
 
-// The object's API version.
+// The object's API version. A change replaces nothing.
 func (o ObjectReferenceOutput) ApiVersion() pulumi.StringOutput {
 	return o.ApplyT(func(v ObjectReference) string { return v.ApiVersion }).(pulumi.StringOutput)
 }
 
-// The object's kind.
+// The object's kind. A change replaces nothing.
 func (o ObjectReferenceOutput) Kind() pulumi.StringOutput {
 	return o.ApplyT(func(v ObjectReference) string { return v.Kind }).(pulumi.StringOutput)
 }
 
-// The object's name.
+// The object's name. A change replaces nothing.
 func (o ObjectReferenceOutput) Name() pulumi.StringOutput {
 	return o.ApplyT(func(v ObjectReference) string { return v.Name }).(pulumi.StringOutput)
 }
 
-// The object's namespace, if it names one.
+// The object's namespace, if it names one. Defaults to `default`. A change replaces nothing.
 func (o ObjectReferenceOutput) Namespace() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ObjectReference) *string { return v.Namespace }).(pulumi.StringPtrOutput)
 }

@@ -267,9 +267,17 @@ export interface ClusterManifestArgs {
      */
     afterAddons?: string[];
     /**
-     * The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
+     * The objects. One that is dropped is deleted. They are secret if one is a Secret. Give either this or yaml. It is required without yaml. A change is applied in place, to the objects that it touches.
      */
     objects?: pulumi.Input<pulumi.Input<{[key: string]: any}>[] | undefined>;
+    /**
+     * What to do when an object that is written lists a field that another manager has set to another value. A change replaces nothing. Defaults to `force`.
+     */
+    onConflict?: pulumi.Input<enums.OnConflict | undefined>;
+    /**
+     * What to do about an edit of a field that Kubernetes cannot change in place. A change replaces nothing. Defaults to `refuse`.
+     */
+    onImmutableChange?: pulumi.Input<enums.OnImmutableChange | undefined>;
     /**
      * What becomes of the objects when the whole manifest is removed. A change replaces nothing. Defaults to `delete`.
      */
@@ -279,7 +287,11 @@ export interface ClusterManifestArgs {
      */
     phase?: enums.Phase;
     /**
-     * The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
+     * Set it to true to have the ready barrier also wait until the objects are ready. Defaults to false. A change makes the barrier check again.
+     */
+    wait?: pulumi.Input<boolean | undefined>;
+    /**
+     * The objects as YAML documents, or as JSON. One that is dropped is deleted. The text is secret if one is a Secret. It is required without objects. A change is applied in place, to the objects that it touches.
      */
     yaml?: pulumi.Input<string | undefined>;
 }
@@ -584,6 +596,28 @@ export interface NodeRepairConfigArgs {
      * Whether it is on. The add-on eks-node-monitoring-agent lets it see more faults. It changes in place.
      */
     enabled: pulumi.Input<boolean>;
+}
+
+/**
+ * A Kubernetes object.
+ */
+export interface ObjectReferenceArgs {
+    /**
+     * The object's API version. A change replaces nothing.
+     */
+    apiVersion: pulumi.Input<string>;
+    /**
+     * The object's kind. A change replaces nothing.
+     */
+    kind: pulumi.Input<string>;
+    /**
+     * The object's name. A change replaces nothing.
+     */
+    name: pulumi.Input<string>;
+    /**
+     * The object's namespace, if it names one. Defaults to `default`. A change replaces nothing.
+     */
+    namespace?: pulumi.Input<string | undefined>;
 }
 
 /**

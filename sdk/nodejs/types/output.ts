@@ -289,9 +289,17 @@ export interface ClusterManifest {
      */
     afterAddons?: string[];
     /**
-     * The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
+     * The objects. One that is dropped is deleted. They are secret if one is a Secret. Give either this or yaml. It is required without yaml. A change is applied in place, to the objects that it touches.
      */
     objects?: {[key: string]: any}[];
+    /**
+     * What to do when an object that is written lists a field that another manager has set to another value. A change replaces nothing. Defaults to `force`.
+     */
+    onConflict?: enums.OnConflict;
+    /**
+     * What to do about an edit of a field that Kubernetes cannot change in place. A change replaces nothing. Defaults to `refuse`.
+     */
+    onImmutableChange?: enums.OnImmutableChange;
     /**
      * What becomes of the objects when the whole manifest is removed. A change replaces nothing. Defaults to `delete`.
      */
@@ -301,7 +309,11 @@ export interface ClusterManifest {
      */
     phase?: enums.Phase;
     /**
-     * The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
+     * Set it to true to have the ready barrier also wait until the objects are ready. Defaults to false. A change makes the barrier check again.
+     */
+    wait?: boolean;
+    /**
+     * The objects as YAML documents, or as JSON. One that is dropped is deleted. The text is secret if one is a Secret. It is required without objects. A change is applied in place, to the objects that it touches.
      */
     yaml?: string;
 }
@@ -691,19 +703,19 @@ export interface NodeRepairConfig {
  */
 export interface ObjectReference {
     /**
-     * The object's API version.
+     * The object's API version. A change replaces nothing.
      */
     apiVersion: string;
     /**
-     * The object's kind.
+     * The object's kind. A change replaces nothing.
      */
     kind: string;
     /**
-     * The object's name.
+     * The object's name. A change replaces nothing.
      */
     name: string;
     /**
-     * The object's namespace, if it names one.
+     * The object's namespace, if it names one. Defaults to `default`. A change replaces nothing.
      */
     namespace?: string;
 }

@@ -27,6 +27,7 @@ from .placement_group import *
 from .pod_identity_association import *
 from .preflight import *
 from .provider import *
+from .prune import *
 from .role import *
 from .security_group import *
 from .service_account_role import *
@@ -69,6 +70,7 @@ _utilities.register(
    "eksready:index:PlacementGroup": "PlacementGroup",
    "eksready:index:PodIdentityAssociation": "PodIdentityAssociation",
    "eksready:index:Preflight": "Preflight",
+   "eksready:index:Prune": "Prune",
    "eksready:index:Role": "Role",
    "eksready:index:SecurityGroup": "SecurityGroup",
    "eksready:index:ServiceAccountRole": "ServiceAccountRole",

@@ -20,6 +20,8 @@ __all__ = [
     'IPFamily',
     'InstanceStore',
     'LogType',
+    'OnConflict',
+    'OnImmutableChange',
     'OnRemove',
     'OnStuck',
     'OnUpdate',
@@ -116,7 +118,7 @@ class AuthenticationMode(_builtins.str, Enum):
 @pulumi.type_token("eksready:index:BarrierStage")
 class BarrierStage(_builtins.str, Enum):
     """
-    `api`: the API server answers authenticated calls steadily. `before-compute`: the add-ons are ACTIVE. `compute`: the profiles are ACTIVE, the API server answers again, and each group has its minimum of Ready nodes. `ready`: the add-ons are ACTIVE and, if coredns is among them, it has a ready endpoint.
+    `api`: the API server answers authenticated calls steadily. `before-compute`: the add-ons are ACTIVE. `compute`: the profiles are ACTIVE, the API server answers again, and each group has its minimum of Ready nodes. `ready`: the add-ons are ACTIVE and, if coredns is among them, it has a ready endpoint. At every stage, the objects are ready.
     """
     API = "api"
     BEFORE_COMPUTE = "before-compute"
@@ -191,6 +193,24 @@ class LogType(_builtins.str, Enum):
     AUTHENTICATOR = "authenticator"
     CONTROLLER_MANAGER = "controllerManager"
     SCHEDULER = "scheduler"
+
+
+@pulumi.type_token("eksready:index:OnConflict")
+class OnConflict(_builtins.str, Enum):
+    """
+    `force` takes the field, with a warning in preview. `refuse` fails in preview.
+    """
+    FORCE = "force"
+    REFUSE = "refuse"
+
+
+@pulumi.type_token("eksready:index:OnImmutableChange")
+class OnImmutableChange(_builtins.str, Enum):
+    """
+    `refuse` fails in preview. `recreate` deletes the object and makes it again, unless it holds data, is a custom resource or was there before.
+    """
+    REFUSE = "refuse"
+    RECREATE = "recreate"
 
 
 @pulumi.type_token("eksready:index:OnRemove")

@@ -60,6 +60,8 @@ __all__ = [
     'LaunchTemplateReferenceArgsDict',
     'NodeRepairConfigArgs',
     'NodeRepairConfigArgsDict',
+    'ObjectReferenceArgs',
+    'ObjectReferenceArgsDict',
     'ReadinessTimeoutsArgs',
     'ReadinessTimeoutsArgsDict',
     'RolePoliciesArgs',
@@ -1149,7 +1151,15 @@ class ClusterManifestArgsDict(TypedDict):
     """
     objects: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[Mapping[str, Any]]]]]]
     """
-    The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
+    The objects. One that is dropped is deleted. They are secret if one is a Secret. Give either this or yaml. It is required without yaml. A change is applied in place, to the objects that it touches.
+    """
+    on_conflict: NotRequired[pulumi.Input[Optional['OnConflict']]]
+    """
+    What to do when an object that is written lists a field that another manager has set to another value. A change replaces nothing. Defaults to `force`.
+    """
+    on_immutable_change: NotRequired[pulumi.Input[Optional['OnImmutableChange']]]
+    """
+    What to do about an edit of a field that Kubernetes cannot change in place. A change replaces nothing. Defaults to `refuse`.
     """
     on_remove: NotRequired[pulumi.Input[Optional['OnRemove']]]
     """
@@ -1159,9 +1169,13 @@ class ClusterManifestArgsDict(TypedDict):
     """
     When the objects are applied. A change replaces nothing. Defaults to `afterCompute`. It must be a plain value, not an output.
     """
+    wait: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Set it to true to have the ready barrier also wait until the objects are ready. Defaults to false. A change makes the barrier check again.
+    """
     yaml: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
+    The objects as YAML documents, or as JSON. One that is dropped is deleted. The text is secret if one is a Secret. It is required without objects. A change is applied in place, to the objects that it touches.
     """
 
 @pulumi.input_type
@@ -1169,26 +1183,38 @@ class ClusterManifestArgs:
     def __init__(__self__, *,
                  after_addons: Optional[Sequence[_builtins.str]] = None,
                  objects: pulumi.Input[Optional[Sequence[pulumi.Input[Mapping[str, Any]]]]] = None,
+                 on_conflict: pulumi.Input[Optional['OnConflict']] = None,
+                 on_immutable_change: pulumi.Input[Optional['OnImmutableChange']] = None,
                  on_remove: pulumi.Input[Optional['OnRemove']] = None,
                  phase: Optional['Phase'] = None,
+                 wait: pulumi.Input[Optional[_builtins.bool]] = None,
                  yaml: pulumi.Input[Optional[_builtins.str]] = None):
         """
         Kubernetes objects of a Cluster, applied server-side.
 
         :param Sequence[_builtins.str] after_addons: Add-ons that must be there first, such as for their CRDs. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
-        :param pulumi.Input[Sequence[pulumi.Input[Mapping[str, Any]]]] objects: The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
+        :param pulumi.Input[Sequence[pulumi.Input[Mapping[str, Any]]]] objects: The objects. One that is dropped is deleted. They are secret if one is a Secret. Give either this or yaml. It is required without yaml. A change is applied in place, to the objects that it touches.
+        :param pulumi.Input['OnConflict'] on_conflict: What to do when an object that is written lists a field that another manager has set to another value. A change replaces nothing. Defaults to `force`.
+        :param pulumi.Input['OnImmutableChange'] on_immutable_change: What to do about an edit of a field that Kubernetes cannot change in place. A change replaces nothing. Defaults to `refuse`.
         :param pulumi.Input['OnRemove'] on_remove: What becomes of the objects when the whole manifest is removed. A change replaces nothing. Defaults to `delete`.
         :param 'Phase' phase: When the objects are applied. A change replaces nothing. Defaults to `afterCompute`. It must be a plain value, not an output.
-        :param pulumi.Input[_builtins.str] yaml: The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
+        :param pulumi.Input[_builtins.bool] wait: Set it to true to have the ready barrier also wait until the objects are ready. Defaults to false. A change makes the barrier check again.
+        :param pulumi.Input[_builtins.str] yaml: The objects as YAML documents, or as JSON. One that is dropped is deleted. The text is secret if one is a Secret. It is required without objects. A change is applied in place, to the objects that it touches.
         """
         if after_addons is not None:
             pulumi.set(__self__, "after_addons", after_addons)
         if objects is not None:
             pulumi.set(__self__, "objects", objects)
+        if on_conflict is not None:
+            pulumi.set(__self__, "on_conflict", on_conflict)
+        if on_immutable_change is not None:
+            pulumi.set(__self__, "on_immutable_change", on_immutable_change)
         if on_remove is not None:
             pulumi.set(__self__, "on_remove", on_remove)
         if phase is not None:
             pulumi.set(__self__, "phase", phase)
+        if wait is not None:
+            pulumi.set(__self__, "wait", wait)
         if yaml is not None:
             pulumi.set(__self__, "yaml", yaml)
 
@@ -1208,13 +1234,37 @@ class ClusterManifestArgs:
     @pulumi.getter
     def objects(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[Mapping[str, Any]]]]]:
         """
-        The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
+        The objects. One that is dropped is deleted. They are secret if one is a Secret. Give either this or yaml. It is required without yaml. A change is applied in place, to the objects that it touches.
         """
         return pulumi.get(self, "objects")
 
     @objects.setter
     def objects(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[Mapping[str, Any]]]]]):
         pulumi.set(self, "objects", value)
+
+    @_builtins.property
+    @pulumi.getter(name="onConflict")
+    def on_conflict(self) -> pulumi.Input[Optional['OnConflict']]:
+        """
+        What to do when an object that is written lists a field that another manager has set to another value. A change replaces nothing. Defaults to `force`.
+        """
+        return pulumi.get(self, "on_conflict")
+
+    @on_conflict.setter
+    def on_conflict(self, value: pulumi.Input[Optional['OnConflict']]):
+        pulumi.set(self, "on_conflict", value)
+
+    @_builtins.property
+    @pulumi.getter(name="onImmutableChange")
+    def on_immutable_change(self) -> pulumi.Input[Optional['OnImmutableChange']]:
+        """
+        What to do about an edit of a field that Kubernetes cannot change in place. A change replaces nothing. Defaults to `refuse`.
+        """
+        return pulumi.get(self, "on_immutable_change")
+
+    @on_immutable_change.setter
+    def on_immutable_change(self, value: pulumi.Input[Optional['OnImmutableChange']]):
+        pulumi.set(self, "on_immutable_change", value)
 
     @_builtins.property
     @pulumi.getter(name="onRemove")
@@ -1242,9 +1292,21 @@ class ClusterManifestArgs:
 
     @_builtins.property
     @pulumi.getter
+    def wait(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Set it to true to have the ready barrier also wait until the objects are ready. Defaults to false. A change makes the barrier check again.
+        """
+        return pulumi.get(self, "wait")
+
+    @wait.setter
+    def wait(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "wait", value)
+
+    @_builtins.property
+    @pulumi.getter
     def yaml(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
+        The objects as YAML documents, or as JSON. One that is dropped is deleted. The text is secret if one is a Secret. It is required without objects. A change is applied in place, to the objects that it touches.
         """
         return pulumi.get(self, "yaml")
 
@@ -2613,6 +2675,97 @@ class NodeRepairConfigArgs:
     @enabled.setter
     def enabled(self, value: pulumi.Input[_builtins.bool]):
         pulumi.set(self, "enabled", value)
+
+
+class ObjectReferenceArgsDict(TypedDict):
+    """
+    A Kubernetes object.
+    """
+    api_version: pulumi.Input[_builtins.str]
+    """
+    The object's API version. A change replaces nothing.
+    """
+    kind: pulumi.Input[_builtins.str]
+    """
+    The object's kind. A change replaces nothing.
+    """
+    name: pulumi.Input[_builtins.str]
+    """
+    The object's name. A change replaces nothing.
+    """
+    namespace: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The object's namespace, if it names one. Defaults to `default`. A change replaces nothing.
+    """
+
+@pulumi.input_type
+class ObjectReferenceArgs:
+    def __init__(__self__, *,
+                 api_version: pulumi.Input[_builtins.str],
+                 kind: pulumi.Input[_builtins.str],
+                 name: pulumi.Input[_builtins.str],
+                 namespace: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        A Kubernetes object.
+
+        :param pulumi.Input[_builtins.str] api_version: The object's API version. A change replaces nothing.
+        :param pulumi.Input[_builtins.str] kind: The object's kind. A change replaces nothing.
+        :param pulumi.Input[_builtins.str] name: The object's name. A change replaces nothing.
+        :param pulumi.Input[_builtins.str] namespace: The object's namespace, if it names one. Defaults to `default`. A change replaces nothing.
+        """
+        pulumi.set(__self__, "api_version", api_version)
+        pulumi.set(__self__, "kind", kind)
+        pulumi.set(__self__, "name", name)
+        if namespace is not None:
+            pulumi.set(__self__, "namespace", namespace)
+
+    @_builtins.property
+    @pulumi.getter(name="apiVersion")
+    def api_version(self) -> pulumi.Input[_builtins.str]:
+        """
+        The object's API version. A change replaces nothing.
+        """
+        return pulumi.get(self, "api_version")
+
+    @api_version.setter
+    def api_version(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "api_version", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def kind(self) -> pulumi.Input[_builtins.str]:
+        """
+        The object's kind. A change replaces nothing.
+        """
+        return pulumi.get(self, "kind")
+
+    @kind.setter
+    def kind(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "kind", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> pulumi.Input[_builtins.str]:
+        """
+        The object's name. A change replaces nothing.
+        """
+        return pulumi.get(self, "name")
+
+    @name.setter
+    def name(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "name", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def namespace(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The object's namespace, if it names one. Defaults to `default`. A change replaces nothing.
+        """
+        return pulumi.get(self, "namespace")
+
+    @namespace.setter
+    def namespace(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "namespace", value)
 
 
 class ReadinessTimeoutsArgsDict(TypedDict):

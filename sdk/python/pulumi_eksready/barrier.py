@@ -13,7 +13,9 @@ if sys.version_info >= (3, 11):
 else:
     from typing_extensions import NotRequired, TypedDict, TypeAlias
 from . import _utilities
+from . import outputs
 from ._enums import *
+from ._inputs import *
 
 __all__ = ['BarrierArgs', 'Barrier']
 
@@ -28,6 +30,7 @@ class BarrierArgs:
                  fargate_profiles: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  guards: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  node_groups: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 objects: pulumi.Input[Optional[Sequence[pulumi.Input['ObjectReferenceArgs']]]] = None,
                  on_update: pulumi.Input[Optional['OnUpdate']] = None,
                  timeout: pulumi.Input[Optional[_builtins.str]] = None):
         """
@@ -41,6 +44,7 @@ class BarrierArgs:
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] fargate_profiles: The names of the Fargate profiles to wait for. Defaults to none. A change makes the barrier check again.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] guards: Values, such as other resources' revision outputs, whose change makes the barrier check again. Defaults to none.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] node_groups: The names of the node groups to wait for. Defaults to none. A change makes the barrier check again.
+        :param pulumi.Input[Sequence[pulumi.Input['ObjectReferenceArgs']]] objects: The Kubernetes objects to wait for, such as a Manifest's applied output. Defaults to none. A change makes the barrier check again.
         :param pulumi.Input['OnUpdate'] on_update: What a barrier that was met before does when a later check fails. A change makes the barrier check again. Defaults to `fail`.
         :param pulumi.Input[_builtins.str] timeout: How long each check may take. A change makes the barrier check again. Defaults to `10m`.
         """
@@ -58,6 +62,8 @@ class BarrierArgs:
             pulumi.set(__self__, "guards", guards)
         if node_groups is not None:
             pulumi.set(__self__, "node_groups", node_groups)
+        if objects is not None:
+            pulumi.set(__self__, "objects", objects)
         if on_update is not None:
             pulumi.set(__self__, "on_update", on_update)
         if timeout is not None:
@@ -160,6 +166,18 @@ class BarrierArgs:
         pulumi.set(self, "node_groups", value)
 
     @_builtins.property
+    @pulumi.getter
+    def objects(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['ObjectReferenceArgs']]]]:
+        """
+        The Kubernetes objects to wait for, such as a Manifest's applied output. Defaults to none. A change makes the barrier check again.
+        """
+        return pulumi.get(self, "objects")
+
+    @objects.setter
+    def objects(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['ObjectReferenceArgs']]]]):
+        pulumi.set(self, "objects", value)
+
+    @_builtins.property
     @pulumi.getter(name="onUpdate")
     def on_update(self) -> pulumi.Input[Optional['OnUpdate']]:
         """
@@ -197,6 +215,7 @@ class Barrier(pulumi.CustomResource):
                  fargate_profiles: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  guards: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  node_groups: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 objects: pulumi.Input[Optional[Sequence[pulumi.Input[Union['ObjectReferenceArgs', 'ObjectReferenceArgsDict', 'outputs.ObjectReference']]]]] = None,
                  on_update: pulumi.Input[Optional['OnUpdate']] = None,
                  stage: pulumi.Input[Optional['BarrierStage']] = None,
                  timeout: pulumi.Input[Optional[_builtins.str]] = None,
@@ -213,6 +232,7 @@ class Barrier(pulumi.CustomResource):
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] fargate_profiles: The names of the Fargate profiles to wait for. Defaults to none. A change makes the barrier check again.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] guards: Values, such as other resources' revision outputs, whose change makes the barrier check again. Defaults to none.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] node_groups: The names of the node groups to wait for. Defaults to none. A change makes the barrier check again.
+        :param pulumi.Input[Sequence[pulumi.Input[Union['ObjectReferenceArgs', 'ObjectReferenceArgsDict', 'outputs.ObjectReference']]]] objects: The Kubernetes objects to wait for, such as a Manifest's applied output. Defaults to none. A change makes the barrier check again.
         :param pulumi.Input['OnUpdate'] on_update: What a barrier that was met before does when a later check fails. A change makes the barrier check again. Defaults to `fail`.
         :param pulumi.Input['BarrierStage'] stage: What to wait for. A change makes the barrier check again.
         :param pulumi.Input[_builtins.str] timeout: How long each check may take. A change makes the barrier check again. Defaults to `10m`.
@@ -248,6 +268,7 @@ class Barrier(pulumi.CustomResource):
                  fargate_profiles: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  guards: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  node_groups: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 objects: pulumi.Input[Optional[Sequence[pulumi.Input[Union['ObjectReferenceArgs', 'ObjectReferenceArgsDict', 'outputs.ObjectReference']]]]] = None,
                  on_update: pulumi.Input[Optional['OnUpdate']] = None,
                  stage: pulumi.Input[Optional['BarrierStage']] = None,
                  timeout: pulumi.Input[Optional[_builtins.str]] = None,
@@ -269,6 +290,7 @@ class Barrier(pulumi.CustomResource):
             __props__.__dict__["fargate_profiles"] = fargate_profiles
             __props__.__dict__["guards"] = guards
             __props__.__dict__["node_groups"] = node_groups
+            __props__.__dict__["objects"] = objects
             __props__.__dict__["on_update"] = on_update
             if stage is None and not opts.urn:
                 raise TypeError("Missing required property 'stage'")
@@ -313,6 +335,7 @@ class Barrier(pulumi.CustomResource):
         __props__.__dict__["guards"] = None
         __props__.__dict__["met"] = None
         __props__.__dict__["node_groups"] = None
+        __props__.__dict__["objects"] = None
         __props__.__dict__["on_update"] = None
         __props__.__dict__["region"] = None
         __props__.__dict__["revision"] = None
@@ -407,6 +430,14 @@ class Barrier(pulumi.CustomResource):
         The names of the node groups to wait for. Defaults to none. A change makes the barrier check again.
         """
         return pulumi.get(self, "node_groups")
+
+    @_builtins.property
+    @pulumi.getter
+    def objects(self) -> pulumi.Output[Optional[Sequence['outputs.ObjectReference']]]:
+        """
+        The Kubernetes objects to wait for, such as a Manifest's applied output. Defaults to none. A change makes the barrier check again.
+        """
+        return pulumi.get(self, "objects")
 
     @_builtins.property
     @pulumi.getter(name="onUpdate")

@@ -24,6 +24,8 @@ class ManifestArgs:
                  cluster_name: pulumi.Input[_builtins.str],
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  objects: pulumi.Input[Optional[Sequence[pulumi.Input[Mapping[str, Any]]]]] = None,
+                 on_conflict: pulumi.Input[Optional['OnConflict']] = None,
+                 on_immutable_change: pulumi.Input[Optional['OnImmutableChange']] = None,
                  on_remove: pulumi.Input[Optional['OnRemove']] = None,
                  yaml: pulumi.Input[Optional[_builtins.str]] = None):
         """
@@ -31,15 +33,21 @@ class ManifestArgs:
 
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
-        :param pulumi.Input[Sequence[pulumi.Input[Mapping[str, Any]]]] objects: The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
+        :param pulumi.Input[Sequence[pulumi.Input[Mapping[str, Any]]]] objects: The objects. One that is dropped is deleted. They are secret if one is a Secret. Give either this or yaml. It is required without yaml. A change is applied in place, to the objects that it touches.
+        :param pulumi.Input['OnConflict'] on_conflict: What to do when an object that is written lists a field that another manager has set to another value. A change replaces nothing. Defaults to `force`.
+        :param pulumi.Input['OnImmutableChange'] on_immutable_change: What to do about an edit of a field that Kubernetes cannot change in place. A change replaces nothing. Defaults to `refuse`.
         :param pulumi.Input['OnRemove'] on_remove: What becomes of the objects when the whole manifest is removed. A change replaces nothing. Defaults to `delete`.
-        :param pulumi.Input[_builtins.str] yaml: The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
+        :param pulumi.Input[_builtins.str] yaml: The objects as YAML documents, or as JSON. One that is dropped is deleted. The text is secret if one is a Secret. It is required without objects. A change is applied in place, to the objects that it touches.
         """
         pulumi.set(__self__, "cluster_name", cluster_name)
         if cluster_identifier is not None:
             pulumi.set(__self__, "cluster_identifier", cluster_identifier)
         if objects is not None:
             pulumi.set(__self__, "objects", objects)
+        if on_conflict is not None:
+            pulumi.set(__self__, "on_conflict", on_conflict)
+        if on_immutable_change is not None:
+            pulumi.set(__self__, "on_immutable_change", on_immutable_change)
         if on_remove is not None:
             pulumi.set(__self__, "on_remove", on_remove)
         if yaml is not None:
@@ -73,13 +81,37 @@ class ManifestArgs:
     @pulumi.getter
     def objects(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[Mapping[str, Any]]]]]:
         """
-        The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
+        The objects. One that is dropped is deleted. They are secret if one is a Secret. Give either this or yaml. It is required without yaml. A change is applied in place, to the objects that it touches.
         """
         return pulumi.get(self, "objects")
 
     @objects.setter
     def objects(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[Mapping[str, Any]]]]]):
         pulumi.set(self, "objects", value)
+
+    @_builtins.property
+    @pulumi.getter(name="onConflict")
+    def on_conflict(self) -> pulumi.Input[Optional['OnConflict']]:
+        """
+        What to do when an object that is written lists a field that another manager has set to another value. A change replaces nothing. Defaults to `force`.
+        """
+        return pulumi.get(self, "on_conflict")
+
+    @on_conflict.setter
+    def on_conflict(self, value: pulumi.Input[Optional['OnConflict']]):
+        pulumi.set(self, "on_conflict", value)
+
+    @_builtins.property
+    @pulumi.getter(name="onImmutableChange")
+    def on_immutable_change(self) -> pulumi.Input[Optional['OnImmutableChange']]:
+        """
+        What to do about an edit of a field that Kubernetes cannot change in place. A change replaces nothing. Defaults to `refuse`.
+        """
+        return pulumi.get(self, "on_immutable_change")
+
+    @on_immutable_change.setter
+    def on_immutable_change(self, value: pulumi.Input[Optional['OnImmutableChange']]):
+        pulumi.set(self, "on_immutable_change", value)
 
     @_builtins.property
     @pulumi.getter(name="onRemove")
@@ -97,7 +129,7 @@ class ManifestArgs:
     @pulumi.getter
     def yaml(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
+        The objects as YAML documents, or as JSON. One that is dropped is deleted. The text is secret if one is a Secret. It is required without objects. A change is applied in place, to the objects that it touches.
         """
         return pulumi.get(self, "yaml")
 
@@ -115,19 +147,23 @@ class Manifest(pulumi.CustomResource):
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
                  objects: pulumi.Input[Optional[Sequence[pulumi.Input[Mapping[str, Any]]]]] = None,
+                 on_conflict: pulumi.Input[Optional['OnConflict']] = None,
+                 on_immutable_change: pulumi.Input[Optional['OnImmutableChange']] = None,
                  on_remove: pulumi.Input[Optional['OnRemove']] = None,
                  yaml: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         """
-        Kubernetes objects, applied server-side: namespaces and CRDs first, webhooks last. What is dropped from it is deleted, unless it was there before or another Manifest lists it. It does not wait for pods.
+        Kubernetes objects, applied server-side: namespaces and CRDs first, webhooks last. An edit writes only the objects that it changes. What is dropped from it is deleted, unless it was there before, another Manifest lists it or another owner has taken it over. It does not wait for pods.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
-        :param pulumi.Input[Sequence[pulumi.Input[Mapping[str, Any]]]] objects: The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
+        :param pulumi.Input[Sequence[pulumi.Input[Mapping[str, Any]]]] objects: The objects. One that is dropped is deleted. They are secret if one is a Secret. Give either this or yaml. It is required without yaml. A change is applied in place, to the objects that it touches.
+        :param pulumi.Input['OnConflict'] on_conflict: What to do when an object that is written lists a field that another manager has set to another value. A change replaces nothing. Defaults to `force`.
+        :param pulumi.Input['OnImmutableChange'] on_immutable_change: What to do about an edit of a field that Kubernetes cannot change in place. A change replaces nothing. Defaults to `refuse`.
         :param pulumi.Input['OnRemove'] on_remove: What becomes of the objects when the whole manifest is removed. A change replaces nothing. Defaults to `delete`.
-        :param pulumi.Input[_builtins.str] yaml: The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
+        :param pulumi.Input[_builtins.str] yaml: The objects as YAML documents, or as JSON. One that is dropped is deleted. The text is secret if one is a Secret. It is required without objects. A change is applied in place, to the objects that it touches.
         """
         ...
     @overload
@@ -136,7 +172,7 @@ class Manifest(pulumi.CustomResource):
                  args: ManifestArgs,
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
-        Kubernetes objects, applied server-side: namespaces and CRDs first, webhooks last. What is dropped from it is deleted, unless it was there before or another Manifest lists it. It does not wait for pods.
+        Kubernetes objects, applied server-side: namespaces and CRDs first, webhooks last. An edit writes only the objects that it changes. What is dropped from it is deleted, unless it was there before, another Manifest lists it or another owner has taken it over. It does not wait for pods.
 
         :param str resource_name: The name of the resource.
         :param ManifestArgs args: The arguments to use to populate this resource's properties.
@@ -156,6 +192,8 @@ class Manifest(pulumi.CustomResource):
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
                  objects: pulumi.Input[Optional[Sequence[pulumi.Input[Mapping[str, Any]]]]] = None,
+                 on_conflict: pulumi.Input[Optional['OnConflict']] = None,
+                 on_immutable_change: pulumi.Input[Optional['OnImmutableChange']] = None,
                  on_remove: pulumi.Input[Optional['OnRemove']] = None,
                  yaml: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
@@ -172,12 +210,15 @@ class Manifest(pulumi.CustomResource):
                 raise TypeError("Missing required property 'cluster_name'")
             __props__.__dict__["cluster_name"] = cluster_name
             __props__.__dict__["objects"] = objects
+            __props__.__dict__["on_conflict"] = on_conflict
+            __props__.__dict__["on_immutable_change"] = on_immutable_change
             __props__.__dict__["on_remove"] = on_remove
             __props__.__dict__["yaml"] = yaml
             __props__.__dict__["account_id"] = None
             __props__.__dict__["applied"] = None
             __props__.__dict__["claim"] = None
             __props__.__dict__["drifted"] = None
+            __props__.__dict__["dropped"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
             __props__.__dict__["stack_ids"] = None
@@ -210,7 +251,10 @@ class Manifest(pulumi.CustomResource):
         __props__.__dict__["cluster_identifier"] = None
         __props__.__dict__["cluster_name"] = None
         __props__.__dict__["drifted"] = None
+        __props__.__dict__["dropped"] = None
         __props__.__dict__["objects"] = None
+        __props__.__dict__["on_conflict"] = None
+        __props__.__dict__["on_immutable_change"] = None
         __props__.__dict__["on_remove"] = None
         __props__.__dict__["region"] = None
         __props__.__dict__["revision"] = None
@@ -269,17 +313,41 @@ class Manifest(pulumi.CustomResource):
     @pulumi.getter
     def drifted(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
         """
-        The objects that the last refresh found changed or gone.
+        The objects that the next update writes again: a refresh found them changed or gone, or an update failed.
         """
         return pulumi.get(self, "drifted")
 
     @_builtins.property
     @pulumi.getter
+    def dropped(self) -> pulumi.Output[Optional[Sequence['outputs.ObjectReference']]]:
+        """
+        The objects that were dropped from a Cluster's manifest, and left for its Prune to delete.
+        """
+        return pulumi.get(self, "dropped")
+
+    @_builtins.property
+    @pulumi.getter
     def objects(self) -> pulumi.Output[Optional[Sequence[Mapping[str, Any]]]]:
         """
-        The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
+        The objects. One that is dropped is deleted. They are secret if one is a Secret. Give either this or yaml. It is required without yaml. A change is applied in place, to the objects that it touches.
         """
         return pulumi.get(self, "objects")
+
+    @_builtins.property
+    @pulumi.getter(name="onConflict")
+    def on_conflict(self) -> pulumi.Output[Optional['OnConflict']]:
+        """
+        What to do when an object that is written lists a field that another manager has set to another value. A change replaces nothing.
+        """
+        return pulumi.get(self, "on_conflict")
+
+    @_builtins.property
+    @pulumi.getter(name="onImmutableChange")
+    def on_immutable_change(self) -> pulumi.Output[Optional['OnImmutableChange']]:
+        """
+        What to do about an edit of a field that Kubernetes cannot change in place. A change replaces nothing.
+        """
+        return pulumi.get(self, "on_immutable_change")
 
     @_builtins.property
     @pulumi.getter(name="onRemove")
@@ -325,7 +393,7 @@ class Manifest(pulumi.CustomResource):
     @pulumi.getter
     def yaml(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
+        The objects as YAML documents, or as JSON. One that is dropped is deleted. The text is secret if one is a Secret. It is required without objects. A change is applied in place, to the objects that it touches.
         """
         return pulumi.get(self, "yaml")
 

@@ -1015,6 +1015,10 @@ class ClusterManifest(dict):
         suggest = None
         if key == "afterAddons":
             suggest = "after_addons"
+        elif key == "onConflict":
+            suggest = "on_conflict"
+        elif key == "onImmutableChange":
+            suggest = "on_immutable_change"
         elif key == "onRemove":
             suggest = "on_remove"
 
@@ -1032,26 +1036,38 @@ class ClusterManifest(dict):
     def __init__(__self__, *,
                  after_addons: Optional[Sequence[_builtins.str]] = None,
                  objects: Optional[Sequence[Mapping[str, Any]]] = None,
+                 on_conflict: Optional['OnConflict'] = None,
+                 on_immutable_change: Optional['OnImmutableChange'] = None,
                  on_remove: Optional['OnRemove'] = None,
                  phase: Optional['Phase'] = None,
+                 wait: Optional[_builtins.bool] = None,
                  yaml: Optional[_builtins.str] = None):
         """
         Kubernetes objects of a Cluster, applied server-side.
 
         :param Sequence[_builtins.str] after_addons: Add-ons that must be there first, such as for their CRDs. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
-        :param Sequence[Mapping[str, Any]] objects: The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
+        :param Sequence[Mapping[str, Any]] objects: The objects. One that is dropped is deleted. They are secret if one is a Secret. Give either this or yaml. It is required without yaml. A change is applied in place, to the objects that it touches.
+        :param 'OnConflict' on_conflict: What to do when an object that is written lists a field that another manager has set to another value. A change replaces nothing. Defaults to `force`.
+        :param 'OnImmutableChange' on_immutable_change: What to do about an edit of a field that Kubernetes cannot change in place. A change replaces nothing. Defaults to `refuse`.
         :param 'OnRemove' on_remove: What becomes of the objects when the whole manifest is removed. A change replaces nothing. Defaults to `delete`.
         :param 'Phase' phase: When the objects are applied. A change replaces nothing. Defaults to `afterCompute`. It must be a plain value, not an output.
-        :param _builtins.str yaml: The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
+        :param _builtins.bool wait: Set it to true to have the ready barrier also wait until the objects are ready. Defaults to false. A change makes the barrier check again.
+        :param _builtins.str yaml: The objects as YAML documents, or as JSON. One that is dropped is deleted. The text is secret if one is a Secret. It is required without objects. A change is applied in place, to the objects that it touches.
         """
         if after_addons is not None:
             pulumi.set(__self__, "after_addons", after_addons)
         if objects is not None:
             pulumi.set(__self__, "objects", objects)
+        if on_conflict is not None:
+            pulumi.set(__self__, "on_conflict", on_conflict)
+        if on_immutable_change is not None:
+            pulumi.set(__self__, "on_immutable_change", on_immutable_change)
         if on_remove is not None:
             pulumi.set(__self__, "on_remove", on_remove)
         if phase is not None:
             pulumi.set(__self__, "phase", phase)
+        if wait is not None:
+            pulumi.set(__self__, "wait", wait)
         if yaml is not None:
             pulumi.set(__self__, "yaml", yaml)
 
@@ -1067,9 +1083,25 @@ class ClusterManifest(dict):
     @pulumi.getter
     def objects(self) -> Optional[Sequence[Mapping[str, Any]]]:
         """
-        The objects. One that is dropped is deleted. Give either this or yaml. It is required without yaml. A change is applied in place.
+        The objects. One that is dropped is deleted. They are secret if one is a Secret. Give either this or yaml. It is required without yaml. A change is applied in place, to the objects that it touches.
         """
         return pulumi.get(self, "objects")
+
+    @_builtins.property
+    @pulumi.getter(name="onConflict")
+    def on_conflict(self) -> Optional['OnConflict']:
+        """
+        What to do when an object that is written lists a field that another manager has set to another value. A change replaces nothing. Defaults to `force`.
+        """
+        return pulumi.get(self, "on_conflict")
+
+    @_builtins.property
+    @pulumi.getter(name="onImmutableChange")
+    def on_immutable_change(self) -> Optional['OnImmutableChange']:
+        """
+        What to do about an edit of a field that Kubernetes cannot change in place. A change replaces nothing. Defaults to `refuse`.
+        """
+        return pulumi.get(self, "on_immutable_change")
 
     @_builtins.property
     @pulumi.getter(name="onRemove")
@@ -1089,9 +1121,17 @@ class ClusterManifest(dict):
 
     @_builtins.property
     @pulumi.getter
+    def wait(self) -> Optional[_builtins.bool]:
+        """
+        Set it to true to have the ready barrier also wait until the objects are ready. Defaults to false. A change makes the barrier check again.
+        """
+        return pulumi.get(self, "wait")
+
+    @_builtins.property
+    @pulumi.getter
     def yaml(self) -> Optional[_builtins.str]:
         """
-        The objects as YAML documents, or as JSON. One that is dropped is deleted. Mark it secret if it holds a Secret. It is required without objects. A change is applied in place.
+        The objects as YAML documents, or as JSON. One that is dropped is deleted. The text is secret if one is a Secret. It is required without objects. A change is applied in place, to the objects that it touches.
         """
         return pulumi.get(self, "yaml")
 
@@ -2386,10 +2426,10 @@ class ObjectReference(dict):
         """
         A Kubernetes object.
 
-        :param _builtins.str api_version: The object's API version.
-        :param _builtins.str kind: The object's kind.
-        :param _builtins.str name: The object's name.
-        :param _builtins.str namespace: The object's namespace, if it names one.
+        :param _builtins.str api_version: The object's API version. A change replaces nothing.
+        :param _builtins.str kind: The object's kind. A change replaces nothing.
+        :param _builtins.str name: The object's name. A change replaces nothing.
+        :param _builtins.str namespace: The object's namespace, if it names one. Defaults to `default`. A change replaces nothing.
         """
         pulumi.set(__self__, "api_version", api_version)
         pulumi.set(__self__, "kind", kind)
@@ -2401,7 +2441,7 @@ class ObjectReference(dict):
     @pulumi.getter(name="apiVersion")
     def api_version(self) -> _builtins.str:
         """
-        The object's API version.
+        The object's API version. A change replaces nothing.
         """
         return pulumi.get(self, "api_version")
 
@@ -2409,7 +2449,7 @@ class ObjectReference(dict):
     @pulumi.getter
     def kind(self) -> _builtins.str:
         """
-        The object's kind.
+        The object's kind. A change replaces nothing.
         """
         return pulumi.get(self, "kind")
 
@@ -2417,7 +2457,7 @@ class ObjectReference(dict):
     @pulumi.getter
     def name(self) -> _builtins.str:
         """
-        The object's name.
+        The object's name. A change replaces nothing.
         """
         return pulumi.get(self, "name")
 
@@ -2425,7 +2465,7 @@ class ObjectReference(dict):
     @pulumi.getter
     def namespace(self) -> Optional[_builtins.str]:
         """
-        The object's namespace, if it names one.
+        The object's namespace, if it names one. Defaults to `default`. A change replaces nothing.
         """
         return pulumi.get(self, "namespace")
 

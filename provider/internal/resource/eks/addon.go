@@ -212,7 +212,12 @@ func (addon) Preview(_ context.Context, op *lifecycle.Op, s *addonState, want ad
 
 func (addon) Delete(ctx context.Context, op *lifecycle.Op, s *addonState) error {
 	keep := s.OnRemove == spec.RemoveKeep || s.OnRemove == "" && spec.CoreAddon(s.AddonName)
-	return s.IfClusterExists(ctx, op, func(cluster *types.Cluster) error {
+	return s.IfClusterExists(ctx, op, func(cluster *types.Cluster) (err error) {
+		if !keep {
+			if keep, err = s.isTakenOverByManifest(ctx, op, cluster); err != nil {
+				return err
+			}
+		}
 		onlyRecordGoes := keep && !s.hasRoles()
 		if onlyRecordGoes && incluster.FateOf(ctx, op, cluster, fate.StandaloneResource) != fate.Stays {
 			// Nothing waits for EKS's record of the add-on to go.

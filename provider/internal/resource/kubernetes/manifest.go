@@ -4,31 +4,27 @@ package kubernetes
 import (
 	"cmp"
 	"context"
-	"reflect"
-	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
-	k8stypes "k8s.io/apimachinery/pkg/types"
 
+	"github.com/eksready/pulumi-eksready/provider/internal/apply"
 	"github.com/eksready/pulumi-eksready/provider/internal/fate"
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
 	"github.com/eksready/pulumi-eksready/provider/internal/manifest"
-	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/prop"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/resource/incluster"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
-	"github.com/eksready/pulumi-eksready/provider/internal/wait"
 )
 
 // Manifest is Kubernetes objects, applied server-side.
 var Manifest = lifecycle.Custom[manifestArgs, manifestState](lifecycle.Info{
 	Name: "Manifest", Timeout: 10 * time.Minute,
 	Description: "Kubernetes objects, applied server-side: namespaces and CRDs first, webhooks last. " +
-		"What is dropped from it is deleted, unless it was there before or another Manifest lists it. " +
-		"It does not wait for pods.",
+		"An edit writes only the objects that it changes. What is dropped from it is deleted, unless it was there " +
+		"before, another Manifest lists it or another owner has taken it over. It does not wait for pods.",
 }, manifestResource{})
 
 type manifestResource struct{}
@@ -42,167 +38,86 @@ type manifestState struct {
 	manifestArgs
 	lifecycle.CommonState
 	// The objects, in the order of applying.
-	Applied []manifest.ObjectReference `json:"applied,omitempty" is:"volatile"`
-	// The objects that the last refresh found changed or gone.
-	Drifted []string `json:"drifted,omitempty" is:"volatile"`
+	Applied []manifest.ObjectReference `json:"applied,omitempty" is:"volatile,documents"`
+	// The objects that the next update writes again: a refresh found them changed or gone, or an update failed.
+	Drifted []string `json:"drifted,omitempty" is:"volatile,documents"`
+	// The objects that were dropped from a Cluster's manifest, and left for its Prune to delete.
+	Dropped []manifest.ObjectReference `json:"dropped,omitempty" is:"volatile,documents"`
 }
 
+func isContentKnown(op *lifecycle.Op) bool { return op.Known(prop.Objects) && op.Known(prop.Yaml) }
+
+// Validate also tells the run what the manifest lists, since the engine checks every resource of the program.
 func (manifestResource) Validate(op *lifecycle.Op, args manifestArgs) prop.Problems {
-	if !op.Known(prop.Objects) || !op.Known(prop.Yaml) {
+	if !isContentKnown(op) {
 		return nil
 	}
-	_, problems := manifest.Read(args.ManifestContent)
+	objects, problems := op.Run.Manifests.Read(args.ManifestContent)
+	if args.ClusterName != "" {
+		args.Listings(op).List(incluster.ManifestName(op.URN), manifest.References(objects))
+	}
 	return problems
 }
 
-func (s *manifestState) applier(ctx context.Context, op *lifecycle.Op) (*manifest.Applier, error) {
-	client, err := s.KubeClient(ctx, op)
-	applier := s.newApplier(op, client)
-	applier.Secret = op.Secret(prop.Yaml) || op.Secret(prop.Objects)
-	return applier, err
+// SecretInputs takes objects that are partly unknown, and so may not be readable, for what they show.
+func (manifestResource) SecretInputs(op *lifecycle.Op, args manifestArgs) []prop.Path {
+	if op.Run.Manifests.MayHoldSecret(args.ManifestContent) {
+		return []prop.Path{prop.Objects, prop.Yaml}
+	}
+	return nil
 }
 
-func (s *manifestState) newApplier(op *lifecycle.Op, client *kube.Client) *manifest.Applier {
-	return &manifest.Applier{
-		Kube:  client,
-		Owner: manifest.Owner{Name: ownership.Digest(string(op.URN)), Claim: s.Claim},
-		Locks: &op.Run.ManifestLocks,
-	}
+func (s *manifestState) applier(op *lifecycle.Op, client *kube.Client, policy spec.ManifestPolicy) *apply.Applier {
+	applier := s.Applier(op, client, manifest.Owner{Name: incluster.ManifestName(op.URN), Claim: s.Claim})
+	applier.ManifestPolicy = policy
+	applier.Secret = op.MarkedSecret(prop.Yaml) || op.MarkedSecret(prop.Objects)
+	return applier
 }
 
 func (m manifestResource) Create(ctx context.Context, op *lifecycle.Op, s *manifestState) error {
-	if _, err := s.ReadCluster(ctx, op); err != nil {
-		return err
-	}
-	op.SetID(op.URN.Name())
 	return m.Update(ctx, op, s, s.manifestArgs)
 }
 
 func (manifestResource) Update(ctx context.Context, op *lifecycle.Op, s *manifestState, want manifestArgs) error {
-	objects, problems := manifest.Read(want.ManifestContent)
-	applier, err := s.applier(ctx, op)
+	objects, problems := op.Run.Manifests.Read(want.ManifestContent)
+	client, err := s.KubeClient(ctx, op)
 	if err = cmp.Or(problems.Err(), err); err != nil {
 		return err
 	}
-	var wanted []manifest.ObjectReference
-	for _, object := range objects {
-		wanted = append(wanted, object.Reference())
-		// It is recorded first, so that a failure leaves nothing unaccounted for.
-		if !slices.Contains(s.Applied, object.Reference()) {
-			s.Applied = append(s.Applied, object.Reference())
-		}
-		if err := applier.Apply(ctx, object); err != nil {
-			return err
-		}
+	applier := s.applier(op, client, want.ManifestPolicy)
+	changes := s.changes(ctx, op, applier, objects)
+	if err := applier.Plan(ctx, changes, !op.Creating); err != nil {
+		return err
 	}
-	dropped, err := droppedFrom(ctx, applier.LiveUID, s.Applied, wanted)
-	if err == nil {
-		err = applier.Remove(ctx, dropped)
+	op.SetID(op.URN.Name())
+	wanted := manifest.References(objects)
+	dropped := s.droppedFrom(wanted)
+	if err = applier.Write(ctx, changes); err == nil {
+		dropped, err = removeOrLeaveToPrune(ctx, op, applier, dropped)
 	}
-	if err == nil {
-		s.Applied, s.Drifted = wanted, nil
+	if err != nil {
+		s.recordFailedWrite(op, changes)
+		return err
 	}
-	return err
-}
-
-// uidReader gives the UID of a live object, or nothing if the API server does not show it.
-type uidReader = func(context.Context, manifest.ObjectReference) (k8stypes.UID, error)
-
-// droppedFrom leaves out what is only spelt another way now, such as under a newer API version.
-func droppedFrom(
-	ctx context.Context, liveUID uidReader, applied, wanted []manifest.ObjectReference,
-) (dropped []manifest.ObjectReference, err error) {
-	err = wait.For{What: "the API server"}.Until(ctx, func(ctx context.Context) error {
-		dropped = nil
-		for _, old := range applied {
-			drop, err := isDropped(ctx, liveUID, old, wanted)
-			if err != nil {
-				return err
-			}
-			if drop {
-				dropped = append(dropped, old)
-			}
-		}
-		return nil
-	})
-	return dropped, err
-}
-
-func isDropped(
-	ctx context.Context, liveUID uidReader, old manifest.ObjectReference, wanted []manifest.ObjectReference,
-) (bool, error) {
-	if slices.Contains(wanted, old) {
-		return false, nil
-	}
-	for _, namesake := range wanted {
-		if namesake.Kind != old.Kind || namesake.Name != old.Name {
-			continue
-		}
-		oldUID, oldErr := liveUID(ctx, old)
-		newUID, newErr := liveUID(ctx, namesake)
-		if err := cmp.Or(oldErr, newErr); err != nil {
-			return false, err
-		}
-		// A miss proves no difference: a new version may not be served everywhere yet.
-		if oldUID != "" && newUID == "" && !old.IsJob() {
-			return false, wait.NotYet("it does not show %s yet", namesake)
-		}
-		if oldUID == "" || oldUID == newUID {
-			return false, nil
-		}
-	}
-	return true, nil
+	s.Applied, s.Drifted, s.Dropped = wanted, nil, dropped
+	return nil
 }
 
 func (manifestResource) Read(ctx context.Context, op *lifecycle.Op, s *manifestState) error {
-	applier, err := s.applier(ctx, op)
+	client, err := s.KubeClient(ctx, op)
 	if err != nil {
 		return err
 	}
-	if readable, err := s.CanRefreshKubernetes(ctx, op, applier.Kube); !readable {
+	if readable, err := s.CanRefreshKubernetes(ctx, op, client); !readable {
 		return err
 	}
-	objects, _ := manifest.Read(s.ManifestContent) // Check has seen to it.
-	s.Drifted = nil
-	for _, object := range objects {
-		if drifted, err := applier.Drifted(ctx, object); err != nil {
-			return err
-		} else if drifted {
-			s.Drifted = append(s.Drifted, object.Reference().String())
-		}
+	applier := s.applier(op, client, spec.ManifestPolicy{})
+	objects, _ := op.Run.Manifests.Read(s.ManifestContent) // Check has seen to it.
+	drifted, err := applier.Drifted(ctx, objects, s.Drifted)
+	if err == nil {
+		s.Drifted, s.Dropped = drifted, stillClaimed(ctx, applier, s.Dropped)
 	}
-	return nil
-}
-
-// AdjustDiff takes a text that only looks different for no change, and drift for one.
-func (manifestResource) AdjustDiff(
-	ctx context.Context, op *lifecycle.Op, s *manifestState, want manifestArgs, diff *lifecycle.Diff,
-) error {
-	have, _ := manifest.Read(s.ManifestContent) // Check has seen to both.
-	next, _ := manifest.Read(want.ManifestContent)
-	same := slices.EqualFunc(have, next, func(a, b manifest.Object) bool {
-		return reflect.DeepEqual(a.Object, b.Object)
-	})
-	if same && op.Known(prop.Yaml) && diff.Changed(prop.Yaml) && !op.Secret(prop.Yaml) {
-		diff.Ignore(prop.Yaml)
-	}
-	if len(s.Drifted) > 0 || s.halfDeleted(ctx, op) {
-		diff.ForceUpdate(prop.Drifted)
-	}
-	return nil
-}
-
-// halfDeleted looks at the object that a Delete takes first. An API server that does not answer is no news.
-func (s *manifestState) halfDeleted(ctx context.Context, op *lifecycle.Op) bool {
-	applier, err := s.applier(ctx, op)
-	withoutJobs := slices.DeleteFunc(slices.Clone(s.Applied), manifest.ObjectReference.IsJob)
-	if err != nil || len(withoutJobs) == 0 {
-		return false
-	}
-	ctx, cancel := context.WithTimeout(ctx, previewAPITimeout)
-	defer cancel()
-	gone, err := applier.GoneOrNotOwned(ctx, withoutJobs[len(withoutJobs)-1])
-	return gone && err == nil
+	return err
 }
 
 // A cluster that is being destroyed takes its objects along, so they are not worth more time than this.
@@ -227,7 +142,8 @@ func (manifestResource) Delete(ctx context.Context, op *lifecycle.Op, s *manifes
 		}
 		err = client.RequireAPI(removeCtx)
 		if err == nil {
-			err = s.newApplier(op, client).Remove(removeCtx, s.Applied)
+			removal := apply.Removal{Applier: s.applier(op, client, s.ManifestPolicy), CountContents: !going}
+			err = removal.Run(removeCtx, s.droppedFrom(nil))
 		}
 		if err != nil && going && ctx.Err() == nil {
 			report.Warn(ctx, "the remaining objects go with the cluster: %v", err)

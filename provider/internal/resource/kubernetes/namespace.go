@@ -19,6 +19,7 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/fate"
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/manifest"
 	"github.com/eksready/pulumi-eksready/provider/internal/prop"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/resource/incluster"
@@ -151,13 +152,10 @@ func (namespace) CheckNameAvailable(ctx context.Context, op *lifecycle.Op, s *na
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, previewAPITimeout)
+	ctx, cancel := context.WithTimeout(ctx, kube.PreviewTimeout)
 	defer cancel()
 	return s.object(op, client).CheckNameAvailable(ctx)
 }
-
-// previewAPITimeout is how long a preview, which works without the API server, waits for it.
-const previewAPITimeout = 3 * time.Second
 
 func (namespace) Import(id string, s *namespaceState) error {
 	s.GracePeriod, s.OnStuck = "2m", "auto"
@@ -194,7 +192,7 @@ func (namespace) NeedsRecreate(ctx context.Context, op *lifecycle.Op, s *namespa
 	if err != nil {
 		return awsapi.Gone(err), awsapi.IgnoreGone(err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, previewAPITimeout)
+	ctx, cancel := context.WithTimeout(ctx, kube.PreviewTimeout)
 	defer cancel()
 	o := s.object(op, client)
 	live, err := o.Read(ctx)
@@ -226,6 +224,11 @@ func (namespace) Delete(ctx context.Context, op *lifecycle.Op, s *namespaceState
 	return s.IfClusterExists(ctx, op, func(cluster *types.Cluster) error {
 		if settings.SkipKubernetes {
 			report.Warn(ctx, "namespace %s stays in the cluster, and leaves the state", s.Name)
+			return nil
+		}
+		listed := manifest.ObjectReference{APIVersion: "v1", Kind: manifest.Namespace, Name: s.Name}
+		if !op.InProgram() && len(s.Listings(op).Namesakes(listed)) > 0 {
+			report.Info(ctx, "kept %s, which a manifest lists", listed)
 			return nil
 		}
 		client, err := kube.Connect(op.AWS, cluster)

@@ -12,6 +12,7 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/drain"
 	"github.com/eksready/pulumi-eksready/provider/internal/fate"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/manifest"
 	"github.com/eksready/pulumi-eksready/provider/internal/readiness"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/resource/incluster"
@@ -47,7 +48,8 @@ func (BarrierStage) Description() string {
 		"`before-compute`: the add-ons are ACTIVE. " +
 		"`compute`: the profiles are ACTIVE, the API server answers again, " +
 		"and each group has its minimum of Ready nodes. " +
-		"`ready`: the add-ons are ACTIVE and, if coredns is among them, it has a ready endpoint."
+		"`ready`: the add-ons are ACTIVE and, if coredns is among them, it has a ready endpoint. " +
+		"At every stage, the objects are ready."
 }
 
 type barrierArgs struct {
@@ -60,6 +62,9 @@ type barrierArgs struct {
 	FargateProfiles []string `json:"fargateProfiles,omitempty" is:"set"`
 	// The names of the add-ons to wait for. Defaults to none. A change makes the barrier check again.
 	Addons []string `json:"addons,omitempty" is:"set"`
+	// The Kubernetes objects to wait for, such as a Manifest's applied output. Defaults to none. A change makes the
+	// barrier check again.
+	Objects []manifest.ObjectReference `json:"objects,omitempty" is:"set,documents"`
 	// Values, such as other resources' revision outputs, whose change makes the barrier check again. Defaults to none.
 	Guards []string `json:"guards,omitempty" is:"set"`
 	spec.ReadinessPolicy
@@ -114,7 +119,7 @@ func (s *barrierState) check(
 		err = checker.AwaitAPI(ctx, readiness.InitialProbeStreak, "that the API server answers and knows this caller")
 	case want.Stage == StageReady:
 		err = checker.AwaitAPI(ctx, 1, "that the API server answers, and that CoreDNS has a ready endpoint")
-	case want.Stage != StageBeforeCompute:
+	case want.Stage != StageBeforeCompute || len(want.Objects) > 0:
 		err = checker.AwaitAPI(ctx, readiness.RecheckProbeStreak,
 			"that the API server answers, and that nodes are Ready")
 	}
@@ -129,6 +134,9 @@ func (s *barrierState) check(
 	}
 	if err == nil && want.Stage == StageReady && slices.Contains(want.Addons, spec.CoreDNS) {
 		err = checker.AwaitDNS(ctx)
+	}
+	if err == nil {
+		err = checker.AwaitObjects(ctx, want.Objects)
 	}
 	return err
 }

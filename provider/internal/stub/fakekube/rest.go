@@ -26,14 +26,20 @@ import (
 var restPath = regexp.MustCompile(
 	`^/(?:api|apis/[^/]+)/v[^/]+(?:/namespaces/([^/]+))??/([^/]+)(?:/([^/]+))?(?:/(eviction|finalize))?$`)
 
-// discoveryDocuments offer ConfigMaps, Events and pods.
+// discoveryDocuments offer ConfigMaps, Events, pods, Deployments and Jobs.
 var discoveryDocuments = map[string]any{
 	"/api":  metav1.APIVersions{Versions: []string{"v1"}},
 	"/apis": metav1.APIGroupList{},
+	"/apis/apps/v1": metav1.APIResourceList{APIResources: []metav1.APIResource{
+		{Name: "deployments", Kind: "Deployment", Namespaced: true},
+	}},
+	"/apis/batch/v1": metav1.APIResourceList{APIResources: []metav1.APIResource{
+		{Name: "jobs", Kind: "Job", Namespaced: true},
+	}},
 	"/api/v1": metav1.APIResourceList{GroupVersion: "v1", APIResources: []metav1.APIResource{
-		{Name: "configmaps", Namespaced: true, Verbs: []string{"list", "delete"}},
+		{Name: "configmaps", Kind: "ConfigMap", Namespaced: true, Verbs: []string{"list", "delete"}},
 		{Name: "events", Namespaced: true, Verbs: []string{"list", "delete"}},
-		{Name: "pods", Namespaced: true, Verbs: []string{"list", "delete"}},
+		{Name: "pods", Kind: "Pod", Namespaced: true, Verbs: []string{"list", "delete"}},
 	}},
 }
 

@@ -87,7 +87,7 @@ export const BarrierStage = {
 } as const;
 
 /**
- * `api`: the API server answers authenticated calls steadily. `before-compute`: the add-ons are ACTIVE. `compute`: the profiles are ACTIVE, the API server answers again, and each group has its minimum of Ready nodes. `ready`: the add-ons are ACTIVE and, if coredns is among them, it has a ready endpoint.
+ * `api`: the API server answers authenticated calls steadily. `before-compute`: the add-ons are ACTIVE. `compute`: the profiles are ACTIVE, the API server answers again, and each group has its minimum of Ready nodes. `ready`: the add-ons are ACTIVE and, if coredns is among them, it has a ready endpoint. At every stage, the objects are ready.
  */
 export type BarrierStage = (typeof BarrierStage)[keyof typeof BarrierStage];
 
@@ -166,6 +166,26 @@ export const LogType = {
  * One of the control plane's logs.
  */
 export type LogType = (typeof LogType)[keyof typeof LogType];
+
+export const OnConflict = {
+    Force: "force",
+    Refuse: "refuse",
+} as const;
+
+/**
+ * `force` takes the field, with a warning in preview. `refuse` fails in preview.
+ */
+export type OnConflict = (typeof OnConflict)[keyof typeof OnConflict];
+
+export const OnImmutableChange = {
+    Refuse: "refuse",
+    Recreate: "recreate",
+} as const;
+
+/**
+ * `refuse` fails in preview. `recreate` deletes the object and makes it again, unless it holds data, is a custom resource or was there before.
+ */
+export type OnImmutableChange = (typeof OnImmutableChange)[keyof typeof OnImmutableChange];
 
 export const OnRemove = {
     Delete: "delete",

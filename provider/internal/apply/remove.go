@@ -1,0 +1,151 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/kube"
+	"github.com/eksready/pulumi-eksready/provider/internal/manifest"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
+	"github.com/eksready/pulumi-eksready/provider/internal/wait"
+)
+
+// Removal takes objects out of a manifest's hands, and deletes those that no one else wants.
+type Removal struct {
+	*Applier
+	// CountContents warns of what goes with an object that holds data, before it is deleted.
+	CountContents bool
+
+	mu sync.Mutex
+	// takenOver keep the Namespace that they are in, and their CRD.
+	takenOver []manifest.ObjectReference
+	lines     []string
+}
+
+// Run deletes batch after batch, each once the one before has gone.
+func (m *Removal) Run(ctx context.Context, objects []manifest.ObjectReference) error {
+	defer func() { show(ctx, report.Info, m.takeLines()) }()
+	for batch := range manifest.RemovalBatches(objects) {
+		err := sideBySide(ctx, batch, func(ctx context.Context, r manifest.ObjectReference) error {
+			gone := wait.For{What: r.String() + " to go"}
+			return gone.Until(ctx, func(ctx context.Context) error { return m.tryRemove(ctx, r) })
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Preview says what Run would do, and gives the objects that it would delete. unless completes each such line.
+func (m *Removal) Preview(
+	ctx context.Context, objects []manifest.ObjectReference, unless string,
+) (deleted []manifest.ObjectReference) {
+	for batch := range manifest.RemovalBatches(objects) {
+		// A preview does without the API server, so nothing here fails.
+		_ = sideBySide(ctx, batch, func(ctx context.Context, r manifest.ObjectReference) error {
+			if m.previewOne(ctx, r, unless) {
+				m.mu.Lock()
+				defer m.mu.Unlock()
+				deleted = append(deleted, r)
+			}
+			return nil
+		})
+	}
+	show(ctx, report.Info, m.takeLines())
+	return deleted
+}
+
+func (m *Removal) previewOne(ctx context.Context, r manifest.ObjectReference, unless string) (deleted bool) {
+	var live kube.Object
+	var kept *keeping
+	err := errNoAPI
+	if m.Kube != nil {
+		live, kept, err = m.judge(ctx, r)
+	}
+	isListed := func(l manifest.Listing) bool { return l.Identity() == r.Identity() }
+	switch {
+	case err != nil && slices.ContainsFunc(m.Listings.Namesakes(r), isListed):
+	case err == nil && (kept != nil || live.Unstructured == nil):
+		m.noteKept(ctx, r, kept)
+	case r.HoldsData():
+		report.Warn(ctx, "%s is deleted%s. With it go: %s", r, unless, m.contentsOf(ctx, live))
+		return true
+	default:
+		m.addLine("%s: deleted%s", r, unless)
+		return true
+	}
+	return false
+}
+
+// tryRemove succeeds once the object is gone, or no longer this manifest's.
+func (m *Removal) tryRemove(ctx context.Context, r manifest.ObjectReference) error {
+	defer m.lock(ctx, r).Unlock()
+	live, kept, err := m.judge(ctx, r)
+	switch {
+	case err != nil || live.Unstructured == nil:
+		return err
+	case kept != nil:
+		if len(kept.annotations) > 0 {
+			_, err = patchMetadata(ctx, live, map[string]any{"annotations": kept.annotations})
+		}
+		if err == nil {
+			m.noteKept(ctx, r, kept)
+		}
+		return kube.IgnoreGone(err)
+	case live.GetDeletionTimestamp() == nil:
+		contents := ""
+		if m.CountContents && r.HoldsData() {
+			contents = m.contentsOf(ctx, live)
+		}
+		if err := deleteAsRead(ctx, live); err != nil {
+			return err
+		}
+		if contents != "" {
+			report.Warn(ctx, "%s is deleted. With it go: %s", r, contents)
+		}
+		if live, err = m.find(ctx, r); live.Unstructured == nil {
+			return kube.IgnoreUnserved(err)
+		}
+	}
+	if r.BuiltInKind() == manifest.Namespace {
+		return wait.NotYet("its objects are being deleted")
+	}
+	return wait.NotYet("it has the finalizers %v", live.GetFinalizers())
+}
+
+// deleteAsRead fails if the object has changed since it was judged: somebody may have taken it over.
+func deleteAsRead(ctx context.Context, live kube.Object) error {
+	asRead := metav1.Preconditions{UID: new(live.GetUID()), ResourceVersion: new(live.GetResourceVersion())}
+	return kube.IgnoreGone(live.API.Delete(ctx, live.GetName(), metav1.DeleteOptions{
+		Preconditions:     &asRead,
+		PropagationPolicy: new(metav1.DeletePropagationBackground),
+	}))
+}
+
+func (m *Removal) noteKept(ctx context.Context, r manifest.ObjectReference, kept *keeping) {
+	switch {
+	case kept == nil || kept.why == "":
+	case kept.surprising:
+		report.Warn(ctx, "%s is kept, since it %s. Delete it yourself when it is no longer needed", r, kept.why)
+	default:
+		m.addLine("kept %s, which %s", r, kept.why)
+	}
+}
+
+func (m *Removal) addLine(format string, args ...any) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.lines = append(m.lines, fmt.Sprintf(format, args...))
+}
+
+func (m *Removal) takeLines() []string {
+	lines := m.lines
+	m.lines = nil
+	slices.Sort(lines)
+	return lines
+}
