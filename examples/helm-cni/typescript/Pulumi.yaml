@@ -1,0 +1,3 @@
+name: helm-cni
+description: A cluster whose CNI comes from a local Helm chart
+runtime: nodejs
