@@ -99,9 +99,14 @@ func prepareOurs(ctx context.Context, t *trial, p plan) error {
 }
 
 func (t *trial) newStack(ctx context.Context, described program.Program) error {
+	return t.newProject(ctx, "bench", described)
+}
+
+// newProject makes a project with one stack. A sandbox can hold several, under different names.
+func (t *trial) newProject(ctx context.Context, name string, described program.Program) error {
 	version, err := exec.CommandContext(ctx, filepath.Join(*binDir, t.plugin), "--version").Output()
 	t.env = append(t.env, "PULUMI_STACK=bench", program.VersionVariable+"="+strings.TrimSpace(string(version)))
-	project := program.Project("bench", tool("program-interpreter"))
+	project := program.Project(name, tool("program-interpreter"))
 	err = errors.Join(err, t.write("Pulumi.yaml", []byte(project)), t.writeJSON(program.File, described))
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-// Command bench measures the provider beside OpenTofu, each on a sandbox of its own, and prints Markdown tables.
+// Command bench measures the provider beside OpenTofu and kubectl, on sandboxes, and prints Markdown tables.
 // docs/benchmarks.md has the method. It reads /proc, so it needs Linux.
 package main
 
@@ -14,21 +14,23 @@ import (
 )
 
 var (
-	only   = flag.String("only", "life,loop,hazards,route,scale,sweep", "the parts to run")
-	speed  = flag.Float64("speed", 1, "the sandbox's speed in the part life")
-	seeds  = flag.Int("seeds", 3, "how many seeds the parts hazards and route try")
-	tenths = flag.String("tenths", "1,10", "the sizes of the parts scale and sweep, in tenths of the full size")
-	binDir = flag.String("bin", "../bin", "the folder of the plugin and the tools")
-	logDir = flag.String("logs", "../bin/bench", "where each sandbox's events and each command's output go")
+	only    = flag.String("only", "life,loop,hazards,route,scale,sweep,manifests", "the parts to run")
+	speed   = flag.Float64("speed", 1, "the sandbox's speed in the part life")
+	seeds   = flag.Int("seeds", 3, "how many seeds the parts hazards and route try")
+	tenths  = flag.String("tenths", "1,10", "the sizes of scale, sweep and manifests, in tenths of the full size")
+	repeats = flag.Int("repeats", 3, "how many runs the part manifests takes the median of")
+	binDir  = flag.String("bin", "../bin", "the folder of the plugin and the tools")
+	logDir  = flag.String("logs", "../bin/bench", "where each sandbox's events and each command's output go")
 )
 
 var parts = map[string]func(context.Context) (table, error){
-	"life":    measureLife,
-	"loop":    measureLoop,
-	"hazards": measureHazards,
-	"route":   measureNoRoute,
-	"scale":   measureScale,
-	"sweep":   measureSweep,
+	"life":      measureLife,
+	"loop":      measureLoop,
+	"hazards":   measureHazards,
+	"route":     measureNoRoute,
+	"scale":     measureScale,
+	"sweep":     measureSweep,
+	"manifests": measureManifests,
 }
 
 func main() {

@@ -22,15 +22,27 @@ import (
 	"github.com/eksready/pulumi-eksready/tests/sandbox/simulation"
 )
 
-// atEachSize fills a column for each of -tenths. Pages have AWS's own sizes here.
-func atEachSize(
-	ctx context.Context, label string, measure func(t *trial, tenths int, figures *column) error,
-) (all table, err error) {
+// sizes reads -tenths.
+func sizes() (all []int, err error) {
 	for text := range strings.SplitSeq(*tenths, ",") {
 		size, err := strconv.Atoi(text)
 		if err != nil || size < 1 || size > 10 {
 			return nil, fmt.Errorf("-tenths: %q is not 1 to 10", text)
 		}
+		all = append(all, size)
+	}
+	return all, nil
+}
+
+// atEachSize fills a column for each of -tenths. Pages have AWS's own sizes here.
+func atEachSize(
+	ctx context.Context, label string, measure func(t *trial, tenths int, figures *column) error,
+) (all table, err error) {
+	chosen, err := sizes()
+	if err != nil {
+		return nil, err
+	}
+	for _, size := range chosen {
 		figures := newColumn(fmt.Sprint(size*10, "%"))
 		all = append(all, figures)
 		options := sandbox.Options{
@@ -38,7 +50,7 @@ func atEachSize(
 			Faults: map[string]string{"off.paged-lists": "", "latency.nodegroup.join-timeout": "1e6"},
 		}
 		measureSize := func(t *trial) error { return measure(t, size, figures) }
-		if err := try(ctx, ours, label+"-"+text, options, measureSize); err != nil {
+		if err := try(ctx, ours, fmt.Sprint(label, "-", size), options, measureSize); err != nil {
 			return nil, err
 		}
 	}
@@ -49,7 +61,6 @@ func (t *trial) record(ctx context.Context, figures *column, name string, comman
 	o := t.run(ctx, command...)
 	figures.set(name+": real time; the plugin's CPU time and memory",
 		"%.0f s; %.1f s, %s", o.seconds/t.speed, o.plugin.cpuSeconds, o.plugin.memory())
-	toKubernetes := func(service string) bool { return !toAWS(service) }
 	figures.set(name+": AWS calls, Kubernetes writes", "%d, %d", o.calls(toAWS), o.calls(toKubernetes))
 	return o.err
 }

@@ -125,6 +125,8 @@ func toEKS(service string) bool { return service == "eks" }
 
 func toAWS(service string) bool { return service != "kubernetes" }
 
+func toKubernetes(service string) bool { return !toAWS(service) }
+
 func (t *trial) run(ctx context.Context, args ...string) (o outcome) {
 	cmd := exec.CommandContext(ctx, tool(t.cli), args...)
 	cmd.Dir, cmd.Env = t.dir, t.env
