@@ -20,7 +20,7 @@ import (
 )
 
 // contentsOf counts what goes with an object that holds data. live holds nil if it could not be read.
-func (a *Applier) contentsOf(ctx context.Context, live kube.Object) string {
+func (a *Applier) contentsOf(ctx context.Context, live kube.Object) []string {
 	var contents []string
 	err := errNoAPI
 	switch {
@@ -38,7 +38,7 @@ func (a *Applier) contentsOf(ctx context.Context, live kube.Object) string {
 	if err != nil {
 		contents = append(contents, fmt.Sprintf("whatever could not be counted (%v)", err))
 	}
-	return cmp.Or(strings.Join(contents, ", "), "0 objects")
+	return contents
 }
 
 // namespaceContents puts the claims first, since their data goes too.
@@ -87,7 +87,7 @@ func (a *Applier) customResources(ctx context.Context, crd *unstructured.Unstruc
 		}
 	}
 	count, err := a.count(ctx, resource, metav1.NamespaceAll)
-	if err != nil {
+	if err != nil || count == 0 {
 		return nil, err
 	}
 	return []string{counted(count, resource)}, nil
@@ -119,7 +119,7 @@ func counted(count int, resource metav1.APIResource) string {
 
 func (a *Applier) volume(ctx context.Context, name string) ([]string, error) {
 	if name == "" {
-		return []string{"0 PersistentVolumes, since it is not bound"}, nil
+		return nil, nil
 	}
 	volume, err := a.Kube.CoreV1().PersistentVolumes().Get(ctx, name, metav1.GetOptions{})
 	if err != nil {

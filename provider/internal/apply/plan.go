@@ -46,7 +46,7 @@ func (a *Applier) look(ctx context.Context, changes []*Change, tryNew bool) erro
 		if c.seen != nil {
 			return nil
 		}
-		c.unchecked = a.pastSilentWebhooks(ctx, c.Reference(), func(ctx context.Context) error {
+		c.unchecked = a.pastSilentWebhooks(ctx, c.Object, func(ctx context.Context) error {
 			seen, err := a.inspect(ctx, c)
 			if err == nil && seen.absent() && tryNew {
 				_, err = seen.dryRun(ctx)

@@ -183,14 +183,16 @@ func TestDrift(t *testing.T) {
 		assert.Contains(t, s.said(), "not refreshed")
 	})
 	withServer(t, "a webhook that hangs costs one short wait", func(t *testing.T, s *apiServer) {
-		documents := []string{x}
+		var documents []string
 		for i := range 50 {
-			documents = append(documents, object("v1", "Namespace", fmt.Sprint("n", i), ""))
+			documents = append(documents, object("v1", "Namespace", fmt.Sprintf("n%d, labels: {guarded: 'yes'}", i), ""))
 		}
+		documents = append(documents, x)
 		s.deploy(documents...)
 		s.patchAs("kubectl", x, "data: {k: w}")
 		s.applyAs("other", object("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "policy",
-			`webhooks: [{name: slow.example.com, rules: [{apiGroups: [""], resources: [namespaces]}]}, {name: other}]`))
+			`webhooks: [{name: other}, {name: slow.example.com, rules: [{apiGroups: [""], resources: ["*"]}],
+				objectSelector: {matchLabels: {guarded: "yes"}}}]`))
 		s.intercept = func(r *http.Request) error {
 			if r.Method == http.MethodPatch && !strings.Contains(r.URL.Path, "configmaps") {
 				<-r.Context().Done()

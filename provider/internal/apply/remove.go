@@ -1,9 +1,11 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,16 +31,38 @@ type Removal struct {
 // Run deletes batch after batch, each once the one before has gone.
 func (m *Removal) Run(ctx context.Context, objects []manifest.ObjectReference) error {
 	defer func() { show(ctx, report.Info, m.takeLines()) }()
+	remove := func(ctx context.Context, r manifest.ObjectReference) error {
+		gone := wait.For{What: r.String() + " to go"}
+		return gone.Until(ctx, func(ctx context.Context) error { return m.tryRemove(ctx, r) })
+	}
 	for batch := range manifest.RemovalBatches(objects) {
-		err := sideBySide(ctx, batch, func(ctx context.Context, r manifest.ObjectReference) error {
-			gone := wait.For{What: r.String() + " to go"}
-			return gone.Until(ctx, func(ctx context.Context) error { return m.tryRemove(ctx, r) })
-		})
-		if err != nil {
-			return err
+		aggregated, rest := m.splitAggregatedRoles(ctx, batch)
+		for _, part := range [][]manifest.ObjectReference{aggregated, rest} {
+			if err := sideBySide(ctx, part, remove); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+// splitAggregatedRoles finds the ClusterRoles that must go before their parts. Kubernetes applies their rules when a
+// part goes, which makes a role again that has gone at the same moment.
+func (m *Removal) splitAggregatedRoles(
+	ctx context.Context, batch []manifest.ObjectReference,
+) (aggregated, rest []manifest.ObjectReference) {
+	for _, r := range batch {
+		var live kube.Object
+		if r.BuiltInKind() == "ClusterRole" {
+			live, _ = m.find(ctx, r) // The removal meets the same failure.
+		}
+		if live.Unstructured != nil && live.Object["aggregationRule"] != nil {
+			aggregated = append(aggregated, r)
+		} else {
+			rest = append(rest, r)
+		}
+	}
+	return aggregated, rest
 }
 
 // Preview says what Run would do, and gives the objects that it would delete. unless completes each such line.
@@ -73,7 +97,8 @@ func (m *Removal) previewOne(ctx context.Context, r manifest.ObjectReference, un
 	case err == nil && (kept != nil || live.Unstructured == nil):
 		m.noteKept(ctx, r, kept)
 	case r.HoldsData():
-		report.Warn(ctx, "%s is deleted%s. With it go: %s", r, unless, m.contentsOf(ctx, live))
+		contents := cmp.Or(strings.Join(m.contentsOf(ctx, live), ", "), "0 objects")
+		report.Warn(ctx, "%s is deleted%s. With it go: %s", r, unless, contents)
 		return true
 	default:
 		m.addLine("%s: deleted%s", r, unless)
@@ -98,15 +123,15 @@ func (m *Removal) tryRemove(ctx context.Context, r manifest.ObjectReference) err
 		}
 		return kube.IgnoreGone(err)
 	case live.GetDeletionTimestamp() == nil:
-		contents := ""
+		var contents []string
 		if m.CountContents && r.HoldsData() {
 			contents = m.contentsOf(ctx, live)
 		}
 		if err := deleteAsRead(ctx, live); err != nil {
 			return err
 		}
-		if contents != "" {
-			report.Warn(ctx, "%s is deleted. With it go: %s", r, contents)
+		if len(contents) > 0 {
+			report.Warn(ctx, "%s is deleted. With it go: %s", r, strings.Join(contents, ", "))
 		}
 		if live, err = m.find(ctx, r); live.Unstructured == nil {
 			return kube.IgnoreUnserved(err)

@@ -209,6 +209,21 @@ func TestRemoval(t *testing.T) {
 		assert.ErrorContains(t, err, "finalizers [example.com/clean]")
 		assert.Equal(t, []string{"delete stuck"}, s.writes)
 	})
+	withServer(t, "takes an aggregated role before its parts", func(t *testing.T, s *apiServer) {
+		role := func(name, fields string) string {
+			return object("rbac.authorization.k8s.io/v1", "ClusterRole", name, fields)
+		}
+		roles := []string{role("a", ""), role("whole", "aggregationRule: {clusterRoleSelectors: []}"), role("b", "")}
+		s.deploy(roles...)
+		s.intercept = func(r *http.Request) error {
+			if r.Method == http.MethodDelete && strings.HasSuffix(r.URL.Path, "whole") {
+				time.Sleep(time.Second)
+			}
+			return nil
+		}
+		s.remove(s.applier(), roles...)
+		assert.Equal(t, "delete whole", s.writes[0])
+	})
 	withServer(t, "takes no outage for absence", func(t *testing.T, s *apiServer) {
 		s.deploy(configMap("x", ""))
 		s.refuseFor(5*time.Second, http.MethodGet, apierrors.NewServiceUnavailable("down"))

@@ -2,14 +2,16 @@ package apply
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/manifest"
@@ -21,17 +23,30 @@ const webhookPatience = 4 * time.Second
 
 // webhook is an admission webhook of either kind.
 type webhook struct {
-	name  string
-	rules []admissionv1.RuleWithOperations
+	name                string
+	rules               []admissionv1.RuleWithOperations
+	objects, namespaces *metav1.LabelSelector
 }
 
-func (w webhook) sees(resource kube.Resource) bool {
+// request is what decides whether a webhook is called. namespace is nil where no namespace's labels count.
+// https://kubernetes.io/docs/reference/access-authn-authz/extensible-admission-controllers/
+type request struct {
+	resource          kube.Resource
+	object, namespace labels.Set
+}
+
+func (w webhook) sees(r request) bool {
 	covers := func(patterns []string, name string) bool {
 		return slices.ContainsFunc(patterns, func(p string) bool { return p == name || p == "*" || p == "*/*" })
 	}
-	return slices.ContainsFunc(w.rules, func(rule admissionv1.RuleWithOperations) bool {
-		return covers(rule.APIGroups, resource.Group) && covers(rule.Resources, resource.Resource)
+	selects := func(given *metav1.LabelSelector, set labels.Set) bool {
+		selector, err := metav1.LabelSelectorAsSelector(given)
+		return given == nil || err != nil || selector.Matches(set)
+	}
+	hasRule := slices.ContainsFunc(w.rules, func(rule admissionv1.RuleWithOperations) bool {
+		return covers(rule.APIGroups, r.resource.Group) && covers(rule.Resources, r.resource.Resource)
 	})
+	return hasRule && selects(w.objects, r.object) && (r.namespace == nil || selects(w.namespaces, r.namespace))
 }
 
 // silentWebhooks are those that may have kept a dry run waiting.
@@ -40,44 +55,56 @@ type silentWebhooks struct {
 	found []webhook
 }
 
-// errorFor names those that see a resource, after adding any of the suspects that do.
-func (s *silentWebhooks) errorFor(resource kube.Resource, suspects ...webhook) error {
+func (s *silentWebhooks) add(more ...webhook) (all []webhook) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	passesOver := func(w webhook) bool { return !w.sees(resource) }
-	s.found = append(s.found, slices.DeleteFunc(suspects, passesOver)...)
-	var names []string
-	for _, w := range slices.DeleteFunc(slices.Clone(s.found), passesOver) {
-		names = append(names, w.name)
-	}
-	if len(names) == 0 {
-		return nil
-	}
-	slices.Sort(names)
-	return fmt.Errorf("a webhook does not answer: %s", report.JoinFew(slices.Compact(names)))
+	s.found = append(s.found, more...)
+	return slices.Clone(s.found)
 }
 
 // pastSilentWebhooks runs the dry runs for one object. A webhook that hangs costs one short wait, however many objects
 // it sees.
 func (a *Applier) pastSilentWebhooks(
-	ctx context.Context, r manifest.ObjectReference, dryRuns func(context.Context) error,
+	ctx context.Context, o manifest.Object, dryRuns func(context.Context) error,
 ) error {
-	resource, err := a.Kube.ResourceFor(ctx, r.GroupVersionKind())
-	if err == nil {
-		err = a.silentWebhooks.errorFor(resource)
+	silent := a.seeing(ctx, o, a.silentWebhooks.add())
+	if len(silent) == 0 {
+		brief, cancel := context.WithTimeout(ctx, webhookPatience)
+		defer cancel()
+		if err := dryRuns(brief); err == nil || brief.Err() == nil {
+			return err
+		}
+		if silent = a.seeing(ctx, o, a.webhooks(ctx)); len(silent) == 0 {
+			return dryRuns(ctx)
+		}
+		a.silentWebhooks.add(silent...)
 	}
+	names := sets.New[string]()
+	for _, w := range silent {
+		names.Insert(w.name)
+	}
+	return fmt.Errorf("a webhook does not answer: %s", report.JoinFew(sets.List(names)))
+}
+
+// seeing keeps the webhooks that the API server calls for an object.
+func (a *Applier) seeing(ctx context.Context, o manifest.Object, webhooks []webhook) []webhook {
+	if len(webhooks) == 0 {
+		return nil
+	}
+	resource, err := a.Kube.ResourceFor(ctx, o.GroupVersionKind())
 	if err != nil {
-		return err
+		return nil
 	}
-	brief, cancel := context.WithTimeout(ctx, webhookPatience)
-	defer cancel()
-	if err := dryRuns(brief); err == nil || !errors.Is(brief.Err(), context.DeadlineExceeded) {
-		return err
+	r := request{resource: resource, object: o.GetLabels()}
+	if o.Reference().BuiltInKind() == manifest.Namespace {
+		r.namespace = labels.Merge(r.object, labels.Set{corev1.LabelMetadataName: o.GetName()})
+	} else if resource.Namespaced {
+		live, err := a.Kube.CoreV1().Namespaces().Get(ctx, o.Reference().NamespaceOrDefault(), metav1.GetOptions{})
+		if err == nil {
+			r.namespace = live.Labels
+		}
 	}
-	if err := a.silentWebhooks.errorFor(resource, a.webhooks(ctx)...); err != nil {
-		return err
-	}
-	return dryRuns(ctx)
+	return slices.DeleteFunc(webhooks, func(w webhook) bool { return !w.sees(r) })
 }
 
 // webhooks only adds detail to a failure, so it leaves out what it cannot list.
@@ -86,14 +113,14 @@ func (a *Applier) webhooks(ctx context.Context) (all []webhook) {
 	if list, err := api.MutatingWebhookConfigurations().List(ctx, metav1.ListOptions{}); err == nil {
 		for _, configuration := range list.Items {
 			for _, w := range configuration.Webhooks {
-				all = append(all, webhook{w.Name, w.Rules})
+				all = append(all, webhook{w.Name, w.Rules, w.ObjectSelector, w.NamespaceSelector})
 			}
 		}
 	}
 	if list, err := api.ValidatingWebhookConfigurations().List(ctx, metav1.ListOptions{}); err == nil {
 		for _, configuration := range list.Items {
 			for _, w := range configuration.Webhooks {
-				all = append(all, webhook{w.Name, w.Rules})
+				all = append(all, webhook{w.Name, w.Rules, w.ObjectSelector, w.NamespaceSelector})
 			}
 		}
 	}
