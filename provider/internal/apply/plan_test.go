@@ -185,7 +185,8 @@ func TestDrift(t *testing.T) {
 	withServer(t, "a webhook that hangs costs one short wait", func(t *testing.T, s *apiServer) {
 		var documents []string
 		for i := range 50 {
-			documents = append(documents, object("v1", "Namespace", fmt.Sprintf("n%d, labels: {guarded: 'yes'}", i), ""))
+			name := fmt.Sprintf("n%d, labels: {guarded: 'yes'}", i)
+			documents = append(documents, object("v1", "Namespace", name, ""))
 		}
 		documents = append(documents, x)
 		s.deploy(documents...)

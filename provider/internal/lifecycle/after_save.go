@@ -34,8 +34,11 @@ func (s *afterSaveQueue) add(next *afterSaveTask) {
 // runTriggeredBy runs the tasks of the resources whose outputs are among the inputs: the engine hands those on only
 // after saving.
 func (s *afterSaveQueue) runTriggeredBy(ctx context.Context, inputs property.Map) {
-	text, _ := json.Marshal(shape.ToPlainValue(property.New(inputs))) // Plain values always encode.
-	amongInputs := func(output string) bool { return output != "" && strings.Contains(string(text), output) }
+	text := sync.OnceValue(func() string {
+		encoded, _ := json.Marshal(shape.ToPlainValue(property.New(inputs))) // Plain values always encode.
+		return string(encoded)
+	})
+	amongInputs := func(output string) bool { return output != "" && strings.Contains(text(), output) }
 	s.runMatching(ctx, func(task *afterSaveTask) bool { return slices.ContainsFunc(task.triggerOutputs, amongInputs) })
 }
 

@@ -15,6 +15,13 @@ import (
 // are.
 func Decode[T any](properties property.Map) (T, error) {
 	var target T
+	for _, f := range Fields(reflect.TypeFor[T]()) {
+		// Megabytes of text are not worth a trip through JSON in every call.
+		if text := properties.Get(f.Name); f.Is(Documents) && f.Type.Kind() == reflect.String && text.IsString() {
+			reflect.ValueOf(&target).Elem().FieldByName(f.GoName).SetString(text.AsString())
+			properties = properties.Delete(f.Name)
+		}
+	}
 	data, err := json.Marshal(ToPlainValue(property.New(properties)))
 	if err == nil {
 		err = json.Unmarshal(data, &target)
