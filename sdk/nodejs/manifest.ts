@@ -72,7 +72,7 @@ export class Manifest extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly drifted: pulumi.Output<string[] | undefined>;
     /**
-     * The objects that were dropped from a Cluster's manifest, and left for its Prune to delete.
+     * The objects that were dropped, and left for a Cluster's Prune or a later run to delete.
      */
     declare public /*out*/ readonly dropped: pulumi.Output<outputs.ObjectReference[] | undefined>;
     /**

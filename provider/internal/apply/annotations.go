@@ -28,7 +28,7 @@ func (a *Applier) splitOwnerAnnotations(live metav1.Object) (own, others map[str
 	for key, claim := range live.GetAnnotations() {
 		switch {
 		case !isOwnerAnnotation(key, claim):
-		case claim == a.Claim, a.Claim == "" && key == ownerAnnotationPrefix+a.Name:
+		case claim == a.Claim, a.Claim == "", claim == pendingClaim && key == ownerAnnotationPrefix+a.Name:
 			own[key] = claim
 		default:
 			others[key] = claim

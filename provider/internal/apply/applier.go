@@ -17,11 +17,13 @@ import (
 type Applier struct {
 	// Kube is nil in a preview that has no API server to ask.
 	Kube *kube.Client
-	// Owner may lack a claim in a preview, and is then known by its name.
+	// Owner may lack a claim in a preview, and then stands for every manifest.
 	manifest.Owner
 	spec.ManifestPolicy
 	// Secret keeps what the server quotes of any object out of messages. That always holds for a Secret.
 	Secret bool
+	// Upgrading says that a preview asks an older API server than the run will.
+	Upgrading bool
 	// Listings is what the program lists in this cluster.
 	Listings *manifest.Listings
 	// Locks keep two manifests that list one object from overwriting each other's annotations.

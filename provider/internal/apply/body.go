@@ -46,6 +46,13 @@ func moveStringData(secret *unstructured.Unstructured) {
 	delete(secret.Object, "stringData")
 }
 
+// bodyOfNew is the object as it is sent if there is none.
+func (a *Applier) bodyOfNew(c *Change) *unstructured.Unstructured {
+	body := normalized(c.Object)
+	a.setOwnerAnnotations(body, nil)
+	return body
+}
+
 // bodyFor is the object as it is sent, given the live one, which may be nil.
 func (a *Applier) bodyFor(
 	ctx context.Context, c *Change, live *unstructured.Unstructured,

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -19,32 +20,44 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/manifest"
 )
 
-// contentsOf counts what goes with an object that holds data. live holds nil if it could not be read.
-func (a *Applier) contentsOf(ctx context.Context, live kube.Object) []string {
-	var contents []string
-	err := errNoAPI
-	switch {
-	case live.Unstructured == nil:
-	case live.GetKind() == manifest.Namespace:
-		contents, err = a.namespaceContents(ctx, live.GetName())
-	case live.GetKind() == manifest.CRD:
-		contents, err = a.customResources(ctx, live.Unstructured)
-	case live.GetKind() == manifest.PersistentVolume:
-		contents, err = a.volume(ctx, live.GetName())
-	default:
-		name, _, _ := unstructured.NestedString(live.Object, "spec", "volumeName")
-		contents, err = a.volume(ctx, name)
-	}
-	if err != nil {
-		contents = append(contents, fmt.Sprintf("whatever could not be counted (%v)", err))
-	}
-	return contents
+// contents is what goes with an object that holds data.
+type contents struct {
+	counts []string
+	// annotated names those that a manifest has applied, and that are not going.
+	annotated []string
+	// err is why there may be more.
+	err error
 }
 
-// namespaceContents puts the claims first, since their data goes too.
-func (a *Applier) namespaceContents(ctx context.Context, namespace string) ([]string, error) {
-	lists, discoveryErr := a.Kube.Discovery().ServerPreferredNamespacedResources()
-	var resources []metav1.APIResource
+func (c contents) String() string {
+	if c.err != nil {
+		c.counts = append(slices.Clip(c.counts), fmt.Sprintf("whatever could not be counted (%v)", c.err))
+	}
+	return strings.Join(c.counts, ", ")
+}
+
+// contentsOf looks into an object. live holds nil if it could not be read.
+func (a *Applier) contentsOf(ctx context.Context, live kube.Object) contents {
+	switch {
+	case live.Unstructured == nil:
+		return contents{err: errNoAPI}
+	case live.GetKind() == manifest.Namespace:
+		resources, err := a.namespacedResources()
+		found := a.count(ctx, resources, live.GetName())
+		found.err = cmp.Or(found.err, err)
+		return found
+	case live.GetKind() == manifest.CRD:
+		return a.count(ctx, []metav1.APIResource{definedResource(live.Unstructured)}, metav1.NamespaceAll)
+	case live.GetKind() == manifest.PersistentVolume:
+		return a.volume(ctx, live.GetName())
+	}
+	name, _, _ := unstructured.NestedString(live.Object, "spec", "volumeName")
+	return a.volume(ctx, name)
+}
+
+// namespacedResources puts the claims first, since their data goes too.
+func (a *Applier) namespacedResources() (resources []metav1.APIResource, _ error) {
+	lists, err := a.Kube.Discovery().ServerPreferredNamespacedResources()
 	for _, list := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "delete"}}, lists) {
 		version, _ := schema.ParseGroupVersion(list.GroupVersion) // The API server wrote it.
 		for _, resource := range list.APIResources {
@@ -53,56 +66,74 @@ func (a *Applier) namespaceContents(ctx context.Context, namespace string) ([]st
 			}
 		}
 	}
-	var mu sync.Mutex
-	counts := map[string]string{}
-	err := sideBySide(ctx, resources, func(ctx context.Context, resource metav1.APIResource) error {
-		count, err := a.count(ctx, resource, namespace)
-		mu.Lock()
-		defer mu.Unlock()
-		if count > 0 && resource.Kind == manifest.PersistentVolumeClaim {
-			counts[""] = counted(count, resource)
-		} else if count > 0 {
-			counts[resource.Kind+"."+resource.Group] = counted(count, resource)
-		}
-		return err
-	})
-	var contents []string
-	for _, key := range slices.Sorted(maps.Keys(counts)) {
-		contents = append(contents, counts[key])
+	rank := func(r metav1.APIResource) string { return strings.TrimPrefix(r.Kind, manifest.PersistentVolumeClaim) }
+	slices.SortFunc(resources, func(a, b metav1.APIResource) int { return strings.Compare(rank(a), rank(b)) })
+	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
+		err = kube.ClassifyError(err)
 	}
-	return contents, cmp.Or(err, discoveryErr)
+	return resources, err
 }
 
-func (a *Applier) customResources(ctx context.Context, crd *unstructured.Unstructured) ([]string, error) {
-	var resource metav1.APIResource
+// definedResource prefers the stored version, which needs no conversion webhook.
+func definedResource(crd *unstructured.Unstructured) (resource metav1.APIResource) {
 	resource.Name, resource.Group, _ = strings.Cut(crd.GetName(), ".")
 	resource.Kind, _, _ = unstructured.NestedString(crd.Object, "spec", "names", "kind")
 	versions, _, _ := unstructured.NestedFieldNoCopy(crd.Object, "spec", "versions")
 	items, _ := versions.([]any)
 	for _, item := range items {
-		// The stored version needs no conversion webhook.
 		version, _ := item.(map[string]any)
 		if version["served"] == true && (resource.Version == "" || version["storage"] == true) {
 			resource.Version, _ = version["name"].(string)
 		}
 	}
-	count, err := a.count(ctx, resource, metav1.NamespaceAll)
-	if err != nil || count == 0 {
-		return nil, err
-	}
-	return []string{counted(count, resource)}, nil
+	return resource
 }
 
 // count leaves out what Kubernetes puts into every namespace.
-func (a *Applier) count(ctx context.Context, resource metav1.APIResource, namespace string) (count int, _ error) {
-	automatic := map[string]string{"configmaps": "kube-root-ca.crt", "serviceaccounts": "default"}[resource.Name]
-	listed := schema.GroupVersionResource{Group: resource.Group, Version: resource.Version, Resource: resource.Name}
-	err := a.Kube.EachMetadata(ctx, listed, namespace, func(object *metav1.PartialObjectMetadata) {
-		if object.Name != automatic {
-			count++
-		}
+func (a *Applier) count(ctx context.Context, resources []metav1.APIResource, namespace string) (found contents) {
+	var mu sync.Mutex
+	counts := map[*metav1.APIResource]int{}
+	var each []*metav1.APIResource
+	for i := range resources {
+		each = append(each, &resources[i])
+	}
+	// One resource that cannot be listed does not stop the others.
+	_ = sideBySide(ctx, each, func(ctx context.Context, resource *metav1.APIResource) error {
+		automatic := map[string]string{"configmaps": "kube-root-ca.crt", "serviceaccounts": "default"}[resource.Name]
+		listed := schema.GroupVersionResource{Group: resource.Group, Version: resource.Version, Resource: resource.Name}
+		err := a.Kube.EachMetadata(ctx, listed, namespace, func(object *metav1.PartialObjectMetadata) {
+			mu.Lock()
+			defer mu.Unlock()
+			if object.Name != automatic {
+				counts[resource]++
+			}
+			if isApplied(object) {
+				found.annotated = append(found.annotated, resource.Kind+" "+path.Join(object.Namespace, object.Name))
+			}
+		})
+		mu.Lock()
+		defer mu.Unlock()
+		found.err = cmp.Or(found.err, kube.IgnoreGone(err))
+		return nil
 	})
-	return count, err
+	for _, resource := range each {
+		if counts[resource] > 0 {
+			found.counts = append(found.counts, counted(counts[resource], *resource))
+		}
+	}
+	slices.Sort(found.annotated)
+	return found
+}
+
+// isApplied goes by the field manager, since a controller copies annotations, as from a Deployment to its ReplicaSets.
+func isApplied(object metav1.Object) bool {
+	isOwner := func(key string) bool { return isOwnerAnnotation(key, "") }
+	if object.GetDeletionTimestamp() != nil ||
+		!slices.ContainsFunc(slices.Collect(maps.Keys(object.GetAnnotations())), isOwner) {
+		return false
+	}
+	own, _ := managersOf(object)
+	return own.applies()
 }
 
 // counted gives, for example, "2 NetworkPolicies": the resource's name is the plural, and the kind has the capitals.
@@ -117,17 +148,18 @@ func counted(count int, resource metav1.APIResource) string {
 	return fmt.Sprintf("%d %s%s", count, stem, resource.Name[len(stem):])
 }
 
-func (a *Applier) volume(ctx context.Context, name string) ([]string, error) {
+func (a *Applier) volume(ctx context.Context, name string) contents {
 	if name == "" {
-		return nil, nil
+		return contents{}
 	}
 	volume, err := a.Kube.CoreV1().PersistentVolumes().Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
-		return nil, kube.IgnoreGone(err)
+		return contents{err: kube.IgnoreGone(err)}
 	}
 	outcome := "and its data"
 	if volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain {
 		outcome = "which is only released, since its reclaim policy is Retain"
 	}
-	return []string{fmt.Sprintf("1 PersistentVolume, %s of %s, %s", name, volume.Spec.Capacity.Storage(), outcome)}, nil
+	size := volume.Spec.Capacity.Storage()
+	return contents{counts: []string{fmt.Sprintf("1 PersistentVolume, %s of %s, %s", name, size, outcome)}}
 }

@@ -12,11 +12,7 @@ import (
 // Drifted names the objects that an apply would change or make. One that cannot be compared now, such as behind a
 // webhook that is down, is drifted only if it was before.
 func (a *Applier) Drifted(ctx context.Context, objects []manifest.Object, before []string) ([]string, error) {
-	all := make([]string, len(objects))
-	for i, o := range objects {
-		all[i] = o.Reference().String()
-	}
-	changes := Changes(objects, objects, all)
+	changes := Changes(objects, objects, manifest.Names(manifest.References(objects)))
 	if err := a.look(ctx, changes, false); err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +16,9 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
+// speaksOfChange matches every way in which the API server says that a field of a built-in kind is immutable.
+var speaksOfChange = regexp.MustCompile(`(?i)immutable|updates? |chang|less than`)
+
 // judgeRefusedEdit tells an immutable field from a wrong value, which the API server both calls invalid, in many
 // words. It tries to create the object: the server validates it before it finds that the name is taken. So an object
 // is deleted only if its successor is known to be valid. The result is nil if the object is to be made again.
@@ -22,9 +26,13 @@ func (a *Applier) judgeRefusedEdit(ctx context.Context, c *Change, seen *inspect
 	if !apierrors.IsInvalid(refused) && !strings.Contains(refused.Error(), "immutable") {
 		return refused
 	}
-	fresh, _ := a.bodyFor(ctx, c, nil) // It makes no call for a new object.
+	// A policy may refuse only updates, and our fields may clash with another manager's. Neither is worth a deletion.
+	reason := refused.Error()
+	if !c.Reference().IsCustom() && (dependsOnOthers.MatchString(reason) || !speaksOfChange.MatchString(reason)) {
+		return refused
+	}
 	options := metav1.CreateOptions{FieldManager: fieldManager, DryRun: []string{metav1.DryRunAll}}
-	if _, err := seen.live.API.Create(ctx, fresh, options); !apierrors.IsAlreadyExists(err) {
+	if _, err := seen.live.API.Create(ctx, a.bodyOfNew(c), options); !apierrors.IsAlreadyExists(err) {
 		if apierrors.IsInvalid(err) {
 			return err // It has only what is wrong with the values.
 		}
@@ -41,9 +49,8 @@ func (a *Applier) judgeRefusedEdit(ctx context.Context, c *Change, seen *inspect
 	default:
 		why = "or delete it yourself: onImmutableChange does not cover " + why
 	}
-	reason := ""
-	if !a.hidesReasons(c.Reference()) {
-		reason = " The API server says: " + shortened(refused.Error())
+	if reason = " The API server says: " + shortened(reason); a.hidesReasons(c.Reference()) {
+		reason = ""
 	}
 	return refusef("%s is immutable. Put it back, give the object a new name, %s.%s",
 		report.JoinFew(fields), why, reason)

@@ -26,7 +26,10 @@ type keeping struct {
 }
 
 // judge reads an object that a manifest has dropped. It is to be deleted if it exists and nothing keeps it.
-func (m *Removal) judge(ctx context.Context, r manifest.ObjectReference) (kube.Object, *keeping, error) {
+// annotatedContents are the objects in it that some manifest has applied.
+func (m *Removal) judge(
+	ctx context.Context, r manifest.ObjectReference, annotatedContents []string,
+) (kube.Object, *keeping, error) {
 	live, err := m.find(ctx, r)
 	if live.Unstructured == nil {
 		return live, nil, kube.IgnoreUnserved(err)
@@ -56,11 +59,14 @@ func (m *Removal) judge(ctx context.Context, r manifest.ObjectReference) (kube.O
 		return live, nil, nil
 	case owner != "":
 		kept.why = owner + " has taken over"
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.takenOver = append(m.takenOver, r)
+		m.Listings.NoteOwnedElsewhere(r)
+	case r.BuiltInKind() == manifest.Namespace && m.Listings.IsNamespaceResource(r.Name):
+		kept.why = "is a Namespace resource now"
 	default:
 		wanted, err := m.wantedContents(ctx, r, live.Unstructured)
+		if len(wanted) == 0 {
+			wanted = annotatedContents
+		}
 		if len(wanted) == 0 {
 			return live, nil, err
 		}
@@ -70,14 +76,14 @@ func (m *Removal) judge(ctx context.Context, r manifest.ObjectReference) (kube.O
 }
 
 // listersOf names the manifests of the program that list the object, however they spell it.
-func (m *Removal) listersOf(
+func (a *Applier) listersOf(
 	ctx context.Context, r manifest.ObjectReference, live kube.Object,
 ) (names []string, _ error) {
-	for _, listing := range m.Listings.Namesakes(r) {
+	for _, listing := range a.Listings.Namesakes(r) {
 		same := live.GetNamespace() == "" || live.GetNamespace() == listing.NamespaceOrDefault()
 		if same && listing.GroupVersionKind().Group != r.GroupVersionKind().Group {
 			// Two API groups can serve one object.
-			other, err := m.find(ctx, listing.ObjectReference)
+			other, err := a.find(ctx, listing.ObjectReference)
 			if kube.IgnoreUnserved(err) != nil {
 				return nil, err
 			}
@@ -88,6 +94,29 @@ func (m *Removal) listersOf(
 		}
 	}
 	return names, nil
+}
+
+// LeftToRemove keeps the dropped objects that still bear the manifest's claim, and that it does not list under another
+// spelling. It keeps those too that it cannot read.
+func (a *Applier) LeftToRemove(ctx context.Context, dropped []manifest.ObjectReference) []manifest.ObjectReference {
+	if a.Kube == nil {
+		return dropped
+	}
+	claimed, _, err := a.SplitByClaim(ctx, dropped)
+	if err != nil {
+		return dropped
+	}
+	isOwn := func(l manifest.Listing) bool { return l.OwnerName == a.Name }
+	return slices.DeleteFunc(claimed, func(r manifest.ObjectReference) bool {
+		if !slices.ContainsFunc(a.Listings.Namesakes(r), isOwn) {
+			return false
+		}
+		var listers []string
+		if live, _ := a.find(ctx, r); live.Unstructured != nil {
+			listers, _ = a.listersOf(ctx, r, live)
+		}
+		return slices.Contains(listers, a.Name)
+	})
 }
 
 // wantedContents names the objects that would go with a Namespace or a CRD, and that must stay.
@@ -105,10 +134,7 @@ func (m *Removal) wantedContents(
 	if kind := r.BuiltInKind(); kind != manifest.Namespace && kind != manifest.CRD {
 		return nil, nil
 	}
-	m.mu.Lock()
-	candidates := slices.Concat(m.Listings.Matching(contains), m.takenOver)
-	m.mu.Unlock()
-	for _, o := range slices.DeleteFunc(candidates, func(o manifest.ObjectReference) bool { return !contains(o) }) {
+	for _, o := range slices.Concat(m.Listings.Matching(contains), m.Listings.OwnedElsewhere(contains)) {
 		// Charts give a namespace to kinds that have none.
 		resource, err := m.Kube.ResourceFor(ctx, o.GroupVersionKind())
 		if kube.IgnoreUnserved(err) != nil {

@@ -9,7 +9,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/manifest"
 	"github.com/eksready/pulumi-eksready/provider/internal/prop"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
@@ -26,7 +25,8 @@ func (a *Applier) Plan(ctx context.Context, changes []*Change, tryNew bool) erro
 	for _, c := range changes {
 		r := c.Reference()
 		// A custom resource is judged by the CRD of before the run, which a manifest, an add-on or a chart may change.
-		if isRefusal(c.unchecked) && !changesCRDOf(changes, r) || isInvalid(c.unchecked) && !r.IsCustom() {
+		schemaStays := !r.IsCustom() && !a.Upgrading
+		if isRefusal(c.unchecked) && !changesCRDOf(changes, r) || isInvalid(c.unchecked) && schemaStays {
 			problems.Add(c.Source, "%s: %v", r, a.explain(r, c.unchecked))
 		}
 		c.Done = c.inDoubt && c.seen != nil && !a.isDrifted(c.seen)
@@ -69,9 +69,7 @@ func (a *Applier) noteAbsent(ctx context.Context, changes []*Change) {
 	found := a.listMetadata(ctx, references)
 	for i, r := range references {
 		if live, listed := found[r]; listed && live == nil {
-			if api, err := a.Kube.API(ctx, r.GroupVersionKind(), r.NamespaceOrDefault()); err == nil {
-				changes[i].seen = &inspection{live: kube.Object{API: api}}
-			}
+			changes[i].seen = &inspection{}
 		}
 	}
 }

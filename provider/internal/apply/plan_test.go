@@ -208,3 +208,31 @@ func TestDrift(t *testing.T) {
 		assert.Regexp(t, "45 more not refreshed: a webhook does not answer: slow.example.com$", s.said())
 	})
 }
+
+func TestARefusalOfUpdatesAloneDeletesNothing(t *testing.T) {
+	for _, reason := range []string{"policy 'no-changes' denied request", "may not be specified when value is set"} {
+		withServer(t, reason, func(t *testing.T, s *apiServer) {
+			s.deploy(deployment(""))
+			s.admit = func(old, _ *unstructured.Unstructured) error {
+				if old == nil {
+					return nil
+				}
+				return invalid("spec", 1, reason)
+			}
+			a := s.applier()
+			a.OnImmutableChange = spec.ImmutableRecreate
+			assert.ErrorContains(t, s.update(a, deployment(""), deployment("paused: true")), reason)
+			assert.Empty(t, s.writes)
+		})
+	}
+}
+
+func TestAFieldOfTheNextVersionIsOnlyWarnedOf(t *testing.T) {
+	withServer(t, "upgrading", func(t *testing.T, s *apiServer) {
+		a, next := s.applier(), deployment("newField: true")
+		require.ErrorContains(t, s.preview(a, "", next), "field not declared in schema")
+		a.Upgrading = true
+		require.NoError(t, s.preview(a, "", next))
+		assert.Contains(t, s.said(), "field not declared in schema")
+	})
+}

@@ -5,8 +5,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -19,21 +19,19 @@ import (
 // Removal takes objects out of a manifest's hands, and deletes those that no one else wants.
 type Removal struct {
 	*Applier
-	// CountContents warns of what goes with an object that holds data, before it is deleted.
-	CountContents bool
+	// ClusterGoes saves the look into an object that holds data.
+	ClusterGoes bool
 
-	mu sync.Mutex
-	// takenOver keep the Namespace that they are in, and their CRD.
-	takenOver []manifest.ObjectReference
-	lines     []string
+	mu    sync.Mutex
+	lines []string
 }
 
 // Run deletes batch after batch, each once the one before has gone.
 func (m *Removal) Run(ctx context.Context, objects []manifest.ObjectReference) error {
 	defer func() { show(ctx, report.Info, m.takeLines()) }()
 	remove := func(ctx context.Context, r manifest.ObjectReference) error {
-		gone := wait.For{What: r.String() + " to go"}
-		return gone.Until(ctx, func(ctx context.Context) error { return m.tryRemove(ctx, r) })
+		gone, start := wait.For{What: r.String() + " to go"}, time.Now()
+		return gone.Until(ctx, func(ctx context.Context) error { return m.tryRemove(ctx, r, start) })
 	}
 	for batch := range manifest.RemovalBatches(objects) {
 		aggregated, rest := m.splitAggregatedRoles(ctx, batch)
@@ -89,7 +87,7 @@ func (m *Removal) previewOne(ctx context.Context, r manifest.ObjectReference, un
 	var kept *keeping
 	err := errNoAPI
 	if m.Kube != nil {
-		live, kept, err = m.judge(ctx, r)
+		live, kept, err = m.judge(ctx, r, nil)
 	}
 	isListed := func(l manifest.Listing) bool { return l.Identity() == r.Identity() }
 	switch {
@@ -97,7 +95,7 @@ func (m *Removal) previewOne(ctx context.Context, r manifest.ObjectReference, un
 	case err == nil && (kept != nil || live.Unstructured == nil):
 		m.noteKept(ctx, r, kept)
 	case r.HoldsData():
-		contents := cmp.Or(strings.Join(m.contentsOf(ctx, live), ", "), "0 objects")
+		contents := cmp.Or(m.contentsOf(ctx, live).String(), "0 objects")
 		report.Warn(ctx, "%s is deleted%s. With it go: %s", r, unless, contents)
 		return true
 	default:
@@ -107,10 +105,28 @@ func (m *Removal) previewOne(ctx context.Context, r manifest.ObjectReference, un
 	return false
 }
 
+// othersRemovalTimeout is how long a Namespace or a CRD waits for other manifests that go in the same run to take their
+// objects out of it. What stays is listed where this process cannot see, such as in another stack.
+const othersRemovalTimeout = 30 * time.Second
+
 // tryRemove succeeds once the object is gone, or no longer this manifest's.
-func (m *Removal) tryRemove(ctx context.Context, r manifest.ObjectReference) error {
+func (m *Removal) tryRemove(ctx context.Context, r manifest.ObjectReference, firstTry time.Time) error {
 	defer m.lock(ctx, r).Unlock()
-	live, kept, err := m.judge(ctx, r)
+	live, kept, err := m.judge(ctx, r, nil)
+	var inside contents
+	goes := err == nil && kept == nil && live.Unstructured != nil && live.GetDeletionTimestamp() == nil
+	if goes && r.HoldsData() && !m.ClusterGoes {
+		inside = m.contentsOf(ctx, live)
+		if time.Since(firstTry) < othersRemovalTimeout {
+			if len(inside.annotated) > 0 {
+				return wait.NotYet("a manifest has %s in it", report.JoinFew(inside.annotated))
+			} else if kind := kube.FailureKindOf(inside.err); kind != "" && kind != kube.Forbidden {
+				return inside.err
+			}
+		}
+		// An object that has lost its annotation meanwhile may have been taken over.
+		live, kept, err = m.judge(ctx, r, inside.annotated)
+	}
 	switch {
 	case err != nil || live.Unstructured == nil:
 		return err
@@ -123,15 +139,11 @@ func (m *Removal) tryRemove(ctx context.Context, r manifest.ObjectReference) err
 		}
 		return kube.IgnoreGone(err)
 	case live.GetDeletionTimestamp() == nil:
-		var contents []string
-		if m.CountContents && r.HoldsData() {
-			contents = m.contentsOf(ctx, live)
-		}
 		if err := deleteAsRead(ctx, live); err != nil {
 			return err
 		}
-		if len(contents) > 0 {
-			report.Warn(ctx, "%s is deleted. With it go: %s", r, strings.Join(contents, ", "))
+		if inside.String() != "" {
+			report.Warn(ctx, "%s is deleted. With it go: %s", r, inside)
 		}
 		if live, err = m.find(ctx, r); live.Unstructured == nil {
 			return kube.IgnoreUnserved(err)

@@ -43,6 +43,7 @@ func TestRemovalSparesWhatIsNotOursAlone(t *testing.T) {
 		listedBy      string
 	}{
 		"ours goes":                       {annotations{ours: "C"}, nil, ""},
+		"one that was handed to us goes":  {annotations{ours: pendingClaim}, nil, ""},
 		"a successor's stays":             {annotations{ours: "D"}, annotations{ours: "D"}, ""},
 		"a shared one stays":              {annotations{ours: "C", theirs: "D"}, annotations{theirs: "D"}, ""},
 		"a borrowed one stays":            {annotations{ours: "C", borrowed: "true"}, annotations{}, ""},
@@ -80,6 +81,7 @@ func TestAListedNamesakeKeepsOnlyTheSameObject(t *testing.T) {
 			s.deploy(c.dropped)
 			a := s.applier()
 			a.Listings.List("web", s.references(c.listed))
+			assert.Equal(t, c.stays, len(a.LeftToRemove(s.ctx, s.references(c.dropped))) == 0)
 			s.remove(a, c.dropped)
 			assert.Equal(t, c.stays, s.live(c.dropped) != nil)
 		})
@@ -116,6 +118,15 @@ func TestWhatAnotherOwnerHasTakenOverIsLeft(t *testing.T) {
 			s.remove(s.applier(), api, hook)
 			assert.Len(t, s.objects, c.stays)
 			assert.Equal(t, c.stays > 0, strings.Contains(s.said(), "kept Deployment api"), s.said())
+		})
+	}
+	for manager, stays := range map[string]bool{"pulumi": true, "clusterrole-aggregation-controller": false} {
+		withServer(t, "rules of "+manager, func(t *testing.T, s *apiServer) {
+			role := object("rbac.authorization.k8s.io/v1", "ClusterRole", "x", "rules: [{verbs: [get]}]")
+			s.deploy(role)
+			s.applyAs(manager, role)
+			s.remove(s.applier(), role)
+			assert.Equal(t, stays, s.live(role) != nil)
 		})
 	}
 	withServer(t, "also at the last moment", func(t *testing.T, s *apiServer) {
@@ -164,6 +175,29 @@ func TestANamespaceOrCRDStaysWithWhatIsWantedInIt(t *testing.T) {
 		s.applyAs("eks", settings)
 		s.remove(s.applier(), shop, crd, settings)
 		assert.Equal(t, []bool{true, false}, []bool{s.live(shop) != nil, s.live(crd) != nil})
+	})
+	for name, going := range map[string]bool{"of another stack": false, "not of a manifest that goes": true} {
+		withServer(t, name, func(t *testing.T, s *apiServer) {
+			s.deploy(shop, crd)
+			other := s.applier()
+			other.Name, other.Claim = "api", "D"
+			require.NoError(t, s.update(other, "", shopPolicy("a")))
+			if going {
+				time.AfterFunc(5*time.Second, func() {
+					assert.NoError(t, (&Removal{Applier: other}).Run(s.ctx, s.references(shopPolicy("a"))))
+				})
+			}
+			require.NoError(t, (&Removal{Applier: s.applier()}).Run(s.ctx, s.references(shop, crd)))
+			assert.Equal(t, going, len(s.objects) == 0)
+			assert.Equal(t, !going, strings.Contains(s.said(), "Namespace shop is kept"), s.said())
+		})
+	}
+	withServer(t, "or as a Namespace resource", func(t *testing.T, s *apiServer) {
+		s.deploy(shop)
+		a := s.applier()
+		a.Listings.NoteOwnedElsewhere(manifest.NamespaceReference("shop"))
+		s.remove(a, shop)
+		assert.Len(t, s.objects, 1)
 	})
 	withServer(t, "not for a kind that has no namespaces", func(t *testing.T, s *apiServer) {
 		s.deploy(shop)

@@ -41,6 +41,9 @@ func takenOverBy(live metav1.Object) string {
 	}
 	ownContent := declared(own.fields)
 	for _, other := range others {
+		if other.Manager == "clusterrole-aggregation-controller" {
+			continue
+		}
 		content := declared(other.fields)
 		// An applier shares the fields that it declares as we do, and takes the rest.
 		declaresToo := !content.Intersection(ownContent).Empty() || !hasContent(ownContent) && hasContent(content)
@@ -59,7 +62,7 @@ func declared(fields *fieldpath.Set) *fieldpath.Set {
 		name := lastField(path)
 		isKey := len(path) > 1 && path[len(path)-2].Key != nil &&
 			slices.ContainsFunc(*path[len(path)-2].Key, func(part value.Field) bool { return part.Name == name })
-		if !isKey && name != "caBundle" && !path.Equals(replicasPath()) && !path.Equals(pathOf("rules")) {
+		if !isKey && name != "caBundle" && !path.Equals(replicasPath()) {
 			kept.Insert(path)
 		}
 	}

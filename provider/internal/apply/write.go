@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	k8stypes "k8s.io/apimachinery/pkg/types"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/manifest"
@@ -79,7 +81,8 @@ func (a *Applier) tryWrite(ctx context.Context, c *Change) (err error) {
 	}
 	switch {
 	case seen.absent():
-		return a.create(ctx, c, seen.live)
+		// With no force, it overwrites nothing of an object that has only just appeared.
+		return a.send(ctx, c.Reference(), a.bodyOfNew(c), false)
 	case seen.live.GetDeletionTimestamp() != nil:
 		return wait.NotYet("the last one is still being deleted")
 	case seen.immutable != nil:
@@ -99,17 +102,25 @@ func (a *Applier) tryWrite(ctx context.Context, c *Change) (err error) {
 		}
 	}
 	seen.body.SetResourceVersion(live.GetResourceVersion())
-	_, err = live.API.Apply(ctx, c.GetName(), seen.body, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
-	if err == nil {
+	if err = a.send(ctx, c.Reference(), seen.body, true); err == nil {
 		a.warnOfOverwrites(ctx, c, seen)
 	}
-	return kube.ClassifyError(err)
+	return err
 }
 
-// create does not force, so that it overwrites nothing of an object that has only just appeared.
-func (a *Applier) create(ctx context.Context, c *Change, absent kube.Object) error {
-	body, _ := a.bodyFor(ctx, c, nil) // It makes no call for a new object.
-	_, err := absent.API.Apply(ctx, c.GetName(), body, metav1.ApplyOptions{FieldManager: fieldManager})
+// send asks only for metadata in return, since the answer for a CRD is as large as the CRD.
+func (a *Applier) send(ctx context.Context, r manifest.ObjectReference, body json.Marshaler, force bool) error {
+	resource, err := a.Kube.ResourceFor(ctx, r.GroupVersionKind())
+	if err != nil {
+		return err
+	}
+	data, err := body.MarshalJSON()
+	if err != nil {
+		return err
+	}
+	api := a.Kube.Metadata.Resource(resource.GroupVersionResource).Namespace(resource.Scope(r.NamespaceOrDefault()))
+	options := metav1.PatchOptions{FieldManager: fieldManager, Force: &force}
+	_, err = api.Patch(ctx, r.Name, k8stypes.ApplyPatchType, data, options)
 	return kube.ClassifyError(err)
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
 	"github.com/eksready/pulumi-eksready/provider/internal/manifest"
 	"github.com/eksready/pulumi-eksready/provider/internal/prop"
-	"github.com/eksready/pulumi-eksready/provider/internal/resource/ordering"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
@@ -72,7 +71,7 @@ func (c *cluster) addManifests(phase spec.Phase, after childList) (added childLi
 	for _, key := range sortedKeys(c.args.Manifests) {
 		if args := c.args.Manifests[key]; cmp.Or(args.Phase, spec.AfterCompute) == phase {
 			inputs := c.Inputs.At(prop.Manifests.Key(key)).Pick(fieldsOf[spec.ManifestContent]()...)
-			c.manifests[key] = c.addManifest(ordering.ManifestSuffix(key), inputs, after, args.AfterAddons...)
+			c.manifests[key] = c.addManifest("manifest-"+key, inputs, after, args.AfterAddons...)
 			added = append(added, c.manifests[key])
 		}
 	}

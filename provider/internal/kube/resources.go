@@ -8,9 +8,7 @@ import (
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/dynamic"
 )
 
 // ErrUnserved is the error for a kind that the API server does not know.
@@ -78,25 +76,15 @@ func (c *Client) ResourceFor(ctx context.Context, kind schema.GroupVersionKind) 
 	return Resource{version.WithResource(found.Name), found.Namespaced}, nil
 }
 
-// API gives the client for a kind in a namespace.
-func (c *Client) API(
-	ctx context.Context, kind schema.GroupVersionKind, namespace string,
-) (dynamic.ResourceInterface, error) {
-	resource, err := c.ResourceFor(ctx, kind)
-	if err != nil {
-		return nil, err
-	}
-	return c.Dynamic.Resource(resource.GroupVersionResource).Namespace(resource.Scope(namespace)), nil
-}
-
 // Find gets an object of any kind. The result holds nil if there is none.
 func (c *Client) Find(ctx context.Context, kind schema.GroupVersionKind, namespace, name string) (Object, error) {
-	api, err := c.API(ctx, kind, namespace)
+	resource, err := c.ResourceFor(ctx, kind)
 	if err != nil {
 		return Object{}, err
 	}
-	var live *unstructured.Unstructured
-	if live, err = api.Get(ctx, name, metav1.GetOptions{}); err != nil {
+	api := c.Dynamic.Resource(resource.GroupVersionResource).Namespace(resource.Scope(namespace))
+	live, err := api.Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
 		return Object{API: api}, IgnoreGone(err)
 	}
 	return Object{live, api}, nil

@@ -25,6 +25,7 @@ type Listings struct {
 	dropped    map[Owner][]ObjectReference
 	deleted    map[ObjectReference]bool
 	written    map[[2]string]bool
+	elsewhere  map[ObjectReference]bool
 }
 
 // namesakeKey is the same for every spelling of an object. Only the API server knows whether a kind has namespaces.
@@ -35,7 +36,7 @@ func (l *Listings) lock() (unlock func()) {
 	if l.owners == nil {
 		l.owners, l.namesakes = map[string]bool{}, map[[2]string][]Listing{}
 		l.dropped, l.deleted = map[Owner][]ObjectReference{}, map[ObjectReference]bool{}
-		l.written = map[[2]string]bool{}
+		l.written, l.elsewhere = map[[2]string]bool{}, map[ObjectReference]bool{}
 	}
 	return l.mu.Unlock
 }
@@ -84,6 +85,24 @@ func (l *Listings) Matching(match func(ObjectReference) bool) (found []ObjectRef
 	return found
 }
 
+// NoteOwnedElsewhere records an object that something other than a manifest wants.
+func (l *Listings) NoteOwnedElsewhere(r ObjectReference) {
+	defer l.lock()()
+	l.elsewhere[r] = true
+}
+
+// OwnedElsewhere are the objects that something other than a manifest wants, and that match.
+func (l *Listings) OwnedElsewhere(match func(ObjectReference) bool) []ObjectReference {
+	defer l.lock()()
+	return slices.DeleteFunc(slices.Collect(maps.Keys(l.elsewhere)), func(r ObjectReference) bool { return !match(r) })
+}
+
+// IsNamespaceResource reports whether the program has a Namespace resource of this name.
+func (l *Listings) IsNamespaceResource(name string) bool {
+	defer l.lock()()
+	return l.elsewhere[NamespaceReference(name)]
+}
+
 // SetDropped records what a manifest has left for the end of the run to delete.
 func (l *Listings) SetDropped(owner Owner, objects []ObjectReference) {
 	defer l.lock()()
@@ -98,10 +117,12 @@ func (l *Listings) Dropped() map[Owner][]ObjectReference {
 	return maps.Clone(l.dropped)
 }
 
-// NoteDeleted records that an update deletes an object before the end of the run.
-func (l *Listings) NoteDeleted(r ObjectReference) {
+// NoteDeleted records the objects that an update deletes before the end of the run.
+func (l *Listings) NoteDeleted(objects []ObjectReference) {
 	defer l.lock()()
-	l.deleted[r.Identity()] = true
+	for _, r := range objects {
+		l.deleted[r.Identity()] = true
+	}
 }
 
 // WasDeleted reports whether an earlier update of the run deletes the object.

@@ -87,3 +87,17 @@ func References(objects []Object) []ObjectReference {
 	}
 	return references
 }
+
+// NamespaceReference names a Namespace.
+func NamespaceReference(name string) ObjectReference {
+	return ObjectReference{APIVersion: "v1", Kind: Namespace, Name: name}
+}
+
+// Names spells the references as messages do.
+func Names(references []ObjectReference) []string {
+	names := make([]string, len(references))
+	for i, r := range references {
+		names[i] = r.String()
+	}
+	return names
+}

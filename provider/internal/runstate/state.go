@@ -38,6 +38,8 @@ type State struct {
 	// KeptProfiles has the ARNs of the Fargate profiles that the program is known to keep.
 	KeptProfiles Map[string, bool]
 
+	// Upgrades has, by name, the clusters whose Kubernetes version a preview has seen to change.
+	Upgrades Map[string, bool]
 	// Manifests has what the program's manifests list, and what they have dropped.
 	Manifests manifest.Program
 

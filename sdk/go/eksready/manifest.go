@@ -28,7 +28,7 @@ type Manifest struct {
 	ClusterName pulumi.StringOutput `pulumi:"clusterName"`
 	// The objects that the next update writes again: a refresh found them changed or gone, or an update failed.
 	Drifted pulumi.StringArrayOutput `pulumi:"drifted"`
-	// The objects that were dropped from a Cluster's manifest, and left for its Prune to delete.
+	// The objects that were dropped, and left for a Cluster's Prune or a later run to delete.
 	Dropped ObjectReferenceArrayOutput `pulumi:"dropped"`
 	// The objects. One that is dropped is deleted. They are secret if one is a Secret. Give either this or yaml. It is required without yaml. A change is applied in place, to the objects that it touches.
 	Objects pulumi.MapArrayOutput `pulumi:"objects"`
@@ -250,7 +250,7 @@ func (o ManifestOutput) Drifted() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *Manifest) pulumi.StringArrayOutput { return v.Drifted }).(pulumi.StringArrayOutput)
 }
 
-// The objects that were dropped from a Cluster's manifest, and left for its Prune to delete.
+// The objects that were dropped, and left for a Cluster's Prune or a later run to delete.
 func (o ManifestOutput) Dropped() ObjectReferenceArrayOutput {
 	return o.ApplyT(func(v *Manifest) ObjectReferenceArrayOutput { return v.Dropped }).(ObjectReferenceArrayOutput)
 }

@@ -321,7 +321,7 @@ class Manifest(pulumi.CustomResource):
     @pulumi.getter
     def dropped(self) -> pulumi.Output[Optional[Sequence['outputs.ObjectReference']]]:
         """
-        The objects that were dropped from a Cluster's manifest, and left for its Prune to delete.
+        The objects that were dropped, and left for a Cluster's Prune or a later run to delete.
         """
         return pulumi.get(self, "dropped")
 

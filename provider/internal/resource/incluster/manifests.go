@@ -3,26 +3,23 @@ package incluster
 import (
 	"context"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
-
 	"github.com/eksready/pulumi-eksready/provider/internal/apply"
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/fate"
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
 	"github.com/eksready/pulumi-eksready/provider/internal/manifest"
-	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 )
 
-// ManifestName is the name by which objects know the Manifest of a URN.
-func ManifestName(urn resource.URN) string { return ownership.Digest(string(urn)) }
-
-// Listings is what the program's manifests list in the cluster. A destroy may run the program, and keeps none of it.
+// Listings is what the program's manifests list in the cluster.
 func (r *ClusterRef) Listings(op *lifecycle.Op) *manifest.Listings {
-	if op.Command().Verb == fate.Destroy {
-		return &manifest.Listings{}
-	}
 	return op.Run.Manifests.InCluster(r.ClusterName)
+}
+
+// IsWanted reports whether a resource that is being checked is to be in a known cluster. A destroy may run the program,
+// and keeps none of it.
+func (r *ClusterRef) IsWanted(op *lifecycle.Op) bool {
+	return r.ClusterName != "" && op.Command().Verb != fate.Destroy
 }
 
 // Applier acts on the cluster for a manifest.

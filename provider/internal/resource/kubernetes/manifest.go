@@ -13,6 +13,7 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
 	"github.com/eksready/pulumi-eksready/provider/internal/manifest"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/prop"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/resource/incluster"
@@ -41,20 +42,23 @@ type manifestState struct {
 	Applied []manifest.ObjectReference `json:"applied,omitempty" is:"volatile,documents"`
 	// The objects that the next update writes again: a refresh found them changed or gone, or an update failed.
 	Drifted []string `json:"drifted,omitempty" is:"volatile,documents"`
-	// The objects that were dropped from a Cluster's manifest, and left for its Prune to delete.
+	// The objects that were dropped, and left for a Cluster's Prune or a later run to delete.
 	Dropped []manifest.ObjectReference `json:"dropped,omitempty" is:"volatile,documents"`
 }
 
+// ownerName is the name by which objects know the Manifest.
+func ownerName(op *lifecycle.Op) string { return ownership.Digest(string(op.URN)) }
+
 func isContentKnown(op *lifecycle.Op) bool { return op.Known(prop.Objects) && op.Known(prop.Yaml) }
 
-// Validate also tells the run what the manifest lists, since the engine checks every resource of the program.
+// Validate also tells the run what the manifest lists, since the engine checks every resource that it targets.
 func (manifestResource) Validate(op *lifecycle.Op, args manifestArgs) prop.Problems {
 	if !isContentKnown(op) {
 		return nil
 	}
 	objects, problems := op.Run.Manifests.Read(args.ManifestContent)
-	if args.ClusterName != "" {
-		args.Listings(op).List(incluster.ManifestName(op.URN), manifest.References(objects))
+	if args.IsWanted(op) {
+		args.Listings(op).List(ownerName(op), manifest.References(objects))
 	}
 	return problems
 }
@@ -68,7 +72,7 @@ func (manifestResource) SecretInputs(op *lifecycle.Op, args manifestArgs) []prop
 }
 
 func (s *manifestState) applier(op *lifecycle.Op, client *kube.Client, policy spec.ManifestPolicy) *apply.Applier {
-	applier := s.Applier(op, client, manifest.Owner{Name: incluster.ManifestName(op.URN), Claim: s.Claim})
+	applier := s.Applier(op, client, manifest.Owner{Name: ownerName(op), Claim: s.Claim})
 	applier.ManifestPolicy = policy
 	applier.Secret = op.MarkedSecret(prop.Yaml) || op.MarkedSecret(prop.Objects)
 	return applier
@@ -93,7 +97,7 @@ func (manifestResource) Update(ctx context.Context, op *lifecycle.Op, s *manifes
 	wanted := manifest.References(objects)
 	dropped := s.droppedFrom(wanted)
 	if err = applier.Write(ctx, changes); err == nil {
-		dropped, err = removeOrLeaveToPrune(ctx, op, applier, dropped)
+		dropped, err = removeOrLeave(ctx, op, applier, dropped, false)
 	}
 	if err != nil {
 		s.recordFailedWrite(op, changes)
@@ -115,7 +119,7 @@ func (manifestResource) Read(ctx context.Context, op *lifecycle.Op, s *manifestS
 	objects, _ := op.Run.Manifests.Read(s.ManifestContent) // Check has seen to it.
 	drifted, err := applier.Drifted(ctx, objects, s.Drifted)
 	if err == nil {
-		s.Drifted, s.Dropped = drifted, stillClaimed(ctx, applier, s.Dropped)
+		s.Drifted, s.Dropped = drifted, applier.LeftToRemove(ctx, s.Dropped)
 	}
 	return err
 }
@@ -142,7 +146,7 @@ func (manifestResource) Delete(ctx context.Context, op *lifecycle.Op, s *manifes
 		}
 		err = client.RequireAPI(removeCtx)
 		if err == nil {
-			removal := apply.Removal{Applier: s.applier(op, client, s.ManifestPolicy), CountContents: !going}
+			removal := apply.Removal{Applier: s.applier(op, client, s.ManifestPolicy), ClusterGoes: going}
 			err = removal.Run(removeCtx, s.droppedFrom(nil))
 		}
 		if err != nil && going && ctx.Err() == nil {

@@ -8,10 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/apply"
-	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
 	"github.com/eksready/pulumi-eksready/provider/internal/manifest"
 	"github.com/eksready/pulumi-eksready/provider/internal/prop"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/wait"
 )
 
@@ -33,63 +33,46 @@ func (s *manifestState) droppedFrom(wanted []manifest.ObjectReference) (dropped 
 	return dropped
 }
 
-// stillClaimed leaves out the objects that are known to be gone, or another's.
-func stillClaimed(
-	ctx context.Context, applier *apply.Applier, objects []manifest.ObjectReference,
-) []manifest.ObjectReference {
-	if applier.Kube == nil {
-		return objects
-	}
-	claimed, _, err := applier.SplitByClaim(ctx, objects)
-	if err != nil {
-		return objects
-	}
-	return claimed
-}
-
-// removeOrLeaveToPrune gives the objects that are left for the Prune.
-func removeOrLeaveToPrune(
-	ctx context.Context, op *lifecycle.Op, applier *apply.Applier, dropped []manifest.ObjectReference,
-) ([]manifest.ObjectReference, error) {
-	if op.ChildOf("Cluster") {
-		dropped = stillClaimed(ctx, applier, dropped)
+// removeOrLeave gives the objects that are left for the Prune, or for a later run. In a preview it only tells.
+func removeOrLeave(
+	ctx context.Context, op *lifecycle.Op, applier *apply.Applier, dropped []manifest.ObjectReference, preview bool,
+) (left []manifest.ObjectReference, _ error) {
+	dropped = applier.LeftToRemove(ctx, dropped)
+	switch {
+	case op.Command().Targeted:
+		if len(dropped) > 0 {
+			report.Warn(ctx, "%s: deleted only by a `pulumi up` of the whole program, since a resource that this one "+
+				"leaves out may list it", report.JoinFew(manifest.Names(dropped)))
+		}
+		return dropped, nil
+	case op.ChildOf("Cluster"):
 		applier.Listings.SetDropped(applier.Owner, dropped)
 		return dropped, nil
-	} else if len(dropped) == 0 {
+	case len(dropped) == 0:
 		return nil, nil
 	}
 	if err := awaitOtherManifests(ctx, applier.Listings); err != nil {
 		return nil, err
 	}
-	removal := apply.Removal{Applier: applier, CountContents: true}
-	return nil, removal.Run(ctx, dropped)
-}
-
-func previewRemoval(
-	ctx context.Context, op *lifecycle.Op, applier *apply.Applier, dropped []manifest.ObjectReference,
-) error {
-	if op.ChildOf("Cluster") && !op.Creating {
-		applier.Listings.SetDropped(applier.Owner, stillClaimed(ctx, applier, dropped))
-		return nil
-	} else if len(dropped) == 0 {
-		return nil
-	}
-	if err := awaitOtherManifests(ctx, applier.Listings); err != nil {
-		return err
-	}
 	removal := apply.Removal{Applier: applier}
-	for _, r := range removal.Preview(ctx, dropped, "") {
-		applier.Listings.NoteDeleted(r)
+	if !preview {
+		return nil, removal.Run(ctx, dropped)
 	}
-	return nil
+	applier.Listings.NoteDeleted(removal.Preview(ctx, dropped, ""))
+	return nil, nil
 }
 
 // resumeRemoval finds what an earlier run dropped and did not get to delete.
-func (s *manifestState) resumeRemoval(ctx context.Context, applier *apply.Applier) {
-	ctx, cancel := context.WithTimeout(ctx, kube.PreviewTimeout)
-	defer cancel()
-	if claimed, _, err := applier.SplitByClaim(ctx, s.Dropped); err == nil {
-		applier.Listings.SetDropped(applier.Owner, claimed)
+func (s *manifestState) resumeRemoval(
+	ctx context.Context, op *lifecycle.Op, applier *apply.Applier, diff *lifecycle.Diff,
+) {
+	if len(s.Dropped) == 0 || !op.InProgram() || op.Command().Targeted || applier.Kube.ProbeForPreview(ctx) != nil {
+		return
+	}
+	if left := applier.LeftToRemove(ctx, s.Dropped); op.ChildOf("Cluster") {
+		applier.Listings.SetDropped(applier.Owner, left)
+	} else if len(left) > 0 {
+		diff.ForceUpdate(prop.Dropped)
 	}
 }
 
@@ -98,8 +81,9 @@ const longestPauseBetweenChecks = 2 * time.Second
 
 // awaitOtherManifests waits until the manifests that do not depend on this one have said what they list.
 func awaitOtherManifests(ctx context.Context, listings *manifest.Listings) error {
+	start := time.Now()
 	return wait.For{What: "the program's other manifests"}.Until(ctx, func(context.Context) error {
-		if time.Since(listings.LastListed()) < longestPauseBetweenChecks {
+		if min(time.Since(start), time.Since(listings.LastListed())) < longestPauseBetweenChecks {
 			return wait.NotYet("one of them may list what this one has dropped")
 		}
 		return nil

@@ -27,9 +27,7 @@ func (s *manifestState) changes(
 	inDoubt := slices.Clone(s.Drifted)
 	if applier.Kube != nil && (op.Resumes() || s.halfDeleted(ctx, applier)) {
 		_, lost, _ := applier.SplitByClaim(ctx, withoutJobs(s.Applied)) // No answer is no news.
-		for _, r := range lost {
-			inDoubt = append(inDoubt, r.String())
-		}
+		inDoubt = append(inDoubt, manifest.Names(lost)...)
 	}
 	applied := sets.New(s.Applied...)
 	previous, _ := op.Run.Manifests.Read(s.ManifestContent) // What cannot be read any more counts as new.
@@ -94,8 +92,8 @@ func (manifestResource) AdjustDiff(
 	if len(s.Drifted) > 0 || err == nil && s.halfDeleted(ctx, applier) {
 		diff.ForceUpdate(prop.Drifted)
 	}
-	if err == nil && len(s.Dropped) > 0 && op.InProgram() {
-		s.resumeRemoval(ctx, applier)
+	if err == nil {
+		s.resumeRemoval(ctx, op, applier, diff)
 	}
 	return nil
 }
@@ -113,10 +111,12 @@ func (manifestResource) Preview(ctx context.Context, op *lifecycle.Op, s *manife
 		report.Warn(ctx, "the objects were not checked by a dry run: %v", err)
 	}
 	applier := s.applier(op, client, want.ManifestPolicy)
+	applier.Upgrading = op.Run.Upgrades.Get(want.ClusterName)
 	changes := s.changes(ctx, op, applier, objects)
 	if err := cmp.Or(refuseLateArrivals(applier, changes), applier.Plan(ctx, changes, true)); err != nil {
 		return err
 	}
 	applier.Describe(ctx, changes)
-	return previewRemoval(ctx, op, applier, s.droppedFrom(manifest.References(objects)))
+	_, err = removeOrLeave(ctx, op, applier, s.droppedFrom(manifest.References(objects)), true)
+	return err
 }

@@ -70,7 +70,10 @@ type namespaceState struct {
 	UID string `json:"uid"`
 }
 
-func (namespace) Validate(_ *lifecycle.Op, args namespaceArgs) (problems prop.Problems) {
+func (namespace) Validate(op *lifecycle.Op, args namespaceArgs) (problems prop.Problems) {
+	if args.IsWanted(op) {
+		args.Listings(op).NoteOwnedElsewhere(manifest.NamespaceReference(args.Name))
+	}
 	if kube.SystemNamespace(args.Name) {
 		problems.Add(prop.Name, "%s is Kubernetes's own", args.Name)
 	}
@@ -226,8 +229,8 @@ func (namespace) Delete(ctx context.Context, op *lifecycle.Op, s *namespaceState
 			report.Warn(ctx, "namespace %s stays in the cluster, and leaves the state", s.Name)
 			return nil
 		}
-		listed := manifest.ObjectReference{APIVersion: "v1", Kind: manifest.Namespace, Name: s.Name}
-		if !op.InProgram() && len(s.Listings(op).Namesakes(listed)) > 0 {
+		listed := manifest.NamespaceReference(s.Name)
+		if !s.Listings(op).IsNamespaceResource(s.Name) && len(s.Listings(op).Namesakes(listed)) > 0 {
 			report.Info(ctx, "kept %s, which a manifest lists", listed)
 			return nil
 		}

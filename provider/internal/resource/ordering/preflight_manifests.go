@@ -4,10 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
-
-	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/apply"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
@@ -16,16 +12,6 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/resource/incluster"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
-
-// ManifestSuffix follows a Cluster's name in that of the Manifest for a key.
-func ManifestSuffix(key string) string { return "manifest-" + key }
-
-// manifestOf is the Manifest beside a Cluster's Preflight.
-func manifestOf(op *lifecycle.Op, key string) resource.URN {
-	component := strings.TrimSuffix(string(op.URN.QualifiedType()), "$"+string(op.URN.Type()))
-	return resource.NewURN(op.URN.Stack(), op.URN.Project(), tokens.Type(component),
-		tokens.Type(lifecycle.Token("Manifest")), componentOf(op)+"-"+ManifestSuffix(key))
-}
 
 // warnOfRemovedManifests speaks for the manifests that the program has dropped whole, which a preview does not call.
 func warnOfRemovedManifests(ctx context.Context, op *lifecycle.Op, s *preflightState, want preflightArgs) {
@@ -42,7 +28,7 @@ func warnOfRemovedManifests(ctx context.Context, op *lifecycle.Op, s *preflightS
 			continue
 		}
 		client, _ := cluster.PreviewClient(ctx, op) // The warning says that nothing could be counted.
-		applier := cluster.Applier(op, client, manifest.Owner{Name: incluster.ManifestName(manifestOf(op, key))})
+		applier := cluster.Applier(op, client, manifest.Owner{})
 		applier.Listings = op.Run.Manifests.OfComponent(componentOf(op))
 		removal := apply.Removal{Applier: applier}
 		removal.Preview(ctx, holders, unlessListedElsewhere)

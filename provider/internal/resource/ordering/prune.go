@@ -2,14 +2,19 @@ package ordering
 
 import (
 	"context"
+	"iter"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
-	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/apply"
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/manifest"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/resource/incluster"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
@@ -43,25 +48,64 @@ func (prune) AdjustDiff(
 
 const unlessListedElsewhere = ", unless something outside the Cluster takes it over"
 
+type droppedObjects = map[manifest.Owner][]manifest.ObjectReference
+
+// hasPredecessor is false in the first run of a stack that had no Prune. Create must then do the work, in mid-run.
+func hasPredecessor(op *lifecycle.Op) bool { return op.InState() || op.ReplacedOnRequest() }
+
+// withoutDataHolders is what is safe to delete in mid-run. The manifests remember the rest.
+func withoutDataHolders(ctx context.Context, dropped droppedObjects) droppedObjects {
+	for owner, objects := range dropped {
+		dropped[owner] = slices.DeleteFunc(slices.Clone(objects), func(r manifest.ObjectReference) bool {
+			if r.HoldsData() {
+				report.Warn(ctx, "%s holds data, so it is deleted only by the next `pulumi up`", r)
+			}
+			return r.HoldsData()
+		})
+	}
+	return dropped
+}
+
+// inRemovalOrder goes through all manifests at once, since one may have the controller for another's objects.
+func inRemovalOrder(dropped droppedObjects) iter.Seq2[manifest.Owner, []manifest.ObjectReference] {
+	return func(yield func(manifest.Owner, []manifest.ObjectReference) bool) {
+		for batch := range manifest.RemovalBatches(slices.Concat(slices.Collect(maps.Values(dropped))...)) {
+			inBatch := sets.New(batch...)
+			isLater := func(r manifest.ObjectReference) bool { return !inBatch.Has(r) }
+			for owner, objects := range dropped {
+				if !yield(owner, slices.DeleteFunc(slices.Clone(objects), isLater)) {
+					return
+				}
+			}
+		}
+	}
+}
+
 func (prune) Preview(ctx context.Context, op *lifecycle.Op, _ *pruneState, want pruneArgs) error {
-	dropped := want.Listings(op).Dropped()
+	listings := want.Listings(op)
+	dropped := listings.Dropped()
 	if len(dropped) == 0 {
 		return nil
+	} else if !hasPredecessor(op) {
+		dropped = withoutDataHolders(ctx, dropped)
 	}
 	client, _ := want.PreviewClient(ctx, op) // The manifests have warned of it.
-	for owner, objects := range dropped {
+	for owner, objects := range inRemovalOrder(dropped) {
 		removal := apply.Removal{Applier: want.Applier(op, client, owner)}
-		removal.Preview(ctx, objects, unlessListedElsewhere)
+		if hasPredecessor(op) {
+			removal.Preview(ctx, objects, unlessListedElsewhere)
+		} else {
+			listings.NoteDeleted(removal.Preview(ctx, objects, ""))
+		}
 	}
 	return nil
 }
 
-// Create does the work itself where there is no predecessor to delete, as in a stack of an earlier release.
-func (p prune) Create(ctx context.Context, op *lifecycle.Op, s *pruneState) error {
-	if _, err := s.ReadCluster(ctx, op); err != nil || op.InState() || op.ReplacedOnRequest() {
+func (prune) Create(ctx context.Context, op *lifecycle.Op, s *pruneState) error {
+	if _, err := s.ReadCluster(ctx, op); err != nil || hasPredecessor(op) {
 		return err
 	}
-	return p.Delete(ctx, op, s)
+	return s.remove(ctx, op, withoutDataHolders(ctx, s.Listings(op).Dropped()))
 }
 
 func (prune) Update(context.Context, *lifecycle.Op, *pruneState, pruneArgs) error { return nil }
@@ -72,7 +116,10 @@ func (prune) Read(ctx context.Context, op *lifecycle.Op, s *pruneState) error {
 }
 
 func (prune) Delete(ctx context.Context, op *lifecycle.Op, s *pruneState) error {
-	dropped := s.Listings(op).Dropped()
+	return s.remove(ctx, op, s.Listings(op).Dropped())
+}
+
+func (s *pruneState) remove(ctx context.Context, op *lifecycle.Op, dropped droppedObjects) error {
 	settings, err := op.TeardownSettings(spec.ClusterTeardown{})
 	if err != nil || len(dropped) == 0 || settings.SkipKubernetes {
 		return err
@@ -82,12 +129,12 @@ func (prune) Delete(ctx context.Context, op *lifecycle.Op, s *pruneState) error 
 		if err != nil {
 			return err
 		}
-		// Side by side, since the Namespace of one may wait for the objects of another.
-		removals, ctx := errgroup.WithContext(ctx)
-		for owner, objects := range dropped {
-			removal := apply.Removal{Applier: s.Applier(op, client, owner), CountContents: true}
-			removals.Go(func() error { return removal.Run(ctx, objects) })
+		for owner, objects := range inRemovalOrder(dropped) {
+			removal := apply.Removal{Applier: s.Applier(op, client, owner)}
+			if err := removal.Run(ctx, objects); err != nil {
+				return err
+			}
 		}
-		return removals.Wait()
+		return nil
 	})
 }
