@@ -15,10 +15,10 @@ import (
 // Diff is what a change of inputs would do.
 type Diff struct {
 	changes []shape.Change
-	// state and inputs are what was compared.
-	state, inputs property.Map
-	concealed     []prop.Path
-	forcedReplace bool
+	// state and inputs are what was compared, and oldInputs what the engine has from the last run.
+	state, inputs, oldInputs property.Map
+	concealed                []prop.Path
+	forcedReplace            bool
 	// DeleteBeforeReplace is for replacements that would collide with the old object.
 	DeleteBeforeReplace bool
 }
@@ -52,9 +52,9 @@ func (d *Diff) Ignore(input prop.Path) {
 	}
 }
 
-// Conceal shows the change of an input as one of the revision, if state does not hold the input as a secret.
+// Conceal shows the change of an input as one of the revision, unless it was secret as a whole.
 func (d *Diff) Conceal(input prop.Path) {
-	if !d.state.Get(input.String()).HasSecrets() {
+	if !d.oldInputs.Get(input.String()).Secret() {
 		d.concealed = append(d.concealed, input)
 	}
 }
@@ -85,7 +85,8 @@ func (d *Diff) response() p.DiffResponse {
 		if slices.Contains(d.concealed, change.Field.Path()) {
 			detailed[prop.Revision.String()] = p.PropertyDiff{Kind: p.Update}
 		} else {
-			detailed[change.Field.Name] = p.PropertyDiff{Kind: kind}
+			// One secret makes a whole output secret, and the engine would then show every document as new.
+			detailed[change.Field.Name] = p.PropertyDiff{Kind: kind, InputDiff: change.Field.Is(shape.Documents)}
 		}
 	}
 	if d.forcedReplace {
@@ -116,7 +117,7 @@ func (c *custom[A, S]) Diff(ctx context.Context, req p.DiffRequest) (p.DiffRespo
 	}
 	changes := c.changes(commonStateOf(state), req.State, req.OldInputs, req.Inputs)
 	// An output can be secret although its input is not, so secrecy is compared with the old inputs.
-	diff := &Diff{state: req.State, inputs: req.Inputs}
+	diff := &Diff{state: req.State, inputs: req.Inputs, oldInputs: req.OldInputs}
 	diff.changes = slices.DeleteFunc(changes, func(change shape.Change) bool {
 		old, wanted := req.OldInputs.Get(change.Field.Name), req.Inputs.Get(change.Field.Name)
 		return change.SecrecyOnly && old.HasSecrets() == wanted.HasSecrets()
