@@ -5,7 +5,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/manifest"
 )
 
@@ -22,8 +21,6 @@ func (a *Applier) Drifted(ctx context.Context, objects []manifest.Object, before
 		r := c.Reference()
 		isDrifted := wasDrifted.Has(r.String())
 		switch {
-		case kube.Unreachable(c.unchecked):
-			return nil, c.unchecked
 		case isRefusal(c.unchecked), isInvalid(c.unchecked), missesPrerequisite(c.unchecked):
 			isDrifted, c.unchecked = true, nil // The update that follows reports the refusal.
 		case c.unchecked != nil, c.seen.absent() && r.IsJob():

@@ -41,7 +41,9 @@ func (a *Applier) listMetadata(
 		// One page bounds the cost by the manifest, however much the cluster holds.
 		page := metav1.ListOptions{Limit: int64(max(500, 4*len(ofKind)))}
 		api := a.Kube.Metadata.Resource(resource.GroupVersionResource).Namespace(resource.Scope(namespace))
-		list, err := api.List(ctx, page)
+		brief, cancel := context.WithTimeout(ctx, webhookPatience) // A conversion webhook can hold a list up.
+		list, err := api.List(brief, page)
+		cancel()
 		if err != nil || list.Continue != "" {
 			continue
 		}

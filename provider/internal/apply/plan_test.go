@@ -182,6 +182,21 @@ func TestDrift(t *testing.T) {
 		assert.Equal(t, []string{"Job once"}, drifted)
 		assert.Contains(t, s.said(), "not refreshed")
 	})
+	withServer(t, "so does a conversion webhook that hangs", func(t *testing.T, s *apiServer) {
+		s.deploy(strings.Replace(crd, "names:", "conversion: {webhook: {}}, names:", 1), shopPolicy("a"))
+		s.intercept = func(r *http.Request) error {
+			if strings.Contains(r.URL.Path, "/policies/") {
+				<-r.Context().Done()
+			}
+			return nil
+		}
+		start := time.Now()
+		drifted, err := s.applier().Drifted(s.ctx, objects(t, shopPolicy("a")), nil)
+		require.NoError(t, err)
+		assert.Equal(t, webhookPatience, time.Since(start))
+		assert.Empty(t, drifted)
+		assert.Contains(t, s.said(), "the conversion webhook of policies.example.com")
+	})
 	withServer(t, "a webhook that hangs costs one short wait", func(t *testing.T, s *apiServer) {
 		var documents []string
 		for i := range 50 {

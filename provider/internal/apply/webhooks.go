@@ -21,7 +21,7 @@ import (
 // webhookPatience is how long a look ahead waits for an object that a webhook sees. The API server waits up to 30 s.
 const webhookPatience = 4 * time.Second
 
-// webhook is an admission webhook of either kind.
+// webhook is one for admission, of either kind, or for conversion.
 type webhook struct {
 	name                string
 	rules               []admissionv1.RuleWithOperations
@@ -74,7 +74,7 @@ func (a *Applier) pastSilentWebhooks(
 		if err := dryRuns(brief); err == nil || brief.Err() == nil {
 			return err
 		}
-		if silent = a.seeing(ctx, o, a.webhooks(ctx)); len(silent) == 0 {
+		if silent = a.seeing(ctx, o, append(a.webhooks(ctx), a.conversionWebhook(ctx, o)...)); len(silent) == 0 {
 			return dryRuns(ctx)
 		}
 		a.silentWebhooks.add(silent...)
@@ -125,4 +125,23 @@ func (a *Applier) webhooks(ctx context.Context) (all []webhook) {
 		}
 	}
 	return all
+}
+
+// conversionWebhook is that of a custom resource's CRD, if it has one. It holds up reads too.
+func (a *Applier) conversionWebhook(ctx context.Context, o manifest.Object) []webhook {
+	resource, err := a.Kube.ResourceFor(ctx, o.GroupVersionKind())
+	if err != nil || !o.Reference().IsCustom() {
+		return nil
+	}
+	name := resource.GroupResource().String()
+	definition := manifest.ObjectReference{APIVersion: "apiextensions.k8s.io/v1", Kind: manifest.CRD, Name: name}
+	crd, _ := a.find(ctx, definition)
+	if crd.Unstructured == nil {
+		return nil
+	}
+	if _, has := valueAt(crd.Object, pathOf("spec", "conversion", "webhook")); !has {
+		return nil
+	}
+	rule := admissionv1.Rule{APIGroups: []string{resource.Group}, Resources: []string{resource.Resource}}
+	return []webhook{{name: "the conversion webhook of " + name, rules: []admissionv1.RuleWithOperations{{Rule: rule}}}}
 }
