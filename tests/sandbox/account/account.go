@@ -49,7 +49,7 @@ func Config(endpointURL string, keys aws.Credentials) aws.Config {
 		Region:       simulation.Region,
 		BaseEndpoint: &endpointURL,
 		Credentials:  credentials.StaticCredentialsProvider{Value: keys},
-		HTTPClient:   &http.Client{Transport: &http.Transport{IdleConnTimeout: 30 * time.Second}},
+		HTTPClient:   &http.Client{Transport: plainBodies{&http.Transport{IdleConnTimeout: 30 * time.Second}}},
 	}
 }
 
