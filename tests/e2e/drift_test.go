@@ -169,4 +169,4 @@ func TestAClusterDeletedByHandComesBack(t *testing.T) {
 }
 
 // typesWithNoAWSObject are left out of an import.
-var typesWithNoAWSObject = []string{"Preflight", "Barrier", "Sweep", "StaySignal", "TeardownGuard", "Manifest"}
+var typesWithNoAWSObject = []string{"Preflight", "Barrier", "Sweep", "StaySignal", "Prune", "TeardownGuard", "Manifest"}
