@@ -15,10 +15,10 @@ import (
 // Diff is what a change of inputs would do.
 type Diff struct {
 	changes []shape.Change
-	// state and inputs are what was compared, and oldInputs what the engine has from the last run.
-	state, inputs, oldInputs property.Map
-	concealed                []prop.Path
-	forcedReplace            bool
+	// oldInputs are what the engine has from the last run.
+	inputs, oldInputs property.Map
+	concealed         []prop.Path
+	forcedReplace     bool
 	// DeleteBeforeReplace is for replacements that would collide with the old object.
 	DeleteBeforeReplace bool
 }
@@ -45,11 +45,15 @@ func (d *Diff) ForceUpdate(output prop.Path) {
 // ForceReplace asks for a replacement where no input has changed.
 func (d *Diff) ForceReplace() { d.forcedReplace = true }
 
-// Ignore drops the change of an input, unless it also becomes secret or stops being so.
+// Ignore drops the change of an input.
 func (d *Diff) Ignore(input prop.Path) {
-	if d.state.Get(input.String()).HasSecrets() == d.inputs.Get(input.String()).HasSecrets() {
-		d.changes = slices.DeleteFunc(d.changes, func(c shape.Change) bool { return c.Field.Path() == input })
-	}
+	d.changes = slices.DeleteFunc(d.changes, func(c shape.Change) bool { return c.Field.Path() == input })
+}
+
+// ChangesSecrecy reports whether an input becomes secret, or stops being so. It goes by the old inputs, since an output
+// can be secret although its input is not.
+func (d *Diff) ChangesSecrecy(input prop.Path) bool {
+	return d.oldInputs.Get(input.String()).HasSecrets() != d.inputs.Get(input.String()).HasSecrets()
 }
 
 // Conceal shows the change of an input as one of the revision, unless it was secret as a whole.
@@ -116,11 +120,9 @@ func (c *custom[A, S]) Diff(ctx context.Context, req p.DiffRequest) (p.DiffRespo
 		}
 	}
 	changes := c.changes(commonStateOf(state), req.State, req.OldInputs, req.Inputs)
-	// An output can be secret although its input is not, so secrecy is compared with the old inputs.
-	diff := &Diff{state: req.State, inputs: req.Inputs, oldInputs: req.OldInputs}
+	diff := &Diff{inputs: req.Inputs, oldInputs: req.OldInputs}
 	diff.changes = slices.DeleteFunc(changes, func(change shape.Change) bool {
-		old, wanted := req.OldInputs.Get(change.Field.Name), req.Inputs.Get(change.Field.Name)
-		return change.SecrecyOnly && old.HasSecrets() == wanted.HasSecrets()
+		return change.SecrecyOnly && !diff.ChangesSecrecy(change.Field.Path())
 	})
 	if adjuster, ok := c.resource.(DiffAdjuster[A, S]); ok {
 		want, err := shape.Decode[A](req.Inputs)

@@ -69,7 +69,8 @@ func (s *manifestState) recordFailedWrite(op *lifecycle.Op, changes []*apply.Cha
 func (manifestResource) AdjustDiff(
 	ctx context.Context, op *lifecycle.Op, s *manifestState, want manifestArgs, diff *lifecycle.Diff,
 ) error {
-	if diff.Changed(prop.Yaml) && isContentKnown(op) && !diff.Changed(prop.Objects) {
+	onlyTextDiffers := diff.Changed(prop.Yaml) && !diff.ChangesSecrecy(prop.Yaml) && !diff.Changed(prop.Objects)
+	if onlyTextDiffers && isContentKnown(op) {
 		have, unreadable := op.Run.Manifests.Read(s.ManifestContent)
 		next, _ := op.Run.Manifests.Read(want.ManifestContent) // Check has seen to it.
 		if len(unreadable) == 0 && len(have) == len(next) && len(apply.Changes(have, next, nil)) == 0 {
