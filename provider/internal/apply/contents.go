@@ -13,8 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/discovery"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/manifest"
@@ -42,7 +40,8 @@ func (a *Applier) contentsOf(ctx context.Context, live kube.Object) contents {
 	case live.Unstructured == nil:
 		return contents{err: errNoAPI}
 	case live.GetKind() == manifest.Namespace:
-		resources, err := a.namespacedResources()
+		resources, err := a.Kube.NamespacedResources()
+		slices.SortFunc(resources, claimsFirst)
 		found := a.count(ctx, resources, live.GetName())
 		found.err = cmp.Or(found.err, err)
 		return found
@@ -55,23 +54,10 @@ func (a *Applier) contentsOf(ctx context.Context, live kube.Object) contents {
 	return a.volume(ctx, name)
 }
 
-// namespacedResources puts the claims first, since their data goes too.
-func (a *Applier) namespacedResources() (resources []metav1.APIResource, _ error) {
-	lists, err := a.Kube.Discovery().ServerPreferredNamespacedResources()
-	for _, list := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "delete"}}, lists) {
-		version, _ := schema.ParseGroupVersion(list.GroupVersion) // The API server wrote it.
-		for _, resource := range list.APIResources {
-			if resource.Group, resource.Version = version.Group, version.Version; resource.Name != "events" {
-				resources = append(resources, resource)
-			}
-		}
-	}
+// claimsFirst orders resources by kind, after the claims, whose data goes too.
+func claimsFirst(a, b metav1.APIResource) int {
 	rank := func(r metav1.APIResource) string { return strings.TrimPrefix(r.Kind, manifest.PersistentVolumeClaim) }
-	slices.SortFunc(resources, func(a, b metav1.APIResource) int { return strings.Compare(rank(a), rank(b)) })
-	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
-		err = kube.ClassifyError(err)
-	}
-	return resources, err
+	return strings.Compare(rank(a), rank(b))
 }
 
 // definedResource prefers the stored version, which needs no conversion webhook.
@@ -100,8 +86,7 @@ func (a *Applier) count(ctx context.Context, resources []metav1.APIResource, nam
 	// One resource that cannot be listed does not stop the others.
 	_ = sideBySide(ctx, each, func(ctx context.Context, resource *metav1.APIResource) error {
 		automatic := map[string]string{"configmaps": "kube-root-ca.crt", "serviceaccounts": "default"}[resource.Name]
-		listed := schema.GroupVersionResource{Group: resource.Group, Version: resource.Version, Resource: resource.Name}
-		err := a.Kube.EachMetadata(ctx, listed, namespace, func(object *metav1.PartialObjectMetadata) {
+		err := a.Kube.EachMetadata(ctx, kube.NameOf(*resource), namespace, func(object *metav1.PartialObjectMetadata) {
 			mu.Lock()
 			defer mu.Unlock()
 			if object.Name != automatic {

@@ -51,20 +51,12 @@ func (n *Namespace) clearOrphanedFinalizers(ctx context.Context, live *corev1.Na
 // remainingObjects lists what is still in the namespace. An API that is down hides its objects, and no one can delete
 // those.
 func (n *Namespace) remainingObjects(ctx context.Context) (all []kube.Object, err error) {
-	lists, err := n.Kube.Discovery().ServerPreferredNamespacedResources()
+	resources, err := n.Kube.NamespacedResources()
 	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
-		return nil, kube.ClassifyError(err)
-	}
-	deletable := discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "delete"}}, lists)
-	resources, err := discovery.GroupVersionResources(deletable)
-	if err != nil {
 		return nil, err
 	}
-	for resource := range resources {
-		if resource.Resource == "events" {
-			continue
-		}
-		found, err := n.Kube.List(ctx, resource, n.Name)
+	for _, resource := range resources {
+		found, err := n.Kube.List(ctx, kube.NameOf(resource), n.Name)
 		if err != nil {
 			return nil, err
 		}

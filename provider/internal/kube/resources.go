@@ -9,6 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
 )
 
 // ErrUnserved is the error for a kind that the API server does not know.
@@ -96,4 +97,27 @@ func (c *Client) EachMetadata(
 	visit func(*metav1.PartialObjectMetadata),
 ) error {
 	return each(ctx, c.Metadata.Resource(resource).Namespace(namespace).List, metav1.ListOptions{}, visit)
+}
+
+// NamespacedResources are those whose objects go with a namespace, less its events. The error may only say that some
+// group does not answer: see discovery.IsGroupDiscoveryFailedError.
+func (c *Client) NamespacedResources() (resources []metav1.APIResource, _ error) {
+	lists, err := c.Discovery().ServerPreferredNamespacedResources()
+	for _, list := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "delete"}}, lists) {
+		version, _ := schema.ParseGroupVersion(list.GroupVersion) // Discovery has parsed it.
+		for _, resource := range list.APIResources {
+			if resource.Group, resource.Version = version.Group, version.Version; resource.Name != "events" {
+				resources = append(resources, resource)
+			}
+		}
+	}
+	if discovery.IsGroupDiscoveryFailedError(err) {
+		return resources, err
+	}
+	return resources, ClassifyError(err)
+}
+
+// NameOf is the name by which a resource is listed.
+func NameOf(resource metav1.APIResource) schema.GroupVersionResource {
+	return schema.GroupVersionResource{Group: resource.Group, Version: resource.Version, Resource: resource.Name}
 }
