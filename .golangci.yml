@@ -43,7 +43,7 @@ linters:
         no-engine:
           files:
             - "**/provider/internal/cli/*.go"
-            - "**/provider/internal/{addonversion,preflight,impact,readiness,canary,drain,roll,rollback,sweep,cleanup,manifest,apply,awsauth,authority,userdata}/*.go"
+            - "**/provider/internal/{addonversion,preflight,impact,readiness,canary,drain,roll,rollback,sweep,cleanup,manifest,apply,awsauth,authority,userdata,doctor,importer,handover}/*.go"
             - "**/provider/internal/{fate,ownership,spec,prop}/*.go"
             - "**/provider/internal/{compute,awsapi,kube,wait,policy}/*.go"
             - "**/provider/internal/{report,runstate}/*.go"

@@ -22,7 +22,7 @@ BENCHFLAGS ?=
 # How long `make fuzz` runs each target.
 FUZZTIME ?= 30s
 # The packages of the Jobs and Rules floors, and the percentage of its statements that each one's own tests must run.
-COVERED := addonversion impact preflight readiness canary drain roll rollback sweep cleanup manifest apply awsauth authority userdata fate ownership spec
+COVERED := addonversion impact preflight readiness canary drain roll rollback sweep cleanup manifest apply awsauth authority userdata doctor importer handover fate ownership spec
 LEAST_COVERAGE := $(if $(TESTFLAGS),0,80)
 GO_TEST := go test -timeout 60m $(TESTFLAGS)
 

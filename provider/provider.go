@@ -73,9 +73,12 @@ func New() p.Provider {
 // Serve runs the provider as a Pulumi plugin.
 func Serve() error { return lifecycle.Serve(Version, New()) }
 
-// Token is the `token` command, which prints a credential for a cluster.
-func Token(ctx context.Context, args []string, stdout io.Writer) error {
-	return cli.Token(ctx, args, stdout)
+// IsCommand tells the command line of a person from that with which Pulumi starts a plugin.
+func IsCommand(argv []string) bool { return cli.IsCommand(argv) }
+
+// RunCommand runs the command eksready, and returns its exit status.
+func RunCommand(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	return cli.Run(ctx, Version, args, stdout, stderr)
 }
 
 func metadata() schema.PackageSpec {

@@ -23,8 +23,8 @@ func TestTokenAnswersInTheVersionThatWasAskedFor(t *testing.T) {
 	} {
 		t.Setenv("KUBERNETES_EXEC_INFO", asked)
 		var stdout bytes.Buffer
-		args := []string{"--cluster-name", "prod", "--region", "us-east-2"}
-		require.NoError(t, provider.Token(t.Context(), args, &stdout))
+		args := []string{"token", "-cluster-name", "prod", "--region", "us-east-2"}
+		require.Zero(t, provider.RunCommand(t.Context(), args, &stdout, t.Output()))
 		var credential authentication.ExecCredential
 		require.NoError(t, json.Unmarshal(stdout.Bytes(), &credential))
 		assert.Equal(t, want, credential.APIVersion)
@@ -41,8 +41,9 @@ func TestTokenPrintsNothingWhenItFails(t *testing.T) {
 		"prod":                                 `unexpected argument "prod"`,
 		"--cluster-name prod --profile absent": "absent",
 	} {
-		var stdout bytes.Buffer
-		assert.ErrorContains(t, provider.Token(t.Context(), strings.Fields(args), &stdout), want)
+		var stdout, stderr bytes.Buffer
+		assert.Equal(t, 1, provider.RunCommand(t.Context(), strings.Fields("token "+args), &stdout, &stderr))
+		assert.Contains(t, stderr.String(), want)
 		assert.Empty(t, stdout.String())
 	}
 }

@@ -92,6 +92,7 @@ export class NodeGroup extends pulumi.ComponentResource {
             if (args?.clusterName === undefined && !opts.urn) {
                 throw new Error("Missing required property 'clusterName'");
             }
+            resourceInputs["adopt"] = args?.adopt;
             resourceInputs["allowRollback"] = args?.allowRollback;
             resourceInputs["amiId"] = args?.amiId;
             resourceInputs["amiType"] = args?.amiType;
@@ -177,6 +178,10 @@ export class NodeGroup extends pulumi.ComponentResource {
  * The set of arguments for constructing a NodeGroup resource.
  */
 export interface NodeGroupArgs {
+    /**
+     * A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+     */
+    adopt?: inputs.AdoptByNameArgs;
     /**
      * Set it to true to let a lower version or clusterVersion roll a managed group back one minor, as EKS allows after an upgrade. Defaults to false. A change rolls no node of a group that is at its version.
      */

@@ -1,4 +1,4 @@
-// Command pulumi-resource-eksready is the Pulumi plugin. It also signs Kubernetes tokens: see `token -h`.
+// Command pulumi-resource-eksready is the Pulumi plugin, and also the command eksready: see `--help`.
 package main
 
 import (
@@ -11,22 +11,14 @@ import (
 )
 
 func main() {
-	if err := run(os.Args[1:]); err != nil {
-		fmt.Fprintln(os.Stderr, "error:", err)
-		os.Exit(1)
-	}
-}
-
-func run(args []string) error {
-	switch {
-	case len(args) > 0 && args[0] == "token":
-		return provider.Token(context.Background(), args[1:], os.Stdout)
-	case len(args) == 1 && args[0] == "--version":
-		_, err := fmt.Println(provider.Version)
-		return err
+	if provider.IsCommand(os.Args) {
+		os.Exit(provider.RunCommand(context.Background(), os.Args[1:], os.Stdout, os.Stderr))
 	}
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(25) // The plugin mostly waits, so memory is dearer than CPU time.
 	}
-	return provider.Serve()
+	if err := provider.Serve(); err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
 }

@@ -55,6 +55,10 @@ type Session struct {
 	newest sync.Map
 }
 
+// ErrNoRegion is Connect's error when neither the settings nor the SDK's chain name a region.
+var ErrNoRegion = errors.New("region: no AWS region is set. " +
+	"Run `pulumi config set eksready:region <region>`, or set AWS_REGION")
+
 // Connect reads the settings, and the SDK's usual chain behind them. It makes no call.
 func Connect(ctx context.Context, settings spec.Settings) (*Session, error) {
 	cfg, err := loadConfig(ctx, settings)
@@ -96,8 +100,7 @@ func loadConfig(ctx context.Context, settings spec.Settings) (aws.Config, error)
 		return cfg, explainConfigError(err, EffectiveProfile(settings.Profile))
 	}
 	if cfg.Region == "" {
-		return cfg, errors.New("region: no AWS region is set. " +
-			"Run `pulumi config set eksready:region <region>`, or set AWS_REGION")
+		return cfg, ErrNoRegion
 	}
 	cfg.Credentials = explainedCredentials{cfg.Credentials, EffectiveProfile(settings.Profile)}
 	if settings.AssumeRole.RoleArn != "" {

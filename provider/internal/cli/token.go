@@ -1,4 +1,3 @@
-// Package cli holds the commands of the plugin's binary. It parses flags and prints, and needs no Pulumi engine.
 package cli
 
 import (
@@ -12,16 +11,36 @@ import (
 	"os"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
-// Token is the `token` command: it prints a credential for a cluster, as a kubeconfig's exec plugin must.
-func Token(ctx context.Context, args []string, stdout io.Writer) error {
+// Kubeconfigs hold this command, so its flags, which take one dash or two, and its exit status are public.
+const (
+	tokenName      = "token"
+	exitTokenError = 1
+)
+
+func tokenCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:                tokenName + " --cluster-name NAME",
+		Short:              "Print a credential for a cluster, as a kubeconfig's exec plugin",
+		Long:               "Prints a credential for a cluster, as a kubeconfig's exec plugin. `token -h` lists its flags.",
+		DisableFlagParsing: true,
+		RunE: func(command *cobra.Command, args []string) error {
+			return printToken(command.Context(), args, command.OutOrStdout(), command.ErrOrStderr())
+		},
+	}
+}
+
+func printToken(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	var cluster, id string
 	var settings spec.Settings
-	flags := flag.NewFlagSet("token", flag.ContinueOnError)
+	flags := flag.NewFlagSet(tokenName, flag.ContinueOnError)
+	flags.SetOutput(stderr)
 	flags.StringVar(&cluster, "cluster-name", "", "the cluster's name (required)")
 	flags.StringVar(&id, "cluster-id", "", "in place of the name, the id of a local cluster on an Outpost with EBS")
 	flags.StringVar(&settings.Region, "region", "", "the cluster's region")

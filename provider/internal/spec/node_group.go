@@ -18,6 +18,8 @@ type NodeGroup struct {
 	// Who runs the instances. In a self-managed group, a change of the instance types, the image, labels or taints
 	// rolls the nodes, whatever is said of those inputs. A change replaces the group.
 	Type NodeGroupType `json:"type,omitempty" is:"plain" default:"managed"`
+	// A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+	Adopt *AdoptByName `json:"adopt,omitempty" is:"plain"`
 	SelfManagedSettings
 	NodeSettings
 	LaunchTemplateSettings

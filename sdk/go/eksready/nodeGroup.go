@@ -64,6 +64,8 @@ func NewNodeGroup(ctx *pulumi.Context,
 }
 
 type nodeGroupArgs struct {
+	// A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+	Adopt *AdoptByName `pulumi:"adopt"`
 	// Set it to true to let a lower version or clusterVersion roll a managed group back one minor, as EKS allows after an upgrade. Defaults to false. A change rolls no node of a group that is at its version.
 	AllowRollback *bool `pulumi:"allowRollback"`
 	// An image of your own: one built on operatingSystem, for which the bootstrap is generated, or any other with userData. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces a managed group.
@@ -168,6 +170,8 @@ type nodeGroupArgs struct {
 
 // The set of arguments for constructing a NodeGroup resource.
 type NodeGroupArgs struct {
+	// A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+	Adopt *AdoptByNameArgs
 	// Set it to true to let a lower version or clusterVersion roll a managed group back one minor, as EKS allows after an upgrade. Defaults to false. A change rolls no node of a group that is at its version.
 	AllowRollback pulumi.BoolPtrInput
 	// An image of your own: one built on operatingSystem, for which the bootstrap is generated, or any other with userData. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces a managed group.

@@ -786,6 +786,146 @@ func (o AddonSummaryMapOutput) MapIndex(k pulumi.StringInput) AddonSummaryOutput
 	}).(AddonSummaryOutput)
 }
 
+// A node group or a Fargate profile that exists already, to take over as it is.
+type AdoptByName struct {
+	// Its name in AWS; for a self-managed group, that of the Auto Scaling group. A change is refused.
+	Name string `pulumi:"name"`
+}
+
+// AdoptByNameInput is an input type that accepts AdoptByNameArgs and AdoptByNameOutput values.
+// You can construct a concrete instance of `AdoptByNameInput` via:
+//
+//	AdoptByNameArgs{...}
+type AdoptByNameInput interface {
+	pulumi.Input
+
+	ToAdoptByNameOutput() AdoptByNameOutput
+	ToAdoptByNameOutputWithContext(context.Context) AdoptByNameOutput
+}
+
+// A node group or a Fargate profile that exists already, to take over as it is.
+type AdoptByNameArgs struct {
+	// Its name in AWS; for a self-managed group, that of the Auto Scaling group. A change is refused.
+	Name pulumi.StringInput `pulumi:"name"`
+}
+
+func (AdoptByNameArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*AdoptByName)(nil)).Elem()
+}
+
+func (i AdoptByNameArgs) ToAdoptByNameOutput() AdoptByNameOutput {
+	return i.ToAdoptByNameOutputWithContext(context.Background())
+}
+
+func (i AdoptByNameArgs) ToAdoptByNameOutputWithContext(ctx context.Context) AdoptByNameOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AdoptByNameOutput)
+}
+
+func (i AdoptByNameArgs) ToAdoptByNamePtrOutput() AdoptByNamePtrOutput {
+	return i.ToAdoptByNamePtrOutputWithContext(context.Background())
+}
+
+func (i AdoptByNameArgs) ToAdoptByNamePtrOutputWithContext(ctx context.Context) AdoptByNamePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AdoptByNameOutput).ToAdoptByNamePtrOutputWithContext(ctx)
+}
+
+// AdoptByNamePtrInput is an input type that accepts AdoptByNameArgs, AdoptByNamePtr and AdoptByNamePtrOutput values.
+// You can construct a concrete instance of `AdoptByNamePtrInput` via:
+//
+//	        AdoptByNameArgs{...}
+//
+//	or:
+//
+//	        nil
+type AdoptByNamePtrInput interface {
+	pulumi.Input
+
+	ToAdoptByNamePtrOutput() AdoptByNamePtrOutput
+	ToAdoptByNamePtrOutputWithContext(context.Context) AdoptByNamePtrOutput
+}
+
+type adoptByNamePtrType AdoptByNameArgs
+
+func AdoptByNamePtr(v *AdoptByNameArgs) AdoptByNamePtrInput {
+	return (*adoptByNamePtrType)(v)
+}
+
+func (*adoptByNamePtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**AdoptByName)(nil)).Elem()
+}
+
+func (i *adoptByNamePtrType) ToAdoptByNamePtrOutput() AdoptByNamePtrOutput {
+	return i.ToAdoptByNamePtrOutputWithContext(context.Background())
+}
+
+func (i *adoptByNamePtrType) ToAdoptByNamePtrOutputWithContext(ctx context.Context) AdoptByNamePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AdoptByNamePtrOutput)
+}
+
+// A node group or a Fargate profile that exists already, to take over as it is.
+type AdoptByNameOutput struct{ *pulumi.OutputState }
+
+func (AdoptByNameOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*AdoptByName)(nil)).Elem()
+}
+
+func (o AdoptByNameOutput) ToAdoptByNameOutput() AdoptByNameOutput {
+	return o
+}
+
+func (o AdoptByNameOutput) ToAdoptByNameOutputWithContext(ctx context.Context) AdoptByNameOutput {
+	return o
+}
+
+func (o AdoptByNameOutput) ToAdoptByNamePtrOutput() AdoptByNamePtrOutput {
+	return o.ToAdoptByNamePtrOutputWithContext(context.Background())
+}
+
+func (o AdoptByNameOutput) ToAdoptByNamePtrOutputWithContext(ctx context.Context) AdoptByNamePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v AdoptByName) *AdoptByName {
+		return &v
+	}).(AdoptByNamePtrOutput)
+}
+
+// Its name in AWS; for a self-managed group, that of the Auto Scaling group. A change is refused.
+func (o AdoptByNameOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v AdoptByName) string { return v.Name }).(pulumi.StringOutput)
+}
+
+type AdoptByNamePtrOutput struct{ *pulumi.OutputState }
+
+func (AdoptByNamePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**AdoptByName)(nil)).Elem()
+}
+
+func (o AdoptByNamePtrOutput) ToAdoptByNamePtrOutput() AdoptByNamePtrOutput {
+	return o
+}
+
+func (o AdoptByNamePtrOutput) ToAdoptByNamePtrOutputWithContext(ctx context.Context) AdoptByNamePtrOutput {
+	return o
+}
+
+func (o AdoptByNamePtrOutput) Elem() AdoptByNameOutput {
+	return o.ApplyT(func(v *AdoptByName) AdoptByName {
+		if v != nil {
+			return *v
+		}
+		var ret AdoptByName
+		return ret
+	}).(AdoptByNameOutput)
+}
+
+// Its name in AWS; for a self-managed group, that of the Auto Scaling group. A change is refused.
+func (o AdoptByNamePtrOutput) Name() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *AdoptByName) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Name
+	}).(pulumi.StringPtrOutput)
+}
+
 // An instance of IAM Identity Center.
 type ArgoCdAwsIdc struct {
 	// The instance's ARN. A change is refused in preview.
@@ -3075,6 +3215,8 @@ func (o ClusterCapabilityMapOutput) MapIndex(k pulumi.StringInput) ClusterCapabi
 
 // A Fargate profile. A replacement is ACTIVE, and has taken the pods over, before the old one goes.
 type ClusterFargateProfile struct {
+	// A profile that exists already, to take over as it is. Defaults to none. Adding it restarts no pod.
+	Adopt *AdoptByName `pulumi:"adopt"`
 	// Set it to true to end all the pods at once when the profile goes, past their PodDisruptionBudgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
 	ForceDelete *bool `pulumi:"forceDelete"`
 	// A pod execution role of your own. Defaults to one that the cluster's profiles share. A change replaces the resource.
@@ -3104,6 +3246,8 @@ type ClusterFargateProfileInput interface {
 
 // A Fargate profile. A replacement is ACTIVE, and has taken the pods over, before the old one goes.
 type ClusterFargateProfileArgs struct {
+	// A profile that exists already, to take over as it is. Defaults to none. Adding it restarts no pod.
+	Adopt *AdoptByNameArgs `pulumi:"adopt"`
 	// Set it to true to end all the pods at once when the profile goes, past their PodDisruptionBudgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
 	ForceDelete pulumi.BoolPtrInput `pulumi:"forceDelete"`
 	// A pod execution role of your own. Defaults to one that the cluster's profiles share. A change replaces the resource.
@@ -3170,6 +3314,11 @@ func (o ClusterFargateProfileOutput) ToClusterFargateProfileOutput() ClusterFarg
 
 func (o ClusterFargateProfileOutput) ToClusterFargateProfileOutputWithContext(ctx context.Context) ClusterFargateProfileOutput {
 	return o
+}
+
+// A profile that exists already, to take over as it is. Defaults to none. Adding it restarts no pod.
+func (o ClusterFargateProfileOutput) Adopt() AdoptByNamePtrOutput {
+	return o.ApplyT(func(v ClusterFargateProfile) *AdoptByName { return v.Adopt }).(AdoptByNamePtrOutput)
 }
 
 // Set it to true to end all the pods at once when the profile goes, past their PodDisruptionBudgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
@@ -4097,6 +4246,8 @@ func (o ClusterManifestMapOutput) MapIndex(k pulumi.StringInput) ClusterManifest
 
 // A node group. A replacement starts at the old group's size and is Ready before the old one drains.
 type ClusterNodeGroup struct {
+	// A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+	Adopt *AdoptByName `pulumi:"adopt"`
 	// An image of your own: one built on operatingSystem, for which the bootstrap is generated, or any other with userData. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces a managed group.
 	AmiId *string `pulumi:"amiId"`
 	// The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
@@ -4200,6 +4351,8 @@ type ClusterNodeGroupInput interface {
 
 // A node group. A replacement starts at the old group's size and is Ready before the old one drains.
 type ClusterNodeGroupArgs struct {
+	// A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+	Adopt *AdoptByNameArgs `pulumi:"adopt"`
 	// An image of your own: one built on operatingSystem, for which the bootstrap is generated, or any other with userData. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces a managed group.
 	AmiId pulumi.StringPtrInput `pulumi:"amiId"`
 	// The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
@@ -4340,6 +4493,11 @@ func (o ClusterNodeGroupOutput) ToClusterNodeGroupOutput() ClusterNodeGroupOutpu
 
 func (o ClusterNodeGroupOutput) ToClusterNodeGroupOutputWithContext(ctx context.Context) ClusterNodeGroupOutput {
 	return o
+}
+
+// A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+func (o ClusterNodeGroupOutput) Adopt() AdoptByNamePtrOutput {
+	return o.ApplyT(func(v ClusterNodeGroup) *AdoptByName { return v.Adopt }).(AdoptByNamePtrOutput)
 }
 
 // An image of your own: one built on operatingSystem, for which the bootstrap is generated, or any other with userData. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces a managed group.
@@ -8393,6 +8551,8 @@ func (o MixedInstancesPtrOutput) SpotAllocationStrategy() SpotStrategyPtrOutput 
 
 // What a Cluster's node groups share. A group's own value wins, maps and objects merge, and lists replace. A group leaves out a default that does not fit it, or that it sets to false, 0, "" or []. Each group's key is added to namePrefix.
 type NodeGroupDefaults struct {
+	// A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+	Adopt *AdoptByName `pulumi:"adopt"`
 	// An image of your own: one built on operatingSystem, for which the bootstrap is generated, or any other with userData. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces a managed group.
 	AmiId *string `pulumi:"amiId"`
 	// The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
@@ -8492,6 +8652,8 @@ type NodeGroupDefaultsInput interface {
 
 // What a Cluster's node groups share. A group's own value wins, maps and objects merge, and lists replace. A group leaves out a default that does not fit it, or that it sets to false, 0, "" or []. Each group's key is added to namePrefix.
 type NodeGroupDefaultsArgs struct {
+	// A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+	Adopt *AdoptByNameArgs `pulumi:"adopt"`
 	// An image of your own: one built on operatingSystem, for which the bootstrap is generated, or any other with userData. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces a managed group.
 	AmiId pulumi.StringPtrInput `pulumi:"amiId"`
 	// The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
@@ -8654,6 +8816,11 @@ func (o NodeGroupDefaultsOutput) ToNodeGroupDefaultsPtrOutputWithContext(ctx con
 	return o.ApplyTWithContext(ctx, func(_ context.Context, v NodeGroupDefaults) *NodeGroupDefaults {
 		return &v
 	}).(NodeGroupDefaultsPtrOutput)
+}
+
+// A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+func (o NodeGroupDefaultsOutput) Adopt() AdoptByNamePtrOutput {
+	return o.ApplyT(func(v NodeGroupDefaults) *AdoptByName { return v.Adopt }).(AdoptByNamePtrOutput)
 }
 
 // An image of your own: one built on operatingSystem, for which the bootstrap is generated, or any other with userData. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces a managed group.
@@ -8888,6 +9055,16 @@ func (o NodeGroupDefaultsPtrOutput) Elem() NodeGroupDefaultsOutput {
 		var ret NodeGroupDefaults
 		return ret
 	}).(NodeGroupDefaultsOutput)
+}
+
+// A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+func (o NodeGroupDefaultsPtrOutput) Adopt() AdoptByNamePtrOutput {
+	return o.ApplyT(func(v *NodeGroupDefaults) *AdoptByName {
+		if v == nil {
+			return nil
+		}
+		return v.Adopt
+	}).(AdoptByNamePtrOutput)
 }
 
 // An image of your own: one built on operatingSystem, for which the bootstrap is generated, or any other with userData. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces a managed group.
@@ -13447,6 +13624,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*AddonServiceAccountMapInput)(nil)).Elem(), AddonServiceAccountMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*AddonSummaryInput)(nil)).Elem(), AddonSummaryArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*AddonSummaryMapInput)(nil)).Elem(), AddonSummaryMap{})
+	pulumi.RegisterInputType(reflect.TypeOf((*AdoptByNameInput)(nil)).Elem(), AdoptByNameArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*AdoptByNamePtrInput)(nil)).Elem(), AdoptByNameArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ArgoCdAwsIdcInput)(nil)).Elem(), ArgoCdAwsIdcArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ArgoCdAwsIdcPtrInput)(nil)).Elem(), ArgoCdAwsIdcArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ArgoCdConfigInput)(nil)).Elem(), ArgoCdConfigArgs{})
@@ -13597,6 +13776,8 @@ func init() {
 	pulumi.RegisterOutputType(AddonServiceAccountMapOutput{})
 	pulumi.RegisterOutputType(AddonSummaryOutput{})
 	pulumi.RegisterOutputType(AddonSummaryMapOutput{})
+	pulumi.RegisterOutputType(AdoptByNameOutput{})
+	pulumi.RegisterOutputType(AdoptByNamePtrOutput{})
 	pulumi.RegisterOutputType(ArgoCdAwsIdcOutput{})
 	pulumi.RegisterOutputType(ArgoCdAwsIdcPtrOutput{})
 	pulumi.RegisterOutputType(ArgoCdConfigOutput{})

@@ -85,6 +85,16 @@ export interface AddonServiceAccountArgs {
 }
 
 /**
+ * A node group or a Fargate profile that exists already, to take over as it is.
+ */
+export interface AdoptByNameArgs {
+    /**
+     * Its name in AWS; for a self-managed group, that of the Auto Scaling group. A change is refused.
+     */
+    name: pulumi.Input<string>;
+}
+
+/**
  * An instance of IAM Identity Center.
  */
 export interface ArgoCdAwsIdcArgs {
@@ -367,6 +377,10 @@ export interface ClusterCapabilityArgs {
  */
 export interface ClusterFargateProfileArgs {
     /**
+     * A profile that exists already, to take over as it is. Defaults to none. Adding it restarts no pod.
+     */
+    adopt?: inputs.AdoptByNameArgs;
+    /**
      * Set it to true to end all the pods at once when the profile goes, past their PodDisruptionBudgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
      */
     forceDelete?: pulumi.Input<boolean | undefined>;
@@ -528,6 +542,10 @@ export interface ClusterManifestArgs {
  * A node group. A replacement starts at the old group's size and is Ready before the old one drains.
  */
 export interface ClusterNodeGroupArgs {
+    /**
+     * A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+     */
+    adopt?: inputs.AdoptByNameArgs;
     /**
      * An image of your own: one built on operatingSystem, for which the bootstrap is generated, or any other with userData. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces a managed group.
      */
@@ -1000,6 +1018,10 @@ export interface MixedInstancesArgs {
  * What a Cluster's node groups share. A group's own value wins, maps and objects merge, and lists replace. A group leaves out a default that does not fit it, or that it sets to false, 0, "" or []. Each group's key is added to namePrefix.
  */
 export interface NodeGroupDefaultsArgs {
+    /**
+     * A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+     */
+    adopt?: inputs.AdoptByNameArgs;
     /**
      * An image of your own: one built on operatingSystem, for which the bootstrap is generated, or any other with userData. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces a managed group.
      */

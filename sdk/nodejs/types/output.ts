@@ -115,6 +115,16 @@ export interface AddonSummary {
 }
 
 /**
+ * A node group or a Fargate profile that exists already, to take over as it is.
+ */
+export interface AdoptByName {
+    /**
+     * Its name in AWS; for a self-managed group, that of the Auto Scaling group. A change is refused.
+     */
+    name: string;
+}
+
+/**
  * An instance of IAM Identity Center.
  */
 export interface ArgoCdAwsIdc {
@@ -431,6 +441,10 @@ export interface ClusterCapability {
  */
 export interface ClusterFargateProfile {
     /**
+     * A profile that exists already, to take over as it is. Defaults to none. Adding it restarts no pod.
+     */
+    adopt?: outputs.AdoptByName;
+    /**
      * Set it to true to end all the pods at once when the profile goes, past their PodDisruptionBudgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
      */
     forceDelete?: boolean;
@@ -592,6 +606,10 @@ export interface ClusterManifest {
  * A node group. A replacement starts at the old group's size and is Ready before the old one drains.
  */
 export interface ClusterNodeGroup {
+    /**
+     * A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+     */
+    adopt?: outputs.AdoptByName;
     /**
      * An image of your own: one built on operatingSystem, for which the bootstrap is generated, or any other with userData. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces a managed group.
      */

@@ -26,6 +26,8 @@ __all__ = [
     'AddonIdentityArgsDict',
     'AddonServiceAccountArgs',
     'AddonServiceAccountArgsDict',
+    'AdoptByNameArgs',
+    'AdoptByNameArgsDict',
     'ArgoCdAwsIdcArgs',
     'ArgoCdAwsIdcArgsDict',
     'ArgoCdConfigArgs',
@@ -451,6 +453,39 @@ class AddonServiceAccountArgs:
     @role_arn.setter
     def role_arn(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "role_arn", value)
+
+
+class AdoptByNameArgsDict(TypedDict):
+    """
+    A node group or a Fargate profile that exists already, to take over as it is.
+    """
+    name: pulumi.Input[_builtins.str]
+    """
+    Its name in AWS; for a self-managed group, that of the Auto Scaling group. A change is refused.
+    """
+
+@pulumi.input_type
+class AdoptByNameArgs:
+    def __init__(__self__, *,
+                 name: pulumi.Input[_builtins.str]):
+        """
+        A node group or a Fargate profile that exists already, to take over as it is.
+
+        :param pulumi.Input[_builtins.str] name: Its name in AWS; for a self-managed group, that of the Auto Scaling group. A change is refused.
+        """
+        pulumi.set(__self__, "name", name)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> pulumi.Input[_builtins.str]:
+        """
+        Its name in AWS; for a self-managed group, that of the Auto Scaling group. A change is refused.
+        """
+        return pulumi.get(self, "name")
+
+    @name.setter
+    def name(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "name", value)
 
 
 class ArgoCdAwsIdcArgsDict(TypedDict):
@@ -1633,6 +1668,10 @@ class ClusterFargateProfileArgsDict(TypedDict):
     """
     Which pods run on Fargate. A change replaces the resource.
     """
+    adopt: NotRequired['AdoptByNameArgsDict']
+    """
+    A profile that exists already, to take over as it is. Defaults to none. Adding it restarts no pod.
+    """
     force_delete: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
     Set it to true to end all the pods at once when the profile goes, past their PodDisruptionBudgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
@@ -1662,6 +1701,7 @@ class ClusterFargateProfileArgsDict(TypedDict):
 class ClusterFargateProfileArgs:
     def __init__(__self__, *,
                  selectors: pulumi.Input[Sequence[pulumi.Input['FargateSelectorArgs']]],
+                 adopt: Optional['AdoptByNameArgs'] = None,
                  force_delete: pulumi.Input[Optional[_builtins.bool]] = None,
                  pod_execution_role_arn: pulumi.Input[Optional[_builtins.str]] = None,
                  renamed_from: Optional[_builtins.str] = None,
@@ -1672,6 +1712,7 @@ class ClusterFargateProfileArgs:
         A Fargate profile. A replacement is ACTIVE, and has taken the pods over, before the old one goes.
 
         :param pulumi.Input[Sequence[pulumi.Input['FargateSelectorArgs']]] selectors: Which pods run on Fargate. A change replaces the resource.
+        :param 'AdoptByNameArgs' adopt: A profile that exists already, to take over as it is. Defaults to none. Adding it restarts no pod.
         :param pulumi.Input[_builtins.bool] force_delete: Set it to true to end all the pods at once when the profile goes, past their PodDisruptionBudgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
         :param pulumi.Input[_builtins.str] pod_execution_role_arn: A pod execution role of your own. Defaults to one that the cluster's profiles share. A change replaces the resource.
         :param _builtins.str renamed_from: The profile's earlier key, which keeps the profile and its pods. It can go after one up. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
@@ -1680,6 +1721,8 @@ class ClusterFargateProfileArgs:
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the profile. Defaults to none. They change in place.
         """
         pulumi.set(__self__, "selectors", selectors)
+        if adopt is not None:
+            pulumi.set(__self__, "adopt", adopt)
         if force_delete is not None:
             pulumi.set(__self__, "force_delete", force_delete)
         if pod_execution_role_arn is not None:
@@ -1704,6 +1747,18 @@ class ClusterFargateProfileArgs:
     @selectors.setter
     def selectors(self, value: pulumi.Input[Sequence[pulumi.Input['FargateSelectorArgs']]]):
         pulumi.set(self, "selectors", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def adopt(self) -> Optional['AdoptByNameArgs']:
+        """
+        A profile that exists already, to take over as it is. Defaults to none. Adding it restarts no pod.
+        """
+        return pulumi.get(self, "adopt")
+
+    @adopt.setter
+    def adopt(self, value: Optional['AdoptByNameArgs']):
+        pulumi.set(self, "adopt", value)
 
     @_builtins.property
     @pulumi.getter(name="forceDelete")
@@ -2355,6 +2410,10 @@ class ClusterNodeGroupArgsDict(TypedDict):
     """
     A node group. A replacement starts at the old group's size and is Ready before the old one drains.
     """
+    adopt: NotRequired['AdoptByNameArgsDict']
+    """
+    A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+    """
     ami_id: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     An image of your own: one built on operatingSystem, for which the bootstrap is generated, or any other with userData. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces a managed group.
@@ -2535,6 +2594,7 @@ class ClusterNodeGroupArgsDict(TypedDict):
 @pulumi.input_type
 class ClusterNodeGroupArgs:
     def __init__(__self__, *,
+                 adopt: Optional['AdoptByNameArgs'] = None,
                  ami_id: pulumi.Input[Optional[_builtins.str]] = None,
                  ami_type: pulumi.Input[Optional['AmiType']] = None,
                  autoscaling_group_tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
@@ -2582,6 +2642,7 @@ class ClusterNodeGroupArgs:
         """
         A node group. A replacement starts at the old group's size and is Ready before the old one drains.
 
+        :param 'AdoptByNameArgs' adopt: A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
         :param pulumi.Input[_builtins.str] ami_id: An image of your own: one built on operatingSystem, for which the bootstrap is generated, or any other with userData. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces a managed group.
         :param pulumi.Input['AmiType'] ami_type: The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] autoscaling_group_tags: Tags for the group's Auto Scaling group, which do not reach its instances. Defaults to none. They change in place.
@@ -2627,6 +2688,8 @@ class ClusterNodeGroupArgs:
         :param pulumi.Input['WarmPoolArgs'] warm_pool: Instances that have booted ahead, for the group to scale out with. Defaults to none. It changes in place.
         :param pulumi.Input[_builtins.bool] zonal_shift: Set it to true to let a zonal shift keep a self-managed group from launching, and from replacing instances, in an impaired zone. Defaults to false. It changes in place.
         """
+        if adopt is not None:
+            pulumi.set(__self__, "adopt", adopt)
         if ami_id is not None:
             pulumi.set(__self__, "ami_id", ami_id)
         if ami_type is not None:
@@ -2715,6 +2778,18 @@ class ClusterNodeGroupArgs:
             pulumi.set(__self__, "warm_pool", warm_pool)
         if zonal_shift is not None:
             pulumi.set(__self__, "zonal_shift", zonal_shift)
+
+    @_builtins.property
+    @pulumi.getter
+    def adopt(self) -> Optional['AdoptByNameArgs']:
+        """
+        A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+        """
+        return pulumi.get(self, "adopt")
+
+    @adopt.setter
+    def adopt(self, value: Optional['AdoptByNameArgs']):
+        pulumi.set(self, "adopt", value)
 
     @_builtins.property
     @pulumi.getter(name="amiId")
@@ -4454,6 +4529,10 @@ class NodeGroupDefaultsArgsDict(TypedDict):
     """
     What a Cluster's node groups share. A group's own value wins, maps and objects merge, and lists replace. A group leaves out a default that does not fit it, or that it sets to false, 0, "" or []. Each group's key is added to namePrefix.
     """
+    adopt: NotRequired['AdoptByNameArgsDict']
+    """
+    A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+    """
     ami_id: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     An image of your own: one built on operatingSystem, for which the bootstrap is generated, or any other with userData. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces a managed group.
@@ -4626,6 +4705,7 @@ class NodeGroupDefaultsArgsDict(TypedDict):
 @pulumi.input_type
 class NodeGroupDefaultsArgs:
     def __init__(__self__, *,
+                 adopt: Optional['AdoptByNameArgs'] = None,
                  ami_id: pulumi.Input[Optional[_builtins.str]] = None,
                  ami_type: pulumi.Input[Optional['AmiType']] = None,
                  autoscaling_group_tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
@@ -4671,6 +4751,7 @@ class NodeGroupDefaultsArgs:
         """
         What a Cluster's node groups share. A group's own value wins, maps and objects merge, and lists replace. A group leaves out a default that does not fit it, or that it sets to false, 0, "" or []. Each group's key is added to namePrefix.
 
+        :param 'AdoptByNameArgs' adopt: A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
         :param pulumi.Input[_builtins.str] ami_id: An image of your own: one built on operatingSystem, for which the bootstrap is generated, or any other with userData. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces a managed group.
         :param pulumi.Input['AmiType'] ami_type: The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] autoscaling_group_tags: Tags for the group's Auto Scaling group, which do not reach its instances. Defaults to none. They change in place.
@@ -4714,6 +4795,8 @@ class NodeGroupDefaultsArgs:
         :param pulumi.Input['WarmPoolArgs'] warm_pool: Instances that have booted ahead, for the group to scale out with. Defaults to none. It changes in place.
         :param pulumi.Input[_builtins.bool] zonal_shift: Set it to true to let a zonal shift keep a self-managed group from launching, and from replacing instances, in an impaired zone. Defaults to false. It changes in place.
         """
+        if adopt is not None:
+            pulumi.set(__self__, "adopt", adopt)
         if ami_id is not None:
             pulumi.set(__self__, "ami_id", ami_id)
         if ami_type is not None:
@@ -4798,6 +4881,18 @@ class NodeGroupDefaultsArgs:
             pulumi.set(__self__, "warm_pool", warm_pool)
         if zonal_shift is not None:
             pulumi.set(__self__, "zonal_shift", zonal_shift)
+
+    @_builtins.property
+    @pulumi.getter
+    def adopt(self) -> Optional['AdoptByNameArgs']:
+        """
+        A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+        """
+        return pulumi.get(self, "adopt")
+
+    @adopt.setter
+    def adopt(self, value: Optional['AdoptByNameArgs']):
+        pulumi.set(self, "adopt", value)
 
     @_builtins.property
     @pulumi.getter(name="amiId")

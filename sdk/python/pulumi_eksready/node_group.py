@@ -23,6 +23,7 @@ __all__ = ['NodeGroupArgs', 'NodeGroup']
 class NodeGroupArgs:
     def __init__(__self__, *,
                  cluster_name: pulumi.Input[_builtins.str],
+                 adopt: Optional['AdoptByNameArgs'] = None,
                  allow_rollback: pulumi.Input[Optional[_builtins.bool]] = None,
                  ami_id: pulumi.Input[Optional[_builtins.str]] = None,
                  ami_type: pulumi.Input[Optional['AmiType']] = None,
@@ -76,6 +77,7 @@ class NodeGroupArgs:
         The set of arguments for constructing a NodeGroup resource.
 
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
+        :param 'AdoptByNameArgs' adopt: A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
         :param pulumi.Input[_builtins.bool] allow_rollback: Set it to true to let a lower version or clusterVersion roll a managed group back one minor, as EKS allows after an upgrade. Defaults to false. A change rolls no node of a group that is at its version.
         :param pulumi.Input[_builtins.str] ami_id: An image of your own: one built on operatingSystem, for which the bootstrap is generated, or any other with userData. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces a managed group.
         :param pulumi.Input['AmiType'] ami_type: The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
@@ -127,6 +129,8 @@ class NodeGroupArgs:
         :param pulumi.Input[_builtins.bool] zonal_shift: Set it to true to let a zonal shift keep a self-managed group from launching, and from replacing instances, in an impaired zone. Defaults to false. It changes in place.
         """
         pulumi.set(__self__, "cluster_name", cluster_name)
+        if adopt is not None:
+            pulumi.set(__self__, "adopt", adopt)
         if allow_rollback is not None:
             pulumi.set(__self__, "allow_rollback", allow_rollback)
         if ami_id is not None:
@@ -237,6 +241,18 @@ class NodeGroupArgs:
     @cluster_name.setter
     def cluster_name(self, value: pulumi.Input[_builtins.str]):
         pulumi.set(self, "cluster_name", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def adopt(self) -> Optional['AdoptByNameArgs']:
+        """
+        A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+        """
+        return pulumi.get(self, "adopt")
+
+    @adopt.setter
+    def adopt(self, value: Optional['AdoptByNameArgs']):
+        pulumi.set(self, "adopt", value)
 
     @_builtins.property
     @pulumi.getter(name="allowRollback")
@@ -833,6 +849,7 @@ class NodeGroup(pulumi.ComponentResource):
     def __init__(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 adopt: Optional[Union['AdoptByNameArgs', 'AdoptByNameArgsDict', 'outputs.AdoptByName']] = None,
                  allow_rollback: pulumi.Input[Optional[_builtins.bool]] = None,
                  ami_id: pulumi.Input[Optional[_builtins.str]] = None,
                  ami_type: pulumi.Input[Optional['AmiType']] = None,
@@ -889,6 +906,7 @@ class NodeGroup(pulumi.ComponentResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
+        :param Union['AdoptByNameArgs', 'AdoptByNameArgsDict', 'outputs.AdoptByName'] adopt: A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
         :param pulumi.Input[_builtins.bool] allow_rollback: Set it to true to let a lower version or clusterVersion roll a managed group back one minor, as EKS allows after an upgrade. Defaults to false. A change rolls no node of a group that is at its version.
         :param pulumi.Input[_builtins.str] ami_id: An image of your own: one built on operatingSystem, for which the bootstrap is generated, or any other with userData. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces a managed group.
         :param pulumi.Input['AmiType'] ami_type: The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
@@ -964,6 +982,7 @@ class NodeGroup(pulumi.ComponentResource):
     def _internal_init(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 adopt: Optional[Union['AdoptByNameArgs', 'AdoptByNameArgsDict', 'outputs.AdoptByName']] = None,
                  allow_rollback: pulumi.Input[Optional[_builtins.bool]] = None,
                  ami_id: pulumi.Input[Optional[_builtins.str]] = None,
                  ami_type: pulumi.Input[Optional['AmiType']] = None,
@@ -1025,6 +1044,7 @@ class NodeGroup(pulumi.ComponentResource):
                 raise TypeError('__props__ is only valid when passed in combination with a valid opts.id to get an existing resource')
             __props__ = NodeGroupArgs.__new__(NodeGroupArgs)
 
+            __props__.__dict__["adopt"] = adopt
             __props__.__dict__["allow_rollback"] = allow_rollback
             __props__.__dict__["ami_id"] = ami_id
             __props__.__dict__["ami_type"] = ami_type

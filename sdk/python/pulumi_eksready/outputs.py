@@ -23,6 +23,7 @@ __all__ = [
     'AddonIdentity',
     'AddonServiceAccount',
     'AddonSummary',
+    'AdoptByName',
     'ArgoCdAwsIdc',
     'ArgoCdConfig',
     'ArgoCdNetworkAccess',
@@ -464,6 +465,29 @@ class AddonSummary(dict):
         The version that is installed.
         """
         return pulumi.get(self, "version")
+
+
+@pulumi.output_type
+class AdoptByName(dict):
+    """
+    A node group or a Fargate profile that exists already, to take over as it is.
+    """
+    def __init__(__self__, *,
+                 name: _builtins.str):
+        """
+        A node group or a Fargate profile that exists already, to take over as it is.
+
+        :param _builtins.str name: Its name in AWS; for a self-managed group, that of the Auto Scaling group. A change is refused.
+        """
+        pulumi.set(__self__, "name", name)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> _builtins.str:
+        """
+        Its name in AWS; for a self-managed group, that of the Auto Scaling group. A change is refused.
+        """
+        return pulumi.get(self, "name")
 
 
 @pulumi.output_type
@@ -1571,6 +1595,7 @@ class ClusterFargateProfile(dict):
 
     def __init__(__self__, *,
                  selectors: Sequence['outputs.FargateSelector'],
+                 adopt: Optional['outputs.AdoptByName'] = None,
                  force_delete: Optional[_builtins.bool] = None,
                  pod_execution_role_arn: Optional[_builtins.str] = None,
                  renamed_from: Optional[_builtins.str] = None,
@@ -1581,6 +1606,7 @@ class ClusterFargateProfile(dict):
         A Fargate profile. A replacement is ACTIVE, and has taken the pods over, before the old one goes.
 
         :param Sequence['FargateSelector'] selectors: Which pods run on Fargate. A change replaces the resource.
+        :param 'AdoptByName' adopt: A profile that exists already, to take over as it is. Defaults to none. Adding it restarts no pod.
         :param _builtins.bool force_delete: Set it to true to end all the pods at once when the profile goes, past their PodDisruptionBudgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
         :param _builtins.str pod_execution_role_arn: A pod execution role of your own. Defaults to one that the cluster's profiles share. A change replaces the resource.
         :param _builtins.str renamed_from: The profile's earlier key, which keeps the profile and its pods. It can go after one up. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
@@ -1589,6 +1615,8 @@ class ClusterFargateProfile(dict):
         :param Mapping[str, _builtins.str] tags: Tags for the profile. Defaults to none. They change in place.
         """
         pulumi.set(__self__, "selectors", selectors)
+        if adopt is not None:
+            pulumi.set(__self__, "adopt", adopt)
         if force_delete is not None:
             pulumi.set(__self__, "force_delete", force_delete)
         if pod_execution_role_arn is not None:
@@ -1609,6 +1637,14 @@ class ClusterFargateProfile(dict):
         Which pods run on Fargate. A change replaces the resource.
         """
         return pulumi.get(self, "selectors")
+
+    @_builtins.property
+    @pulumi.getter
+    def adopt(self) -> Optional['outputs.AdoptByName']:
+        """
+        A profile that exists already, to take over as it is. Defaults to none. Adding it restarts no pod.
+        """
+        return pulumi.get(self, "adopt")
 
     @_builtins.property
     @pulumi.getter(name="forceDelete")
@@ -2207,6 +2243,7 @@ class ClusterNodeGroup(dict):
         return super().get(key, default)
 
     def __init__(__self__, *,
+                 adopt: Optional['outputs.AdoptByName'] = None,
                  ami_id: Optional[_builtins.str] = None,
                  ami_type: Optional['AmiType'] = None,
                  autoscaling_group_tags: Optional[Mapping[str, _builtins.str]] = None,
@@ -2254,6 +2291,7 @@ class ClusterNodeGroup(dict):
         """
         A node group. A replacement starts at the old group's size and is Ready before the old one drains.
 
+        :param 'AdoptByName' adopt: A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
         :param _builtins.str ami_id: An image of your own: one built on operatingSystem, for which the bootstrap is generated, or any other with userData. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces a managed group.
         :param 'AmiType' ami_type: The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
         :param Mapping[str, _builtins.str] autoscaling_group_tags: Tags for the group's Auto Scaling group, which do not reach its instances. Defaults to none. They change in place.
@@ -2299,6 +2337,8 @@ class ClusterNodeGroup(dict):
         :param 'WarmPool' warm_pool: Instances that have booted ahead, for the group to scale out with. Defaults to none. It changes in place.
         :param _builtins.bool zonal_shift: Set it to true to let a zonal shift keep a self-managed group from launching, and from replacing instances, in an impaired zone. Defaults to false. It changes in place.
         """
+        if adopt is not None:
+            pulumi.set(__self__, "adopt", adopt)
         if ami_id is not None:
             pulumi.set(__self__, "ami_id", ami_id)
         if ami_type is not None:
@@ -2387,6 +2427,14 @@ class ClusterNodeGroup(dict):
             pulumi.set(__self__, "warm_pool", warm_pool)
         if zonal_shift is not None:
             pulumi.set(__self__, "zonal_shift", zonal_shift)
+
+    @_builtins.property
+    @pulumi.getter
+    def adopt(self) -> Optional['outputs.AdoptByName']:
+        """
+        A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+        """
+        return pulumi.get(self, "adopt")
 
     @_builtins.property
     @pulumi.getter(name="amiId")

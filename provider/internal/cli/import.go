@@ -1,0 +1,15 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+)
+
+func importCommand(o *options) *cobra.Command {
+	command := &cobra.Command{Use: "import --cluster NAME"}
+	return o.onCluster(command, func(context.Context, *awsapi.Session) error { return errors.ErrUnsupported })
+}
