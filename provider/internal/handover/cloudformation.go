@@ -1,0 +1,98 @@
+package handover
+
+import (
+	"slices"
+	"strings"
+)
+
+const (
+	stackTag         = "aws:cloudformation:stack-name"
+	eksctlClusterTag = "alpha.eksctl.io/cluster-name"
+	eksctlGroupTag   = "alpha.eksctl.io/nodegroup-name"
+)
+
+// stackOf is the CloudFormation stack that holds an adopted object, if its tags tell.
+func stackOf(cluster, o Object) string {
+	// eksctl tags what it makes without a stack too, such as add-ons, and clusters that it did not make.
+	eksctl := "eksctl-" + strings.ReplaceAll(cluster.Name, "_", "-")
+	switch group := o.Tags[eksctlGroupTag]; {
+	case slices.Contains(keptKinds(), o.Kind):
+		return ""
+	case o.Tags[stackTag] != "":
+		return o.Tags[stackTag]
+	case o.Kind == Cluster && o.Tags[eksctlClusterTag] == cluster.Name:
+		return eksctl + "-cluster"
+	case (o.Kind == NodeGroup || o.Kind == AutoScalingGroup) && group != "":
+		return eksctl + "-nodegroup-" + strings.ReplaceAll(group, "_", "-")
+	}
+	return ""
+}
+
+// stacksOf puts the cluster's own stack last: CloudFormation keeps a stack whose exports another imports.
+func stacksOf(cluster Object, objects []Object) []string {
+	own := stackOf(cluster, cluster)
+	var stacks []string
+	for _, o := range objects {
+		if stack := stackOf(cluster, o); stack != "" && stack != own {
+			stacks = append(stacks, stack)
+		}
+	}
+	slices.Sort(stacks)
+	if stacks = slices.Compact(stacks); own != "" {
+		stacks = append(stacks, own)
+	}
+	return stacks
+}
+
+// releaseFunction has two guards. The change set runs only if it changes nothing but deletion policies: an update also
+// reads parameters from SSM anew, and a newer image would replace the nodes. The stack is deleted only if the template
+// that CloudFormation then holds retains everything. `delete-stack --retain-resources` is no substitute, since it is
+// only for a stack whose deletion has failed already.
+//
+// https://docs.aws.amazon.com/AWSCloudFormation/latest/UserGuide/aws-attribute-deletionpolicy.html
+// https://docs.aws.amazon.com/AWSCloudFormation/latest/APIReference/API_DeleteStack.html
+const releaseFunction = `
+template() { cfn get-template --template-stage Processed --query TemplateBody; }
+retained() { [ "$(template | jq '[.Resources[].DeletionPolicy] | unique == ["Retain"]')" = true ]; }
+retain() {
+  change="retain-$(date +%s)" && body=$(template | jq -c '.Resources[].DeletionPolicy = "Retain"') &&
+  cfn create-change-set --change-set-name "$change" --template-body "$body" --capabilities CAPABILITY_NAMED_IAM \
+    --parameters "$(jq '[.Parameters // {} | keys[] | {ParameterKey: ., UsePreviousValue: true}]' <<< "$body")" &&
+  cfn wait change-set-create-complete --change-set-name "$change" &&
+  [ "$(cfn describe-change-set --change-set-name "$change" |
+    jq 'all(.Changes[].ResourceChange; .Action == "Modify" and .Scope == ["DeletionPolicy"])')" = true ] &&
+  cfn execute-change-set --change-set-name "$change" && cfn wait stack-update-complete
+}
+release() { stack=$1; { retained || retain; } && retained && cfn delete-stack && cfn wait stack-delete-complete; }`
+
+func cloudFormationLines(region string, cluster Object, stacks []string) []string {
+	if len(stacks) == 0 {
+		return slices.Concat(
+			[]string{"", "CloudFormation tags what it makes, but the CDK's custom resources do not. This names a stack, if any:"},
+			shell("aws cloudformation describe-stack-resources --region "+quote(region)+
+				" --physical-resource-id "+quote(cluster.Name)),
+			[]string{"Deploy `DeletionPolicy: Retain` on each of its resources first, and only then remove any, or the stack."})
+	}
+	lines := slices.Concat(
+		[]string{
+			"",
+			"CloudFormation. `release` sets `DeletionPolicy: Retain` on EVERY resource of a stack, and deletes the stack only",
+			"once CloudFormation shows that. Never delete a stack otherwise: the cluster or its nodes would go with it.",
+		},
+		shell(`cfn() { aws cloudformation "$@" --stack-name "$stack" --region `+quote(region)+` --output json; }`),
+		shell(releaseFunction))
+	for i, stack := range stacks {
+		line := Indent + "release " + quote(stack)
+		if i < len(stacks)-1 {
+			line += " &&"
+		}
+		lines = append(lines, line)
+	}
+	lines = append(lines,
+		"It stops at termination protection, at a template in YAML, and at an update that would change anything else. Then",
+		"deploy the policy from the stack's own source, as you must for a nested stack or the CDK, and run it again.")
+	if cluster.Tags[eksctlClusterTag] != "" {
+		lines = append(lines, "Never run `eksctl delete` on this cluster: it drains and deletes whatever the stacks retain.")
+	}
+	return lines
+}
