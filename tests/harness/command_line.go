@@ -8,15 +8,15 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Outcome is how a command ended.
-type Outcome struct {
+// Exit is how a command ended.
+type Exit struct {
 	Status int
 	// Stdout is its standard output, and Output both streams.
 	Stdout, Output string
 }
 
 // Eksready runs the command eksready to its end, with the sandbox's environment followed by env.
-func (a *Account) Eksready(t testing.TB, env []string, args ...string) Outcome {
+func (a *Account) Eksready(t testing.TB, env []string, args ...string) Exit {
 	t.Helper()
 	p := a.Command(t, t.TempDir(), env, RepoPath("bin", "eksready"), args...)
 	var status int
@@ -26,5 +26,5 @@ func (a *Account) Eksready(t testing.TB, env []string, args ...string) Outcome {
 	} else {
 		require.NoError(t, err, "%s", p)
 	}
-	return Outcome{Status: status, Stdout: p.stdout.String(), Output: p.Output()}
+	return Exit{Status: status, Stdout: p.stdout.String(), Output: p.Output()}
 }

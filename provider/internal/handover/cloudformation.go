@@ -45,17 +45,21 @@ func stacksOf(cluster Object, objects []Object) []string {
 }
 
 // releaseFunction has two guards. The change set runs only if it changes nothing but deletion policies: an update also
-// reads parameters from SSM anew, and a newer image would replace the nodes. The stack is deleted only if the template
-// that CloudFormation then holds retains everything. `delete-stack --retain-resources` is no substitute, since it is
-// only for a stack whose deletion has failed already.
+// reads parameters from SSM anew, and a newer image would replace the nodes. The stack is deleted only if its last
+// operation succeeded, and the template that CloudFormation then holds retains everything. `--retain-resources` is no
+// substitute, since it is only for a stack whose deletion has failed already.
 //
 // https://docs.aws.amazon.com/AWSCloudFormation/latest/UserGuide/aws-attribute-deletionpolicy.html
 // https://docs.aws.amazon.com/AWSCloudFormation/latest/APIReference/API_DeleteStack.html
 const releaseFunction = `
 template() { cfn get-template --template-stage Processed --query TemplateBody; }
-retained() { [ "$(template | jq '[.Resources[].DeletionPolicy] | unique == ["Retain"]')" = true ]; }
+retained() {
+  [ "$(cfn describe-stacks | jq '.Stacks[0].StackStatus | test("^(CREATE|UPDATE|IMPORT)_COMPLETE$")')" = true ] &&
+  [ "$(template | jq '[.Resources[].DeletionPolicy] | unique == ["Retain"]')" = true ]
+}
 retain() {
-  change="retain-$(date +%s)" && body=$(template | jq -c '.Resources[].DeletionPolicy = "Retain"') &&
+  change="retain-$(date +%s)" && body=$(template) &&
+  body=$(jq -c '.Resources[].DeletionPolicy = "Retain"' <<< "$body") &&
   cfn create-change-set --change-set-name "$change" --template-body "$body" --capabilities CAPABILITY_NAMED_IAM \
     --parameters "$(jq '[.Parameters // {} | keys[] | {ParameterKey: ., UsePreviousValue: true}]' <<< "$body")" &&
   cfn wait change-set-create-complete --change-set-name "$change" &&
