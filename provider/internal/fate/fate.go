@@ -32,6 +32,8 @@ type ClusterFacts struct {
 	Protected bool
 	// OwnedByStack says that this stack owns it: it made the cluster, or adopted it.
 	OwnedByStack bool
+	// BeingAdopted says that the update which began to adopt it has never succeeded. The stack then lets go of it.
+	BeingAdopted bool
 	// TeardownBegun says that this stack's TeardownGuard was deleted, and that no `up` has finished since.
 	TeardownBegun bool
 	// HasForeignCompute says that it may have a node group or a Fargate profile that the stack does not have. Its
@@ -85,7 +87,7 @@ func Decide(e Evidence) Fate {
 		return Gone
 	case e.Deleting:
 		return Going
-	case e.Protected, e.Engine.StaySignalDeleted, e.Engine.ControlPlaneInProgram:
+	case e.Protected, e.BeingAdopted, e.Engine.StaySignalDeleted, e.Engine.ControlPlaneInProgram:
 		return Stays
 	case e.Engine.GuardDeleted && e.Engine.ReadyBarrierDeleted:
 		return Going

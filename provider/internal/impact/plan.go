@@ -17,6 +17,8 @@ type Plan struct {
 	Compute  []ComputeChange
 	Addons   []AddonChange
 	Steps    []Step
+	// Adoptions are filled in for one summary.
+	Adoptions Adoptions
 	// Owners says whose summary an entry belongs in.
 	Owners map[Subject]Owner
 }

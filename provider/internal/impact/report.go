@@ -15,6 +15,8 @@ import (
 // BudgetsRule is the id of the preflight rule that the summary of an upgrade speaks for.
 const BudgetsRule = "upgrade-budgets"
 
+const heading = "What this update does:"
+
 // Cluster is the one that a plan is for.
 type Cluster struct {
 	AWS  *awsapi.Session
@@ -41,10 +43,11 @@ func summarize(plan Plan, seen observation) Summary {
 	lines := slices.Concat(versionLines(plan.Versions), stepLines(plan.Steps), moveLines(moves, seen.failure == nil),
 		addonLines(plan))
 	if len(lines) == 0 {
-		return Summary{}
+		return plan.Adoptions.summary()
 	}
 	risks := riskLines(plan, moves, seen)
-	lines = slices.Concat([]string{"What this update does:"}, lines, risks, []string{totalLine(plan, moves, seen)})
+	lines = slices.Concat([]string{heading}, plan.Adoptions.lines(), lines, risks,
+		[]string{totalLine(plan, moves, seen)})
 	evicts := slices.ContainsFunc(moves, func(m move) bool { return m.Action == Evict })
 	return Summary{Text: strings.Join(lines, "\n  "), Warns: len(risks) > 0 || evicts}
 }

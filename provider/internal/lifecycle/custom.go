@@ -112,7 +112,13 @@ func (c *custom[A, S]) Check(ctx context.Context, req p.CheckRequest) (p.CheckRe
 		inputs = c.markFoundSecrets(op, args)
 		adopter, ok := c.resource.(Adopter[A])
 		adopts := ok && (adopter.AdoptsExisting(args) || !shape.Known(inputs, prop.Adopt))
-		getsDefault := func(f shape.Field) bool { return !adopts || !f.Is(shape.Computed) }
+		var keptLive []prop.Path
+		if keeper, ok := c.resource.(LiveValueKeeper[A]); ok {
+			keptLive = keeper.InputsWithoutDefault(op, args)
+		}
+		getsDefault := func(f shape.Field) bool {
+			return (!adopts || !f.Is(shape.Computed)) && !slices.Contains(keptLive, f.Path())
+		}
 		inputs = shape.WithDefaults(c.args(), inputs, getsDefault)
 	}
 	if len(problems) == 0 {
@@ -146,6 +152,9 @@ func (c *custom[A, S]) Create(ctx context.Context, req p.CreateRequest) (_ p.Cre
 	}
 	if op.Creating = true; req.DryRun {
 		if err := c.checkNameAvailable(ctx, op, state); err != nil {
+			return p.CreateResponse{}, redacted(ctx, err)
+		}
+		if err := c.previewAdoption(ctx, op, state); err != nil {
 			return p.CreateResponse{}, redacted(ctx, err)
 		}
 		outputs, err := c.preview(ctx, op, nil, property.Map{})

@@ -153,6 +153,7 @@ func (s impactSummary) show(ctx context.Context, secrets []string) {
 	for _, s.cluster.Name = range slices.Sorted(slices.Values(noted.clusters)) {
 		var plan impact.Plan
 		s.run.state.Impacts.Update(s.cluster.Name, func(all *impact.Plan) { plan = all.Take(s.reporter) })
+		plan.Adoptions, noted.adoptions = noted.adoptions, impact.Adoptions{}
 		if s.retains {
 			plan = plan.WithoutRemovals()
 		}

@@ -17,8 +17,9 @@ type impactNotes struct {
 // reporter is what a component, or a resource outside one, needs for its summary.
 type reporter struct {
 	// clusters names those that its resources have noted something of.
-	clusters []string
-	secrets  []string
+	clusters  []string
+	secrets   []string
+	adoptions impact.Adoptions
 }
 
 type groupKey struct{ reporter, key string }

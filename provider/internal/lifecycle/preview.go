@@ -38,6 +38,7 @@ func (c *custom[A, S]) preview(ctx context.Context, op *Op, state *S, stored pro
 			return property.Map{}, err
 		}
 	}
+	c.noteOtherWrite(op)
 	op.reportOwnImpact(ctx, shape.Secrets(c.args(), op.inputs))
 	inputs, outputs := shape.Fields(c.args()), map[string]property.Value{}
 	for _, f := range shape.Fields(reflect.TypeFor[S]()) {

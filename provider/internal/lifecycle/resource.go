@@ -118,6 +118,7 @@ type Op struct {
 	unchangedOutputs []string
 	predictedOutputs property.Map
 	postponed        bool
+	adopts           bool
 	run              *run
 	// formatOneState is for a state that has no stack ids.
 	formatOneState         bool

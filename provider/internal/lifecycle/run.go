@@ -42,6 +42,8 @@ type run struct {
 	dependentArns runstate.Map[componentArn, bool]
 	declaredRoles runstate.Map[string, bool]
 	notes         impactNotes
+	// unfinishedAdoptions are by Op.reporter.
+	unfinishedAdoptions runstate.Map[string, adoptionFinishers]
 	// failed is the first resource whose create or update failed.
 	failed resource.URN
 	// state is the resources' own part, and pacer that of their waits.

@@ -20,6 +20,8 @@ type State struct {
 	Claims Map[string, string]
 	// GuardClaims has the same for TeardownGuards, by cluster identifier.
 	GuardClaims Map[string, string]
+	// FinishedAdoptions has, likewise, the objects from which the run has taken the AdoptingTag.
+	FinishedAdoptions Map[string, bool]
 
 	// RolePolicies and AccessPolicies have the inputs of the roles and access entries that the run has created, by id.
 	// A replacement that keeps the object is not told what its predecessor granted, so the predecessor's Delete revokes

@@ -117,6 +117,9 @@ func (a accessEntry) Create(ctx context.Context, op *lifecycle.Op, s *accessEntr
 		return err
 	}
 	s.Principal = principal
+	if err := s.checkAdoptedType(ctx, op); err != nil {
+		return err
+	}
 	live, err := s.object(op).Describe(ctx)
 	if err == nil && entryIsForDeletedRole(live, roleID) && op.Stack().Owns(live.Tags) {
 		stale := *s
@@ -184,7 +187,7 @@ func (accessEntry) Read(ctx context.Context, op *lifecycle.Op, s *accessEntrySta
 }
 
 func (accessEntry) NeedsRecreate(ctx context.Context, op *lifecycle.Op, s *accessEntryState) (bool, error) {
-	live, err := awsapi.RetryNotFound(ctx, s.object(op).Describe)
+	live, err := awsapi.RetryNotFound(ctx, s.object(op).Read)
 	if err != nil || live.Tags[ownership.RoleIDTag] == "" {
 		return awsapi.Gone(err), awsapi.IgnoreGone(err)
 	}

@@ -42,6 +42,7 @@ func clusterFacts(cluster *types.Cluster, stack ownership.Stack) fate.ClusterFac
 		Deleting:      cluster.Status == awsapi.Deleting,
 		Protected:     aws.ToBool(cluster.DeletionProtection),
 		OwnedByStack:  stack.Owns(cluster.Tags) || imported,
+		BeingAdopted:  ownership.IsBeingAdopted(cluster.Tags),
 		TeardownBegun: teardownBegun,
 		Retention:     retentions[cluster.Tags[ownership.RetainedTag]],
 	}

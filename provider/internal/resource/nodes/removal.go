@@ -25,8 +25,12 @@ type computeDeleter struct {
 }
 
 func (d computeDeleter) object(op *lifecycle.Op) owned.Object {
+	tag := op.AWS.TagEKS
+	if !d.target.Kind.ManagedByEKS() {
+		tag = op.AWS.TagAutoScalingGroup
+	}
 	return owned.Object{
-		Op: op, State: d.state, What: d.target.String(),
+		Op: op, State: d.state, What: d.target.String(), Tag: tag,
 		Describe: d.cluster.ComputeAPI(op).HealthReader(d.target),
 	}
 }

@@ -100,13 +100,15 @@ func (barrier) Update(ctx context.Context, op *lifecycle.Op, s *barrierState, wa
 	if warnOnly {
 		checker.Timeout = min(checker.Timeout, warnOnlyTimeout)
 	}
-	err = s.check(ctx, op, checker, want)
-	if err != nil && warnOnly && !errors.Is(err, context.Canceled) {
+	if err = s.check(ctx, op, checker, want); err != nil && (!warnOnly || errors.Is(err, context.Canceled)) {
+		return err
+	} else if err != nil {
 		report.Warn(ctx, "going on, since readiness.onUpdate is warn: %v", err)
-		return nil
 	}
-	s.Met = s.Met || err == nil
-	return err
+	if s.Met = true; op.ChildOf("NodeGroup") {
+		return op.FinishAdoptions(ctx)
+	}
+	return nil
 }
 
 func (s *barrierState) check(

@@ -99,7 +99,8 @@ func (s *guardState) noteRemovals(ctx context.Context, op *lifecycle.Op, dropped
 // noteUnfinishedRemoval is for compute that the guard's state has lost, since the engine deletes after it has updated
 // the guard. It may also have been retained, or taken out of state.
 func (s *guardState) noteUnfinishedRemoval(op *lifecycle.Op, ref compute.Ref, tags ownership.Tags) {
-	if op.InProgram() && !isNoted(op, s.ClusterName, impact.Subject{Compute: ref}) {
+	letGo := ownership.IsBeingAdopted(tags)
+	if op.InProgram() && !letGo && !isNoted(op, s.ClusterName, impact.Subject{Compute: ref}) {
 		change := impact.ComputeChange{Ref: ref, Maybe: true, Reasons: []string{"an earlier run left it"}}
 		s.noteRemoval(op, change, tags)
 	}

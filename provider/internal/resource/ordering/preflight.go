@@ -10,6 +10,7 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
 	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/preflight"
+	"github.com/eksready/pulumi-eksready/provider/internal/prop"
 	"github.com/eksready/pulumi-eksready/provider/internal/resource/owned"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
@@ -108,6 +109,9 @@ func renamedCluster(op *lifecycle.Op, tags ownership.Tags) (certain bool, advice
 func (preflightCheck) Preview(ctx context.Context, op *lifecycle.Op, s *preflightState, want preflightArgs) error {
 	request := preflightRequest(op, s, want)
 	request.Preview = true
+	if name := preflight.AdoptedName(want.Cluster); s == nil && want.Name == "" && name != "" {
+		op.PredictOutput(prop.Name, name)
+	}
 	if s == nil && want.Name == "" && request.NeedsSubnets() { // It may be replacing one that has a cluster.
 		name, err := earlierName(ctx, op)
 		if err != nil {

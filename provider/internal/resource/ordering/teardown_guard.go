@@ -65,6 +65,9 @@ func (guard) Update(ctx context.Context, op *lifecycle.Op, s *guardState, want g
 	if err != nil || !op.ChildOf("Cluster") {
 		return err
 	}
+	if err := op.FinishAdoptions(ctx); err != nil {
+		return err
+	}
 	if err := s.removeOrphanCapabilities(ctx, op, want); err != nil {
 		return err
 	}

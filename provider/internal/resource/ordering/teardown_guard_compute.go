@@ -51,6 +51,7 @@ func (guard) AdjustDiff(
 	if !op.ChildOf("Cluster") || diff.Replaces() || diff.Changed(prop.Compute) {
 		return nil
 	}
+	forceUpdateForAdoptions(op, diff)
 	for _, kind := range compute.Kinds() {
 		if found, err := s.orphans(op, kind, want).Find(ctx, op); err != nil {
 			return err

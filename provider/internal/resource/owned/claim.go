@@ -10,7 +10,6 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
 	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
-	"github.com/eksready/pulumi-eksready/provider/internal/prop"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/runstate"
 	"github.com/eksready/pulumi-eksready/provider/internal/wait"
@@ -108,22 +107,6 @@ func (o Object) providerTagsForCreate(claimant ownership.Claimant) ownership.Tag
 // createCall asks AWS once to create an object with these tags.
 type createCall = func(context.Context, map[string]string) error
 
-// AdoptForeign makes an object that another tool made this resource's own. It reports false if there is none.
-func (o Object) AdoptForeign(ctx context.Context) (bool, error) {
-	live, err := awsapi.RetryNotFound(ctx, o.Describe)
-	if err != nil || live.DeletionBegun() || live.CreateFailed() {
-		return false, awsapi.IgnoreGone(err)
-	}
-	if Claimant(o.Op, o.State.Claim).Classify(live.Tags) == ownership.OfAnotherStack {
-		return false, prop.Adopt.Errorf("%w", o.Op.Stack().OwnedByOtherStackError(o.What, live.Tags))
-	}
-	if err := o.WriteClaimTag(ctx, live, ownership.Tags{ownership.StackTag: o.Op.Stack().Name}); err != nil {
-		return false, prop.Adopt.Errorf("tagging %s: %w", o.What, err)
-	}
-	o.Op.SetID(o.ID)
-	return true, nil
-}
-
 // WriteClaimTag moves the object to this entry of state, so that the Delete of an earlier one leaves it alone.
 func (o Object) WriteClaimTag(
 	ctx context.Context, live awsapi.ObjectStatus, set ownership.Tags, remove ...string,
@@ -176,11 +159,13 @@ func (o Object) Read(ctx context.Context) (awsapi.ObjectStatus, error) {
 	live, err := o.Describe(ctx)
 	if claim := ownership.HolderOf(live.Tags).Claim; claim != "" && claim == o.State.Claim {
 		o.Op.AddFormatOneStackID(live.Tags)
+		o.noteIfBeingAdopted(live.TaggingID, live.Tags)
 	}
 	return live, err
 }
 
-// ReadIfStillOwned reads the object, and counts it as gone if another entry of state has claimed it since.
+// ReadIfStillOwned is for a Delete. It counts the object as gone if another entry of state has claimed it since, and
+// lets go of one whose adoption is unfinished.
 func (o Object) ReadIfStillOwned(ctx context.Context) (awsapi.ObjectStatus, error) {
 	live, err := o.Read(ctx)
 	if err != nil {
@@ -189,7 +174,7 @@ func (o Object) ReadIfStillOwned(ctx context.Context) (awsapi.ObjectStatus, erro
 	if OwnedByNewerResource(&o.Op.Run.Claims, live.TaggingID, o.State.Claim, ownership.HolderOf(live.Tags).Claim) {
 		return live, fmt.Errorf("%s belongs to a newer resource: %w", o.What, awsapi.ErrGone)
 	}
-	return live, nil
+	return live, o.releaseIfBeingAdopted(ctx, live)
 }
 
 // NeedsRecreate reports whether the object must be made again.

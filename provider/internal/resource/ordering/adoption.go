@@ -1,0 +1,23 @@
+package ordering
+
+import (
+	"context"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/prop"
+)
+
+// The last child of a component finishes its adoptions: a Cluster's guard, or a NodeGroup's barrier.
+
+func (barrier) AdjustDiff(_ context.Context, op *lifecycle.Op, _ *barrierState, _ barrierArgs, d *lifecycle.Diff) error {
+	if op.ChildOf("NodeGroup") {
+		forceUpdateForAdoptions(op, d)
+	}
+	return nil
+}
+
+func forceUpdateForAdoptions(op *lifecycle.Op, diff *lifecycle.Diff) {
+	if op.HasUnfinishedAdoptions() {
+		diff.ForceUpdate(prop.Revision)
+	}
+}
