@@ -50,7 +50,7 @@ func refusingBudgets(moves []move, budgets []policyv1.PodDisruptionBudget) (bloc
 					covering = append(covering, budget.PodDisruptionBudget)
 				}
 			}
-			switch refusal := refusalOf(pod, covering); {
+			switch refusal := RefusalOf(pod, covering); {
 			case refusal == "":
 			case m.forced():
 				overridden = append(overridden, refusal)
@@ -62,10 +62,10 @@ func refusingBudgets(moves []move, budgets []policyv1.PodDisruptionBudget) (bloc
 	return sortedSet(blocking), sortedSet(overridden)
 }
 
-// refusalOf follows the eviction API, and is empty if the pod may go.
+// RefusalOf follows the eviction API, and is empty if the pod may go.
 // https://kubernetes.io/docs/concepts/scheduling-eviction/api-eviction/#how-api-initiated-eviction-works
 // https://kubernetes.io/docs/tasks/run-application/configure-pdb/#unhealthy-pod-eviction-policy
-func refusalOf(pod *corev1.Pod, covering []*policyv1.PodDisruptionBudget) string {
+func RefusalOf(pod *corev1.Pod, covering []*policyv1.PodDisruptionBudget) string {
 	if len(covering) == 0 || pod.Status.Phase == corev1.PodPending {
 		return ""
 	}

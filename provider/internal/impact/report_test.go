@@ -282,12 +282,12 @@ func TestABudgetRefusesAsTheEvictionAPIDoes(t *testing.T) {
 	unmet, lenient := budget("web", "web", 2, 1), budget("web", "web", 2, 1)
 	lenient.Spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)
 	assert.Equal(t, "shop/a and shop/b (they overlap)",
-		refusalOf(ready, budgets{budget("b", "web", 0, 3), budget("a", "web", 0, 3)}))
-	assert.Empty(t, refusalOf(pending, budgets{unmet, lenient}))
-	assert.NotEmpty(t, refusalOf(notReady, budgets{unmet}))
-	assert.Empty(t, refusalOf(notReady, budgets{lenient}))
-	assert.NotEmpty(t, refusalOf(ready, budgets{lenient}))
-	assert.Empty(t, refusalOf(notReady, budgets{budget("web", "web", 2, 2)}))
+		RefusalOf(ready, budgets{budget("b", "web", 0, 3), budget("a", "web", 0, 3)}))
+	assert.Empty(t, RefusalOf(pending, budgets{unmet, lenient}))
+	assert.NotEmpty(t, RefusalOf(notReady, budgets{unmet}))
+	assert.Empty(t, RefusalOf(notReady, budgets{lenient}))
+	assert.NotEmpty(t, RefusalOf(ready, budgets{lenient}))
+	assert.Empty(t, RefusalOf(notReady, budgets{budget("web", "web", 2, 2)}))
 }
 
 func TestAReporterLeavesWhatIsAnothersToSay(t *testing.T) {

@@ -64,6 +64,9 @@ func credentialSourceOf(pod corev1.PodSpec) (source credentialSource) {
 	return source
 }
 
+// UsesNodeRole reports whether a pod was given no role of its own.
+func UsesNodeRole(pod corev1.PodSpec) bool { return credentialSourceOf(pod) == credentialSource{} }
+
 // unlikelyToHealError is a "not yet" that is given only a short time.
 type unlikelyToHealError struct{ error }
 
@@ -183,9 +186,7 @@ func (a AddonPods) surveyPods(
 	}
 	silent := map[string]bool{}
 	for _, node := range nodes {
-		silent[node.Name] = slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionUnknown
-		})
+		silent[node.Name] = IsSilent(&node)
 	}
 	err = a.eachPod(ctx, w, func(pod *corev1.Pod) {
 		reason := kube.PodNotRunningReason(pod)
@@ -248,7 +249,7 @@ func CNIRunsUnderOwnRole(ctx context.Context, session *awsapi.Session, clusterNa
 // isShutOut tells a TryAPI that will fail in every run from an outage.
 func isShutOut(cluster *ekstypes.Cluster, failure error) bool {
 	kind := kube.LastFailureKind(failure)
-	return kube.PrivateEndpointUnreachable(cluster, failure) || kind == kube.TCP && hasAllowlist(cluster) ||
+	return kube.PrivateEndpointUnreachable(cluster, failure) || kind == kube.TCP && HasAllowlist(cluster) ||
 		kind == kube.Unauthorized || kind == kube.Forbidden
 }
 

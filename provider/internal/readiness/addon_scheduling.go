@@ -25,8 +25,8 @@ const (
 	schedulingGrace = 90 * time.Second
 	// looksPerGrace spaces the looks at the pods.
 	looksPerGrace = 9
-	// nodeStartup is how long an instance may take from its launch to a Ready node.
-	nodeStartup = 10 * time.Minute
+	// NodeStartup is how long an instance may take from its launch to a Ready node.
+	NodeStartup = 10 * time.Minute
 )
 
 // SchedulingWatch ends a wait for an add-on whose pods no node takes, while nothing is about to add one. Whatever it
@@ -133,7 +133,7 @@ func (w *SchedulingWatch) nodeMayCome(ctx context.Context, stuck map[types.UID]*
 func isStarting(node corev1.Node) bool {
 	ready, _ := kube.NodeReady(&node)
 	tainted := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return IsStartupTaint(t.Key) })
-	return time.Since(node.CreationTimestamp.Time) < nodeStartup && (!ready || tainted)
+	return time.Since(node.CreationTimestamp.Time) < NodeStartup && (!ready || tainted)
 }
 
 // IsStartupTaint knows the taints, such as ebs.csi.aws.com/agent-not-ready, that an agent lifts once it runs.
@@ -163,7 +163,7 @@ func (w *SchedulingWatch) nodeIsClaimed(ctx context.Context) bool {
 	}
 	return slices.ContainsFunc(claims.Items, func(claim unstructured.Unstructured) bool {
 		node, _, _ := unstructured.NestedString(claim.Object, "status", "nodeName")
-		return node == "" && time.Since(claim.GetCreationTimestamp().Time) < nodeStartup
+		return node == "" && time.Since(claim.GetCreationTimestamp().Time) < NodeStartup
 	})
 }
 
@@ -192,7 +192,7 @@ func (w *SchedulingWatch) instanceIsJoining(ctx context.Context, nodes []corev1.
 	instances, err := w.Pods.AWS.NonTerminatingInstances(ctx, ofCluster)
 	for _, instance := range instances {
 		isItsNode := func(n corev1.Node) bool { return strings.HasSuffix(n.Spec.ProviderID, *instance.InstanceId) }
-		if time.Since(awsapi.OrZero(instance.LaunchTime)) < nodeStartup && !slices.ContainsFunc(nodes, isItsNode) {
+		if time.Since(awsapi.OrZero(instance.LaunchTime)) < NodeStartup && !slices.ContainsFunc(nodes, isItsNode) {
 			return true
 		}
 	}

@@ -51,10 +51,10 @@ var namedAfterAddon = []string{
 	"metrics-server", "snapshot-controller",
 }
 
-// owns takes an object for the add-on's if EKS applied it, and it has the add-on's name. Outside kube-system, an add-on
+// Owns takes an object for the add-on's if EKS applied it, and it has the add-on's name. Outside kube-system, an add-on
 // whose names are not known has all that is not known to be another's.
 // https://docs.aws.amazon.com/eks/latest/userguide/kubernetes-field-management.html
-func (a AddonPods) owns(object metav1.ObjectMeta) bool {
+func (a AddonPods) Owns(object metav1.ObjectMeta) bool {
 	byEKS := slices.ContainsFunc(object.ManagedFields, func(f metav1.ManagedFieldsEntry) bool {
 		return f.Manager == "eks"
 	})
@@ -70,7 +70,7 @@ func (a AddonPods) deployments(ctx context.Context) (found []workload, err error
 		return nil, kube.ClassifyError(err)
 	}
 	for _, d := range list.Items {
-		if wanted := aws.ToInt32(d.Spec.Replicas); a.owns(d.ObjectMeta) {
+		if wanted := aws.ToInt32(d.Spec.Replicas); a.Owns(d.ObjectMeta) {
 			current := d.Status.UpdatedReplicas >= wanted && d.Status.Replicas == d.Status.UpdatedReplicas
 			found = append(found, workload{
 				name: d.Name, selector: d.Spec.Selector, template: d.Spec.Template.Spec, wanted: wanted,
@@ -87,7 +87,7 @@ func (a AddonPods) daemonSets(ctx context.Context) (found []workload, err error)
 		return nil, kube.ClassifyError(err)
 	}
 	for _, d := range list.Items {
-		if wanted := d.Status.DesiredNumberScheduled; a.owns(d.ObjectMeta) {
+		if wanted := d.Status.DesiredNumberScheduled; a.Owns(d.ObjectMeta) {
 			found = append(found, workload{
 				name: d.Name, daemonSet: true, selector: d.Spec.Selector, template: d.Spec.Template.Spec,
 				wanted:    wanted,

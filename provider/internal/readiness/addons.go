@@ -79,14 +79,15 @@ func (c *Checker) checkDNSService(ctx context.Context, service string) error {
 	if err != nil {
 		return kube.ClassifyError(err)
 	}
-	if hasReadyEndpoint(list.Items) {
+	if HasReadyEndpoint(list.Items) {
 		return nil
 	}
 	reasons := append([]string{"it has no ready endpoint"}, AddonPodFailures(ctx, c.Kube, namespace, spec.CoreDNS)...)
 	return wait.NotYet("%s", report.JoinFew(reasons))
 }
 
-func hasReadyEndpoint(endpointSlices []discoveryv1.EndpointSlice) bool {
+// HasReadyEndpoint reports whether a Service with these slices has anywhere to send a call.
+func HasReadyEndpoint(endpointSlices []discoveryv1.EndpointSlice) bool {
 	for _, slice := range endpointSlices {
 		for _, endpoint := range slice.Endpoints {
 			if spec.TrueIfUnset(endpoint.Conditions.Ready) {

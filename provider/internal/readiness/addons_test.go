@@ -124,7 +124,7 @@ func TestDNSIsLookedForInTheAddonsNamespace(t *testing.T) {
 func TestAddonsThatShareANamespaceKeepTheirWorkloadsApart(t *testing.T) {
 	owns := func(addon, workload string) bool {
 		object := metav1.ObjectMeta{Name: workload, ManagedFields: []metav1.ManagedFieldsEntry{{Manager: "eks"}}}
-		return AddonPods{Namespace: "platform", Addon: addon}.owns(object)
+		return AddonPods{Namespace: "platform", Addon: addon}.Owns(object)
 	}
 	assert.True(t, owns("aws-ebs-csi-driver", "ebs-csi-controller"))
 	assert.False(t, owns("aws-ebs-csi-driver", "efs-csi-controller"))
@@ -135,8 +135,8 @@ func TestAddonsThatShareANamespaceKeepTheirWorkloadsApart(t *testing.T) {
 
 func TestDNSServesWithOneReadyEndpoint(t *testing.T) {
 	slice := func(ready *bool) discoveryv1.EndpointSlice { return *endpointSlice("kube-dns", ready) }
-	assert.False(t, hasReadyEndpoint([]discoveryv1.EndpointSlice{{}, slice(new(false))}))
-	assert.True(t, hasReadyEndpoint([]discoveryv1.EndpointSlice{slice(new(false)), slice(new(true))}))
-	assert.True(t, hasReadyEndpoint([]discoveryv1.EndpointSlice{slice(nil)}),
+	assert.False(t, HasReadyEndpoint([]discoveryv1.EndpointSlice{{}, slice(new(false))}))
+	assert.True(t, HasReadyEndpoint([]discoveryv1.EndpointSlice{slice(new(false)), slice(new(true))}))
+	assert.True(t, HasReadyEndpoint([]discoveryv1.EndpointSlice{slice(nil)}),
 		"Kubernetes defines an unset condition as ready")
 }

@@ -38,7 +38,8 @@ func newAllowlistWatch(cluster *ekstypes.Cluster, newEndpoint bool) *allowlistWa
 	return watch
 }
 
-func hasAllowlist(cluster *ekstypes.Cluster) bool {
+// HasAllowlist reports whether the cluster has a public endpoint that does not admit everyone.
+func HasAllowlist(cluster *ekstypes.Cluster) bool {
 	config := cluster.ResourcesVpcConfig
 	return config != nil && config.EndpointPublicAccess && len(config.PublicAccessCidrs) > 0 &&
 		!slices.Contains(config.PublicAccessCidrs, spec.AnyIPv4CIDR)
@@ -46,7 +47,7 @@ func hasAllowlist(cluster *ekstypes.Cluster) bool {
 
 // judge passes a probe's result on, and makes it final once the silence has lasted.
 func (w *allowlistWatch) judge(ctx context.Context, probed error) error {
-	if !hasAllowlist(w.cluster) || !kube.Silent(probed) {
+	if !HasAllowlist(w.cluster) || !kube.Silent(probed) {
 		w.silentSince = time.Now()
 		return probed
 	}

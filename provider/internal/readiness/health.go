@@ -52,16 +52,21 @@ func NodeFailures(size compute.Size, nodes []corev1.Node, instances []string, ha
 		node := &nodes[i]
 		ready, why := kube.NodeReady(node)
 		leaving := node.Spec.Unschedulable || !slices.Contains(instances, awsapi.LastSegment(node.Spec.ProviderID))
-		if !ready && !leaving && !hasWarmPool && !isJoining(node) {
+		if !ready && !leaving && !hasWarmPool && !IsJoining(node) {
 			failures = append(failures, fmt.Sprintf("%s is not Ready (%s)", node.Name, why))
 		}
 	}
 	return failures
 }
 
-func isJoining(node *corev1.Node) bool {
-	silent := slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+// IsJoining reports whether a node is so new that it may be not Ready yet.
+func IsJoining(node *corev1.Node) bool {
+	return !IsSilent(node) && time.Since(node.CreationTimestamp.Time) < joinGrace
+}
+
+// IsSilent reports whether a node's kubelet has stopped reporting.
+func IsSilent(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionUnknown
 	})
-	return !silent && time.Since(node.CreationTimestamp.Time) < joinGrace
 }

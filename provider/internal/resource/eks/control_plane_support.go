@@ -3,7 +3,6 @@ package eks
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -11,16 +10,10 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/preflight"
 	"github.com/eksready/pulumi-eksready/provider/internal/prop"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
-)
-
-const (
-	// supportNotice is how far ahead a preview warns that support ends.
-	supportNotice = 90 * 24 * time.Hour
-	// https://aws.amazon.com/eks/pricing/
-	extendedSupportPrice = "$0.60 an hour for the cluster instead of $0.10, about $365 more a month"
 )
 
 // warnOfSupport is given the version that the cluster will have, and the live cluster if there is one. It is silent if
@@ -33,7 +26,7 @@ func warnOfSupport(ctx context.Context, op *lifecycle.Op, version string, want c
 	info, _ := op.AWS.ClusterVersion(ctx, version)
 	livePolicy := awsapi.OrZero(awsapi.OrZero(live).UpgradePolicy).SupportType
 	policy := cmp.Or(awsapi.OrZero(want.UpgradePolicy).SupportType, spec.SupportType(livePolicy))
-	if warning := supportWarning(info, types.SupportType(policy), time.Now()); warning != "" {
+	if warning := preflight.SupportWarning(info, types.SupportType(policy), time.Now()); warning != "" {
 		report.Warn(ctx, "%s", warning)
 	}
 }
@@ -52,24 +45,4 @@ func previewSupport(ctx context.Context, op *lifecycle.Op, want controlPlaneArgs
 		version = *live.Version
 	}
 	warnOfSupport(ctx, op, version, want, live)
-}
-
-// supportWarning is empty while the end of standard support is far off.
-func supportWarning(info types.ClusterVersionInformation, policy types.SupportType, now time.Time) string {
-	ends := info.EndOfStandardSupportDate
-	if ends == nil || ends.Sub(now) > supportNotice {
-		return ""
-	}
-	tense, costs := "ends", "will then cost"
-	if !ends.After(now) {
-		tense, costs = "ended", "costs"
-	}
-	outcome := fmt.Sprintf("Extended support %s %s", costs, extendedSupportPrice)
-	if policy == types.SupportTypeStandard {
-		outcome = "Since upgradePolicy is STANDARD, AWS will upgrade the control plane at a time of its own after that"
-	} else if last := info.EndOfExtendedSupportDate; last != nil {
-		outcome += ", until AWS upgrades it after " + last.UTC().Format(time.DateOnly)
-	}
-	return fmt.Sprintf("standard support for Kubernetes %s %s on %s. %s. Raise the version to avoid that",
-		*info.ClusterVersion, tense, ends.UTC().Format(time.DateOnly), outcome)
 }

@@ -1,4 +1,4 @@
-package eks
+package preflight
 
 import (
 	"testing"
@@ -15,13 +15,13 @@ func TestTheEndOfSupportIsToldNinetyDaysAhead(t *testing.T) {
 		EndOfStandardSupportDate: &ends,
 		EndOfExtendedSupportDate: new(ends.AddDate(1, 0, 0)),
 	}
-	assert.Empty(t, supportWarning(info, "", ends.AddDate(0, 0, -91)))
-	assert.Empty(t, supportWarning(types.ClusterVersionInformation{}, "", ends))
+	assert.Empty(t, SupportWarning(info, "", ends.AddDate(0, 0, -91)))
+	assert.Empty(t, SupportWarning(types.ClusterVersionInformation{}, "", ends))
 	assert.Regexp(t, `1.35 ends on 2027-03-23. Extended support will then cost \$0.60 .* after 2028-03-23`,
-		supportWarning(info, "", ends.AddDate(0, 0, -90)))
-	assert.Contains(t, supportWarning(info, "EXTENDED", ends), "ended on 2027-03-23. Extended support costs")
+		SupportWarning(info, "", ends.AddDate(0, 0, -90)))
+	assert.Contains(t, SupportWarning(info, "EXTENDED", ends), "ended on 2027-03-23. Extended support costs")
 
-	standard := supportWarning(info, "STANDARD", ends.AddDate(0, 0, -1))
+	standard := SupportWarning(info, "STANDARD", ends.AddDate(0, 0, -1))
 	assert.Contains(t, standard, "AWS will upgrade the control plane")
 	assert.NotContains(t, standard, "$")
 }
