@@ -25,19 +25,26 @@ func (s *Session) AutoScalingGroupTags(ctx context.Context, name string) (map[st
 
 // TagAutoScalingGroup is a TagFunc for a group's name. The tags do not reach its instances.
 func (s *Session) TagAutoScalingGroup(ctx context.Context, name string, set map[string]string, remove []string) error {
-	tag := func(key, value *string) types.Tag {
+	return s.AutoScalingTagger(nil)(ctx, name, set, remove)
+}
+
+// AutoScalingTagger is TagAutoScalingGroup, except that tags with the keys of propagated reach new instances.
+func (s *Session) AutoScalingTagger(propagated map[string]string) TagFunc {
+	tag := func(name string, key, value *string) types.Tag {
+		_, propagates := propagated[*key]
 		return types.Tag{
 			ResourceId: &name, ResourceType: new("auto-scaling-group"),
-			Key: key, Value: value, PropagateAtLaunch: new(false),
+			Key: key, Value: value, PropagateAtLaunch: &propagates,
 		}
 	}
-	return Tagger(func(ctx context.Context, _ string, set map[string]string) (any, error) {
-		return s.AutoScaling.CreateOrUpdateTags(ctx, &autoscaling.CreateOrUpdateTagsInput{Tags: TagList(set, tag)})
-	}, func(ctx context.Context, _ string, keys []string) (any, error) {
+	return Tagger(func(ctx context.Context, name string, set map[string]string) (any, error) {
+		tags := TagList(set, func(key, value *string) types.Tag { return tag(name, key, value) })
+		return s.AutoScaling.CreateOrUpdateTags(ctx, &autoscaling.CreateOrUpdateTagsInput{Tags: tags})
+	}, func(ctx context.Context, name string, keys []string) (any, error) {
 		input := &autoscaling.DeleteTagsInput{}
 		for _, key := range keys {
-			input.Tags = append(input.Tags, tag(&key, nil))
+			input.Tags = append(input.Tags, tag(name, &key, nil))
 		}
 		return s.AutoScaling.DeleteTags(ctx, input)
-	})(ctx, name, set, remove)
+	})
 }

@@ -38,7 +38,8 @@ func (b *builder) addSelfManagedTemplate(g *nodeGroup, options nodeGroupOptions,
 func (b *builder) selfManagedInputs(g *nodeGroup, tags pulumi.Input) pulumi.Map {
 	inputs := g.inputs.Pick(append(fieldsOf[spec.SelfManagedSettings](),
 		prop.InstanceTypes, prop.CapacityType, prop.SubnetIDs, prop.ScalingConfig, prop.WarmPool, prop.Labels,
-		prop.Taints, prop.UpdateConfig, prop.ForceUpdateVersion, prop.ForceDelete, prop.GatesReadiness)...)
+		prop.Taints, prop.UpdateConfig, prop.ForceUpdateVersion, prop.ForceDelete, prop.GatesReadiness,
+		prop.Adopt)...)
 	inputs["windows"] = derive(g.inputs.Pick(prop.OperatingSystem, prop.AmiType),
 		func(given spec.NodeSettings) (any, error) { return given.OS() == spec.Windows, nil })
 	inputs["evidence"] = b.Inputs.At(prop.Readiness.Field(prop.Evidence)).Input()

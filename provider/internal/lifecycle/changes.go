@@ -67,6 +67,11 @@ func (op *Op) Changes(input prop.Path) bool {
 	return op.Creating || slices.Contains(op.changed, input.String())
 }
 
+// PassOver takes an input out of Changes, where its edit asks nothing of AWS. State still takes the new value.
+func (op *Op) PassOver(input prop.Path) {
+	op.changed = slices.DeleteFunc(slices.Clone(op.changed), func(name string) bool { return name == input.String() })
+}
+
 // MayBeUnwritten reports whether AWS may lack what state says of an input, since it is being made or its last write
 // failed.
 func (op *Op) MayBeUnwritten(input prop.Path) bool {

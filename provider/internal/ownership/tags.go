@@ -44,6 +44,8 @@ const (
 	// NodeRoleTag names the role of a self-managed group's nodes. It is on the group, and on an access entry that was
 	// made for such groups.
 	NodeRoleTag = tagPrefix + "node-role"
+	// AdoptedTag, on an Auto Scaling group that was adopted and on each that replaces it, names the adopted group.
+	AdoptedTag = tagPrefix + "adopted"
 	// MadeForTag, on a role, a node group or a Fargate profile, names the component that made it for itself.
 	MadeForTag = tagPrefix + "made-for"
 	// RoleIDTag, on an access entry, is the unique id of the role that it was made for.

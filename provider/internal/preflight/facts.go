@@ -60,6 +60,8 @@ type facts struct {
 	apiFailureKind kube.FailureKind
 	// noPodIdentityAgent is true for an adopted cluster that is known to lack the Pod Identity agent's add-on.
 	noPodIdentityAgent bool
+	// selfManagedAdoptions are by the group's key.
+	selfManagedAdoptions map[string]selfManagedAdoption
 	// karpenterNodes are the instances that use Karpenter's node role, if the program drops it or changes their
 	// security groups.
 	karpenterNodes []string
@@ -164,6 +166,7 @@ func (c *factCollector) startLookups(ctx context.Context) {
 	c.startHybridNodeLookup(ctx)
 	c.startEntriesOnlyLookup(ctx)
 	c.startCapabilityLookups(ctx)
+	c.startSelfManagedAdoptionLookups(ctx)
 	for _, role := range givenRoles(c.Want) {
 		c.goOrWarn(ctx, role.Path.String(), func(ctx context.Context) error { return c.fetchRole(ctx, role.Arn) })
 	}

@@ -109,6 +109,7 @@ var changeRules = []rule{
 	checkAwsAuth,
 	checkEntriesOnlyMove,
 	checkAdoptedCapabilities,
+	checkSelfManagedAdoptions,
 	checkImmutableSettings,
 	checkEgressMode,
 	checkTuning,
@@ -144,7 +145,7 @@ func (r *ruleContext) apply(rules []rule) {
 func runRules(request Request, found *facts) findings {
 	ofInputs, ofChange := slices.Concat(clusterRules, computeRules), changeRules
 	if request.NodeGroupsOnly {
-		ofInputs, ofChange = computeRules, []rule{checkCallerAccess, checkPermissions}
+		ofInputs, ofChange = computeRules, []rule{checkSelfManagedAdoptions, checkCallerAccess, checkPermissions}
 	}
 	r := &ruleContext{facts: found, Request: request}
 	r.apply(ofInputs)

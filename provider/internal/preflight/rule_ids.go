@@ -50,6 +50,7 @@ const (
 	ruleIPv6Subnets           ruleID = "ipv6-subnets"
 	ruleKeyPair               ruleID = "key-pair"
 	ruleKMSKeyRegion          ruleID = "kms-key-region"
+	ruleKubeletSkew           ruleID = "kubelet-skew"
 	ruleLaunchTemplate        ruleID = "launch-template"
 	ruleLiveCNISettings       ruleID = "live-cni-settings"
 	ruleLiveSecurityGroups    ruleID = "live-security-groups"
@@ -157,6 +158,7 @@ var ruleKinds = map[ruleID]ruleKind{
 	ruleIPv6Subnets:           prediction,
 	ruleKeyPair:               prediction,
 	ruleKMSKeyRegion:          prediction,
+	ruleKubeletSkew:           protectsCluster,
 	ruleLaunchTemplate:        prediction,
 	ruleLiveCNISettings:       protectsCluster,
 	ruleLiveSecurityGroups:    protectsCluster,

@@ -7,10 +7,12 @@ import (
 	"strings"
 
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/compute"
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/prop"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
@@ -36,7 +38,8 @@ func (r *ruleContext) checkSelfManagedGroup(group nodeGroup) {
 	}
 	if group.NodeRoleArn == "" && r.Known(path.Field(prop.NodeRoleArn)) {
 		r.refuse(ruleInputs, path.Field(prop.NodeRoleArn),
-			"is required with a launchTemplate of your own. Give the role that its instance profile holds")
+			"is required with a launchTemplate of your own. Give the role that its instance profile holds, "+
+				"or remove both")
 	}
 	onlyInTemplate := func(input prop.Path, given bool) {
 		if given {
@@ -47,10 +50,14 @@ func (r *ruleContext) checkSelfManagedGroup(group nodeGroup) {
 	onlyInTemplate(prop.AmiType, group.AmiType != "")
 	onlyInTemplate(prop.ReleaseVersion, group.ReleaseVersion != "")
 	onlyInTemplate(prop.Version, group.Version != "")
-	// For cluster-autoscaler's tags, they describe what the template does.
-	described := group.ClusterAutoscalerTags || !r.Known(path.Field(prop.ClusterAutoscalerTags))
-	onlyInTemplate(prop.Labels, len(group.Labels) > 0 && !described)
-	onlyInTemplate(prop.Taints, len(group.Taints) > 0 && !described)
+	// For cluster-autoscaler's tags, and in an adopted group, they describe what the template does.
+	described := group.ClusterAutoscalerTags || !r.Known(path.Field(prop.ClusterAutoscalerTags)) || group.Adopt != nil
+	// They may stay so once adopt has been removed.
+	old := r.formerGroup(path.Keys()[1])
+	stays := old.IsSelfManaged() && old.LaunchTemplate != nil && !old.ClusterAutoscalerTags
+	onlyInTemplate(prop.Labels, len(group.Labels) > 0 && !described && !(stays && maps.Equal(old.Labels, group.Labels)))
+	onlyInTemplate(prop.Taints,
+		len(group.Taints) > 0 && !described && !(stays && ownership.SameSet(old.Taints, group.Taints)))
 }
 
 // mostSelfManagedTags leaves ten of Auto Scaling's 50 for those that say whose the group is, and for a roll's.
@@ -84,7 +91,7 @@ func SelfManagedTemplateProblem(template ec2types.ResponseLaunchTemplateData, ca
 // oldestKubeletOf gives the Kubernetes version of a group whose version AWS does not know. It is empty with no node.
 func (c *factCollector) oldestKubeletOf(
 	ctx context.Context, cluster compute.Cluster, group compute.Ref,
-) (oldest string, err error) {
+) (string, error) {
 	client, err := kube.Connect(c.AWS, c.live)
 	if err == nil {
 		err = client.Probe(ctx)
@@ -93,6 +100,10 @@ func (c *factCollector) oldestKubeletOf(
 		return "", err
 	}
 	nodes, err := cluster.Nodes(ctx, client, group)
+	return oldestKubelet(nodes), err
+}
+
+func oldestKubelet(nodes []corev1.Node) (oldest string) {
 	for _, node := range nodes {
 		parts := strings.SplitN(strings.TrimPrefix(node.Status.NodeInfo.KubeletVersion, "v"), ".", 3)
 		if len(parts) < 3 {
@@ -102,7 +113,7 @@ func (c *factCollector) oldestKubeletOf(
 			oldest = version
 		}
 	}
-	return oldest, err
+	return oldest
 }
 
 func (l *needList) addSelfManagedGroup(c change, group spec.NodeGroup) {

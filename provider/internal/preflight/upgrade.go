@@ -90,6 +90,7 @@ func listInTreeVolumesWithoutCSI(ctx context.Context, client *kube.Client) (name
 func checkUpgrade(r *ruleContext) {
 	if r.upgrading() {
 		r.checkVersionSkew()
+		r.warnOfOwnImages()
 		r.warnOfUpgradeInsights()
 		r.warnOfWorkloads()
 	}
@@ -101,8 +102,12 @@ func (r *ruleContext) checkVersionSkew() {
 		r.refuse(ruleUpgradeStep, prop.Version,
 			"the cluster runs %s, and EKS upgrades one minor at a time. Deploy 1.%d first", live, next)
 	}
-	for _, name := range sortedKeys(r.groupVersions) {
-		if version := r.groupVersions[name]; spec.Minor(version) < spec.Minor(live) {
+	versions := r.allGroupVersions()
+	for _, name := range sortedKeys(versions) {
+		if version := versions[name]; spec.Minor(r.version)-spec.Minor(version) > kubeletSkew {
+			r.refuse(ruleKubeletSkew, prop.Version, "node group %s runs %s, and Kubernetes allows no node more than "+
+				"%d minors behind %s. Bring it to %s first", name, version, kubeletSkew, r.version, live)
+		} else if spec.Minor(version) < spec.Minor(live) {
 			r.refuse(ruleUpgradeNodeVersions, prop.Version,
 				"node group %s runs %s, and must be level with the cluster before an upgrade. Bring it to %s first",
 				name, version, live)

@@ -17,6 +17,7 @@ const (
 	AddonVersion                            Path = "addonVersion"
 	Addons                                  Path = "addons"
 	Adopt                                   Path = "adopt"
+	AdoptedFrom                             Path = "adoptedFrom"
 	AfterAddons                             Path = "afterAddons"
 	AfterStaySignal                         Path = "afterStaySignal"
 	AllowRollback                           Path = "allowRollback"

@@ -43,6 +43,8 @@ type State struct {
 	// EngineCalls has what the engine has asked for, by cluster identifier. It is evidence for package fate.
 	EngineCalls Map[string, fate.EngineCalls]
 
+	// AdoptedScalingGroups has, by an Auto Scaling group's name, the URN of the first resource that is to adopt it.
+	AdoptedScalingGroups Map[string, string]
 	// ComputeChanges are by cluster name.
 	ComputeChanges Map[string, compute.Change]
 	// PredecessorNames has, by URN, the names of the compute that a new resource would replace. An imported

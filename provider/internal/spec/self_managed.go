@@ -21,6 +21,9 @@ func (NodeGroupType) Description() string {
 		"`selfManaged` is an Auto Scaling group, which this provider rolls and drains."
 }
 
+// OnDemand is the default.
+const OnDemand CapacityType = "ON_DEMAND"
+
 // Spot instances are spare capacity that EC2 may take back.
 const Spot CapacityType = "SPOT"
 

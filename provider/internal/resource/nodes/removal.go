@@ -59,12 +59,16 @@ func (d computeDeleter) begin(ctx context.Context, op *lifecycle.Op, cluster *ty
 func (d computeDeleter) removeGroup(
 	ctx context.Context, op *lifecycle.Op, cluster *types.Cluster, orphans OrphanSearch,
 ) (err error) {
+	stays := incluster.FateOf(ctx, op, cluster, fate.StandaloneResource) == fate.Stays
 	switch {
-	case incluster.FateOf(ctx, op, cluster, fate.StandaloneResource) != fate.Stays:
+	case !stays:
 	case op.Command().Verb == fate.Destroy: // It takes a successor too, and no later run would find an orphan.
 		err = orphans.Remove(ctx, op, d.drainTimeout)
 	default:
 		err = d.awaitSuccessor(ctx, op, cluster, false)
+	}
+	if err == nil && stays {
+		err = d.awaitMappingUnused(ctx, op, cluster)
 	}
 	if err != nil {
 		return err

@@ -3,9 +3,7 @@ package nodes
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -38,6 +36,9 @@ type selfManagedArgs struct {
 	owned.GeneratedName
 	spec.SelfManagedSettings
 	subnetDefaults
+	// An Auto Scaling group to take over as it is. What the program leaves out then keeps its live value. Defaults to
+	// none. It is read at creation, and another name is refused.
+	Adopt *spec.AdoptByName `json:"adopt,omitempty" is:"initial,identity"`
 	// The nodes' role, which the template's instance profile holds. It gets an access entry unless it has one.
 	NodeRoleArn string `json:"nodeRoleArn" is:"replaces" form:"role"`
 	// Set it to true for Windows nodes, whose access entry is of another type. Defaults to false.
@@ -50,7 +51,7 @@ type selfManagedArgs struct {
 	// Dropping one rolls its nodes.
 	InstanceTypes []string `json:"instanceTypes,omitempty" is:"set" max:"20"`
 	// How the instances are bought.
-	CapacityType spec.CapacityType `json:"capacityType,omitempty" is:"replaces" default:"ON_DEMAND"`
+	CapacityType spec.CapacityType `json:"capacityType,omitempty" is:"replaces,computed" default:"ON_DEMAND"`
 	// Subnets for the nodes. Defaults to the cluster's private subnets at creation, or all of them if none is private.
 	SubnetIDs []string `json:"subnetIds,omitempty" is:"set,replaces,computed" form:"subnet" min:"1" max:"64"`
 	// Whether to default to one subnet only, as a placement group needs. Defaults to false.
@@ -96,8 +97,10 @@ type selfManagedState struct {
 	// The working group that it was made to replace, if any. Until its nodes have been Ready, its failure then stops
 	// every run.
 	Predecessor string `json:"predecessor,omitempty"`
+	// The name of the group that was adopted: this one, or one that it has replaced.
+	AdoptedFrom string `json:"adoptedFrom,omitempty"`
 	// Whether Auto Scaling's AZRebalance is on, which terminates nodes undrained. An update suspends it, unless the
-	// group was imported.
+	// group was imported or adopted.
 	Rebalances bool `json:"rebalances,omitempty" is:"volatile"`
 }
 
@@ -109,6 +112,9 @@ func (selfManagedGroup) Validate(op *lifecycle.Op, args selfManagedArgs) prop.Pr
 	problems := append(shared.Problems(), preflight.SettingsProblems(args.Preflight, op.Known)...)
 	if op.Known(prop.CapacityType) {
 		problems = append(problems, args.ProblemsWith(shared)...)
+	}
+	if args.Adopt != nil && args.Name != "" {
+		problems.Add(prop.Name, "cannot be given with adopt, which names the group. Remove it")
 	}
 	problems.Nest(prop.Tags, spec.ReservedTagProblems(args.Tags))
 	return problems
@@ -135,10 +141,11 @@ func (s *selfManagedState) object(op *lifecycle.Op) owned.Object {
 		State:                 &s.CommonState,
 		What:                  s.ref().String(),
 		ID:                    s.ClusterName + ":" + s.Name,
-		Tag:                   op.AWS.TagAutoScalingGroup,
+		Tag:                   s.tagKeepingPropagation(op),
 		NeverReusePredecessor: true,
 		ExtraProviderTags: ownership.Tags{
 			ownership.MadeForTag:  s.MadeFor,
+			ownership.AdoptedTag:  s.AdoptedFrom,
 			ownership.ClusterTag:  s.ClusterName,
 			ownership.NodeRoleTag: awsapi.LastSegment(s.NodeRoleArn),
 		},
@@ -165,7 +172,24 @@ func (selfManagedGroup) Create(ctx context.Context, op *lifecycle.Op, s *selfMan
 	if err != nil {
 		return err
 	}
-	launch, err := s.resolveLaunch(ctx, op)
+	if adopts, err := s.adopts(ctx, op); err != nil {
+		return err
+	} else if adopts {
+		return s.adopt(ctx, op, cluster, s.selfManagedArgs)
+	}
+	return s.create(ctx, op, cluster)
+}
+
+func (s *selfManagedState) create(ctx context.Context, op *lifecycle.Op, cluster *types.Cluster) error {
+	adopted, err := s.adoptedPredecessor(ctx, op)
+	if err != nil {
+		return err
+	}
+	want, err := s.inherit(ctx, op, adopted)
+	if err != nil {
+		return err
+	}
+	launch, err := want.resolveLaunch(ctx, op)
 	if err != nil {
 		return err
 	}
@@ -173,7 +197,7 @@ func (selfManagedGroup) Create(ctx context.Context, op *lifecycle.Op, s *selfMan
 		return err
 	}
 	madeFrom := append(slices.Sorted(slices.Values(s.SubnetIDs)),
-		s.NodeRoleArn, s.LaunchTemplateID, string(s.CapacityType), fmt.Sprint(s.MixedInstances.Effective()))
+		s.NodeRoleArn, s.LaunchTemplateID, string(s.CapacityType), fmt.Sprint(want.MixedInstances.Effective()))
 	var inherited *int32
 	if s.Predecessor, inherited, err = s.succession(op).begin(ctx, madeFrom); err != nil {
 		return err
@@ -182,12 +206,14 @@ func (selfManagedGroup) Create(ctx context.Context, op *lifecycle.Op, s *selfMan
 		return err
 	}
 	s.LaunchTemplateVersion = launch.version
-	want := s.selfManagedArgs
+	want.Name, want.SubnetIDs, want.LaunchTemplateVersion = s.Name, s.SubnetIDs, launch.version
 	if err := s.letNodesIn(ctx, op, cluster); err != nil {
 		return err
 	}
 	err = s.object(op).CreateOrReclaim(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
-		_, err := op.AWS.AutoScaling.CreateAutoScalingGroup(ctx, want.createInput(launch, inherited, tags))
+		input := want.createInput(launch, inherited, tags)
+		keepLoadBalancers(input, adopted)
+		_, err := op.AWS.AutoScaling.CreateAutoScalingGroup(ctx, input)
 		return err
 	}, madeFrom...)
 	if err != nil {
@@ -223,60 +249,6 @@ func (selfManagedGroup) Import(id string, s *selfManagedState) error {
 	s.ScalingConfig = spec.ScalingConfig{MinSize: new(int32(0)), MaxSize: new(int32(0))}
 	s.HasBeenActive = true
 	return s.ParseImportID(id, "Auto Scaling group name", &s.Name)
-}
-
-// Read does not ask for the cluster, unless it imports: a group outlives a cluster that is deleted by hand.
-func (selfManagedGroup) Read(ctx context.Context, op *lifecycle.Op, s *selfManagedState) error {
-	live, err := s.describe(ctx, op)
-	if err != nil {
-		return err
-	}
-	if op.Importing {
-		if err := s.readForImport(ctx, op, live); err != nil {
-			return err
-		}
-	}
-	s.observe(live)
-	s.Rebalances = !live.Suspends(roll.RebalanceProcess)
-	s.LaunchTemplateID = aws.ToString(live.Template().LaunchTemplateId)
-	s.SubnetIDs = live.SubnetIDs()
-	s.ScalingConfig = observedScaling(s.ScalingConfig, scalingOf(live))
-	s.ZonalShift = zonalShiftOf(live)
-	s.observePurchase(live)
-	s.WarmPool = observedWarmPool(op, s.WarmPool, warmPoolOf(live))
-	tags := live.TagMap()
-	maps.DeleteFunc(tags, func(key, _ string) bool { return key == clusterTagKey(s.ClusterName) })
-	s.Tags = owned.RefreshOwnTags(op, &s.CommonState, tags, s.Tags)
-	return s.observeInstanceTypes(ctx, op, live)
-}
-
-// observe records no version for a group that follows $Latest or $Default, so that giving one is a change.
-func (s *selfManagedState) observe(live awsapi.AutoScalingGroup) {
-	s.Arn = aws.ToString(live.AutoScalingGroupARN)
-	s.LaunchTemplateVersion = aws.ToString(live.Template().Version)
-	if _, err := strconv.Atoi(s.LaunchTemplateVersion); err != nil {
-		s.LaunchTemplateVersion = ""
-	}
-}
-
-// observeInstanceTypes takes over what has drifted. Types that the program left to their default are no drift.
-func (s *selfManagedState) observeInstanceTypes(
-	ctx context.Context, op *lifecycle.Op, live awsapi.AutoScalingGroup,
-) error {
-	have := live.InstanceTypes()
-	template, err := templateOf(ctx, op, live)
-	if err != nil { // A template that is gone is its own resource's to report.
-		return awsapi.IgnoreGone(err)
-	}
-	byDefault := defaultInstanceTypes(template)
-	if len(have) == 0 {
-		have = byDefault
-	}
-	isDefault := len(s.InstanceTypes) == 0 && !op.Importing && slices.Equal(have, byDefault)
-	if !isDefault && !ownership.SameSet(have, s.InstanceTypes) {
-		s.InstanceTypes = have
-	}
-	return nil
 }
 
 func (selfManagedGroup) NeedsRecreate(ctx context.Context, op *lifecycle.Op, s *selfManagedState) (bool, error) {

@@ -33,7 +33,7 @@ func (s *selfManagedState) access() nodeAccess {
 		cluster:   s.ClusterRef,
 		roleArn:   s.NodeRoleArn,
 		entryType: os.NodeEntryType(),
-		imported:  s.Claim == "",
+		imported:  s.Claim == "" || s.isAdopted(),
 		entryTags: ownership.Tags{ownership.NodeRoleTag: awsapi.LastSegment(s.NodeRoleArn)},
 	}
 }

@@ -131,10 +131,6 @@ func zonalShiftPolicy(on bool) *types.AvailabilityZoneImpairmentPolicy {
 	}
 }
 
-func zonalShiftOf(live awsapi.AutoScalingGroup) bool {
-	return aws.ToBool(awsapi.OrZero(live.AvailabilityZoneImpairmentPolicy).ZonalShiftEnabled)
-}
-
 // scalingOf gives a group's sizes as EKS would, so that both kinds follow the same rules.
 func scalingOf(live awsapi.AutoScalingGroup) ekstypes.NodegroupScalingConfig {
 	return ekstypes.NodegroupScalingConfig{
@@ -175,21 +171,12 @@ func putWarmPoolInput(group string, want spec.WarmPool) *autoscaling.PutWarmPool
 // observePurchase takes over a drift between On-Demand and Spot. What a template asks for, such as a Capacity Block,
 // does not show in the group.
 func (s *selfManagedState) observePurchase(live awsapi.AutoScalingGroup) {
-	shares := awsapi.OrZero(awsapi.OrZero(live.MixedInstancesPolicy).InstancesDistribution)
-	percentage := aws.ToInt32(cmp.Or(shares.OnDemandPercentageAboveBaseCapacity, new(int32(100))))
-	if percentage == 100 {
-		if s.CapacityType != spec.CapacityBlock {
-			s.CapacityType, s.MixedInstances = "ON_DEMAND", nil
+	switch have := live.SpotMix(); {
+	case have != nil:
+		if s.CapacityType = spec.Spot; *have != s.MixedInstances.Effective() {
+			s.MixedInstances = have
 		}
-		return
-	}
-	s.CapacityType = spec.Spot
-	have := spec.MixedInstances{
-		OnDemandBase:           aws.ToInt32(shares.OnDemandBaseCapacity),
-		OnDemandPercentage:     percentage,
-		SpotAllocationStrategy: spec.SpotStrategy(cmp.Or(aws.ToString(shares.SpotAllocationStrategy), "lowest-price")),
-	}
-	if have != s.MixedInstances.Effective() {
-		s.MixedInstances = &have
+	case s.CapacityType != spec.CapacityBlock:
+		s.CapacityType, s.MixedInstances = spec.OnDemand, nil
 	}
 }

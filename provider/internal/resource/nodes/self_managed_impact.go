@@ -34,9 +34,10 @@ func (selfManagedGroup) NoteImpact(ctx context.Context, op *lifecycle.Op, s *sel
 // previewRoll notes the nodes that the update takes. It leaves what cannot be read for the update to meet.
 func (s *selfManagedState) previewRoll(ctx context.Context, op *lifecycle.Op, want selfManagedArgs) {
 	live, err := s.describe(ctx, op)
-	if err != nil || !hasNodeChanges(op, live) {
+	if err != nil || s.passOverSameTypes(ctx, op, want, live) != nil || !hasNodeChanges(op, live) {
 		return
 	}
+	want = s.withLiveValues(want, live)
 	group, err := s.rollGroup(ctx, op, want)
 	if err != nil {
 		return

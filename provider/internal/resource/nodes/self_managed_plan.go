@@ -23,10 +23,16 @@ func (selfManagedGroup) AdjustDiff(
 		diff.Changed(prop.MixedInstances) { // Spelling out a default replaces nothing.
 		diff.Ignore(prop.MixedInstances)
 	}
+	if err := s.adjustDiffForLiveValues(ctx, op, want, diff); err != nil {
+		return err
+	}
 	op.Run.ForceDelete.Set(string(op.URN), want.ForceDelete)
 	if diff.Replaces() {
 		noteReplaced(op, append(stillReplacing(s.Predecessor, s.ActiveHistory), s.Name)...)
 		return owned.RefuseCollision(s.GeneratedName, want.GeneratedName, diff)
+	}
+	if s.isBeingAdopted() {
+		diff.ForceUpdate(prop.Revision)
 	}
 	if s.mustSuspendRebalance() {
 		diff.ForceUpdate(prop.Rebalances)
@@ -44,6 +50,16 @@ func (selfManagedGroup) CheckNameAvailable(ctx context.Context, op *lifecycle.Op
 func (selfManagedGroup) Preview(
 	ctx context.Context, op *lifecycle.Op, s *selfManagedState, want selfManagedArgs,
 ) error {
+	if s != nil && s.isBeingAdopted() {
+		return s.previewAdoption(ctx, op, want)
+	} else if s == nil {
+		next := selfManagedState{selfManagedArgs: want}
+		if adopts, err := next.adopts(ctx, op); err != nil {
+			return err
+		} else if adopts {
+			return next.previewAdoption(ctx, op, want)
+		}
+	}
 	ofLaunch := []prop.Path{prop.LaunchTemplateID, prop.LaunchTemplateVersion, prop.NodeRoleArn, prop.CapacityType}
 	if !slices.ContainsFunc(ofLaunch, func(input prop.Path) bool { return !op.Known(input) }) &&
 		op.Changes(prop.LaunchTemplateVersion) {
@@ -58,8 +74,10 @@ func (selfManagedGroup) Preview(
 		report.Warn(ctx, "AZRebalance is on, and may terminate nodes undrained. This update suspends it")
 	}
 	if live, err := s.describe(ctx, op); err == nil && op.Changes(prop.ScalingConfig) {
-		notePlannedNodes(ctx, op, s.ClusterName, want.nextNode(live.SubnetIDs()), addedNodes(live, want))
+		all := s.withLiveValues(want, live)
+		notePlannedNodes(ctx, op, s.ClusterName, all.nextNode(live.SubnetIDs()), addedNodes(live, all))
 	}
+	s.warnOfUnappliedLabels(ctx, op)
 	s.previewRoll(ctx, op, want)
 	return announceRepairs(ctx, op, s.access(), s.orphans(op))
 }
@@ -80,6 +98,9 @@ func (a selfManagedArgs) previewNewGroup(ctx context.Context, op *lifecycle.Op) 
 	}
 	predecessors, size, err := next.succession(op).predecessors(ctx)
 	if err != nil {
+		return err
+	}
+	if a, err = next.previewSuccession(ctx, op, cluster); err != nil {
 		return err
 	}
 	if len(a.SubnetIDs) == 0 || !op.Known(prop.SubnetIDs) {

@@ -16,6 +16,13 @@ import (
 )
 
 func (selfManagedGroup) Update(ctx context.Context, op *lifecycle.Op, s *selfManagedState, want selfManagedArgs) error {
+	if s.isBeingAdopted() {
+		cluster, err := s.ReadCluster(ctx, op)
+		if err != nil {
+			return err
+		}
+		return s.adopt(ctx, op, cluster, want)
+	}
 	err := s.converge(ctx, op, want)
 	return warnIfNotGating(ctx, op, want.GatesReadiness, err, stillReplacing(s.Predecessor, s.ActiveHistory) != nil)
 }
@@ -45,6 +52,10 @@ func (s *selfManagedState) converge(ctx context.Context, op *lifecycle.Op, want 
 	if err != nil {
 		return err
 	}
+	if err := s.passOverSameTypes(ctx, op, want, live); err != nil {
+		return err
+	}
+	want = s.withLiveValues(want, live)
 	target := s.updateTarget(op, want, live)
 	launches, err := s.watchLaunches(ctx, op, live, target)
 	if err != nil {
@@ -72,11 +83,12 @@ func (s *selfManagedState) updateTarget(
 	op *lifecycle.Op, want selfManagedArgs, live awsapi.AutoScalingGroup,
 ) selfManagedArgs {
 	have := want
-	have.ZonalShift = zonalShiftOf(live)
+	have.ZonalShift = live.ZonalShift()
 	have.WarmPool = new(specWarmPool(warmPoolOf(live)))
 	target := lifecycle.LiveWithDiffedInputs(op, want, have)
 	if !op.MayBeUnwritten(prop.ScalingConfig) {
-		target.ScalingConfig = editedScaling(s.ScalingConfig, want.ScalingConfig, scalingOf(live))
+		recorded := s.withLiveValues(s.selfManagedArgs, live).ScalingConfig
+		target.ScalingConfig = editedScaling(recorded, want.ScalingConfig, scalingOf(live))
 	}
 	return target
 }
@@ -102,7 +114,7 @@ func (s *selfManagedState) updateSettings(
 			return err
 		}
 	}
-	if target.ZonalShift == zonalShiftOf(live) {
+	if target.ZonalShift == live.ZonalShift() {
 		return nil
 	}
 	input := &autoscaling.UpdateAutoScalingGroupInput{
@@ -111,8 +123,10 @@ func (s *selfManagedState) updateSettings(
 	return callAutoScaling(ctx, "change", s.Name, api.UpdateAutoScalingGroup, input)
 }
 
-// mustSuspendRebalance leaves an imported group as its maker set it up.
-func (s *selfManagedState) mustSuspendRebalance() bool { return s.Rebalances && s.Claim != "" }
+// mustSuspendRebalance leaves an imported or adopted group as its maker set it up.
+func (s *selfManagedState) mustSuspendRebalance() bool {
+	return s.Rebalances && s.Claim != "" && !s.isAdopted()
+}
 
 // addedNodes is negative if the group is to lose some.
 func addedNodes(live awsapi.AutoScalingGroup, target selfManagedArgs) int32 {

@@ -81,6 +81,9 @@ func (guard) Preview(ctx context.Context, op *lifecycle.Op, s *guardState, want 
 	if err != nil {
 		return err
 	}
+	if err := nodes.CheckMappingsStay(ctx, op, cluster, dropped.Removed); err != nil {
+		return err
+	}
 	nodes.WarnOfUnschedulablePods(ctx, op, cluster, dropped)
 	return s.announceOrphanCapabilities(ctx, op, want)
 }
