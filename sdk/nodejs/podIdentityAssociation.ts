@@ -49,6 +49,10 @@ export class PodIdentityAssociation extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly accountId: pulumi.Output<string>;
     /**
+     * Set it to true to take over the service account's association if it has one, unless that is an add-on's. It keeps its target role and session settings unless they are given. Defaults to false. A change replaces nothing.
+     */
+    declare public readonly adopt: pulumi.Output<boolean | undefined>;
+    /**
      * The association's ARN.
      */
     declare public /*out*/ readonly arn: pulumi.Output<string>;
@@ -136,6 +140,7 @@ export class PodIdentityAssociation extends pulumi.CustomResource {
             if (args?.serviceAccount === undefined && !opts.urn) {
                 throw new Error("Missing required property 'serviceAccount'");
             }
+            resourceInputs["adopt"] = args?.adopt;
             resourceInputs["clusterIdentifier"] = args?.clusterIdentifier;
             resourceInputs["clusterName"] = args?.clusterName;
             resourceInputs["disableSessionTags"] = args?.disableSessionTags;
@@ -155,6 +160,7 @@ export class PodIdentityAssociation extends pulumi.CustomResource {
             resourceInputs["unfinished"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adopt"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["clusterIdentifier"] = undefined /*out*/;
@@ -181,6 +187,10 @@ export class PodIdentityAssociation extends pulumi.CustomResource {
  * The set of arguments for constructing a PodIdentityAssociation resource.
  */
 export interface PodIdentityAssociationArgs {
+    /**
+     * Set it to true to take over the service account's association if it has one, unless that is an add-on's. It keeps its target role and session settings unless they are given. Defaults to false. A change replaces nothing.
+     */
+    adopt?: pulumi.Input<boolean | undefined>;
     /**
      * The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
      */

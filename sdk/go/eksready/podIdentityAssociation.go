@@ -18,6 +18,8 @@ type PodIdentityAssociation struct {
 
 	// The AWS account that holds the resource. Credentials for another account are refused.
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
+	// Set it to true to take over the service account's association if it has one, unless that is an add-on's. It keeps its target role and session settings unless they are given. Defaults to false. A change replaces nothing.
+	Adopt pulumi.BoolPtrOutput `pulumi:"adopt"`
 	// The association's ARN.
 	Arn pulumi.StringOutput `pulumi:"arn"`
 	// Starts a tag on the object while this resource is the one that may delete it.
@@ -110,6 +112,8 @@ func PodIdentityAssociationExists(ctx *pulumi.Context,
 }
 
 type podIdentityAssociationArgs struct {
+	// Set it to true to take over the service account's association if it has one, unless that is an add-on's. It keeps its target role and session settings unless they are given. Defaults to false. A change replaces nothing.
+	Adopt *bool `pulumi:"adopt"`
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
 	ClusterIdentifier *string `pulumi:"clusterIdentifier"`
 	// The cluster's name. A change replaces the resource.
@@ -132,6 +136,8 @@ type podIdentityAssociationArgs struct {
 
 // The set of arguments for constructing a PodIdentityAssociation resource.
 type PodIdentityAssociationArgs struct {
+	// Set it to true to take over the service account's association if it has one, unless that is an add-on's. It keeps its target role and session settings unless they are given. Defaults to false. A change replaces nothing.
+	Adopt pulumi.BoolPtrInput
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
 	ClusterIdentifier pulumi.StringPtrInput
 	// The cluster's name. A change replaces the resource.
@@ -242,6 +248,11 @@ func (o PodIdentityAssociationOutput) ToPodIdentityAssociationOutputWithContext(
 // The AWS account that holds the resource. Credentials for another account are refused.
 func (o PodIdentityAssociationOutput) AccountId() pulumi.StringOutput {
 	return o.ApplyT(func(v *PodIdentityAssociation) pulumi.StringOutput { return v.AccountId }).(pulumi.StringOutput)
+}
+
+// Set it to true to take over the service account's association if it has one, unless that is an add-on's. It keeps its target role and session settings unless they are given. Defaults to false. A change replaces nothing.
+func (o PodIdentityAssociationOutput) Adopt() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *PodIdentityAssociation) pulumi.BoolPtrOutput { return v.Adopt }).(pulumi.BoolPtrOutput)
 }
 
 // The association's ARN.

@@ -23,6 +23,7 @@ class PodIdentityAssociationArgs:
                  namespace: pulumi.Input[_builtins.str],
                  role_arn: pulumi.Input[_builtins.str],
                  service_account: pulumi.Input[_builtins.str],
+                 adopt: pulumi.Input[Optional[_builtins.bool]] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  disable_session_tags: pulumi.Input[Optional[_builtins.bool]] = None,
                  session_policy: pulumi.Input[Optional[_builtins.str]] = None,
@@ -35,6 +36,7 @@ class PodIdentityAssociationArgs:
         :param pulumi.Input[_builtins.str] namespace: The service account's namespace. A change replaces the resource.
         :param pulumi.Input[_builtins.str] role_arn: A role that trusts pods.eks.amazonaws.com. It changes in place.
         :param pulumi.Input[_builtins.str] service_account: The service account's name. It need not exist yet. A change replaces the resource.
+        :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the service account's association if it has one, unless that is an add-on's. It keeps its target role and session settings unless they are given. Defaults to false. A change replaces nothing.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.bool] disable_session_tags: Set it to true to keep EKS from tagging the pods' sessions with their cluster, namespace and service account. Defaults to false. It changes in place.
         :param pulumi.Input[_builtins.str] session_policy: A policy document in JSON that narrows the permissions of the pods' role, or of the target role. It needs disableSessionTags. Defaults to none. It changes in place.
@@ -45,6 +47,8 @@ class PodIdentityAssociationArgs:
         pulumi.set(__self__, "namespace", namespace)
         pulumi.set(__self__, "role_arn", role_arn)
         pulumi.set(__self__, "service_account", service_account)
+        if adopt is not None:
+            pulumi.set(__self__, "adopt", adopt)
         if cluster_identifier is not None:
             pulumi.set(__self__, "cluster_identifier", cluster_identifier)
         if disable_session_tags is not None:
@@ -103,6 +107,18 @@ class PodIdentityAssociationArgs:
     @service_account.setter
     def service_account(self, value: pulumi.Input[_builtins.str]):
         pulumi.set(self, "service_account", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def adopt(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Set it to true to take over the service account's association if it has one, unless that is an add-on's. It keeps its target role and session settings unless they are given. Defaults to false. A change replaces nothing.
+        """
+        return pulumi.get(self, "adopt")
+
+    @adopt.setter
+    def adopt(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "adopt", value)
 
     @_builtins.property
     @pulumi.getter(name="clusterIdentifier")
@@ -171,6 +187,7 @@ class PodIdentityAssociation(pulumi.CustomResource):
     def __init__(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 adopt: pulumi.Input[Optional[_builtins.bool]] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
                  disable_session_tags: pulumi.Input[Optional[_builtins.bool]] = None,
@@ -186,6 +203,7 @@ class PodIdentityAssociation(pulumi.CustomResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
+        :param pulumi.Input[_builtins.bool] adopt: Set it to true to take over the service account's association if it has one, unless that is an add-on's. It keeps its target role and session settings unless they are given. Defaults to false. A change replaces nothing.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
         :param pulumi.Input[_builtins.bool] disable_session_tags: Set it to true to keep EKS from tagging the pods' sessions with their cluster, namespace and service account. Defaults to false. It changes in place.
@@ -220,6 +238,7 @@ class PodIdentityAssociation(pulumi.CustomResource):
     def _internal_init(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 adopt: pulumi.Input[Optional[_builtins.bool]] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
                  disable_session_tags: pulumi.Input[Optional[_builtins.bool]] = None,
@@ -238,6 +257,7 @@ class PodIdentityAssociation(pulumi.CustomResource):
                 raise TypeError('__props__ is only valid when passed in combination with a valid opts.id to get an existing resource')
             __props__ = PodIdentityAssociationArgs.__new__(PodIdentityAssociationArgs)
 
+            __props__.__dict__["adopt"] = adopt
             __props__.__dict__["cluster_identifier"] = cluster_identifier
             if cluster_name is None and not opts.urn:
                 raise TypeError("Missing required property 'cluster_name'")
@@ -286,6 +306,7 @@ class PodIdentityAssociation(pulumi.CustomResource):
         __props__ = PodIdentityAssociationArgs.__new__(PodIdentityAssociationArgs)
 
         __props__.__dict__["account_id"] = None
+        __props__.__dict__["adopt"] = None
         __props__.__dict__["arn"] = None
         __props__.__dict__["claim"] = None
         __props__.__dict__["cluster_identifier"] = None
@@ -317,6 +338,14 @@ class PodIdentityAssociation(pulumi.CustomResource):
         The AWS account that holds the resource. Credentials for another account are refused.
         """
         return pulumi.get(self, "account_id")
+
+    @_builtins.property
+    @pulumi.getter
+    def adopt(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Set it to true to take over the service account's association if it has one, unless that is an add-on's. It keeps its target role and session settings unless they are given. Defaults to false. A change replaces nothing.
+        """
+        return pulumi.get(self, "adopt")
 
     @_builtins.property
     @pulumi.getter

@@ -35,6 +35,9 @@ type associationArgs struct {
 	// A role that trusts pods.eks.amazonaws.com. It changes in place.
 	RoleArn string `json:"roleArn" form:"role"`
 	spec.PodIdentitySession
+	// Set it to true to take over the service account's association if it has one, unless that is an add-on's. It keeps
+	// its target role and session settings unless they are given. Defaults to false. A change replaces nothing.
+	Adopt bool `json:"adopt,omitempty"`
 	// Tags for the association. Defaults to none. They change in place.
 	Tags map[string]string `json:"tags,omitempty" is:"tags" keys:"tag" form:"tagValue" max:"45"`
 }
@@ -78,6 +81,11 @@ func (a association) Create(ctx context.Context, op *lifecycle.Op, s *associatio
 	if err := s.declare(ctx, op, true); err != nil {
 		return err
 	}
+	if adopted, err := s.adoptExisting(ctx, op); err != nil {
+		return err
+	} else if adopted {
+		return a.Update(ctx, op, s, s.associationArgs)
+	}
 	begun := time.Now()
 	err := s.object(op).CreateOrReclaim(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
 		_, err := op.AWS.EKS.CreatePodIdentityAssociation(ctx, &eks.CreatePodIdentityAssociationInput{
@@ -101,12 +109,32 @@ func (a association) Create(ctx context.Context, op *lifecycle.Op, s *associatio
 	return a.Update(ctx, op, s, s.associationArgs)
 }
 
+// adoptExisting leaves an add-on's association alone, since EKS deletes that with the add-on.
+func (s *associationState) adoptExisting(ctx context.Context, op *lifecycle.Op) (bool, error) {
+	if !s.Adopt {
+		return false, nil
+	}
+	existing, err := s.describe(ctx, op)
+	if awsapi.IgnoreGone(err) != nil || awsapi.OwningAddon(existing) != "" {
+		return false, err
+	}
+	adopted, err := s.object(op).AdoptForeign(ctx)
+	if adopted {
+		session := liveSession(existing)
+		lifecycle.CopyNonZeroFields(&session, s.PodIdentitySession)
+		s.PodIdentitySession = session
+	}
+	return adopted, err
+}
+
 func (association) CheckNameAvailable(ctx context.Context, op *lifecycle.Op, s *associationState) error {
 	if existing, err := s.describe(ctx, op); err == nil && awsapi.OwningAddon(existing) != "" {
 		_, err := checkReleasable(ctx, op, existing)
 		return err
 	}
-	return s.object(op).CheckNameAvailable(ctx)
+	o := s.object(op)
+	o.AdoptExisting = s.Adopt
+	return o.CheckNameAvailable(ctx)
 }
 
 func (association) AdjustDiff(
