@@ -2,10 +2,10 @@ package shape
 
 import (
 	"reflect"
-	"strings"
-	"unicode"
 
 	"github.com/pulumi/pulumi/pkg/v3/codegen/schema"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/prop"
 )
 
 // Types derives schema properties from structs, and gathers the named types that they use.
@@ -88,7 +88,7 @@ func (ts Types) typeSpec(t reflect.Type, plain bool) schema.TypeSpec {
 	}
 	enum := schema.ComplexTypeSpec{ObjectTypeSpec: schema.ObjectTypeSpec{Type: "string"}}
 	for _, value := range values {
-		enum.Enum = append(enum.Enum, schema.EnumValueSpec{Name: memberName(value), Value: value})
+		enum.Enum = append(enum.Enum, schema.EnumValueSpec{Name: prop.MemberName(value), Value: value})
 	}
 	return ts.named(t, enum, plain)
 }
@@ -97,17 +97,4 @@ func (ts Types) named(t reflect.Type, spec schema.ComplexTypeSpec, plain bool) s
 	spec.Description = reflect.Zero(t).Interface().(Described).Description()
 	ts.Specs[ts.Prefix+t.Name()] = spec
 	return schema.TypeSpec{Ref: "#/types/" + ts.Prefix + t.Name(), Plain: plain}
-}
-
-// memberName turns ON_DEMAND, before-compute and podIdentity into OnDemand, BeforeCompute and PodIdentity.
-func memberName(value string) string {
-	var name strings.Builder
-	isSeparator := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
-	for _, word := range strings.FieldsFunc(value, isSeparator) {
-		if word == strings.ToUpper(word) {
-			word = strings.ToLower(word)
-		}
-		name.WriteString(strings.ToUpper(word[:1]) + word[1:])
-	}
-	return name.String()
 }

@@ -3,10 +3,8 @@ package eks
 import (
 	"cmp"
 	"context"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
@@ -257,7 +255,7 @@ func (s *accessEntryState) updateUsernameAndGroups(
 	if op.Creating {
 		target.Username = cmp.Or(target.Username, have.Username)
 	}
-	s.Username = cmp.Or(target.Username, defaultUsername(s.Principal))
+	s.Username = cmp.Or(target.Username, spec.DefaultUsername(s.Principal))
 	input := eks.UpdateAccessEntryInput{
 		ClusterName:  &s.ClusterName,
 		PrincipalArn: &s.Principal,
@@ -274,17 +272,6 @@ func (s *accessEntryState) updateUsernameAndGroups(
 		_, err := op.AWS.EKS.UpdateAccessEntry(ctx, new(input))
 		return err
 	})
-}
-
-// defaultUsername is the one that EKS gives a new entry. An update has no way to ask for it.
-// https://docs.aws.amazon.com/eks/latest/userguide/set-custom-username.html
-func defaultUsername(principal string) string {
-	parsed, err := arn.Parse(principal)
-	if err != nil || !strings.HasPrefix(parsed.Resource, "role/") {
-		return principal
-	}
-	parsed.Service, parsed.Resource = "sts", "assumed-role/"+awsapi.LastSegment(principal)+"/{{SessionName}}"
-	return parsed.String()
 }
 
 func (accessEntry) Delete(ctx context.Context, op *lifecycle.Op, s *accessEntryState) error {

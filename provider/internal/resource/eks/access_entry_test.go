@@ -9,18 +9,6 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 )
 
-func TestDefaultUsername(t *testing.T) {
-	for name, c := range map[string]struct{ principal, username string }{
-		"a user is its ARN":     {"arn:aws:iam::1:user/ann", "arn:aws:iam::1:user/ann"},
-		"a role is its session": {"arn:aws:iam::1:role/ci", "arn:aws:sts::1:assumed-role/ci/{{SessionName}}"},
-		"a path is left out":    {"arn:aws:iam::1:role/team/ci", "arn:aws:sts::1:assumed-role/ci/{{SessionName}}"},
-		"the partition stays":   {"arn:aws-cn:iam::1:role/ci", "arn:aws-cn:sts::1:assumed-role/ci/{{SessionName}}"},
-		"what is no ARN stays":  {"role/ci", "role/ci"},
-	} {
-		assert.Equal(t, c.username, defaultUsername(c.principal), name)
-	}
-}
-
 func TestEntryIsForDeletedRole(t *testing.T) {
 	for name, c := range map[string]struct {
 		tagged, current string

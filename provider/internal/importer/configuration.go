@@ -1,0 +1,64 @@
+package importer
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/prop"
+)
+
+const secretWords = `passw(or)?d|passphrase|secret|token|credential|authorization|bearer|` +
+	`(api|access|private|license|licence|app|auth|client|account|encryption|signing|shared)[-_. ]?key|dsn|webhook[-_.]?url`
+
+var (
+	secretName = regexp.MustCompile(`(?i)` + secretWords)
+	// A setting so named only says where a secret is.
+	referenceName = regexp.MustCompile(`(?i)(name|namespace|ref|arn|file|path|enabled)s?$|^existing|pullsecrets$`)
+	// A private key, an AWS access key, a JSON Web Token, a URL with a password, or an assignment within a text.
+	secretText = regexp.MustCompile(`PRIVATE KEY-----|\b(AKIA|ASIA)[A-Z0-9]{16}\b|\beyJ[\w-]{8,}\.[\w-]{8,}\.|` +
+		`://[^/\s:]*:[^/\s@]+@|(?i:(` + secretWords + `)s?["']?(\s*[:=]\s*|[ \t]+)[^\s:=])`)
+)
+
+// obstacleToPrinting says why an add-on's configuration is not for a program, if so. It is all or nothing, since a
+// program that gives a part takes the rest away.
+func obstacleToPrinting(values map[string]any) string { return obstacleAt(prop.Root, values, false) }
+
+// obstacleAt is told whether the value is under a name that suggests a secret.
+func obstacleAt(path prop.Path, given any, named bool) string {
+	switch given := given.(type) {
+	case nil:
+		return fmt.Sprintf("Pulumi would drop the null at %q", path)
+	case string:
+		if named && given != "" && given != "true" && given != "false" || secretText.MatchString(given) {
+			return fmt.Sprintf("%q looks like a secret", path)
+		}
+	case []any:
+		for i, item := range given {
+			if obstacle := obstacleAt(path.Index(i), item, named); obstacle != "" {
+				return obstacle
+			}
+		}
+	case map[string]any:
+		variable, _ := given["name"].(string) // As in a container's env.
+		for _, key := range slices.Sorted(maps.Keys(given)) {
+			if isPulumisKey(key) {
+				return fmt.Sprintf("Pulumi keeps the key %q for itself", key)
+			}
+			isSecret := (named || secretName.MatchString(key)) && !referenceName.MatchString(key) ||
+				key == "value" && secretName.MatchString(variable)
+			if obstacle := obstacleAt(path.Key(key), given[key], isSecret); obstacle != "" {
+				return obstacle
+			}
+		}
+	}
+	return ""
+}
+
+// isPulumisKey reports whether Pulumi may take a key for an internal one, or for the mark of a secret or an asset.
+// https://github.com/pulumi/pulumi/blob/master/sdk/go/common/resource/sig/sig.go
+func isPulumisKey(key string) bool {
+	return strings.HasPrefix(key, "__") || key == "4dabf18193072939515e22adb298388d"
+}
