@@ -36,7 +36,7 @@ for id in "${ids[@]}"; do terraform state list -id="$id"; done |
 			"Then remove their blocks. Before you remove a module's block, run `terraform state rm module.NAME`, or the next",
 			"apply destroys its roles and its key. Apply nothing until `terraform plan` neither creates nor destroys.",
 		})
-	// Assumed: aws_eks_capability has no attribute "id", like other recent resources of that provider.
+	// In terraform-provider-aws 6.46, aws_eks_capability has no attribute "id".
 	if slices.ContainsFunc(objects, func(o Object) bool { return o.Kind == Capability }) {
 		lines = append(lines, "If `terraform state list` still shows an aws_eks_capability of this cluster, remove it too.")
 	}

@@ -103,6 +103,12 @@ func (spec MachineSpec) RunInput() *ec2.RunInstancesInput {
 
 func applyTemplate(input *ec2.RunInstancesInput, template types.ResponseLaunchTemplateData) {
 	input.KeyName = template.KeyName
+	if metadata := template.MetadataOptions; metadata != nil {
+		input.MetadataOptions = &types.InstanceMetadataOptionsRequest{
+			HttpTokens:              types.HttpTokensState(metadata.HttpTokens),
+			HttpPutResponseHopLimit: metadata.HttpPutResponseHopLimit,
+		}
+	}
 	if placement := template.Placement; placement != nil {
 		input.Placement = &types.Placement{GroupName: placement.GroupName}
 	}
