@@ -34,6 +34,8 @@ type group struct {
 	replacing *instance
 	// blocked is set while scale-in protection keeps the group above its desired capacity.
 	blocked bool
+	// hooks are by name.
+	hooks map[string]types.LifecycleHook
 }
 
 // settings are replaced as a whole, and what they point to is never changed, so the worker can use a copy.
@@ -120,6 +122,11 @@ func (c call) createGroup(in *autoscaling.CreateAutoScalingGroupInput) (*none, e
 	var err error
 	if g.Tags, err = withTags(name, nil, in.Tags); err != nil {
 		return nil, err
+	}
+	for _, hook := range in.LifecycleHookSpecificationList {
+		if err := g.putHook(hook); err != nil {
+			return nil, err
+		}
 	}
 	if err := g.update(asUpdate); err != nil {
 		return nil, err

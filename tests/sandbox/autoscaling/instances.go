@@ -27,6 +27,7 @@ type instance struct {
 	// activity is the one that runs while the instance is changing, and advanceAt when that takes its next step.
 	activity  *activity
 	advanceAt time.Duration
+	actions   lifecycleActions
 	// ended is set once a terminating instance has been terminated in EC2.
 	ended bool
 	// noticedAt is when a health check finds that somebody has terminated the instance in EC2.
@@ -38,10 +39,10 @@ type instance struct {
 func (i *instance) warm() bool { return strings.HasPrefix(string(i.LifecycleState), "Warmed:") }
 
 func (i *instance) terminating() bool {
-	return strings.HasSuffix(string(i.LifecycleState), "Terminating")
+	return strings.Contains(string(i.LifecycleState), "Terminating")
 }
 
-func (i *instance) pending() bool { return strings.HasSuffix(string(i.LifecycleState), "Pending") }
+func (i *instance) pending() bool { return strings.Contains(string(i.LifecycleState), "Pending") }
 
 func (i *instance) changing() bool { return i.pending() || i.terminating() }
 

@@ -98,6 +98,12 @@ var operations = map[string]operation{
 	"PutWarmPool":                         serve(call.putWarmPool),
 	"DescribeWarmPool":                    serve(call.describeWarmPool),
 	"DeleteWarmPool":                      serve(call.deleteWarmPool),
+	"PutLifecycleHook":                    serve(call.putLifecycleHook),
+	"DescribeLifecycleHooks":              serve(call.describeLifecycleHooks),
+	"DeleteLifecycleHook":                 serve(call.deleteLifecycleHook),
+	"CompleteLifecycleAction":             serve(call.completeLifecycleAction),
+	"AttachLoadBalancerTargetGroups":      serve(call.attachTargetGroups),
+	"DetachLoadBalancerTargetGroups":      serve(call.detachTargetGroups),
 }
 
 // Handle answers a call.

@@ -73,11 +73,15 @@ func (g *group) advance(i *instance) work {
 	case !i.changing() || now < i.advanceAt:
 	case i.pending() && i.warm():
 		return g.finishWarming(i)
+	case i.pending() && g.heldByHooks(i, onLaunch, types.LifecycleStatePendingWait):
+	case i.pending() && i.actions.abandoned:
+		g.beginTermination(i, causeUnhealthy)
 	case i.pending():
 		i.activity.end(types.ScalingActivityStatusCodeSuccessful, "")
 		g.setState(i, types.LifecycleStateInService)
 	case i.ended:
 		g.remove(i, types.LifecycleStateTerminated)
+	case g.heldByHooks(i, onTermination, types.LifecycleStateTerminatingWait):
 	default:
 		last := *g.DesiredCapacity == 0
 		i.ended, i.advanceAt = true, g.sim.Deadline(fault.AutoScalingTerminate)
