@@ -13,6 +13,8 @@ GENERATED := provider/internal/prop/names.go provider/internal/lifecycle/descrip
 # The plugin archives of `make dist`: all, or some of packaging/platforms.txt. By default, this machine's.
 PLATFORMS :=
 DIST := dist
+# Where `make install` puts the command. By default, bin under PULUMI_HOME or ~/.pulumi.
+BINDIR :=
 # How many sandboxes run at once. Each takes about half a core and 1 GB.
 PARALLEL ?= 3
 # More flags for `go test`, such as TESTFLAGS='-run TestExamples -v'.
@@ -48,8 +50,8 @@ build: provider sandbox ## Build the provider and the sandbox into bin/, with th
 provider:
 	packaging/build-plugin bin
 
-install: provider ## Put the plugin where Pulumi finds it, under PULUMI_HOME or ~/.pulumi
-	@packaging/install-plugin
+install: provider ## Put the plugin and the command eksready under PULUMI_HOME or ~/.pulumi
+	@packaging/install-plugin "$(BINDIR)"
 
 dist: ## Write the plugin archive, npm tarball and wheel to dist/; PLATFORMS=all for every archive
 	@packaging/dist "$(DIST)" $(PLATFORMS)

@@ -88,12 +88,18 @@ func destroyBlocker(f Finding, settings spec.TeardownSettings) string {
 	case f.Protected:
 		return fmt.Sprintf("%s cannot be deleted: %s. Lift that yourself, or keep it by %sKEEP_TAGS",
 			f, f.KeepReason, spec.TeardownVariablePrefix)
-	case f.toDelete() && f.Type == loadBalancerType && settings.LoadBalancers == spec.Refuse:
+	case !f.refusedBy(settings):
+		return ""
+	case f.Type == loadBalancerType:
 		return fmt.Sprintf("%s exists, and teardown.loadBalancers is refuse. "+
 			"Delete its Service or Ingress, or set %sLOAD_BALANCERS=delete", f, spec.TeardownVariablePrefix)
-	case f.toDelete() && f.Type == instanceType && settings.Instances == spec.Refuse:
-		return fmt.Sprintf("%s exists, and teardown.instances is refuse. "+
-			"Delete its NodePool, or set %sINSTANCES=delete", f, spec.TeardownVariablePrefix)
 	}
-	return ""
+	return fmt.Sprintf("%s exists, and teardown.instances is refuse. "+
+		"Delete its NodePool, or set %sINSTANCES=delete", f, spec.TeardownVariablePrefix)
+}
+
+// refusedBy reports whether the settings forbid any deleting while this exists.
+func (f Finding) refusedBy(settings spec.TeardownSettings) bool {
+	return f.toDelete() && (f.Type == loadBalancerType && settings.LoadBalancers == spec.Refuse ||
+		f.Type == instanceType && settings.Instances == spec.Refuse)
 }

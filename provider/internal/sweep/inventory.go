@@ -33,7 +33,7 @@ type inventory struct {
 
 // eniSummary is the little that is needed of each ENI, since a shared VPC has thousands.
 type eniSummary struct {
-	id, description string
+	id, description, vpcID string
 	// instanceID is that of the instance that it is attached to, if any.
 	instanceID   string
 	available    bool
@@ -47,6 +47,7 @@ func summarizeENI(eni types.NetworkInterface) eniSummary {
 	summary := eniSummary{
 		id:          aws.ToString(eni.NetworkInterfaceId),
 		description: description,
+		vpcID:       aws.ToString(eni.VpcId),
 		available:   eni.Status == types.NetworkInterfaceStatusAvailable,
 		ofNATGateway: strings.HasPrefix(string(eni.InterfaceType), "nat") ||
 			strings.Contains(description, "NAT Gateway"),
@@ -77,18 +78,17 @@ func listENIs(ctx context.Context, session *awsapi.Session, filters ...types.Fil
 
 // takeInventory fails if any list does: a list that failed is not an empty one.
 func (s *Sweep) takeInventory(ctx context.Context) (found inventory, err error) {
-	inVPC := awsapi.Filter("vpc-id", s.VpcID)
 	tagged := awsapi.Filter("tag-key",
 		clusterTagPrefix+s.Cluster, csiTag, autoModeTag, karpenterTag, ownership.ClusterTag)
 	lists, ctx := errgroup.WithContext(ctx)
 	lists.Go(func() error { return s.listLoadBalancersAndTargetGroups(ctx, &found) })
 	lists.Go(func() error { return s.listInstances(ctx, &found) })
 	lists.Go(func() (err error) {
-		found.enis, err = listENIs(ctx, s.AWS, inVPC)
+		found.enis, err = listENIs(ctx, s.AWS, s.vpcFilters()...)
 		return err
 	})
 	lists.Go(func() (err error) {
-		found.securityGroups, err = s.AWS.SecurityGroups(ctx, inVPC)
+		found.securityGroups, err = s.AWS.SecurityGroups(ctx, s.vpcFilters()...)
 		return err
 	})
 	lists.Go(func() (err error) {
@@ -146,7 +146,7 @@ func (s *Sweep) listVolumes(ctx context.Context) ([]types.Volume, error) {
 }
 
 func (s *Sweep) listInstances(ctx context.Context, found *inventory) (err error) {
-	if found.instances, err = s.AWS.Instances(ctx, awsapi.Filter("vpc-id", s.VpcID)); err != nil {
+	if found.instances, err = s.AWS.Instances(ctx, s.vpcFilters()...); err != nil {
 		return err
 	}
 	found.terminationProtected = map[string]bool{}

@@ -10,6 +10,7 @@ import (
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 
+	"github.com/eksready/pulumi-eksready/provider/internal/prop"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
@@ -23,12 +24,17 @@ func (s *Sweep) loadBalancerFindings(found inventory) (findings []Finding) {
 		}
 		remove := func(ctx context.Context) error { return s.deleteLoadBalancer(ctx, b, found.securityGroups) }
 		f := s.finding(loadBalancerType, b.id, proof, b.tags, remove)
-		f.keepIf(s.Settings.LoadBalancers == spec.Keep, "teardown.loadBalancers is keep")
+		s.applyLoadBalancersSetting(&f)
 		f.Protected = f.toDelete() && b.deleteBlocker != ""
 		f.keepIf(f.Protected, "%s", b.deleteBlocker)
 		findings = append(findings, f)
 	}
 	return findings
+}
+
+func (s *Sweep) applyLoadBalancersSetting(f *Finding) {
+	f.keepIf(s.Settings.LoadBalancers == spec.Keep, "%s is keep", s.settingName(prop.LoadBalancers))
+	f.Exempt = !f.toDelete()
 }
 
 func (s *Sweep) deleteLoadBalancer(ctx context.Context, b loadBalancer, groups []types.SecurityGroup) error {
@@ -70,7 +76,7 @@ func (s *Sweep) targetGroupFindings(found inventory, loadBalancers []Finding) (f
 			_, err := s.AWS.ELBv2.DeleteTargetGroup(ctx, &elbv2.DeleteTargetGroupInput{TargetGroupArn: &group.arn})
 			return err
 		})
-		f.keepIf(s.Settings.LoadBalancers == spec.Keep, "teardown.loadBalancers is keep")
+		s.applyLoadBalancersSetting(&f)
 		for _, arn := range group.loadBalancerARNs {
 			exists := slices.ContainsFunc(found.loadBalancers, func(b loadBalancer) bool { return b.id == arn })
 			f.keepIf(exists && !toDelete[arn], "load balancer %s uses it", arn)

@@ -18,9 +18,9 @@ import (
 
 // loadBalancer is one of either generation. Its id is its ARN, or a classic one's name.
 type loadBalancer struct {
-	id, name       string
-	securityGroups []string
-	tags           map[string]string
+	id, name, vpcID string
+	securityGroups  []string
+	tags            map[string]string
 	// deleteBlocker says why AWS would refuse to delete it.
 	deleteBlocker string
 }
@@ -40,7 +40,7 @@ func (b loadBalancer) eniDescription() string {
 }
 
 type targetGroup struct {
-	arn              string
+	arn, vpcID       string
 	loadBalancerARNs []string
 	tags             map[string]string
 }
@@ -87,9 +87,9 @@ func (s *Sweep) listClassicLoadBalancers(ctx context.Context) ([]loadBalancer, e
 	pager := elb.NewDescribeLoadBalancersPaginator(s.AWS.ELB, &elb.DescribeLoadBalancersInput{})
 	return awsapi.AllPages(ctx, pager, func(page *elb.DescribeLoadBalancersOutput) (inVPC []loadBalancer) {
 		for _, b := range page.LoadBalancerDescriptions {
-			if aws.ToString(b.VPCId) == s.VpcID {
+			if vpcID := aws.ToString(b.VPCId); s.covers(vpcID) {
 				name := *b.LoadBalancerName
-				inVPC = append(inVPC, loadBalancer{id: name, name: name, securityGroups: b.SecurityGroups})
+				inVPC = append(inVPC, loadBalancer{id: name, name: name, vpcID: vpcID, securityGroups: b.SecurityGroups})
 			}
 		}
 		return inVPC
@@ -100,9 +100,9 @@ func (s *Sweep) listV2LoadBalancers(ctx context.Context) ([]loadBalancer, error)
 	pager := elbv2.NewDescribeLoadBalancersPaginator(s.AWS.ELBv2, &elbv2.DescribeLoadBalancersInput{})
 	return awsapi.AllPages(ctx, pager, func(page *elbv2.DescribeLoadBalancersOutput) (inVPC []loadBalancer) {
 		for _, b := range page.LoadBalancers {
-			if aws.ToString(b.VpcId) == s.VpcID {
+			if vpcID := aws.ToString(b.VpcId); s.covers(vpcID) {
 				inVPC = append(inVPC, loadBalancer{
-					id: *b.LoadBalancerArn, name: *b.LoadBalancerName, securityGroups: b.SecurityGroups,
+					id: *b.LoadBalancerArn, name: *b.LoadBalancerName, vpcID: vpcID, securityGroups: b.SecurityGroups,
 				})
 			}
 		}
@@ -114,8 +114,10 @@ func (s *Sweep) listTargetGroups(ctx context.Context) ([]targetGroup, error) {
 	pager := elbv2.NewDescribeTargetGroupsPaginator(s.AWS.ELBv2, &elbv2.DescribeTargetGroupsInput{})
 	return awsapi.AllPages(ctx, pager, func(page *elbv2.DescribeTargetGroupsOutput) (inVPC []targetGroup) {
 		for _, group := range page.TargetGroups {
-			if aws.ToString(group.VpcId) == s.VpcID {
-				inVPC = append(inVPC, targetGroup{arn: *group.TargetGroupArn, loadBalancerARNs: group.LoadBalancerArns})
+			if vpcID := aws.ToString(group.VpcId); s.covers(vpcID) {
+				inVPC = append(inVPC, targetGroup{
+					arn: *group.TargetGroupArn, vpcID: vpcID, loadBalancerARNs: group.LoadBalancerArns,
+				})
 			}
 		}
 		return inVPC

@@ -3,6 +3,7 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
+	"github.com/eksready/pulumi-eksready/provider/internal/prop"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 	"github.com/eksready/pulumi-eksready/provider/internal/wait"
@@ -21,12 +23,16 @@ import (
 // Finding is something in AWS that carries a cluster's tag.
 type Finding struct {
 	Type, ID string
+	// VpcID is empty for what has no VPC.
+	VpcID string
 	// Proof is the tag or description that makes it the cluster's.
 	Proof string
 	// KeepReason says why it stays, and is empty for what must go.
 	KeepReason string
 	// Protected says that it stays because its owner has locked it, and not because the settings say so.
 	Protected bool
+	// Exempt says that it stays because it is not this cluster's alone, or because the settings keep it by a tag or type.
+	Exempt bool
 	// remove is nil for what goes by itself, or cannot go yet.
 	remove removeFunc
 }
@@ -46,7 +52,7 @@ type Survey struct {
 	Blockers []string
 }
 
-// Sweep looks for what one cluster left in one VPC.
+// Sweep looks for what one cluster left in one VPC. With no VpcID it surveys the region, and deletes nothing.
 type Sweep struct {
 	AWS            *awsapi.Session
 	Cluster, VpcID string
@@ -55,6 +61,8 @@ type Sweep struct {
 	Stack ownership.Stack
 	// PreexistingIDs lists the ids of what carried the cluster's tags before the cluster was made.
 	PreexistingIDs []string
+	// SettingNames has what messages call the teardown inputs, for a caller that takes them in another way.
+	SettingNames map[prop.Path]string
 
 	// elbTags has the tags of load balancers and target groups by id, since they take many calls to read.
 	elbTags map[string]map[string]string
@@ -78,11 +86,16 @@ func (s *Sweep) finding(kind, id, proof string, tags map[string]string, remove r
 	case conflictingTag != "":
 		f.KeepReason = "it is also tagged " + conflictingTag
 	case keepTag != "":
-		f.KeepReason = "teardown.keepTags has " + keepTag
+		f.KeepReason = s.settingName(prop.KeepTags) + " has " + keepTag
 	case slices.Contains(s.PreexistingIDs, id):
 		f.KeepReason = "it was there before this cluster, so an earlier one of the same name left it"
 	}
+	f.Exempt = !f.toDelete()
 	return f
+}
+
+func (s *Sweep) settingName(input prop.Path) string {
+	return cmp.Or(s.SettingNames[input], prop.Teardown.Field(input).String())
 }
 
 func (s *Sweep) tagMatcher(tags map[string]string) clusterTagMatcher {
@@ -100,7 +113,7 @@ func (f *Finding) keepIf(condition bool, format string, args ...any) {
 func (s *Sweep) Survey(ctx context.Context) (Survey, error) {
 	found, err := s.takeInventory(ctx)
 	if err != nil {
-		return Survey{}, fmt.Errorf("listing what cluster %s has in %s: %w", s.Cluster, s.VpcID, err)
+		return Survey{}, fmt.Errorf("listing what cluster %s has in %s: %w", s.Cluster, cmp.Or(s.VpcID, s.AWS.Region), err)
 	}
 	return s.judge(found), nil
 }
@@ -122,11 +135,21 @@ func (s *Sweep) judge(found inventory) Survey {
 		s.volumeFindings(found, instances),
 		s.snapshotFindings(found),
 	)
+	vpcOf := found.vpcsByID()
+	for i, finding := range findings {
+		findings[i].VpcID = vpcOf[finding.ID]
+	}
+	if s.VpcID == "" {
+		found = found.within(VpcsOf(findings))
+	}
 	return Survey{Findings: findings, Blockers: vpcBlockers(found, findings)}
 }
 
 // Run deletes what the cluster left until a pass finds nothing, and reports the rest. The cluster must be gone.
 func (s *Sweep) Run(ctx context.Context) error {
+	if s.VpcID == "" {
+		return errNoVPC
+	}
 	var last Survey
 	find := func(ctx context.Context) ([]Finding, error) {
 		survey, err := s.Survey(ctx)

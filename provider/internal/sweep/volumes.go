@@ -10,6 +10,7 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
+	"github.com/eksready/pulumi-eksready/provider/internal/prop"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
@@ -42,7 +43,7 @@ func (s *Sweep) volumeFindings(found inventory, instances []Finding) (findings [
 			return err
 		})
 		f.keepIf(s.Settings.Volumes != spec.Delete,
-			"it holds data (%d GiB), and teardown.volumes is keep", aws.ToInt32(volume.Size))
+			"it holds data (%d GiB), and %s is keep", aws.ToInt32(volume.Size), s.settingName(prop.Volumes))
 		f.keepIf(!s.taggedDeletable(tags), "no PersistentVolume with reclaim policy Delete was seen for it")
 		for _, attachment := range volume.Attachments {
 			instanceID := aws.ToString(attachment.InstanceId)

@@ -69,18 +69,7 @@ func (logGroup) Validate(_ *lifecycle.Op, args logGroupArgs) (problems prop.Prob
 }
 
 func (s *logGroupState) describe(ctx context.Context, op *lifecycle.Op) (types.LogGroup, error) {
-	input := &logs.DescribeLogGroupsInput{LogGroupNamePrefix: &s.Name}
-	groups, err := awsapi.AllPages(ctx, logs.NewDescribeLogGroupsPaginator(op.AWS.Logs, input),
-		func(page *logs.DescribeLogGroupsOutput) []types.LogGroup { return page.LogGroups })
-	if err != nil {
-		return types.LogGroup{}, err
-	}
-	for _, group := range groups {
-		if aws.ToString(group.LogGroupName) == s.Name {
-			return group, nil
-		}
-	}
-	return types.LogGroup{}, awsapi.ErrGone
+	return op.AWS.LogGroup(ctx, s.Name)
 }
 
 func (s *logGroupState) object(op *lifecycle.Op) owned.Object {
@@ -91,13 +80,7 @@ func (s *logGroupState) object(op *lifecycle.Op) owned.Object {
 	return owned.Object{
 		Op: op, State: &s.CommonState, What: "log group " + s.Name, ID: s.Name, ExtraProviderTags: extraProviderTags,
 		Describe: func(ctx context.Context) (awsapi.ObjectStatus, error) {
-			live, err := s.describe(ctx, op)
-			if err != nil {
-				return awsapi.ObjectStatus{}, err
-			}
-			arn := strings.TrimSuffix(aws.ToString(live.Arn), ":*")
-			out, err := op.AWS.Logs.ListTagsForResource(ctx, &logs.ListTagsForResourceInput{ResourceArn: &arn})
-			return awsapi.ObjectStatus{TaggingID: arn, Status: awsapi.Active, Tags: awsapi.OrZero(out).Tags}, err
+			return op.AWS.LogGroupStatus(ctx, s.Name)
 		},
 		Tag: tagLogGroup(op),
 	}

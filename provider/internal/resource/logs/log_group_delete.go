@@ -2,8 +2,6 @@ package logs
 
 import (
 	"context"
-	"fmt"
-	"time"
 
 	logs "github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
 
@@ -14,7 +12,7 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/resource/owned"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
-	"github.com/eksready/pulumi-eksready/provider/internal/wait"
+	"github.com/eksready/pulumi-eksready/provider/internal/sweep"
 )
 
 func (logGroup) Delete(ctx context.Context, op *lifecycle.Op, s *logGroupState) error {
@@ -63,7 +61,7 @@ func (s *logGroupState) leaveWithCluster(
 
 // DeleteKeptLogGroup deletes the group of a cluster that is gone, if it left the state while the cluster lived.
 func DeleteKeptLogGroup(ctx context.Context, op *lifecycle.Op, cluster string, settings spec.TeardownSettings) error {
-	s := &logGroupState{logGroupArgs: logGroupArgs{Name: "/aws/eks/" + cluster + "/cluster"}}
+	s := &logGroupState{logGroupArgs: logGroupArgs{Name: sweep.LogGroupName(cluster)}}
 	live, err := s.object(op).Describe(ctx)
 	if err != nil || !op.Stack().OwnsPending(live.Tags) {
 		return awsapi.IgnoreDeniedOrGone(err)
@@ -95,21 +93,11 @@ func (s *logGroupState) remove(ctx context.Context, op *lifecycle.Op, settings s
 	if err := o.Remove(ctx, remove); err != nil {
 		return err
 	}
-	// EKS flushes late logs under a role of its own, which makes the group again.
-	// Not documented; reported in https://github.com/terraform-aws-modules/terraform-aws-eks/issues/2763
-	deleted := time.Now()
-	return wait.For{What: "late logs"}.Until(ctx, func(ctx context.Context) error {
+	return sweep.DeleteLogGroupIfItReturns(ctx, s.Name, settings, func(ctx context.Context) error {
 		live, err := o.ReadIfStillOwned(ctx)
-		if err == nil {
-			report.Info(ctx, "log group %s came back, and is deleted again", s.Name)
-			if err = remove(ctx, live); err != nil {
-				err = fmt.Errorf("deleting log group %s: %w", s.Name, err)
-			}
+		if err != nil {
+			return err
 		}
-		err = awsapi.IgnoreGone(err)
-		if err == nil && time.Since(deleted) < settings.LogWatch {
-			return wait.NotYet("watching for %s whether EKS brings the log group back", settings.LogWatch)
-		}
-		return err
+		return remove(ctx, live)
 	})
 }
