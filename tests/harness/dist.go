@@ -68,6 +68,8 @@ func (s *Stack) ReinstallFromGit(t testing.TB, url string) *Stack {
 	t.Helper()
 	s.account.removePlugin(t)
 	s.account.Command(t, s.dir, nil, RepoPath("tests/tools/install-from-git"), url).Succeeds(t)
+	command := filepath.Join(s.account.Getenv("PULUMI_HOME"), "bin", "eksready")
+	require.Equal(t, Version(t)+"\n", Run(t, s.dir, command, "--version"))
 
 	// The virtual environment is shared, so this copy goes in front of it and not into it.
 	site := t.TempDir()

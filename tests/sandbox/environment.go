@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -82,11 +83,14 @@ func mayReachRealAccount(name string) bool {
 		slices.Contains(realAccountVariables, name)
 }
 
-// commandDir holds only eks-sandbox. With all of bin/ on PATH, Pulumi would warn about the plugin at every run.
+// commandDir holds eks-sandbox and eksready. With all of bin/ on PATH, Pulumi would warn about the plugin at every run.
 func (s *Sandbox) commandDir() string { return filepath.Join(s.sim.Dir, "bin") }
 
-func (s *Sandbox) linkCommand() error {
-	return linkInto(s.commandDir(), filepath.Join(s.sim.BinDir, "eks-sandbox"))
+func (s *Sandbox) linkCommands() error {
+	return errors.Join(
+		linkInto(s.commandDir(), filepath.Join(s.sim.BinDir, "eks-sandbox")),
+		linkInto(s.commandDir(), filepath.Join(s.sim.BinDir, "eksready")),
+	)
 }
 
 func (s *Sandbox) pulumiHome() string    { return filepath.Join(s.sim.Dir, "pulumi-home") }

@@ -157,7 +157,7 @@ func (s *Sandbox) start(ctx context.Context, o Options) (err error) {
 	if err := s.account.SeedDefaultVPC(ctx); err != nil {
 		return err
 	}
-	return errors.Join(s.account.RecordSeeded(ctx), s.linkCommand(), s.preparePulumi(ctx))
+	return errors.Join(s.account.RecordSeeded(ctx), s.linkCommands(), s.preparePulumi(ctx))
 }
 
 func (s *Sandbox) startAWSEndpoint() (*identity.Keys, error) {
