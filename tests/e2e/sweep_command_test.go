@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	logs "github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
 	"github.com/stretchr/testify/assert"
@@ -41,7 +42,10 @@ func (r leftoversReport) idsToDelete() (ids []string) {
 // TestSweepClearsWhatOpenTofuLeaves uses the benchmark's cluster, with a load balancer and control plane logs.
 func TestSweepClearsWhatOpenTofuLeaves(t *testing.T) {
 	t.Parallel()
-	account := harness.Start(t, sandbox.Options{Faults: map[string]string{"off.service-linked-roles": ""}})
+	account := harness.Start(t, sandbox.Options{Faults: map[string]string{
+		"off.service-linked-roles": "",
+		"latency.log-group":        "604800", // So that it returns after OpenTofu has deleted it, as in real time.
+	}})
 	const cluster = "bench"
 	network := account.Network()
 	tofu := account.NewTofu(t, harness.RepoPath("tests", "bench", "baseline"), object{
@@ -77,6 +81,7 @@ func TestSweepClearsWhatOpenTofuLeaves(t *testing.T) {
 	}
 
 	tofu.Start(t, "destroy", "-auto-approve").Succeeds(t)
+	account.AdvanceClock(7 * 24 * time.Hour)
 	leaks := func() []string { return must(account.Leaks(t.Context()))(t) }
 	for _, kind := range []string{"network-interface", "security-group", "load-balancer", "log-group"} {
 		harness.Eventually(t, "OpenTofu to have left a "+kind, func() bool {
