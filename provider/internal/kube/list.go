@@ -65,6 +65,11 @@ func (c *Client) EachDeployment(ctx context.Context, visit func(*appsv1.Deployme
 	return each(ctx, c.AppsV1().Deployments(metav1.NamespaceAll).List, metav1.ListOptions{}, visit)
 }
 
+// EachDaemonSet visits the DaemonSets of all namespaces.
+func (c *Client) EachDaemonSet(ctx context.Context, visit func(*appsv1.DaemonSet)) error {
+	return each(ctx, c.AppsV1().DaemonSets(metav1.NamespaceAll).List, metav1.ListOptions{}, visit)
+}
+
 // EachStatefulSet visits the StatefulSets of all namespaces.
 func (c *Client) EachStatefulSet(ctx context.Context, visit func(*appsv1.StatefulSet)) error {
 	return each(ctx, c.AppsV1().StatefulSets(metav1.NamespaceAll).List, metav1.ListOptions{}, visit)

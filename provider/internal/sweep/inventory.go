@@ -146,7 +146,8 @@ func (s *Sweep) listVolumes(ctx context.Context) ([]types.Volume, error) {
 }
 
 func (s *Sweep) listInstances(ctx context.Context, found *inventory) (err error) {
-	if found.instances, err = s.AWS.Instances(ctx, s.vpcFilters()...); err != nil {
+	found.instances, err = s.AWS.Instances(ctx, s.vpcFilters()...)
+	if err != nil || s.ignoresTerminationProtection {
 		return err
 	}
 	found.terminationProtected = map[string]bool{}

@@ -64,6 +64,8 @@ type Sweep struct {
 	// SettingNames has what messages call the teardown inputs, for a caller that takes them in another way.
 	SettingNames map[prop.Path]string
 
+	// ignoresTerminationProtection spares a call for each instance, where nothing will be deleted.
+	ignoresTerminationProtection bool
 	// elbTags has the tags of load balancers and target groups by id, since they take many calls to read.
 	elbTags map[string]map[string]string
 	// deletedLoadBalancerENIs has the descriptions of the ENIs of the load balancers that this sweep deletes.

@@ -42,7 +42,7 @@ var (
 	opaqueStep      = regexp.MustCompile(`(?m)^#include|x-include|nodeadm[ .]|^[^#\n]*\bkubelet\.service`)
 	scriptComment   = regexp.MustCompile(`(?m)^\s*#.*$`)
 	lineContinues   = regexp.MustCompile("[\\\\`]\r?\n")
-	bootstrapScript = regexp.MustCompile(`/etc/eks/bootstrap\.sh["']?[ \t]+(\S+)`)
+	bootstrapScript = regexp.MustCompile(`/etc/eks/bootstrap\.sh["']?(?: +--\S+ +(?:'[^']*'|"[^"]*"|\S+))* +(\S+)`)
 	literalSetting  = regexp.MustCompile(`^[\w+/=:.-]+$`)
 )
 

@@ -14,6 +14,8 @@ type NodeImage struct {
 	Version string
 	// ARM is for Graviton instances.
 	ARM bool
+	// Name is given only for an image of EKS.
+	Name string
 	// Broken is for an image whose instances run, and never join.
 	Broken bool
 }
@@ -32,7 +34,9 @@ func (a *Account) CustomImage(id string) (NodeImage, bool) {
 func (a *Account) NodeImage(id string) (NodeImage, bool) {
 	for _, image := range slices.Concat(append(eksversion.AllImages(false), eksversion.AllImages(true)...)...) {
 		if image.ID() == id {
-			return NodeImage{Bootstrap: image.Bootstrap(), Version: image.Version, ARM: image.Is("ARM")}, true
+			return NodeImage{
+				Bootstrap: image.Bootstrap(), Version: image.Version, ARM: image.Is("ARM"), Name: image.Name(),
+			}, true
 		}
 	}
 	return a.CustomImage(id)

@@ -68,6 +68,9 @@ func describeNodeImage(answer *etree.Element, id string, image account.NodeImage
 	case eksversion.Bottlerocket:
 		size = "2"
 	}
+	if image.Name != "" {
+		awsproto.SetChild(item, "name", image.Name)
+	}
 	awsproto.SetChild(item, "imageId", id)
 	awsproto.SetChild(item, "imageState", "available")
 	awsproto.SetChild(item, "architecture", architecture)
