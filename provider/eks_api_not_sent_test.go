@@ -6,8 +6,6 @@ var notSent = map[string]string{
 		CreateEksAnywhereSubscription UpdateEksAnywhereSubscription DeleteEksAnywhereSubscription`,
 	"EKS Connector is out of scope": "RegisterCluster DeregisterCluster",
 
-	"a group's launch template sets this, and EKS then refuses it in the request": `
-		CreateNodegroupInput.DiskSize CreateNodegroupInput.RemoteAccess`,
 	"a template is named by its id, which no later one can take": "LaunchTemplateSpecification.Name",
 	"a new group starts at the cluster's version, which is EKS's default, and the only one that it takes": `
 		CreateNodegroupInput.Version`,

@@ -34,6 +34,7 @@ type builder struct {
 	defaultSubnetIDs pulumi.Input
 	// awsNameQualifier tells the names in AWS of a component from those of the Cluster's own children.
 	awsNameQualifier string
+	adoptions        spec.AdoptionRecords
 }
 
 func newBuilder(ctx context.Context, b *lifecycle.Builder) (builder, error) {

@@ -41,6 +41,9 @@ func buildCluster(ctx context.Context, b *lifecycle.Builder, args clusterArgs) (
 		b.Run.ClusterConstructs.Set(args.Name, ctx.Done())
 	}
 	preflight := c.addPreflight()
+	if err := c.awaitLiveCompute(preflight); err != nil {
+		return nil, err
+	}
 	sweep := c.addSweep(c.addServiceRoles(preflight), c.addComputePrerequisites(preflight),
 		c.addHybridNodeRole(preflight), c.addCapabilityRoles(preflight),
 		c.addSecurityGroups(preflight), c.addLogGroup(preflight))

@@ -73,7 +73,7 @@ func (c *cluster) configuration(name string) lifecycle.Value {
 	if name == spec.CoreDNS && c.args.FargateOnly() {
 		values = lifecycle.Literal(map[string]string{"computeType": "fargate"}).Overlay(values)
 	}
-	if name == spec.VpcCni && c.args.HasWindows() {
+	if name == spec.VpcCni && c.adoptions.AddsWindows(c.args) {
 		values = lifecycle.Literal(map[string]string{"enableWindowsIpam": "true"}).Overlay(values)
 	}
 	if name == spec.VpcCni && c.Inputs.At(prop.PodSubnetIDs).Given() {

@@ -2,6 +2,7 @@ package component
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"sync"
 
@@ -24,6 +25,7 @@ func (c *cluster) addComputePrerequisites(preflight *lifecycle.Child) (added chi
 			namePrefix:   key,
 			args:         given.NodeGroup,
 			inputs:       c.Inputs.At(prop.NodeGroups.Key(key)),
+			adoption:     adoptionOf(c.adoptions.AdoptedNodeGroups, key),
 		}
 		added = append(added, c.addNodeGroupPrerequisites(c.groups[key], podPolicies(), preflight)...)
 	}
@@ -40,7 +42,7 @@ func (c *cluster) addPodExecutionRoles(preflight *lifecycle.Child) (added childL
 	})
 	for _, key := range sortedKeys(c.args.FargateProfiles) {
 		given := c.Inputs.At(prop.FargateProfiles.Key(key))
-		c.podRoleArns[key] = given.At(prop.PodExecutionRoleArn).Input()
+		c.podRoleArns[key] = given.At(prop.PodExecutionRoleArn).Or(keptRole(c.profileAdoption(key)))
 		if c.podRoleArns[key] != nil {
 			continue
 		}
@@ -130,6 +132,7 @@ func (c *cluster) addFargateChain(after childList) (added childList) {
 	for _, key := range sortedKeys(c.args.FargateProfiles) {
 		given := c.Inputs.At(prop.FargateProfiles.Key(key))
 		settings := given.Pick(fieldsOf[spec.FargateSettings]()...)
+		maps.Copy(settings, adoptionInputs(given, c.profileAdoption(key)))
 		c.profiles[key] = c.Add(lifecycle.ChildSpec{
 			Type: "FargateProfile", Suffix: "profile-" + key, DependsOn: slices.Concat(after, previous),
 			FormerSuffix: formerSuffix("profile", c.args.FargateProfiles[key].RenamedFrom),
@@ -147,6 +150,10 @@ func (c *cluster) addFargateChain(after childList) (added childList) {
 		added = append(added, c.profiles[key])
 	}
 	return added
+}
+
+func (c *cluster) profileAdoption(key string) *spec.AdoptionRecord {
+	return adoptionOf(c.adoptions.AdoptedFargateProfiles, key)
 }
 
 func (c *cluster) profileNames() pulumi.Array {

@@ -31,8 +31,8 @@ func (c *cluster) subnetIDs() pulumi.Input {
 
 // defaultComputeSubnetIDs is nil while compute can take the control plane's.
 func (c *cluster) defaultComputeSubnetIDs() pulumi.Input {
-	if !c.Inputs.At(prop.ControlPlaneSubnetIDs).Given() {
-		return nil
+	if c.defaultSubnetIDs != nil || !c.Inputs.At(prop.ControlPlaneSubnetIDs).Given() {
+		return c.defaultSubnetIDs
 	}
 	return c.subnetIDs()
 }

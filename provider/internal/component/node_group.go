@@ -60,7 +60,11 @@ func buildNodeGroup(ctx context.Context, base *lifecycle.Builder, args nodeGroup
 			"nodeGroups":     pulumi.Map{preflight.StandaloneGroupKey: b.Inputs.Pick(fieldsOf[spec.NodeGroup]()...)},
 		}},
 	})
+	if err := b.awaitLiveCompute(checked); err != nil {
+		return nil, err
+	}
 	g := &nodeGroup{suffix: "group", namePrefix: b.awsNameQualifier, args: args.NodeGroup, inputs: b.Inputs}
+	g.adoption = adoptionOf(b.adoptions.AdoptedNodeGroups, preflight.StandaloneGroupKey)
 	prerequisites := b.addNodeGroupPrerequisites(g, b.liveCNIPoliciesForNodeRole(), checked)
 	b.addNodeGroup(g, nodeGroupOptions{
 		clusterVersion:         version,

@@ -25,7 +25,9 @@ func (clusterArgs) MergeDefaults(ctx context.Context, given property.Map) (prope
 	inputs := property.New(given)
 	defaults, groups := shape.ValueAt(inputs, prop.NodeGroupDefaults), shape.ValueAt(inputs, prop.NodeGroups)
 	ofDefaults := shape.Validate(reflect.TypeFor[clusterArgs](), given.Delete(prop.NodeGroups.String()))
-	if !defaults.IsMap() || !groups.IsMap() {
+	if !shape.ValueAt(defaults, prop.Adopt).IsNull() {
+		return given, nil, prop.NodeGroupDefaults.Field(prop.Adopt).Errorf("it names one group. Move it to that group")
+	} else if !defaults.IsMap() || !groups.IsMap() {
 		return given, nil, nil
 	} else if len(ofDefaults) > 0 {
 		return given, nil, ofDefaults

@@ -16,6 +16,8 @@ type nodeGroup struct {
 	formerSuffix string
 	args         spec.NodeGroup
 	inputs       lifecycle.Value
+	// adoption is nil for a group that was never adopted.
+	adoption *spec.AdoptionRecord
 
 	roleArn                          pulumi.Input
 	efaSecurityGroup, placementGroup *lifecycle.Child
@@ -31,10 +33,10 @@ func (b *builder) addNodeGroupPrerequisites(
 	// A role has one access entry, whose type is for one operating system.
 	// https://docs.aws.amazon.com/eks/latest/APIReference/API_CreateAccessEntry.html
 	osSuffix := ""
-	if g.args.OS() == spec.Windows {
+	if g.operatingSystem(g.args.NodeSettings) == spec.Windows {
 		osSuffix = "-windows"
 	}
-	g.roleArn = g.inputs.At(prop.NodeRoleArn).Input()
+	g.roleArn = g.inputs.At(prop.NodeRoleArn).Or(keptRole(g.adoption))
 	if g.roleArn == nil {
 		role := b.addNodeRole(rolePlan{
 			purpose:       g.suffix + osSuffix,
@@ -45,7 +47,7 @@ func (b *builder) addNodeGroupPrerequisites(
 		added = childList{role}
 	}
 	added = append(added, b.addInstanceProfile(g, osSuffix, append(childList{preflight}, added...))...)
-	if !g.args.EFA {
+	if !g.hasEFA() {
 		return added
 	}
 	// EFA works only within a security group that admits all its own traffic, both ways.
@@ -103,13 +105,14 @@ type nodeGroupOptions struct {
 func (b *builder) addNodeGroup(g *nodeGroup, options nodeGroupOptions) {
 	tags := b.tags.Overlay(g.inputs.At(prop.Tags)).Input()
 	os := derive(g.inputs.Pick(prop.OperatingSystem, prop.AmiType), func(given spec.NodeSettings) (any, error) {
-		return given.OS(), nil
+		return g.operatingSystem(given), nil
 	})
 	after := options.after
 	usersTemplate := g.inputs.At(prop.LaunchTemplate)
-	templateID := usersTemplate.At(prop.ID).Input()
+	keptID, keepsTemplate := g.keptTemplate()
+	templateID := usersTemplate.At(prop.ID).Or(keptID)
 	templateVersion := usersTemplate.At(prop.Version).Input()
-	if !usersTemplate.Given() {
+	if !usersTemplate.Given() && !keepsTemplate {
 		addTemplate := b.addLaunchTemplate
 		if g.args.IsSelfManaged() {
 			addTemplate = b.addSelfManagedTemplate
@@ -123,10 +126,10 @@ func (b *builder) addNodeGroup(g *nodeGroup, options nodeGroupOptions) {
 	childType, ofType := "ManagedNodeGroup", []pulumi.Map{settings, {
 		"kubernetesVersion": g.inputs.At(prop.Version).Or(options.clusterVersion),
 		"operatingSystem":   os,
-		"customImage":       trueOrOmitted(g.inputs.At(prop.AmiID).Given()),
+		"customImage":       trueOrOmitted(g.hasCustomImage()),
 		"tags":              tags,
-	}, g.releaseInputs(options)}
-	if usersTemplate.Given() { // Otherwise the template's new version rolls the nodes.
+	}, g.releaseInputs(options), g.adoptedInputs(options.clusterVersion)}
+	if g.template == nil { // Otherwise the template's new version rolls the nodes.
 		ofType = append(ofType, pulumi.Map{"certificateAuthorityId": options.certificateAuthorityID})
 	}
 	if g.args.IsSelfManaged() {
@@ -140,7 +143,7 @@ func (b *builder) addNodeGroup(g *nodeGroup, options nodeGroupOptions) {
 			"namePrefix":            g.inputs.At(prop.NamePrefix).Or(pulumi.String(g.namePrefix)),
 			"defaultSubnetIds":      b.defaultSubnetIDs,
 			"nodeRoleArn":           g.roleArn,
-			"singleSubnet":          trueOrOmitted(g.args.EFA),
+			"singleSubnet":          trueOrOmitted(g.hasEFA()),
 			"readyTimeout":          b.timeout(prop.Compute),
 			"drainTimeout":          options.drainTimeout,
 			"madeFor":               b.madeFor(),
@@ -150,7 +153,7 @@ func (b *builder) addNodeGroup(g *nodeGroup, options nodeGroupOptions) {
 
 // releaseInputs say when a managed group moves to another of EKS's images.
 func (g *nodeGroup) releaseInputs(options nodeGroupOptions) pulumi.Map {
-	if g.inputs.At(prop.AmiID).Given() {
+	if g.hasCustomImage() {
 		return nil
 	}
 	return pulumi.Map{

@@ -44,6 +44,12 @@ func (op *Op) NoteAdoption(cluster string, adoption impact.Adoption) {
 	})
 }
 
+// Adopts reports whether the preview of a create has found an object to take over.
+func (op *Op) Adopts() bool { return op.adopts }
+
+// ReplacedState points to the state of what a create replaces. It is nil where the engine has shown none.
+func (op *Op) ReplacedState() any { return op.Replacement().state }
+
 // Edit words a change of an input for Adoption.Changes. It shows no value that is secret or not known.
 func (op *Op) Edit(input prop.Path, from, to any) string {
 	switch {

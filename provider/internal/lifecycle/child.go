@@ -51,6 +51,10 @@ type Child struct {
 	KarpenterNodeSecurityGroup pulumi.AnyOutput `pulumi:"karpenterNodeSecurityGroup"`
 
 	PreparedCertificateAuthorityID pulumi.AnyOutput `pulumi:"preparedCertificateAuthorityId"`
+
+	AdoptedNodeGroups      pulumi.AnyOutput `pulumi:"adoptedNodeGroups"`
+	AdoptedFargateProfiles pulumi.AnyOutput `pulumi:"adoptedFargateProfiles"`
+	NodeSubnetIDs          pulumi.AnyOutput `pulumi:"nodeSubnetIds"`
 }
 
 // ChildSpec describes a child.

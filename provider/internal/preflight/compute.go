@@ -75,8 +75,8 @@ func (r *ruleContext) subnetsOf(declared compute.Declaration) []awsapi.Subnet {
 		}
 		return r.existingSubnets(declared.SubnetIDs)
 	}
-	ofCluster := r.existingSubnets(r.Want.SubnetIDs)
-	allFound := len(ofCluster) > 0 && len(ofCluster) == len(r.Want.SubnetIDs)
+	ofCluster := r.existingSubnets(r.defaultSubnetIDs())
+	allFound := len(ofCluster) > 0 && len(ofCluster) == len(r.defaultSubnetIDs())
 	if !r.Known(declared.Path.Field(prop.SubnetIDs)) || !allFound {
 		return nil
 	}
@@ -85,7 +85,9 @@ func (r *ruleContext) subnetsOf(declared compute.Declaration) []awsapi.Subnet {
 
 // isRunning reports whether the live cluster has the compute already, under this key or its former one.
 func (r *ruleContext) isRunning(declared compute.Declaration) bool {
-	if r.live == nil || r.Old == nil {
+	if r.Adopted.takesOver(declared) {
+		return true
+	} else if r.live == nil || r.Old == nil {
 		return false
 	}
 	return slices.ContainsFunc(declared.Kind.Declared(*r.Old), func(old compute.Declaration) bool {

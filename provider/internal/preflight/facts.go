@@ -31,6 +31,7 @@ type facts struct {
 	hybridNodes
 	entriesOnlyMove
 	adoptedCapabilities
+	formerSettings
 	permissions
 	// live is the stack's cluster.
 	live *ekstypes.Cluster
@@ -166,6 +167,7 @@ func (c *factCollector) startLookups(ctx context.Context) {
 	c.startHybridNodeLookup(ctx)
 	c.startEntriesOnlyLookup(ctx)
 	c.startCapabilityLookups(ctx)
+	c.startFormerSettingsLookups(ctx)
 	c.startSelfManagedAdoptionLookups(ctx)
 	for _, role := range givenRoles(c.Want) {
 		c.goOrWarn(ctx, role.Path.String(), func(ctx context.Context) error { return c.fetchRole(ctx, role.Arn) })
@@ -192,6 +194,10 @@ func (c *factCollector) fetchCluster(ctx context.Context) (err error) {
 	}
 	if c.live != nil && (c.Want.Adopt != nil || c.NodeGroupsOnly) {
 		c.Want = withLiveValues(c.Want, c.live)
+	}
+	c.Want = c.Adopted.withLiveValues(c.Want, c.Known)
+	if c.Old != nil {
+		c.Old = new(c.Adopted.asBefore().withLiveValues(*c.Old, allKnown))
 	}
 	return cmp.Or(err, c.fetchRollbackStatus(ctx))
 }

@@ -105,4 +105,4 @@ func (n *LiveNetwork) CheckSubnet(subnet awsapi.Subnet, tenants Tenants) (proble
 }
 
 // PublishesAL2 reports whether EKS has images of Amazon Linux 2 for a version of Kubernetes.
-func PublishesAL2(version string) bool { return spec.Minor(version) <= lastAL2Minor }
+func PublishesAL2(version string) bool { return spec.Minor(version) <= spec.LastAL2Minor }

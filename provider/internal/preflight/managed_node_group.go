@@ -154,10 +154,6 @@ func (r *ruleContext) checkOwnTemplate(group nodeGroup) {
 	}
 }
 
-// lastAL2Minor is the last minor version of Kubernetes for which EKS publishes Amazon Linux 2.
-// https://docs.aws.amazon.com/eks/latest/userguide/eks-linux-ami-versions.html
-const lastAL2Minor = 32
-
 // clusterVersion is the one that the cluster will have, and empty if that is not known.
 func (r *ruleContext) clusterVersion() string {
 	if r.NodeGroupsOnly {
@@ -181,7 +177,7 @@ func (r *ruleContext) checkGroupVersion(group nodeGroup) {
 		r.refuse(ruleNodeVersion, path,
 			"EKS makes a new group only at the cluster's version, %s. Remove it", clusterVersion)
 	}
-	if strings.HasPrefix(string(group.AmiType), "AL2_") && spec.Minor(version) > lastAL2Minor {
+	if strings.HasPrefix(string(group.AmiType), "AL2_") && spec.Minor(version) > spec.LastAL2Minor {
 		r.refuse(ruleAMIType, group.path.Field(prop.AmiType),
 			"Amazon Linux 2 ends with Kubernetes 1.32. Remove it, for AL2023")
 	}

@@ -113,7 +113,7 @@ func (r *ruleContext) checkCNI() {
 	_, hasAddon := want.EnabledAddons()[spec.VpcCni]
 	hasNodes := slices.ContainsFunc(compute.Declared(want), func(d compute.Declaration) bool { return !d.Fargate })
 	isNewWithNodes := r.live == nil && want.Adopt == nil && want.Outpost == nil && hasNodes
-	writesSettings := want.HasWindows() || len(want.PodSubnetIDs) > 0
+	writesSettings := r.Adopted.Records.AddsWindows(want) || len(want.PodSubnetIDs) > 0
 	dropsLiveSettings := want.Adopt != nil && writesSettings && want.Addons[spec.VpcCni].ConfigurationValues == nil
 	switch {
 	case hasAddon && want.CNI == spec.NoCNI:

@@ -117,7 +117,7 @@ func (l *needList) addOwnRole(c change, hasInlinePolicies bool) {
 func neededPermissions(request Request, live *ekstypes.Cluster) []need {
 	l := &needList{Request: request, cluster: cmp.Or(request.Want.Name, request.NamePrefix+"*")}
 	if live != nil {
-		l.old, l.cluster = awsapi.OrZero(request.Old), *live.Name
+		l.old, l.cluster = request.Adopted.asIfRunning(awsapi.OrZero(request.Old), request.Want), *live.Name
 	}
 	l.addNodeGroups()
 	if !l.NodeGroupsOnly {
@@ -297,7 +297,7 @@ func (l *needList) addNodeGroups() {
 			destroy: "ec2:DescribeNetworkInterfaces",
 		})
 		l.require(l.ec2Arn("instance"), c, actions{create: "ec2:RunInstances"})
-		if group.LaunchTemplate == nil {
+		if group.LaunchTemplate == nil && !l.Adopted.Records.AdoptedNodeGroups[key].KeepsTemplate {
 			l.require(l.ec2Arn("launch-template"), c, actions{
 				create:  "ec2:CreateLaunchTemplate CreateTags DeleteTags",
 				update:  "ec2:CreateLaunchTemplateVersion",

@@ -26,6 +26,11 @@ type Request struct {
 	Want spec.Cluster
 	// Inherited are the parts of Want's groups that the program has in nodeGroupDefaults.
 	Inherited spec.InheritedInputs
+	// Component is the name of the one that asks.
+	Component string
+	// Adopted is what ReadAdoptedCompute has found, and NodeSubnetIDs what NodeSubnets has.
+	Adopted       AdoptedCompute
+	NodeSubnetIDs []string
 	// KarpenterUsedNodeSecurityGroup is what Old's KarpenterUsesNodeSecurityGroup answered.
 	KarpenterUsedNodeSecurityGroup bool
 	// Creator is the principal that first deployed the cluster.
@@ -104,6 +109,8 @@ var (
 var changeRules = []rule{
 	checkName,
 	checkAdoption,
+	checkAdoptedCompute,
+	warnOfMovingControlPlane,
 	checkSubnetChange,
 	checkAuthenticationMode,
 	checkAwsAuth,
@@ -145,12 +152,14 @@ func (r *ruleContext) apply(rules []rule) {
 func runRules(request Request, found *facts) findings {
 	ofInputs, ofChange := slices.Concat(clusterRules, computeRules), changeRules
 	if request.NodeGroupsOnly {
-		ofInputs, ofChange = computeRules, []rule{checkSelfManagedAdoptions, checkCallerAccess, checkPermissions}
+		ofInputs = computeRules
+		ofChange = []rule{checkAdoptedCompute, checkSelfManagedAdoptions, checkCallerAccess, checkPermissions}
 	}
 	r := &ruleContext{facts: found, Request: request}
 	r.apply(ofInputs)
 	if found.live != nil {
 		r.downgradeExisting(existingProblems(ofInputs, request.Old, *found))
+		r.downgradeExisting(request.Adopted.existingProblems(ofInputs, request, *found))
 	}
 	r.apply(ofChange)
 	r.demoteWarnOnly()

@@ -12,6 +12,7 @@ const (
 	ruleAddonPlacement        ruleID = "addon-placement"
 	ruleAddonServiceAccounts  ruleID = "addon-service-accounts"
 	ruleAddonVersion          ruleID = "addon-version"
+	ruleAdoptedSettings       ruleID = "adopted-settings"
 	ruleAdoption              ruleID = "adoption"
 	ruleAMI                   ruleID = "ami"
 	ruleAMIType               ruleID = "ami-type"
@@ -167,6 +168,7 @@ var ruleKinds = map[ruleID]ruleKind{
 	ruleManifest:              contradiction,
 	ruleNodeEgressAddress:     prediction,
 	ruleNodeLabels:            prediction,
+	ruleAdoptedSettings:       prediction,
 	ruleNodeSecurityGroups:    prediction,
 	ruleNodeVersion:           prediction,
 	ruleOutpost:               contradiction,

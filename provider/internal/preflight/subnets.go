@@ -44,7 +44,7 @@ func (c *factCollector) startNetworkLookups(ctx context.Context) {
 
 // fetchNetwork looks up every subnet, and starts the lookups that need to know the VPC.
 func (c *factCollector) fetchNetwork(ctx context.Context) (err error) {
-	ids := slices.Concat(c.Want.SubnetIDs, c.Want.ControlPlaneSubnetIDs, c.Want.PodSubnetIDs)
+	ids := slices.Concat(c.Want.SubnetIDs, c.Want.ControlPlaneSubnetIDs, c.Want.PodSubnetIDs, c.NodeSubnetIDs)
 	for _, declared := range compute.Declared(c.Want) {
 		ids = append(ids, declared.SubnetIDs...)
 	}

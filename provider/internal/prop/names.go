@@ -201,6 +201,7 @@ const (
 	LaunchTemplate                          Path = "launchTemplate"
 	LaunchTemplateID                        Path = "launchTemplateId"
 	LaunchTemplateVersion                   Path = "launchTemplateVersion"
+	LiveValues                              Path = "liveValues"
 	LoadBalancers                           Path = "loadBalancers"
 	LocalClusterID                          Path = "localClusterId"
 	LogGroup                                Path = "logGroup"

@@ -13,7 +13,8 @@ type ClusterFargateProfile struct {
 	// The profile's earlier key, which keeps the profile and its pods. It can go after one up. Defaults to none. A
 	// change replaces nothing.
 	RenamedFrom string `json:"renamedFrom,omitempty" is:"plain" form:"name"`
-	// A profile that exists already, to take over as it is. Defaults to none. Adding it restarts no pod.
+	// A profile that exists already, to take over as it is. It keeps its subnets, and its role until you remove that
+	// from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
 	Adopt *AdoptByName `json:"adopt,omitempty" is:"plain"`
 	// A pod execution role of your own. Defaults to one that the cluster's profiles share.
 	PodExecutionRoleArn string `json:"podExecutionRoleArn,omitempty" is:"replaces" form:"role"`

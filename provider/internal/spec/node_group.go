@@ -18,7 +18,9 @@ type NodeGroup struct {
 	// Who runs the instances. In a self-managed group, a change of the instance types, the image, labels or taints
 	// rolls the nodes, whatever is said of those inputs. A change replaces the group.
 	Type NodeGroupType `json:"type,omitempty" is:"plain" default:"managed"`
-	// A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+	// A group that exists already, to take over as it is. Inputs that are left out then keep their live values, and it
+	// keeps its role and launch template until you remove them from the program. Defaults to none. Dropping it changes
+	// nothing, and another name is refused.
 	Adopt *AdoptByName `json:"adopt,omitempty" is:"plain"`
 	SelfManagedSettings
 	NodeSettings

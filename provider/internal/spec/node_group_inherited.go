@@ -20,6 +20,11 @@ func (in *InheritedInputs) AddPart(key string, path prop.Path, hasParts bool) {
 	*in = append(*in, entry)
 }
 
+// Has reports whether a part of a group, such as nodeGroups.web.rootVolume, came from nodeGroupDefaults as a whole.
+func (in InheritedInputs) Has(path prop.Path) bool {
+	return in.covers(strings.TrimPrefix(path.String(), prop.NodeGroups.String()+"."))
+}
+
 func (in InheritedInputs) covers(path string) bool {
 	return slices.ContainsFunc(in, func(entry string) bool {
 		if strings.HasSuffix(entry, ".") {

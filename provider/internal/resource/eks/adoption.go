@@ -178,6 +178,27 @@ func (s *accessEntryState) changesOnAdoption(ctx context.Context, op *lifecycle.
 	return changes, err
 }
 
+func (association) PreviewAdoption(ctx context.Context, op *lifecycle.Op, s *associationState) error {
+	if !s.Adopt || !allKnown(op, prop.ClusterName, prop.Namespace, prop.ServiceAccount) {
+		return nil
+	}
+	live, err := s.describe(ctx, op)
+	if err != nil || awsapi.OwningAddon(live) != "" {
+		return awsapi.IgnoreGone(err)
+	}
+	changes := unknownOf(op, append(fieldsOf[spec.PodIdentitySession](), prop.RoleArn)...)
+	if has := aws.ToString(live.RoleArn); cmp.Or(s.RoleArn, has) != has {
+		changes = append(changes, op.Edit(prop.RoleArn, has, s.RoleArn))
+	}
+	session := liveSession(live)
+	if lifecycle.CopyNonZeroFields(&session, s.PodIdentitySession); !shape.Same(session, liveSession(live)) {
+		changes = append(changes, "its session settings")
+	}
+	name := s.Namespace + "/" + s.ServiceAccount
+	op.NoteAdoption(s.ClusterName, impact.Adoption{Kind: impact.AdoptedAssociation, Name: name, Changes: changes})
+	return nil
+}
+
 func (capability) PreviewAdoption(ctx context.Context, op *lifecycle.Op, s *capabilityState) error {
 	if !s.Adopt || !allKnown(op, prop.ClusterName, prop.Type, prop.Name) {
 		return nil

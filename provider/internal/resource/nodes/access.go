@@ -64,7 +64,7 @@ type nodeAccess struct {
 	entryType spec.AccessEntryType
 	// instanceProfile is EKS's own for a group. Assumed: its name is eks- and the last segment of the group's ARN.
 	instanceProfile string
-	// imported compute may be in the aws-auth ConfigMap instead.
+	// imported or adopted compute may be in the aws-auth ConfigMap instead.
 	imported bool
 	// entryTags mark an entry that we make, and that goes with the last group that uses it. EKS's own have none.
 	entryTags ownership.Tags
@@ -76,7 +76,7 @@ func (s *nodeGroupState) access() nodeAccess {
 		roleArn:         s.NodeRoleArn,
 		entryType:       s.OS().NodeEntryType(),
 		instanceProfile: "eks-" + awsapi.LastSegment(s.Arn),
-		imported:        s.Claim == "",
+		imported:        s.Claim == "" || s.keepsLiveValues(),
 	}
 	// Assumed: until a group has been ACTIVE, EKS may still be setting up its access.
 	if !s.HasBeenActive {
@@ -93,7 +93,7 @@ func (s *fargateProfileState) access() nodeAccess {
 		cluster:   s.ClusterRef,
 		roleArn:   s.PodExecutionRoleArn,
 		entryType: "FARGATE_LINUX",
-		imported:  s.Claim == "",
+		imported:  s.Claim == "" || s.keepsLiveValues(),
 	}
 }
 

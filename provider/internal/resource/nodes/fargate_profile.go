@@ -32,6 +32,7 @@ type fargateProfile struct{}
 type fargateProfileArgs struct {
 	incluster.ClusterRef
 	owned.GeneratedName
+	adoptionArgs
 	spec.FargateSettings
 	subnetDefaults
 	// The role that Fargate runs the pods' kubelets under.
@@ -71,6 +72,14 @@ func (s *fargateProfileState) object(op *lifecycle.Op) owned.Object {
 func (fargateProfile) Create(ctx context.Context, op *lifecycle.Op, s *fargateProfileState) error {
 	cluster, err := s.ReadCluster(ctx, op)
 	if err != nil {
+		return err
+	}
+	if existing, err := s.profileToAdopt(ctx, op); err != nil {
+		return err
+	} else if existing != nil {
+		return s.adopt(ctx, op, existing)
+	}
+	if err := s.inheritSubnets(ctx, op); err != nil {
 		return err
 	}
 	planned := preflight.NewCompute{

@@ -21,12 +21,15 @@ func (fargateProfile) Validate(op *lifecycle.Op, args fargateProfileArgs) prop.P
 	if strings.HasPrefix(args.Name, reservedProfilePrefix) {
 		problems.Add(prop.Name, "EKS keeps names that start with %s for itself. Choose another", reservedProfilePrefix)
 	}
-	return problems
+	return append(problems, args.nameProblems(args.Name)...)
 }
 
 func (fargateProfile) AdjustDiff(
 	ctx context.Context, op *lifecycle.Op, s *fargateProfileState, want fargateProfileArgs, diff *lifecycle.Diff,
 ) error {
+	if err := s.adjustAdoptionDiff(ctx, op, want, diff); err != nil {
+		return err
+	}
 	op.Run.ForceDelete.Set(string(op.URN), want.ForceDelete)
 	if diff.Replaces() {
 		noteReplaced(op, s.Name)
@@ -49,7 +52,7 @@ func (fargateProfile) Preview(
 ) error {
 	if s != nil {
 		return announceRepairs(ctx, op, s.access(), s.orphans(op))
-	} else if !op.Known(prop.ClusterName) || !op.Known(prop.ClusterIdentifier) {
+	} else if op.Adopts() || !op.Known(prop.ClusterName) || !op.Known(prop.ClusterIdentifier) {
 		return nil
 	}
 	cluster, err := op.AWS.Cluster(ctx, want.ClusterName, want.ClusterIdentifier)

@@ -55,6 +55,9 @@ func (s *fargateProfileState) freshName(op *lifecycle.Op, profiles []*types.Farg
 		if generated && *live.FargateProfileName < name && s.takesOverFrom(op, live) {
 			name = min(name, owned.DescendingName(prefix, owned.ComputeNameLimit))
 		}
+		if *live.FargateProfileName < name && s.keepsLiveValues() && isPredecessorProfile(op, live) {
+			name = owned.DescendingName("0-"+s.prefix(op), owned.ComputeNameLimit) // Another tool chose that name.
+		}
 	}
 	return name
 }

@@ -39,6 +39,7 @@ type nodeGroup struct{}
 type nodeGroupArgs struct {
 	incluster.ClusterRef
 	owned.GeneratedName
+	adoptionArgs
 	spec.NodeSettings
 	releaseArgs
 	subnetDefaults
@@ -81,6 +82,8 @@ type nodeGroupState struct {
 	// The working group that it was made to replace, if any. Until it has been ACTIVE, its failure then stops every
 	// run.
 	Predecessor string `json:"predecessor,omitempty"`
+	// What an adopted group had when it was last read, for making it again.
+	LiveValues *LiveValues `json:"liveValues,omitempty" is:"volatile" holds:"instanceTypes capacityType scalingConfig"`
 }
 
 func (nodeGroup) Validate(op *lifecycle.Op, args nodeGroupArgs) prop.Problems {
@@ -88,7 +91,7 @@ func (nodeGroup) Validate(op *lifecycle.Op, args nodeGroupArgs) prop.Problems {
 	if args.WarmPool.IsEnabled() && (args.CustomImage || args.AmiType == spec.CustomImage) {
 		problems.Add(prop.WarmPool, spec.WarmPoolNeedsEKSImage)
 	}
-	return problems
+	return append(problems, args.nameProblems(args.Name)...)
 }
 
 func (s *nodeGroupState) ref() compute.Ref {
@@ -128,6 +131,15 @@ func (s *nodeGroupState) object(op *lifecycle.Op) owned.Object {
 
 func (nodeGroup) Create(ctx context.Context, op *lifecycle.Op, s *nodeGroupState) error {
 	cluster, err := s.ReadCluster(ctx, op)
+	if err != nil {
+		return err
+	}
+	if existing, err := s.groupToAdopt(ctx, op); err != nil {
+		return err
+	} else if existing != nil {
+		return s.adopt(ctx, op, existing)
+	}
+	inheritance, err := s.inherit(ctx, op, aws.ToString(cluster.Version))
 	if err != nil {
 		return err
 	}
@@ -172,7 +184,7 @@ func (nodeGroup) Create(ctx context.Context, op *lifecycle.Op, s *nodeGroupState
 	o := s.object(op)
 	create := func() error {
 		return o.CreateOrReclaim(ctx, s.Tags, func(ctx context.Context, tags map[string]string) error {
-			return s.createAtFirstRelease(ctx, op, want, createGroupInput(want, inherited, tags))
+			return s.createAtFirstRelease(ctx, op, want, inheritance.createInput(want, inherited, tags))
 		}, madeFrom...)
 	}
 	for attempt := 1; ; attempt++ {
@@ -271,6 +283,7 @@ func (nodeGroup) Read(ctx context.Context, op *lifecycle.Op, s *nodeGroupState) 
 	if s.Arn == "" && s.NodeRoleArn == "" { // An import: types that the program left to EKS are not drift.
 		s.InstanceTypes = live.InstanceTypes
 	}
+	defer s.forgetUnlisted(s.NodeSettings)
 	s.observe(live)
 	s.RecordIfActive(awsapi.NodeGroupStatus(live))
 	s.NodeRoleArn = aws.ToString(live.NodeRole)
@@ -286,7 +299,7 @@ func (nodeGroup) Read(ctx context.Context, op *lifecycle.Op, s *nodeGroupState) 
 	s.WarmPool = observedWarmPool(op, s.WarmPool, live)
 	// Assumed: EKS raises the group's sizes while it rolls the nodes.
 	if live.Status != types.NodegroupStatusUpdating {
-		s.ScalingConfig = observedScaling(s.ScalingConfig, awsapi.OrZero(live.ScalingConfig))
+		s.ScalingConfig = observedScaling(s.withLiveSettings(live).ScalingConfig, awsapi.OrZero(live.ScalingConfig))
 	}
 	return s.refreshAutoScalingTags(ctx, op, live)
 }
@@ -300,6 +313,7 @@ func (s *nodeGroupState) observe(live *types.Nodegroup) {
 	s.ReleaseVersion = aws.ToString(live.ReleaseVersion)
 	s.LaunchTemplateID = aws.ToString(template.Id)
 	s.LaunchTemplateVersion = aws.ToString(template.Version)
+	s.recordLiveValues(live)
 }
 
 // observedScaling takes over what has drifted. The size is the autoscaler's, unless the program enforces it.

@@ -33,7 +33,7 @@ func (s *nodeGroupState) nodeEntries(op *lifecycle.Op, want nodeGroupArgs, live 
 		},
 	}
 	labels, taints := s.Labels, taintEntries(s.Taints)
-	if op.Creating { // A killed run may have made it from other inputs.
+	if op.Creating && !s.keepsLiveValues() { // A killed run may have made it from other inputs.
 		labels, taints = e.labels.Live, e.taints.Live
 	}
 	e.labels.SetRecorded(labels, ownership.GrantsOf(live.Tags), ownership.Itself)

@@ -15,23 +15,29 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
-func (nodeGroup) NoteImpact(ctx context.Context, op *lifecycle.Op, s *nodeGroupState, want nodeGroupArgs) {
-	owner := impact.Owner{
-		UpdateConfig: want.UpdateConfig.Effective(),
-		ForceUpdate:  want.ForceUpdateVersion,
-		ForceDelete:  want.ForceDelete,
+func (a nodeGroupArgs) owner() impact.Owner {
+	return impact.Owner{
+		UpdateConfig: a.UpdateConfig.Effective(),
+		ForceUpdate:  a.ForceUpdateVersion,
+		ForceDelete:  a.ForceDelete,
 	}
-	switch {
+}
+
+func (nodeGroup) NoteImpact(ctx context.Context, op *lifecycle.Op, s *nodeGroupState, want nodeGroupArgs) {
+	switch owner := want.owner(); {
 	case s == nil:
 		next := nodeGroupState{nodeGroupArgs: want}
 		noteReplacement(op, want.ClusterName, owner, next.succession(op).replacedWithoutDiff(ctx)...)
-		return
 	case op.Creating:
 		owner.ForceDelete = owner.ForceDelete || s.ForceDelete // The old group is deleted from its own state.
 		noteReplacement(op, s.ClusterName, owner, s.ref())
-		return
+	default:
+		s.noteUpdate(ctx, op, want)
 	}
-	ownCompute(op, s.ClusterName, s.ref(), owner)
+}
+
+func (s *nodeGroupState) noteUpdate(ctx context.Context, op *lifecycle.Op, want nodeGroupArgs) {
+	ownCompute(op, s.ClusterName, s.ref(), want.owner())
 	evicts := op.Changes(prop.Taints) && (!op.Known(prop.Taints) || len(noExecuteTaints(want.Taints)) > 0)
 	if !op.Changes(prop.LaunchTemplateVersion) && !op.Changes(prop.ScalingConfig) && !evicts {
 		return

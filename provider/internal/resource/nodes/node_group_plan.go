@@ -20,6 +20,9 @@ import (
 func (nodeGroup) AdjustDiff(
 	ctx context.Context, op *lifecycle.Op, s *nodeGroupState, want nodeGroupArgs, diff *lifecycle.Diff,
 ) error {
+	if err := s.adjustAdoptionDiff(ctx, op, want, diff); err != nil {
+		return err
+	}
 	if err := s.adjustReleaseDiff(ctx, op, want, diff); err != nil {
 		return err
 	}
@@ -40,6 +43,9 @@ func (nodeGroup) CheckNameAvailable(ctx context.Context, op *lifecycle.Op, s *no
 }
 
 func (nodeGroup) Preview(ctx context.Context, op *lifecycle.Op, s *nodeGroupState, want nodeGroupArgs) error {
+	if op.Adopts() {
+		return nil
+	}
 	if err := checkWithoutPreflight(ctx, op, s, want); err != nil {
 		return err
 	}
@@ -70,7 +76,7 @@ func (s *nodeGroupState) previewScaling(ctx context.Context, op *lifecycle.Op, w
 		}
 	}
 	size := live.ScalingConfig.DesiredSize
-	added := want.ScalingConfig.Size(size) - aws.ToInt32(size)
+	added := want.withLiveSettings(live).ScalingConfig.Size(size) - aws.ToInt32(size)
 	notePlannedNodes(ctx, op, s.ClusterName, compute.ManagedNodeGroup{}.NextNode(live), added)
 	return nil
 }
@@ -78,7 +84,7 @@ func (s *nodeGroupState) previewScaling(ctx context.Context, op *lifecycle.Op, w
 // previewNewGroup notes the nodes to come, and warns of pods that they leave with no place. In a Cluster the guard
 // warns, once all compute is known.
 func previewNewGroup(ctx context.Context, op *lifecycle.Op, want nodeGroupArgs) error {
-	if !op.Known(prop.ClusterName) || !op.Known(prop.ClusterIdentifier) {
+	if !op.Known(prop.ClusterName) || !op.Known(prop.ClusterIdentifier) || !op.Known(prop.Adopt) {
 		return nil
 	}
 	cluster, err := op.AWS.Cluster(ctx, want.ClusterName, want.ClusterIdentifier)
@@ -89,6 +95,12 @@ func previewNewGroup(ctx context.Context, op *lifecycle.Op, want nodeGroupArgs) 
 	if err := want.checkMappingIsNotShared(ctx, op, cluster); err != nil {
 		return err
 	}
+	inheritance, err := next.inherit(ctx, op, aws.ToString(cluster.Version))
+	if err != nil {
+		return err
+	}
+	want = next.nodeGroupArgs
+	inheritance.warnOfLosses(ctx, op, want)
 	predecessors, size, err := next.succession(op).predecessors(ctx)
 	if err != nil {
 		return err
@@ -99,7 +111,7 @@ func previewNewGroup(ctx context.Context, op *lifecycle.Op, want nodeGroupArgs) 
 	if len(want.SubnetIDs) == 0 || !op.Known(prop.SubnetIDs) {
 		want.SubnetIDs = want.likelySubnets(op, cluster)
 	}
-	input := createGroupInput(want, size, nil)
+	input := inheritance.createInput(want, size, nil)
 	notePlannedNodes(ctx, op, want.ClusterName, compute.ManagedNodeGroup{}.NextNode(&types.Nodegroup{
 		Subnets:       input.Subnets,
 		InstanceTypes: slices.DeleteFunc(input.InstanceTypes, isEmpty),

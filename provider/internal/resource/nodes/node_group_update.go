@@ -107,6 +107,7 @@ func (s *nodeGroupState) updateConfig(
 
 // updateTarget gives the live group with the edits that the diff showed.
 func (s *nodeGroupState) updateTarget(op *lifecycle.Op, want nodeGroupArgs, live *types.Nodegroup) nodeGroupArgs {
+	want = want.withLiveSettings(live)
 	have := want
 	have.UpdateConfig = new(specUpdateConfig(live))
 	if !wasBeingSet(live, prop.NodeRepairConfig) {
@@ -120,7 +121,8 @@ func (s *nodeGroupState) updateTarget(op *lifecycle.Op, want nodeGroupArgs, live
 	target.Labels = entries.labels.Result()
 	target.Taints = taintList(entries.taints.Result())
 	if !op.MayBeUnwritten(prop.ScalingConfig) {
-		target.ScalingConfig = editedScaling(s.ScalingConfig, want.ScalingConfig, awsapi.OrZero(live.ScalingConfig))
+		recorded := s.withLiveSettings(live).ScalingConfig
+		target.ScalingConfig = editedScaling(recorded, want.ScalingConfig, awsapi.OrZero(live.ScalingConfig))
 	}
 	return target
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
 	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/preflight"
-	"github.com/eksready/pulumi-eksready/provider/internal/prop"
 	"github.com/eksready/pulumi-eksready/provider/internal/resource/owned"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
@@ -41,6 +40,7 @@ type preflightArgs struct {
 type preflightState struct {
 	preflightArgs
 	lifecycle.CommonState
+	liveCompute
 	// The VPC of the subnets.
 	VpcID string `json:"vpcId"`
 	// The IAM principal of the first run.
@@ -109,9 +109,6 @@ func renamedCluster(op *lifecycle.Op, tags ownership.Tags) (certain bool, advice
 func (preflightCheck) Preview(ctx context.Context, op *lifecycle.Op, s *preflightState, want preflightArgs) error {
 	request := preflightRequest(op, s, want)
 	request.Preview = true
-	if name := preflight.AdoptedName(want.Cluster); s == nil && want.Name == "" && name != "" {
-		op.PredictOutput(prop.Name, name)
-	}
 	if s == nil && want.Name == "" && request.NeedsSubnets() { // It may be replacing one that has a cluster.
 		name, err := earlierName(ctx, op)
 		if err != nil {
@@ -119,6 +116,9 @@ func (preflightCheck) Preview(ctx context.Context, op *lifecycle.Op, s *prefligh
 		} else if name != "" {
 			want.Name, request.Old = name, &want.Cluster
 		}
+	}
+	if err := previewLiveCompute(ctx, op, s, &request); err != nil {
+		return err
 	}
 	if err := fillInSubnets(ctx, &request, &want.Cluster); err != nil {
 		return err
@@ -140,6 +140,9 @@ func (preflightCheck) Create(ctx context.Context, op *lifecycle.Op, s *preflight
 			request.Old = &s.Cluster
 			request.KarpenterUsedNodeSecurityGroup = s.KarpenterUsesNodeSecurityGroup(nil, false)
 		}
+	}
+	if s.liveCompute, err = readLiveCompute(ctx, op, nil, &request); err != nil {
+		return err
 	}
 	if err := fillInSubnets(ctx, &request, &s.Cluster); err != nil {
 		return err
@@ -192,6 +195,10 @@ func earlierName(ctx context.Context, op *lifecycle.Op) (found string, err error
 
 func (preflightCheck) Update(ctx context.Context, op *lifecycle.Op, s *preflightState, want preflightArgs) error {
 	request := preflightRequest(op, s, want)
+	compute, err := readLiveCompute(ctx, op, s, &request)
+	if err != nil {
+		return err
+	}
 	if err := fillInSubnets(ctx, &request, &want.Cluster); err != nil {
 		return err
 	}
@@ -204,7 +211,7 @@ func (preflightCheck) Update(ctx context.Context, op *lifecycle.Op, s *preflight
 	}
 	s.KarpenterNodeSecurityGroup = s.karpenterUsesNodeSecurityGroup(want)
 	s.PatchLevelHistory = s.patchLevelsAfter(want)
-	s.preflightArgs, s.VpcID = want, vpc
+	s.preflightArgs, s.VpcID, s.liveCompute = want, vpc, compute
 	return nil
 }
 
