@@ -124,7 +124,6 @@ test-aws: provider scenarios ## Run the core scenarios and the probes on a real 
 	bin/test-aws
 
 bench: e2e-tools ## Measure beside OpenTofu on the sandbox; not part of CI
-	@$(INSTALL) opentofu
 	@# A copy, as users run: Linux maps the linker's own file in larger pieces, which count as resident.
 	@install -m 755 bin/pulumi-resource-eksready bin/plugin.copy && mv bin/plugin.copy bin/pulumi-resource-eksready
 	go run -C tests ./bench $(BENCHFLAGS)
@@ -133,7 +132,7 @@ pictures: e2e-tools ## Redraw the graph and the timeline in docs/ from a run on 
 	tests/docs/draw-pictures
 
 e2e-tools: build scenarios ## Prepare all that `go test ./e2e` needs
-	@$(INSTALL) aws pulumi-kubernetes
+	@$(INSTALL) aws opentofu pulumi-kubernetes
 
 scenarios:
 	go build -C tests -ldflags "-s -w" -o $(TOOLS)/program-interpreter ./harness/interpreter

@@ -39,6 +39,9 @@ type Tofu struct {
 // NewTofu copies a configuration, gives it its variables and initializes it.
 func (a *Account) NewTofu(t testing.TB, source string, variables map[string]any) *Tofu {
 	t.Helper()
+	if _, err := os.Stat(Tool("tofu")); err != nil {
+		t.Skip("`make e2e-tools` installs OpenTofu only where there is micromamba, mamba or conda")
+	}
 	dir := t.TempDir()
 	require.NoError(t, os.CopyFS(dir, os.DirFS(source)))
 	settings := filepath.Join(dir, "tofurc")
