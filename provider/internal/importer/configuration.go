@@ -11,7 +11,7 @@ import (
 )
 
 const secretWords = `passw(or)?d|passphrase|secret|token|credential|authorization|bearer|` +
-	`(api|access|private|license|licence|app|auth|client|account|encryption|signing|shared)[-_. ]?key|dsn|webhook[-_.]?url`
+	`(api|access|private|licen[cs]e|app|auth|client|account|encryption|signing|shared)[-_. ]?key|dsn|webhook[-_.]?url`
 
 var (
 	secretName = regexp.MustCompile(`(?i)` + secretWords)
@@ -19,8 +19,13 @@ var (
 	referenceName = regexp.MustCompile(`(?i)(name|namespace|ref|arn|file|path|enabled)s?$|^existing|pullsecrets$`)
 	// A private key, an AWS access key, a JSON Web Token, a URL with a password, or an assignment within a text.
 	secretText = regexp.MustCompile(`PRIVATE KEY-----|\b(AKIA|ASIA)[A-Z0-9]{16}\b|\beyJ[\w-]{8,}\.[\w-]{8,}\.|` +
-		`://[^/\s:]*:[^/\s@]+@|(?i:(` + secretWords + `)s?["']?(\s*[:=]\s*|[ \t]+)[^\s:=])`)
+		`://[^/\s:]*:[^/\s@]+@|(?i:(` + secretWords + `)["']?[ \t]*[:=][ \t]*[^\s:=])|` +
+		`(?im:^[ \t]*\w*(` + secretWords + `)[ \t]+\S+$)|(?i:\bbearer [\w.~+/-]{8,})`)
 )
+
+func namesSecret(name string) bool {
+	return secretName.MatchString(name) && !referenceName.MatchString(name)
+}
 
 // obstacleToPrinting says why an add-on's configuration is not for a program, if so. It is all or nothing, since a
 // program that gives a part takes the rest away.
@@ -35,11 +40,18 @@ func obstacleAt(path prop.Path, given any, named bool) string {
 		if named && given != "" && given != "true" && given != "false" || secretText.MatchString(given) {
 			return fmt.Sprintf("%q looks like a secret", path)
 		}
+	case float64:
+		if named && strings.Contains(strings.ToLower(path.String()), "passw") {
+			return fmt.Sprintf("%q looks like a secret", path)
+		}
 	case []any:
+		var previous string // As in a container's args.
 		for i, item := range given {
-			if obstacle := obstacleAt(path.Index(i), item, named); obstacle != "" {
+			isSecret := named || strings.HasPrefix(previous, "-") && namesSecret(previous)
+			if obstacle := obstacleAt(path.Index(i), item, isSecret); obstacle != "" {
 				return obstacle
 			}
+			previous, _ = item.(string)
 		}
 	case map[string]any:
 		variable, _ := given["name"].(string) // As in a container's env.
@@ -47,8 +59,8 @@ func obstacleAt(path prop.Path, given any, named bool) string {
 			if isPulumisKey(key) {
 				return fmt.Sprintf("Pulumi keeps the key %q for itself", key)
 			}
-			isSecret := (named || secretName.MatchString(key)) && !referenceName.MatchString(key) ||
-				key == "value" && secretName.MatchString(variable)
+			isSecret := namesSecret(key) || named && !referenceName.MatchString(key) ||
+				key == "value" && namesSecret(variable)
 			if obstacle := obstacleAt(path.Key(key), given[key], isSecret); obstacle != "" {
 				return obstacle
 			}

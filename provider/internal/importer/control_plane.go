@@ -9,7 +9,6 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/handover"
-	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/prop"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
@@ -26,6 +25,7 @@ func (a *author) addControlPlane() {
 	}
 	c.CreateOidcProvider = a.live.OIDCProviderArn != ""
 	kept := keptSettings(live)
+	kept.ClusterTags = a.tagsOf(prop.Root, live.Tags)
 	a.offer(prop.Root, kept, "The cluster keeps these settings. Uncomment one to have the program hold it:")
 	a.addAutoMode()
 	if remote := awsapi.RemoteNetworks(live); len(remote.RemoteNodeCidrs) > 0 {
@@ -47,7 +47,6 @@ func (a *author) addControlPlane() {
 // keptSettings are those that adoption keeps by itself, where a new Cluster would have others.
 func keptSettings(live *types.Cluster) (kept spec.Cluster) {
 	network := live.ResourcesVpcConfig
-	kept.ClusterTags = ownership.UserTags(live.Tags)
 	if !network.EndpointPublicAccess {
 		kept.EndpointPublicAccess = new(false)
 	} else if !slices.Equal(network.PublicAccessCidrs, []string{spec.AnyIPv4CIDR}) {
@@ -92,8 +91,8 @@ func (a *author) addAutoMode() {
 		return
 	}
 	a.usesRole(live.NodeRoleArn)
-	if live.NodePools = append([]string{}, sorted(live.NodePools)...); slices.Equal(live.NodePools,
-		spec.AutoMode{}.EffectiveNodePools()) {
+	slices.Sort(live.NodePools)
+	if slices.Equal(live.NodePools, spec.AutoMode{}.EffectiveNodePools()) {
 		live.NodePools = nil
 	}
 	hasEntry := slices.ContainsFunc(a.live.AccessEntries, func(entry AccessEntry) bool {

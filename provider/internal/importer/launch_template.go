@@ -38,28 +38,28 @@ func (a *author) noteManagedLaunchSettings(path prop.Path, live ManagedGroup, in
 	}
 	remote := awsapi.OrZero(live.RemoteAccess)
 	same.KeyName = aws.ToString(remote.Ec2SshKey)
-	a.offer(path, same, "It has no launch template, and gets one when it is replaced. These inputs carry its "+
-		"settings over to that:")
 	if live.RemoteAccess != nil {
 		sources := strings.Join(sorted(remote.SourceSecurityGroups), ", ")
 		a.note(path, "EKS opens its nodes to remote access from %s, and would not open a replacement's.",
 			cmp.Or(sources, "anywhere"))
 	}
+	a.offer(path, same, "It has no launch template, and gets one when it is replaced. These inputs would then keep "+
+		"its settings:")
 }
 
 // noteTemplate says what a move from the user's template to the provider's would change.
 func (a *author) noteTemplate(path prop.Path, l launch) {
 	a.handOver(handover.LaunchTemplate, &l.inputs.LaunchTemplate.ID, nil)
-	const move = "Removing launchTemplate replaces the nodes."
-	if !a.offer(path, a.sameInstances(path, l), move+" These inputs carry its settings over:") {
-		a.note(path, move)
-	}
+	move := "Removing launchTemplate replaces the nodes."
 	if groups := a.securityGroupsOf(l.template); len(groups) > 0 {
-		a.note(path, "New nodes would be in the cluster's security group, and not in %s. Let the groups admit each "+
-			"other first, and have whatever admits the old nodes admit the new.", strings.Join(groups, ", "))
+		move += " New ones would be in the cluster's security group and not in " + strings.Join(groups, ", ") +
+			", so first let these admit each other, and have whatever admits the old nodes admit the new."
 	}
 	if lost := settingsWithNoInput(l.template); len(lost) > 0 {
-		a.note(path, "They would lack the template's %s.", strings.Join(lost, ", "))
+		move += " They would lack the template's " + strings.Join(lost, "; ") + "."
+	}
+	if !a.offer(path, a.sameInstances(path, l), "%s These inputs would then keep its settings:", move) {
+		a.note(path, "%s", move)
 	}
 }
 
@@ -89,9 +89,7 @@ func (a *author) sameInstances(path prop.Path, l launch) (same spec.NodeGroup) {
 			same.ExtraVolumes = append(same.ExtraVolumes, spec.ExtraVolume{DeviceName: device, Volume: volume})
 		}
 	}
-	same.EFA = slices.ContainsFunc(t.NetworkInterfaces, func(eni networkInterface) bool {
-		return strings.HasPrefix(aws.ToString(eni.InterfaceType), "efa")
-	})
+	same.EFA = slices.ContainsFunc(t.NetworkInterfaces, isEFA)
 	target := awsapi.OrZero(awsapi.OrZero(t.CapacityReservationSpecification).CapacityReservationTarget)
 	same.CapacityReservation.ID = aws.ToString(target.CapacityReservationId)
 	same.CapacityReservation.ResourceGroupArn = aws.ToString(target.CapacityReservationResourceGroupArn)
@@ -110,7 +108,9 @@ func (a *author) sameInstances(path prop.Path, l launch) (same spec.NodeGroup) {
 	return same
 }
 
-type networkInterface = ec2types.LaunchTemplateInstanceNetworkInterfaceSpecification
+func isEFA(eni ec2types.LaunchTemplateInstanceNetworkInterfaceSpecification) bool {
+	return strings.HasPrefix(aws.ToString(eni.InterfaceType), "efa")
+}
 
 // defaultHopLimit is that of the input imdsHopLimit.
 const defaultHopLimit = 2
@@ -157,24 +157,26 @@ func (a *author) securityGroupsOf(template ec2types.ResponseLaunchTemplateData) 
 
 // settingsWithNoInput takes out what is said elsewhere and names the rest, so that none is missed when EC2 gains one.
 func settingsWithNoInput(t ec2types.ResponseLaunchTemplateData) (names []string) {
-	metadata := awsapi.OrZero(t.MetadataOptions)
-	for name, has := range map[string]bool{
-		"user data (not shown, since it may hold secrets)": aws.ToString(t.UserData) != "",
-		"IMDSv1":                     metadata.HttpTokens == ec2types.LaunchTemplateHttpTokensStateOptional,
-		"disabled instance metadata": metadata.HttpEndpoint == ec2types.LaunchTemplateInstanceMetadataEndpointStateDisabled,
-		"tags in instance metadata":  metadata.InstanceMetadataTags == ec2types.LaunchTemplateInstanceMetadataTagsStateEnabled,
-		"public addresses": slices.ContainsFunc(t.NetworkInterfaces,
-			func(eni networkInterface) bool { return aws.ToBool(eni.AssociatePublicIpAddress) }),
-		"volumes that outlast their instance, or come from a snapshot": slices.ContainsFunc(t.BlockDeviceMappings,
-			func(mapping ec2types.LaunchTemplateBlockDeviceMapping) bool {
-				ebs := awsapi.OrZero(mapping.Ebs)
-				return !spec.TrueIfUnset(ebs.DeleteOnTermination) || aws.ToString(ebs.SnapshotId) != ""
-			}),
-	} {
+	add := func(has bool, name string) {
 		if has {
 			names = append(names, name)
 		}
 	}
+	metadata := awsapi.OrZero(t.MetadataOptions)
+	add(aws.ToString(t.UserData) != "", "user data, which is not shown since it may hold secrets")
+	add(metadata.HttpTokens == "optional", "IMDSv1")
+	add(metadata.HttpEndpoint == "disabled", "disabled instance metadata")
+	add(metadata.InstanceMetadataTags == "enabled", "tags in instance metadata")
+	for _, eni := range t.NetworkInterfaces {
+		add(aws.ToBool(eni.AssociatePublicIpAddress), "public addresses")
+		add(aws.ToInt32(eni.DeviceIndex) > 0 && !isEFA(eni), "further network interfaces")
+	}
+	for _, mapping := range t.BlockDeviceMappings {
+		ebs := awsapi.OrZero(mapping.Ebs)
+		add(!spec.TrueIfUnset(ebs.DeleteOnTermination), "volumes that outlast their instance")
+		add(aws.ToString(ebs.SnapshotId) != "", "volumes from snapshots")
+	}
+	add(isSet(reflect.ValueOf(awsapi.OrZero(t.InstanceMarketOptions).SpotOptions)), "Spot options")
 	t.UserData, t.MetadataOptions, t.NetworkInterfaces, t.BlockDeviceMappings = nil, nil, nil, nil
 	t.InstanceType, t.ImageId, t.KeyName, t.IamInstanceProfile, t.TagSpecifications = "", nil, nil, nil, nil
 	t.SecurityGroupIds, t.SecurityGroups, t.InstanceMarketOptions, t.Operator = nil, nil, nil, nil
@@ -184,7 +186,7 @@ func settingsWithNoInput(t ec2types.ResponseLaunchTemplateData) (names []string)
 	t.Placement, t.CapacityReservationSpecification = &placement, &reservation
 	for field, given := range reflect.ValueOf(t).Fields() {
 		if field.IsExported() && isSet(given) {
-			names = append(names, field.Name)
+			names = append(names, "setting "+field.Name)
 		}
 	}
 	return sorted(names)

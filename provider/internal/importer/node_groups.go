@@ -10,7 +10,6 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/handover"
-	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/prop"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
@@ -116,98 +115,4 @@ func (a *author) labelsOf(path prop.Path, live map[string]string) map[string]str
 		}
 	}
 	return labels
-}
-
-// mostTags is what an input takes, less room for the provider's default tags.
-const mostTags = 40
-
-// tagsOf gives those that a replacement should have too. All others stay on the object.
-func (a *author) tagsOf(path prop.Path, live map[string]string) map[string]string {
-	tags := ownership.UserTags(live)
-	maps.DeleteFunc(tags, func(key, _ string) bool {
-		ofTool := []string{"eks:", "kubernetes.io/cluster/", "alpha.eksctl.io/", "eksctl.cluster.k8s.io/", "eksctl.io/"}
-		return slices.ContainsFunc(ofTool, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
-	})
-	var unlisted []string
-	for i, key := range slices.Sorted(maps.Keys(tags)) {
-		if i-len(unlisted) >= mostTags || isPulumisKey(key) || secretText.MatchString(key+"="+tags[key]) {
-			delete(tags, key)
-			unlisted = append(unlisted, quote(key))
-		}
-	}
-	if len(unlisted) > 0 {
-		a.note(path, "It keeps these tags, which are not for a program or too many, and which a replacement would "+
-			"lack: %s.", strings.Join(unlisted, ", "))
-	}
-	return tags
-}
-
-// isAutoscalerTagOfEKS reports whether EKS gives every managed group's Auto Scaling group the tag.
-func (a *author) isAutoscalerTagOfEKS(key string) bool {
-	return spec.AutoscalerDiscoveryTags(a.name)[key] != ""
-}
-
-// groupTags are those of an Auto Scaling group that reach its instances, or else those that do not.
-func groupTags(group awsapi.AutoScalingGroup, reachInstances bool) map[string]string {
-	tags := map[string]string{}
-	for _, tag := range group.Tags {
-		if aws.ToBool(tag.PropagateAtLaunch) == reachInstances {
-			tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
-		}
-	}
-	return tags
-}
-
-// noteEditsToAutoScalingGroup names what people add to the group that EKS made.
-func (a *author) noteEditsToAutoScalingGroup(path prop.Path, group awsapi.AutoScalingGroup) {
-	edits := trafficSourcesOf(group)
-	for _, process := range group.SuspendedProcesses {
-		edits = append(edits, "the suspension of "+aws.ToString(process.ProcessName))
-	}
-	if aws.ToInt32(group.MaxInstanceLifetime) > 0 {
-		edits = append(edits, "a maximum instance lifetime")
-	}
-	a.noteUnexpressed(path, sorted(edits))
-}
-
-func trafficSourcesOf(group awsapi.AutoScalingGroup) (phrases []string) {
-	sources := slices.Concat(group.TargetGroupARNs, group.LoadBalancerNames)
-	for _, source := range group.TrafficSources {
-		sources = append(sources, aws.ToString(source.Identifier))
-	}
-	for _, source := range sorted(sources) {
-		phrases = append(phrases, "the attachment to "+source)
-	}
-	return phrases
-}
-
-func (a *author) noteUnexpressed(path prop.Path, phrases []string) {
-	if len(phrases) > 0 {
-		a.note(path, "Its Auto Scaling group keeps what no input says, and a replacement would lack: %s.",
-			strings.Join(phrases, "; "))
-	}
-}
-
-func (a *author) addFargateProfiles() {
-	nameOf := func(live *types.FargateProfile) string { return aws.ToString(live.FargateProfileName) }
-	var names []string
-	profiles := slices.DeleteFunc(sortedBy(a.live.FargateProfiles, nameOf), func(live *types.FargateProfile) bool {
-		return !a.canAdopt(prop.FargateProfiles, "The Fargate profile "+nameOf(live), awsapi.FargateProfileStatus(live))
-	})
-	for _, live := range profiles {
-		names = append(names, nameOf(live))
-	}
-	keys := keysFor(names, wholeName)
-	a.cluster.FargateProfiles = map[string]spec.ClusterFargateProfile{}
-	for _, live := range profiles {
-		key := keys[nameOf(live)]
-		a.cluster.FargateProfiles[key] = spec.ClusterFargateProfile{
-			Adopt:               &spec.AdoptByName{Name: nameOf(live)},
-			FargateSettings:     spec.FargateSettings{Selectors: awsapi.FargateSelectors(live), SubnetIDs: sorted(live.Subnets)},
-			PodExecutionRoleArn: aws.ToString(live.PodExecutionRoleArn),
-			Tags:                a.tagsOf(prop.FargateProfiles.Key(key), live.Tags),
-		}
-		a.handOver(handover.FargateProfile, live.FargateProfileName, live.Tags)
-		a.usesRole(aws.ToString(live.PodExecutionRoleArn))
-	}
 }

@@ -117,13 +117,21 @@ func (a *author) usesRole(arn string) { a.handOver(handover.Role, new(awsapi.Las
 func (a *author) wasRead(subject Subject) bool { return a.live.Unread[subject] == "" }
 
 func (a *author) warnOfUnread() {
+	places := map[Subject]prop.Path{
+		nodeGroups: prop.NodeGroups, autoScalingGroups: prop.NodeGroups, fargateProfiles: prop.FargateProfiles,
+		addons: prop.Addons, workloads: prop.Addons, accessEntries: prop.AccessEntries, awsAuth: prop.AwsAuth,
+	}
 	byReason := map[string][]string{}
-	for subject, why := range a.live.Unread {
+	for _, subject := range slices.Sorted(maps.Keys(a.live.Unread)) {
+		why := a.live.Unread[subject]
 		byReason[why] = append(byReason[why], string(subject))
+		if path, hasPlace := places[subject]; hasPlace {
+			a.note(path, "Any %s are missing here, since they could not be read.", subject)
+		}
 	}
 	for _, why := range slices.Sorted(maps.Keys(byReason)) {
 		a.warn("The program lacks what could not be read, since %s: the cluster's %s.",
-			why, strings.Join(sorted(byReason[why]), ", "))
+			why, strings.Join(byReason[why], ", "))
 	}
 }
 

@@ -21,8 +21,9 @@ func (a *author) canAdoptSelfManaged(live SelfManagedGroup) bool {
 	what := "The Auto Scaling group " + quote(live.name())
 	refusal := live.Refusal
 	if refusal == "" && len(live.Group.InService()) > 0 && len(a.nodesOf(live)) == 0 {
-		if refusal = "none of its instances is a node of the cluster"; !a.wasRead(nodes) {
-			refusal = ""
+		if a.wasRead(nodes) {
+			refusal = "none of its instances is a node of the cluster"
+		} else {
 			a.warn("%s is taken to hold nodes by its tags alone. Remove it from the program if it does not.", what)
 		}
 	}
@@ -49,11 +50,8 @@ func (a *author) selfManagedGroup(path prop.Path, live SelfManagedGroup) spec.No
 		a.note(path, "No node shows its labels and taints, which are in its user data. Add them before a replacement.")
 	}
 	a.note(path, imageInTemplate)
-	unexpressed := append(live.Unexpressed(), trafficSourcesOf(live.Group)...)
-	if live.Group.WarmPoolConfiguration != nil {
-		unexpressed = append(unexpressed, "a warm pool")
-	}
-	a.noteUnexpressed(path, unexpressed)
+	a.noteUnexpressed(path, slices.Concat(live.Unexpressed(), trafficSourcesOf(live.Group), rareSettingsOf(live.Group),
+		[]string{"any lifecycle hooks, scaling policies and scheduled actions, which were not read"}))
 	a.noteTemplate(path, launch{g, live.Template, live.Group})
 	a.handOver(handover.AutoScalingGroup, new(live.name()), live.Group.TagMap())
 	a.handOver(handover.InstanceProfile, new(awsapi.InstanceProfileOf(live.Template)), nil)
@@ -65,7 +63,8 @@ func (a *author) selfManagedGroup(path prop.Path, live SelfManagedGroup) spec.No
 func isOfSystem(key string) bool {
 	domain, _, hasDomain := strings.Cut(key, "/")
 	under := func(parent string) bool { return strings.HasSuffix("."+domain, "."+parent) }
-	isKnown := hasDomain && slices.ContainsFunc([]string{"kubernetes.io", "k8s.io", "amazonaws.com", "aws", "aws.com"}, under)
+	isKnown := hasDomain && slices.ContainsFunc([]string{"kubernetes.io", "k8s.io", "amazonaws.com", "aws", "aws.com"},
+		under)
 	return isKnown && key != "node.kubernetes.io/lifecycle" || strings.HasSuffix(key, "ClusterAutoscaler")
 }
 
