@@ -77,7 +77,8 @@ func observe(t *testing.T, changed map[string]string) (Observed, error) {
 		if status := map[string]int{denied: 403, gone: 404, invalid: 400}[answer]; status != 0 {
 			w.Header().Set("X-Amzn-Errortype", answer)
 			w.WriteHeader(status)
-			answer = fmt.Sprintf(`{"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": %d}`, status)
+			answer = fmt.Sprintf(`{"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": %d,
+				"message": "you cannot do that"}`, status)
 		}
 		fmt.Fprint(w, answer)
 	}
