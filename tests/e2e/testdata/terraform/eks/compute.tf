@@ -99,6 +99,9 @@ resource "aws_autoscaling_group" "workers" {
   desired_capacity    = 1
   max_size            = 3
 
+  # An account's first launches fail until its new service-linked role works.
+  ignore_failed_scaling_activities = true
+
   launch_template {
     id      = aws_launch_template.this["workers"].id
     version = aws_launch_template.this["workers"].default_version
