@@ -63,14 +63,15 @@ func (s *selfManagedState) inherit(
 	}
 	s.CapacityType = cmp.Or(s.CapacityType, spec.OnDemand)
 	all = s.withLiveValues(s.selfManagedArgs, *old)
+	sameTemplate := s.LaunchTemplateID == aws.ToString(old.Template().LaunchTemplateId)
+	if sameTemplate {
+		all.LaunchTemplateVersion = cmp.Or(all.LaunchTemplateVersion, aws.ToString(old.Template().Version))
+	}
 	if len(s.InstanceTypes) > 0 || !op.Known(prop.InstanceTypes) {
 		return all, nil
 	}
-	if all.InstanceTypes, err = launchedTypes(ctx, op, *old); err != nil {
+	if all.InstanceTypes, err = launchedTypes(ctx, op, *old); err != nil || sameTemplate {
 		return all, awsapi.IgnoreGone(err)
-	}
-	if s.LaunchTemplateID == aws.ToString(old.Template().LaunchTemplateId) {
-		return all, nil
 	}
 	// Whoever chose the new template's image did not know the types.
 	hardware, err := op.AWS.HardwareOf(ctx, all.InstanceTypes)
