@@ -69,7 +69,7 @@ func startHandMadeNodes(t *testing.T) handMadeNodes {
 	return c
 }
 
-// adopting has only the inputs that an adoption needs.
+// adopting names the role and the template, and leaves out all else.
 func (c handMadeNodes) adopting(name string) object {
 	return object{
 		"type": "selfManaged", "adopt": object{"name": name},

@@ -70,6 +70,7 @@ func (c handMadeNodes) testRefusedAdoptions(t *testing.T) {
 }
 
 func (c handMadeNodes) testMoveOn(t *testing.T) {
+	c.account.AllowHarm(harm.ForeignChange, theirGroup+"$")
 	old := c.theirs(t)
 	stack := c.edit(t, object{"nodeRoleArn": nil, "launchTemplate": nil})
 	assertSays(t, previewSays(t, stack), "the group that replaces "+theirGroup+" will lack",
@@ -188,7 +189,7 @@ func TestANodeGroupAdoptsAnAutoScalingGroup(t *testing.T) {
 	declare := func(names ...string) *harness.Stack {
 		var groups []program.Resource
 		for _, name := range names {
-			inputs := with(c.adopting(theirGroup), object{"clusterName": c.name})
+			inputs := object{"type": "selfManaged", "adopt": object{"name": theirGroup}, "clusterName": c.name}
 			groups = append(groups, program.Component("NodeGroup", name, inputs))
 		}
 		c.stack.SetProgram(t, program.New(groups...))
@@ -198,11 +199,14 @@ func TestANodeGroupAdoptsAnAutoScalingGroup(t *testing.T) {
 	c.assertOnlyTags(t, func() { declare("a").Up(t) })
 	c.assertNoDiff(t)
 
+	c.account.AllowHarm(harm.ForeignChange, theirGroup+"$")
 	urn := c.stack.State(t).Only(t, "SelfManagedNodeGroup").URN
 	c.assertEvictedWithinPDB(t, "web", 2, func() { c.stack.Up(t, "--replace", urn) })
 	group := onlyScalingGroup(t, c.account)
 	assert.NotEqual(t, theirGroup, *group.AutoScalingGroupName)
 	assert.EqualValues(t, 7, *group.MaxSize)
+	template := group.MixedInstancesPolicy.LaunchTemplate.LaunchTemplateSpecification
+	assert.Equal(t, []string{c.template, "2"}, []string{*template.LaunchTemplateId, *template.Version})
 	c.makeGroup(t, theirGroup, 0, c.name)
 	c.assertNoDiff(t) // A namesake of the first group is not adopted.
 }
@@ -214,12 +218,7 @@ func TestAdoptedGroupsThatShareAMapping(t *testing.T) {
 	made, _ := madeByPulumiEKS(t, account)
 	c := &sharedCluster{kubeUser: made.kubeUser, account: account, name: made.name}
 	role, theirs := *c.onlyGroup(t).NodeRole, "prod"+pulumiEKSSuffix
-	input := &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{theirs}}
-	live := must(account.AutoScaling.DescribeAutoScalingGroups(t.Context(), input))(t).AutoScalingGroups[0]
-	own := object{
-		"type": "selfManaged", "adopt": object{"name": theirs},
-		"nodeRoleArn": role, "launchTemplate": object{"id": *live.LaunchTemplate.LaunchTemplateId},
-	}
+	own := object{"type": "selfManaged", "adopt": object{"name": theirs}}
 	system := object{"adopt": object{"name": "system" + pulumiEKSSuffix}, "nodeRoleArn": role}
 	c.inputs = object{"adopt": object{"clusterArn": *c.describe(t).Arn}}
 	c.stack = account.NewStack(t, c.program(nil)).WithEnv(briefLogWatch)
@@ -235,7 +234,7 @@ func TestAdoptedGroupsThatShareAMapping(t *testing.T) {
 	assert.Contains(t, c.groupsOf(t, role), "system:nodes")
 
 	// Both go in one run. The mapping, which EKS then removes, was made by hand.
-	account.AllowHarm(harm.ForeignChange, "aws-auth")
+	account.AllowHarm(harm.ForeignChange, "aws-auth|"+pulumiEKSSuffix+"$")
 	c.assertEvictedWithinPDB(t, "web", 2, func() { declare(object{"new": selfManaged(3)}).Up(t) })
 	history := account.History()
 	harness.AssertBefore(t, history.States("AutoScalingGroup").WithStatus("DELETED"), history.Calls("DeleteNodegroup"))

@@ -10,7 +10,8 @@ import (
 
 // addInstanceProfile is for a self-managed group whose template the component makes. EKS makes a managed group's.
 func (b *builder) addInstanceProfile(g *nodeGroup, osSuffix string, after childList) childList {
-	if !g.args.IsSelfManaged() || g.inputs.At(prop.LaunchTemplate).Given() {
+	_, keepsTemplate := g.keptTemplate()
+	if !g.args.IsSelfManaged() || g.inputs.At(prop.LaunchTemplate).Given() || keepsTemplate {
 		return nil
 	}
 	g.instanceProfile = b.Add(lifecycle.ChildSpec{
@@ -41,7 +42,7 @@ func (b *builder) selfManagedInputs(g *nodeGroup, tags pulumi.Input) pulumi.Map 
 		prop.Taints, prop.UpdateConfig, prop.ForceUpdateVersion, prop.ForceDelete, prop.GatesReadiness,
 		prop.Adopt)...)
 	inputs["windows"] = derive(g.inputs.Pick(prop.OperatingSystem, prop.AmiType),
-		func(given spec.NodeSettings) (any, error) { return given.OS() == spec.Windows, nil })
+		func(given spec.NodeSettings) (any, error) { return g.operatingSystem(given) == spec.Windows, nil })
 	inputs["evidence"] = b.Inputs.At(prop.Readiness.Field(prop.Evidence)).Input()
 	inputs["tags"] = overlaid(tags, b.nodeSettings(g)[prop.AutoscalingGroupTags.String()])
 	return inputs

@@ -30,16 +30,18 @@ type adoptedEntry struct {
 	record, old spec.AdoptionRecord
 	// first is true while the stack has yet to take it over, and replaced once it holds a successor instead.
 	first, replaced bool
-	// current names what runs under the key now, if anything. group or profile has it, unless it is self-managed.
-	current string
-	group   *ekstypes.Nodegroup
-	profile *ekstypes.FargateProfile
+	// current names what runs under the key now, if anything. One of the three below has it.
+	current      string
+	group        *ekstypes.Nodegroup
+	profile      *ekstypes.FargateProfile
+	scalingGroup *LiveSelfManagedGroup
 }
 
 // adoptionReader matches the program's keys with the cluster's compute.
 type adoptionReader struct {
 	Request
 	cluster compute.Cluster
+	live    *ekstypes.Cluster
 	version string
 	listed  map[compute.Kind][]compute.State
 	found   AdoptedCompute
@@ -58,6 +60,7 @@ func ReadAdoptedCompute(ctx context.Context, request Request, old spec.AdoptionR
 			return r.found, err
 		} else if live != nil {
 			r.cluster, r.version = compute.Cluster{AWS: r.AWS, Name: name}, aws.ToString(live.Version)
+			r.live = live
 		}
 	}
 	for _, entry := range entries {
@@ -133,7 +136,9 @@ func (r *adoptionReader) read(ctx context.Context, entry adoptedEntry) error {
 	}
 	var err error
 	switch {
-	case current == "" || !entry.Kind.ManagedByEKS():
+	case !entry.Kind.ManagedByEKS():
+		entry.scalingGroup, err = r.readScalingGroup(ctx, entry)
+	case current == "":
 	case entry.Fargate:
 		entry.profile, err = r.AWS.FargateProfile(ctx, r.cluster.Name, current)
 	default:
@@ -241,9 +246,7 @@ func (r *adoptionReader) keep(entry adoptedEntry) {
 	if *records == nil {
 		*records = map[string]spec.AdoptionRecord{}
 	}
-	if entry.Kind.ManagedByEKS() {
-		entry.record = r.nextRecord(entry)
-	}
+	entry.record = r.nextRecord(entry)
 	(*records)[entry.Key] = entry.record
 	r.found.entries = append(r.found.entries, entry)
 }

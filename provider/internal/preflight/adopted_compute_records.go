@@ -32,7 +32,7 @@ func (r *adoptionReader) nextRecord(entry adoptedEntry) spec.AdoptionRecord {
 	if spec.PrincipalKey(entry.Role.Arn) == spec.PrincipalKey(record.RoleArn) {
 		record.RoleArn = ""
 	}
-	unread := entry.first && entry.group == nil && entry.profile == nil
+	unread := entry.first && entry.group == nil && entry.profile == nil && entry.scalingGroup == nil
 	namesRole := entry.Role.Arn != "" || !r.Known(entry.Role.Path)
 	record.KeepsRole = (record.RoleArn != "" || unread) && !namesRole && !r.asksForRole(entry)
 	if entry.Fargate {
@@ -41,6 +41,10 @@ func (r *adoptionReader) nextRecord(entry adoptedEntry) spec.AdoptionRecord {
 	own := r.Want.NodeGroups[entry.Key].LaunchTemplate
 	if own != nil && own.ID == record.LaunchTemplateID {
 		record.LaunchTemplateID = ""
+	}
+	retyped := r.Old != nil && r.formerGroup(entry.Key).IsSelfManaged() == entry.Kind.ManagedByEKS()
+	if retyped && !entry.first && entry.old.Name != "" {
+		record.LaunchTemplateID, record.WithoutTemplate = "", false // No template serves both types of group.
 	}
 	cameWithIt := record.LaunchTemplateID != "" || record.WithoutTemplate || unread
 	record.KeepsTemplate = cameWithIt && own == nil && len(r.ownTemplateSettings(entry)) == 0
@@ -56,6 +60,10 @@ func (r *adoptionReader) firstRecord(entry adoptedEntry) spec.AdoptionRecord {
 	case entry.replaced:
 	case entry.profile != nil:
 		record.RoleArn = aws.ToString(entry.profile.PodExecutionRoleArn)
+	case entry.scalingGroup != nil:
+		inputs := entry.scalingGroup.Inputs
+		record.RoleArn, record.LaunchTemplateID = inputs.NodeRoleArn, inputs.LaunchTemplate.ID
+		record.OperatingSystem = inputs.OperatingSystem
 	case live != nil:
 		record.RoleArn = aws.ToString(live.NodeRole)
 		record.LaunchTemplateID = aws.ToString(awsapi.OrZero(live.LaunchTemplate).Id)
@@ -98,6 +106,9 @@ func (a AdoptedCompute) withLiveValues(want spec.Cluster, known func(prop.Path) 
 		if group, listed := want.NodeGroups[entry.Key]; listed && entry.group != nil && !group.IsSelfManaged() {
 			group.NodeGroup = entry.groupWithLiveValues(group.NodeGroup, want.Version, knows)
 			want.NodeGroups[entry.Key] = group
+		} else if listed && group.IsSelfManaged() && !entry.Kind.ManagedByEKS() {
+			group.NodeGroup = entry.selfManagedWithLiveValues(group.NodeGroup, knows)
+			want.NodeGroups[entry.Key] = group
 		} else if profile, listed := want.FargateProfiles[entry.Key]; listed && entry.profile != nil {
 			if profile.SubnetIDs == nil && knows(prop.SubnetIDs) {
 				profile.SubnetIDs = entry.profile.Subnets
@@ -111,8 +122,7 @@ func (a AdoptedCompute) withLiveValues(want spec.Cluster, known func(prop.Path) 
 	return want
 }
 
-func (e adoptedEntry) groupWithLiveValues(g spec.NodeGroup, version string, known func(prop.Path) bool) spec.NodeGroup {
-	live := e.group
+func (e adoptedEntry) withKeptRoleAndTemplate(g spec.NodeGroup) spec.NodeGroup {
 	if e.record.KeepsRole {
 		g.NodeRoleArn, g.Role = e.record.RoleArn, spec.RolePolicies{}
 	}
@@ -122,6 +132,11 @@ func (e adoptedEntry) groupWithLiveValues(g spec.NodeGroup, version string, know
 			g.LaunchTemplate = &spec.LaunchTemplateReference{ID: id}
 		}
 	}
+	return g
+}
+
+func (e adoptedEntry) groupWithLiveValues(g spec.NodeGroup, version string, known func(prop.Path) bool) spec.NodeGroup {
+	g, live := e.withKeptRoleAndTemplate(g), e.group
 	template := awsapi.OrZero(live.LaunchTemplate)
 	sameTemplate := g.LaunchTemplate != nil && g.LaunchTemplate.ID == aws.ToString(template.Id)
 	if sameTemplate && g.LaunchTemplate.Version == "" {

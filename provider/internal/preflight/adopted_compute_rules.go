@@ -24,6 +24,9 @@ func checkAdoptedCompute(r *ruleContext) {
 		switch {
 		case !entry.first:
 			r.warnOfLosses(entry)
+		case entry.scalingGroup != nil: // checkSelfManagedAdoptions has the differences.
+			r.checkAdoptedRole(entry)
+			r.checkAdoptedTemplate(entry, entry.scalingGroup.Inputs.LaunchTemplate.ID)
 		case entry.group == nil && entry.profile == nil:
 		case entry.Fargate:
 			profile := r.Want.FargateProfiles[entry.Key]
@@ -33,7 +36,7 @@ func checkAdoptedCompute(r *ruleContext) {
 			group := r.Want.NodeGroups[entry.Key].NodeGroup
 			r.refusePart(ruleAdoption, entry.Path, GroupDifferences(group, entry.group, known))
 			r.checkAdoptedRole(entry)
-			r.checkAdoptedTemplate(entry)
+			r.checkAdoptedTemplate(entry, liveTemplateID(entry.group))
 			r.checkAdoptedVersion(entry)
 		}
 	}
@@ -114,9 +117,9 @@ func (r *ruleContext) checkAdoptedRole(entry adoptedEntry) {
 	}
 }
 
-func (r *ruleContext) checkAdoptedTemplate(entry adoptedEntry) {
+func (r *ruleContext) checkAdoptedTemplate(entry adoptedEntry, id string) {
 	has := "no launch template"
-	if id := liveTemplateID(entry.group); id != "" {
+	if id != "" {
 		has = "the launch template " + id
 	}
 	if r.Want.NodeGroups[entry.Key].LaunchTemplate == nil && !entry.record.KeepsTemplate {
@@ -129,7 +132,7 @@ func (r *ruleContext) checkAdoptedTemplate(entry adoptedEntry) {
 	if len(r.Want.InstanceTags) > 0 {
 		r.warn(ruleAdoptedSettings, entry.Path, "instanceTags do not reach %s while it has %s", entry.ref(), has)
 	}
-	if entry.group.LaunchTemplate == nil && len(r.Want.RulesFor(spec.ToNodes)) > 0 {
+	if id == "" && len(r.Want.RulesFor(spec.ToNodes)) > 0 {
 		r.warn(ruleAdoptedSettings, entry.Path, "securityGroupRules for nodes do not reach %s while it has %s",
 			entry.ref(), has)
 	}

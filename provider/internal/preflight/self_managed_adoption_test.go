@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
@@ -22,6 +23,7 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/prop"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 	"github.com/eksready/pulumi-eksready/provider/internal/stub"
+	"github.com/eksready/pulumi-eksready/provider/internal/stub/fakekube"
 )
 
 const poolRole = "arn:aws:iam::111122223333:role/team/pool"
@@ -182,7 +184,7 @@ func TestAnAdoptionReplacesNoNode(t *testing.T) {
 	ofAnotherStack := newPoolAccount(t)
 	ofAnotherStack.tag(ownership.StackTag, "shop/dev")
 	assertRefusals(t, []ruleCase{
-		{"no template", g + "launchTemplate", "which has lt-1", with("launchTemplate", nil), adoptingPool(live, nil)},
+		{"no template", g + "launchTemplate", "pool has lt-1", with("launchTemplate", nil), adoptingPool(live, nil)},
 		{"role", g + "nodeRoleArn", "pool has " + poolRole,
 			with("nodeRoleArn", poolRole+"2"), with("nodeRoleArn", spec.WithoutPath(poolRole))},
 		{"template", g + "launchTemplate.id", "has lt-2, and pool has lt-1",
@@ -200,8 +202,8 @@ func TestAnAdoptionReplacesNoNode(t *testing.T) {
 			with("operatingSystem", "Windows"), with("operatingSystem", "Bottlerocket")},
 		{"a smaller size", g + "scalingConfig.desiredSize", "pool has 3 nodes",
 			with("scalingConfig", object{"desiredSize": 2}), with("scalingConfig", object{"desiredSize": 5})},
-		{"a live bound", g + "scalingConfig.minSize", "is the live group's",
-			with("scalingConfig", object{"minSize": 6}), with("scalingConfig", object{"minSize": 4})},
+		{"a lower bound", g + "scalingConfig.maxSize", "pool has 3 nodes",
+			with("scalingConfig", object{"maxSize": 2}), with("scalingConfig", object{"minSize": 6})},
 		{"labels", g + "labels.team", "have shop",
 			with("labels", object{"team": "bank"}), with("labels", object{"team": "shop"})},
 		{"taints", g + "taints[0]", "have gpu:Prefer", tainted("NO_EXECUTE"), tainted("PREFER_NO_SCHEDULE")},
@@ -228,4 +230,30 @@ func TestAnUpgradeCountsTheNodesOfAGroupThatItAdopts(t *testing.T) {
 	assert.Equal(t, []string{"upgrade-node-versions"}, rules(upgrade("1.34", "1.35").problems))
 	assert.Empty(t, upgrade("1.35", "1.36", "upgrade-node-versions").problems)
 	assert.Equal(t, []string{"kubelet-skew"}, rules(upgrade("1.36", "1.37", "upgrade-node-versions").problems))
+}
+
+func TestASelfManagedGroupKeepsTheRoleAndTemplateThatTheProgramNeverNamed(t *testing.T) {
+	a := newPoolAccount(t)
+	a.tag("kubernetes.io/cluster/old", "owned")
+	a.answers["DescribeAccessEntry"] = errNotFound
+	a.answers["ListNodegroups"] = &eks.ListNodegroupsOutput{}
+	a.addCluster(fakekube.NewServer(t))
+	records := func(settings object, old spec.AdoptionRecords) spec.AdoptionRecords {
+		request := given(poolInputs(settings)).after(poolInputs(nil)).request(t)
+		request.AWS, request.Old.Name = a.session, "old"
+		found, err := ReadAdoptedCompute(t.Context(), request, old)
+		require.NoError(t, err)
+		return found.Records
+	}
+	leftOut := object{"nodeRoleArn": nil, "launchTemplate": nil}
+	kept := spec.AdoptionRecord{
+		Name: "pool", RoleArn: poolRole, KeepsRole: true, LaunchTemplateID: "lt-1", KeepsTemplate: true,
+	}
+	first := records(leftOut, spec.AdoptionRecords{})
+	assert.Equal(t, kept, first.AdoptedNodeGroups["g"])
+	assert.Equal(t, first, records(leftOut, first))
+	retyped := records(object{"type": "managed", "nodeRoleArn": nil, "launchTemplate": nil}, first)
+	assert.Equal(t, spec.AdoptionRecord{Name: "pool", RoleArn: poolRole, KeepsRole: true}, retyped.AdoptedNodeGroups["g"])
+	removed := records(leftOut, records(nil, first))
+	assert.Equal(t, spec.AdoptionRecord{Name: "pool"}, removed.AdoptedNodeGroups["g"])
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
-// Differences are the inputs that an adoption could apply only by replacing or removing a node. What is left out, or
-// not known yet, is none.
+// Differences are the inputs that an adoption could apply only by replacing or removing a node. What is not known yet
+// is none, nor is what is left out, but for the role and the template: the caller has filled those in if they stay.
 func (l LiveSelfManagedGroup) Differences(want spec.NodeGroup, known func(prop.Path) bool) (problems prop.Problems) {
 	have, name := l.Inputs, l.Group.Name()
 	differs := func(path prop.Path, differs bool, given, live any) {
@@ -30,14 +30,8 @@ func (l LiveSelfManagedGroup) Differences(want spec.NodeGroup, known func(prop.P
 	set := func(path prop.Path, given, live []string) {
 		differs(path, len(given) > 0 && !ownership.SameSet(given, live), given, live)
 	}
-	required := func(path prop.Path, given bool, live string) {
-		if !given && known(path) {
-			problems.Add(path, "is required to adopt %s, which has %s. Give that. Removing it later replaces the group",
-				name, live)
-		}
-	}
-	required(prop.NodeRoleArn, want.NodeRoleArn != "", have.NodeRoleArn)
-	required(prop.LaunchTemplate, want.LaunchTemplate != nil, have.LaunchTemplate.ID)
+	differs(prop.NodeRoleArn, want.NodeRoleArn == "", "a new role", have.NodeRoleArn)
+	differs(prop.LaunchTemplate, want.LaunchTemplate == nil, "a new template", have.LaunchTemplate.ID)
 	differs(prop.NodeRoleArn,
 		want.NodeRoleArn != "" && spec.WithoutPath(want.NodeRoleArn) != spec.WithoutPath(have.NodeRoleArn),
 		want.NodeRoleArn, have.NodeRoleArn)
@@ -74,9 +68,9 @@ func (l LiveSelfManagedGroup) isWindows() (windows, told bool) {
 }
 
 func (l LiveSelfManagedGroup) sizeProblems(given spec.ScalingConfig) (problems prop.Problems) {
-	sizes, has := given.Within(l.Group.MinSize, l.Group.MaxSize), aws.ToInt32(l.Group.DesiredCapacity)
-	if problems = sizes.LiveBoundProblems(); len(problems) > 0 || sizes.Size(&has) >= has {
-		return problems
+	sizes, has := given.Over(l.Group.MinSize, l.Group.MaxSize), aws.ToInt32(l.Group.DesiredCapacity)
+	if sizes.Size(&has) >= has {
+		return nil
 	}
 	path := prop.MaxSize
 	if given.DesiredSize != nil {

@@ -67,10 +67,13 @@ func ReadSelfManagedGroup(
 		return live, err
 	}
 	entry, _ := session.AccessEntry(ctx, *cluster.Name, live.Inputs.NodeRoleArn) // It may be in aws-auth instead.
-	if live.entryType = spec.AccessEntryType(aws.ToString(entry.Type)); live.entryType == spec.Windows.NodeEntryType() {
-		live.Inputs.OperatingSystem = spec.Windows
-	}
+	live.entryType = spec.AccessEntryType(aws.ToString(entry.Type))
 	live.Nodes = nodesOfGroup(ctx, session, cluster, name)
+	if windows, _ := live.isWindows(); windows {
+		live.Inputs.OperatingSystem = spec.Windows
+	} else if len(live.Nodes) > 0 && strings.HasPrefix(live.Nodes[0].Status.NodeInfo.OSImage, "Bottlerocket") {
+		live.Inputs.OperatingSystem = spec.Bottlerocket
+	}
 	return live, live.checkIsOf(cluster)
 }
 

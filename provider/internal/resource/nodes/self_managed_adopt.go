@@ -146,7 +146,7 @@ func (s *selfManagedState) adopt(
 
 // adoptionTarget is the live group with what the program sets.
 func (a selfManagedArgs) adoptionTarget(live awsapi.AutoScalingGroup) selfManagedArgs {
-	a.ScalingConfig = a.ScalingConfig.Within(live.MinSize, live.MaxSize)
+	a.ScalingConfig = a.ScalingConfig.Over(live.MinSize, live.MaxSize)
 	a.ZonalShift = a.ZonalShift || live.ZonalShift()
 	a.WarmPool = cmp.Or(a.WarmPool, new(specWarmPool(warmPoolOf(live))))
 	return a

@@ -25,7 +25,7 @@ func (s *selfManagedState) withLiveValues(a selfManagedArgs, live awsapi.AutoSca
 	if !s.keepsLiveValues() {
 		return a
 	}
-	a.ScalingConfig = a.ScalingConfig.Within(live.MinSize, live.MaxSize)
+	a.ScalingConfig = a.ScalingConfig.Over(live.MinSize, live.MaxSize)
 	if len(a.InstanceTypes) == 0 {
 		a.InstanceTypes = live.InstanceTypes()
 	}
@@ -43,7 +43,7 @@ func (s *selfManagedState) forgetUnlisted(
 	if !s.keepsLiveValues() {
 		return nil
 	}
-	s.ScalingConfig = observedScaling(recorded.ScalingConfig.Within(live.MinSize, live.MaxSize), scalingOf(live))
+	s.ScalingConfig = observedScaling(recorded.ScalingConfig.Over(live.MinSize, live.MaxSize), scalingOf(live))
 	if recorded.ScalingConfig.MinSize == nil {
 		s.ScalingConfig.MinSize = nil
 	}
@@ -90,10 +90,7 @@ func (s *selfManagedState) adjustDiffForLiveValues(
 			diff.ForceUpdate(prop.Revision) // For state to follow the program.
 		}
 	}
-	if !op.Known(prop.ScalingConfig) || !diff.Changed(prop.ScalingConfig) {
-		return nil
-	}
-	return s.withLiveValues(want, live).ScalingConfig.LiveBoundProblems().Err()
+	return nil
 }
 
 // passOverSameTypes keeps such an edit of instanceTypes from rolling the nodes that run an older template version.
