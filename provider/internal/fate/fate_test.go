@@ -13,6 +13,7 @@ func TestDecide(t *testing.T) {
 		retained    = ClusterFacts{OwnedByStack: true, Retention: Retained}
 		composed    = ClusterFacts{OwnedByStack: true}
 		protected   = ClusterFacts{OwnedByStack: true, Retention: NotRetained, Protected: true}
+		adopting    = ClusterFacts{OwnedByStack: true, Retention: NotRetained, BeingAdopted: true}
 		shared      = ClusterFacts{OwnedByStack: true, Retention: NotRetained, HasForeignCompute: true}
 		unknown     = ClusterFacts{}
 		absent      = ClusterFacts{Absent: true}
@@ -38,6 +39,8 @@ func TestDecide(t *testing.T) {
 		command                     Command
 		workload, standalone, child Fate
 	}{
+		"a destroy after an adoption that failed": {adopting, skipped, destroy, Stays, Stays, Stays},
+
 		"no evidence":                           {unknown, silent, Command{}, Stays, Stays, Stays},
 		"deleted by hand":                       {absent, inProgram, up, Gone, Gone, Gone},
 		"being deleted by hand":                 {deleting, inProgram, up, Going, Going, Going},

@@ -90,6 +90,18 @@ func (a Adoptions) lines() (lines []string) {
 	return lines
 }
 
+// heldFromThenOn keeps the revert of an adoption from being a surprise.
+const heldFromThenOn = "Once this has succeeded, what is adopted is deleted by a destroy, or when the program drops it"
+
+// heldLines passes over a log group and an OIDC provider, which are kept when the program drops them.
+func (a Adoptions) heldLines() []string {
+	isHeld := func(o Adoption) bool { return o.Kind != AdoptedLogGroup && o.Kind != AdoptedOidcProvider }
+	if slices.ContainsFunc(a.Objects, isHeld) {
+		return []string{heldFromThenOn}
+	}
+	return nil
+}
+
 // summary is for an update that moves no version, node or pod.
 func (a Adoptions) summary() Summary {
 	if len(a.Objects) == 0 {
@@ -100,5 +112,6 @@ func (a Adoptions) summary() Summary {
 	if !changed && len(a.Made)+len(a.Updated) == 0 {
 		last = "Only tags change: no node is replaced, and no pod restarts"
 	}
-	return Summary{Text: strings.Join(slices.Concat([]string{heading}, a.lines(), []string{last}), "\n  ")}
+	lines := slices.Concat([]string{heading}, a.lines(), []string{last}, a.heldLines())
+	return Summary{Text: strings.Join(lines, "\n  ")}
 }

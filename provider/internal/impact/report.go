@@ -45,6 +45,7 @@ func summarize(plan Plan, seen observation) Summary {
 	if len(lines) == 0 {
 		return plan.Adoptions.summary()
 	}
+	lines = append(lines, plan.Adoptions.heldLines()...)
 	risks := riskLines(plan, moves, seen)
 	lines = slices.Concat([]string{heading}, plan.Adoptions.lines(), lines, risks,
 		[]string{totalLine(plan, moves, seen)})

@@ -31,7 +31,8 @@ func ForeignCompute(
 
 func isForeign(child compute.State, stack ownership.Stack, inState []string) bool {
 	ours := slices.Contains(inState, child.Ref.Name) || stack.Owns(child.Health.Tags)
-	return !ours && child.Health.Status != awsapi.Deleting
+	letGo := ownership.IsBeingAdopted(child.Health.Tags) // Its Delete would leave it.
+	return (!ours || letGo) && child.Health.Status != awsapi.Deleting
 }
 
 // computeBlocker follows the name of compute that forbids the destroy, and is empty for any other.

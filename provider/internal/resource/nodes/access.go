@@ -76,7 +76,7 @@ func (s *nodeGroupState) access() nodeAccess {
 		roleArn:         s.NodeRoleArn,
 		entryType:       s.OS().NodeEntryType(),
 		instanceProfile: "eks-" + awsapi.LastSegment(s.Arn),
-		imported:        s.Claim == "" || s.keepsLiveValues(),
+		imported:        s.Claim == "" || s.keepsLiveValues() && s.Predecessor == "",
 	}
 	// Assumed: until a group has been ACTIVE, EKS may still be setting up its access.
 	if !s.HasBeenActive {

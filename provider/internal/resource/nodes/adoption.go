@@ -19,7 +19,7 @@ import (
 type adoptionArgs struct {
 	// One that exists already, to take over as it is. Inputs that are left out then keep their live values, also
 	// through a replacement. Defaults to none. A change is refused.
-	Adopt *spec.AdoptByName `json:"adopt,omitempty"`
+	Adopt *spec.AdoptByName `json:"adopt,omitempty" is:"identity"`
 	// Set it to true when you drop adopt, for inputs that are left out to go on keeping their live values. Defaults to
 	// false. A change replaces nothing.
 	KeepLiveValues bool `json:"keepLiveValues,omitempty"`
