@@ -16,8 +16,6 @@ import (
 	"github.com/eksready/pulumi-eksready/tests/sandbox"
 )
 
-const onlyTagsChange = "Only tags change: no node is replaced, and no pod restarts"
-
 func adopting(name string, more object) object {
 	return with(object{"adopt": object{"name": name}}, more)
 }
@@ -79,7 +77,7 @@ type variedCluster struct {
 func makeVariedCluster(t *testing.T, account *harness.Account, name string) variedCluster {
 	t.Helper()
 	ctx, network := t.Context(), account.Network()
-	c := variedCluster{podRole: roleByHand(t, account, "pods", "ec2")}
+	c := variedCluster{podRole: roleByHand(t, account, "pods", "ec2", "service-role/AmazonEBSCSIDriverPolicy")}
 	must(account.IAM.UpdateAssumeRolePolicy(ctx, &iam.UpdateAssumeRolePolicyInput{
 		RoleName: new("pods"), PolicyDocument: new(`{"Version": "2012-10-17", "Statement": [{"Effect": "Allow",
 			"Principal": {"Service": "pods.eks.amazonaws.com"}, "Action": ["sts:AssumeRole", "sts:TagSession"]}]}`),
@@ -144,16 +142,16 @@ func makeVariedCluster(t *testing.T, account *harness.Account, name string) vari
 		InstanceTypes:  []string{"m6i.large"},
 		LaunchTemplate: template("image", ec2types.RequestLaunchTemplateData{ImageId: new(strings.TrimSpace(image))}),
 	})
-	for addon, input := range map[string]eks.CreateAddonInput{
-		"eks-pod-identity-agent": {},
-		"coredns":                {ConfigurationValues: new("replicaCount: 2\n")},
-		"aws-ebs-csi-driver": {PodIdentityAssociations: []types.AddonPodIdentityAssociations{{
+	for _, input := range []eks.CreateAddonInput{
+		{AddonName: new("eks-pod-identity-agent")},
+		{AddonName: new("coredns"), ConfigurationValues: new("replicaCount: 2\n"), ServiceAccountRoleArn: &c.podRole},
+		{AddonName: new("aws-ebs-csi-driver"), PodIdentityAssociations: []types.AddonPodIdentityAssociations{{
 			RoleArn: &c.podRole, ServiceAccount: new("ebs-csi-controller-sa"),
 		}}},
 	} {
-		input.ClusterName, input.AddonName, input.ResolveConflicts = &name, &addon, types.ResolveConflictsOverwrite
+		input.ClusterName, input.ResolveConflicts = &name, types.ResolveConflictsOverwrite
 		must(account.EKS.CreateAddon(ctx, &input))(t)
-		awaitActive(t, account, name, "Addon", addon)
+		awaitActive(t, account, name, "Addon", *input.AddonName)
 	}
 	must(account.EKS.CreatePodIdentityAssociation(ctx, &eks.CreatePodIdentityAssociationInput{
 		ClusterName: &name, Namespace: new("default"), ServiceAccount: new("app"), RoleArn: &c.podRole,

@@ -127,6 +127,15 @@ func TestAdoptingManagedGroupsOfEveryShape(t *testing.T) {
 		stack.SetProgram(t, described())
 	}
 
+	t.Run("a name may be unknown in preview, or secret", func(t *testing.T) {
+		edit(t, "spot", object{"adopt": object{"name": program.Unknown("spot")}})
+		assert.Contains(t, stack.PreviewMessages(t), "Also makes group-spot\n")
+		edit(t, "behind", object{"adopt": object{"name": program.Secret("behind")}})
+		edit(t, "spot", adopting("spot", nil))
+		assert.Contains(t, stack.PreviewMessages(t), "Adopts node groups [secret], image, own, spot")
+		edit(t, "behind", adopting("behind", nil))
+	})
+
 	t.Run("they are taken as they are", func(t *testing.T) {
 		stack.AssertPreview(t, "adoption-of-every-shape")
 		c.assertWritesOnlyTags(t, func() { stack.Up(t) })
@@ -167,22 +176,6 @@ func TestAdoptingManagedGroupsOfEveryShape(t *testing.T) {
 		assert.Equal(t, []any{want.NodeRole, want.NodeRepairConfig}, []any{live.NodeRole, live.NodeRepairConfig})
 	})
 
-	t.Run("giving up a role and a template says what is lost", func(t *testing.T) {
-		groups["own"] = adopting("own", nil)
-		stack.SetProgram(t, described())
-		stack.AssertPreview(t, "adoption-given-up")
-		account.Script(t, t.TempDir(), account.ObserverEnv(t), "aws ec2 authorize-security-group-ingress --protocol all "+
-			"--group-id "+c.securityGroup+" --source-group "+
-			*describeCluster(t, account, name).ResourcesVpcConfig.ClusterSecurityGroupId).Succeeds(t)
-		assert.NotContains(t, stack.PreviewMessages(t), "authorize-security-group-ingress")
-		assert.GreaterOrEqual(t, c.fewestServing(t, "web", func() { stack.Up(t) }), 2)
-		live := describeGroup(t, account, name, "own-")
-		assert.Equal(t, []string{"m6i.xlarge"}, live.InstanceTypes, "the old template's")
-		assert.EqualValues(t, 2, *live.ScalingConfig.DesiredSize)
-		assert.EqualValues(t, 40, *templateOf(t, account, live).BlockDeviceMappings[0].Ebs.VolumeSize)
-		assert.Empty(t, stack.Preview(t).Changes())
-	})
-
 	t.Run("a new group goes where the nodes are", func(t *testing.T) {
 		groups["new"] = object{}
 		edit(t, "behind", object{"operatingSystem": "AL2023"})
@@ -199,6 +192,32 @@ func TestAdoptingManagedGroupsOfEveryShape(t *testing.T) {
 			assert.Equal(t, "1.34", *describeGroup(t, account, name, key).Version, key)
 		}
 		stack.Refresh(t)
+		assert.Empty(t, stack.Preview(t).Changes())
+	})
+
+	t.Run("a patch reaches a group with the user's template", func(t *testing.T) {
+		was := describeGroup(t, account, name, "own")
+		setFault(t, account, "new-releases", "")
+		edit(t, "own", object{"patchLevel": "second"})
+		stack.Up(t)
+		live := describeGroup(t, account, name, "own")
+		assert.NotEqual(t, *was.ReleaseVersion, *live.ReleaseVersion)
+		assert.Equal(t, inheritedOf(was), inheritedOf(live))
+	})
+
+	t.Run("giving up a role and a template says what is lost", func(t *testing.T) {
+		groups["own"] = adopting("own", object{"patchLevel": "second"})
+		stack.SetProgram(t, described())
+		stack.AssertPreview(t, "adoption-given-up")
+		account.Script(t, t.TempDir(), account.ObserverEnv(t), "aws ec2 authorize-security-group-ingress --protocol all "+
+			"--group-id "+c.securityGroup+" --source-group "+
+			*describeCluster(t, account, name).ResourcesVpcConfig.ClusterSecurityGroupId).Succeeds(t)
+		assert.NotContains(t, stack.PreviewMessages(t), "authorize-security-group-ingress")
+		assert.GreaterOrEqual(t, c.fewestServing(t, "web", func() { stack.Up(t) }), 2)
+		live := describeGroup(t, account, name, "own-")
+		assert.Equal(t, []string{"m6i.xlarge"}, live.InstanceTypes, "the old template's")
+		assert.EqualValues(t, 2, *live.ScalingConfig.DesiredSize)
+		assert.EqualValues(t, 40, *templateOf(t, account, live).BlockDeviceMappings[0].Ebs.VolumeSize)
 		assert.Empty(t, stack.Preview(t).Changes())
 	})
 

@@ -172,7 +172,8 @@ func (r *adoptionReader) match(entry *adoptedEntry, given bool) (current string,
 		return held.Ref.Name, true
 	case recorded && (named == nil || ours): // Its resource makes it again, or refuses if it never had it.
 		return "", true
-	case !given:
+	case !given: // Another tool has taken the tags off.
+		return named.Ref.Name, true
 	case named == nil && !entry.Kind.ManagedByEKS(): // The list has only the stack's.
 		entry.first = true
 		return "", true
