@@ -3,6 +3,7 @@
 package handover
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -60,9 +61,8 @@ func Lines(region string, objects []Object) []string {
 		return nil
 	}
 	cluster, stacks := objects[at], stacksOf(objects[at], objects)
-	// Tagged by terraform-aws-eks 20, and by pulumi-eks unless its program sets a Name.
-	terraform := cluster.Tags["terraform-aws-modules"] != ""
-	pulumi := strings.HasSuffix(cluster.Tags["Name"], "-eksCluster")
+	terraform := madeByTheModule(cluster, objects)
+	pulumi := strings.HasSuffix(cluster.Tags["Name"], "-eksCluster") // Unless its program sets a Name.
 	unknown := !terraform && !pulumi && stackOf(cluster, cluster) == ""
 
 	lines := []string{"After the first `pulumi up`, make the tool that made this cluster forget it. This deletes nothing."}
@@ -83,6 +83,14 @@ func Lines(region string, objects []Object) []string {
 		lines = append(lines, cloudFormationLines(region, cluster, stacks)...)
 	}
 	return append(lines, keptLines(objects)...)
+}
+
+// madeByTheModule knows terraform-aws-eks by its tag. Not every version sets that, so also by the name that it gives
+// the cluster's role, which ends in Terraform's time stamp and counter.
+func madeByTheModule(cluster Object, objects []Object) bool {
+	role := regexp.MustCompile("^" + regexp.QuoteMeta(cluster.Name) + `-cluster-\d{18}[0-9a-f]{8}$`)
+	return cluster.Tags["terraform-aws-modules"] != "" ||
+		slices.ContainsFunc(objects, func(o Object) bool { return o.Kind == Role && role.MatchString(o.Name) })
 }
 
 func keptLines(objects []Object) []string {

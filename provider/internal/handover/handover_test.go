@@ -49,6 +49,9 @@ func TestTagsChooseTheTool(t *testing.T) {
 		"pulumi-eks with a group in a stack": {
 			tags: tags{"Name": "prod-eksCluster"}, more: []Object{legacyGroup}, want: []string{pulumi, release},
 		},
+		"the module's role": {
+			more: []Object{{Kind: Role, Name: "prod-cluster-2026010209112489170000000a"}}, want: []string{terraform},
+		},
 		"a role's stack is left alone": {
 			tags: tags{"terraform-aws-modules": "eks"}, want: []string{terraform},
 			more: []Object{{Kind: Role, Name: "nodes", Tags: tags{stackTag: "roles"}}},
