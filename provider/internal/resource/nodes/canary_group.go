@@ -91,5 +91,7 @@ func (s succession) beginAsCanary(ctx context.Context, in *incluster.ClusterRef)
 func (s *nodeGroupState) runRoll(
 	ctx context.Context, op *lifecycle.Op, group roll.NodeGroup, live *types.Nodegroup, target roll.Target,
 ) error {
-	return rollAsCanary(ctx, op, &s.ClusterRef, s.ref(), func() error { return group.Run(ctx, live, target) })
+	return rollAsCanary(ctx, op, &s.ClusterRef, s.ref(), func() error {
+		return s.deletingLeakedENIs(ctx, op, live, func() error { return group.Run(ctx, live, target) })
+	})
 }
