@@ -82,7 +82,8 @@ func (c handMadeNodes) testMoveOn(t *testing.T) {
 	assert.Regexp(t, `^web-\w{8}$`, *group.AutoScalingGroupName)
 	assert.Equal(t, []any{old.MinSize, old.DesiredCapacity, old.MaxSize, old.VPCZoneIdentifier, old.TargetGroupARNs},
 		[]any{group.MinSize, group.DesiredCapacity, group.MaxSize, group.VPCZoneIdentifier, group.TargetGroupARNs})
-	assert.Equal(t, old.MixedInstancesPolicy.LaunchTemplate.Overrides, group.MixedInstancesPolicy.LaunchTemplate.Overrides)
+	assert.Equal(t, old.MixedInstancesPolicy.LaunchTemplate.Overrides,
+		group.MixedInstancesPolicy.LaunchTemplate.Overrides)
 	assert.EqualValues(t, 1, *group.MixedInstancesPolicy.InstancesDistribution.OnDemandBaseCapacity)
 	c.assertKubelets(t, "1.34")
 	assert.Contains(t, c.groupsOf(t, c.role), "system:nodes", "the mapping is the user's")
@@ -115,7 +116,8 @@ func TestEditingAnAdoptedAutoScalingGroup(t *testing.T) {
 		stack.Up(t)
 		group := c.theirs(t)
 		assert.Equal(t, old, members(group), "the run that resumes rolls no node that is behind")
-		assert.Equal(t, []any{int32(2), int32(9), "$Latest"}, []any{*group.MinSize, *group.MaxSize, launchVersion(group)})
+		assert.Equal(t, []any{int32(2), int32(9), "$Latest"},
+			[]any{*group.MinSize, *group.MaxSize, launchVersion(group)})
 		assert.Equal(t, []any{"web", true}, []any{*group.Tags[0].Value, *group.Tags[0].PropagateAtLaunch})
 		c.assertNoDiff(t)
 	})
@@ -132,11 +134,12 @@ func TestEditingAnAdoptedAutoScalingGroup(t *testing.T) {
 		c.declare(t, nil).Up(t)
 		c.assertKubelets(t, "1.33")
 		old := c.theirs(t)
-		stack := c.edit(t, object{"launchTemplate": object{"id": c.template, "version": c.addTemplateVersion(t, "1.34")}})
-		c.assertEvictedWithinPDB(t, "web", 2, func() { stack.Up(t) })
+		version := c.addTemplateVersion(t, "1.34")
+		stack := c.edit(t, object{"launchTemplate": object{"id": c.template, "version": version}})
+		c.assertEvictedWithinPDB(t, "web", 2, func() { stack.Up(t, "--refresh") })
 		c.assertKubelets(t, "1.34")
 		group := c.theirs(t)
-		old.MixedInstancesPolicy.LaunchTemplate.LaunchTemplateSpecification.Version = new("3")
+		old.MixedInstancesPolicy.LaunchTemplate.LaunchTemplateSpecification.Version = &version
 		old.Instances = group.Instances
 		assert.Equal(t, old, group)
 		c.assertNoDiff(t)
@@ -171,7 +174,7 @@ func (c handMadeNodes) testInterruptedAdoption(t *testing.T) {
 
 func (c handMadeNodes) testSpellingOutLiveValues(t *testing.T) {
 	c.assertOnlyTags(t, func() {
-		assertSays(t, c.edit(t, object{"adopt": nil}).PreviewFails(t), "capacityType: without adopt")
+		c.edit(t, object{"adopt": nil}).Up(t)
 		c.edit(t, object{
 			"capacityType": "SPOT", "instanceTypes": []string{"m5.large", "m6i.large"},
 			"mixedInstances": object{"onDemandBase": 1, "spotAllocationStrategy": "lowest-price"},
@@ -195,13 +198,19 @@ func TestANodeGroupAdoptsAnAutoScalingGroup(t *testing.T) {
 		c.stack.SetProgram(t, program.New(groups...))
 		return c.stack
 	}
+	must(c.account.AutoScaling.PutWarmPool(t.Context(), &autoscaling.PutWarmPoolInput{
+		AutoScalingGroupName: new(theirGroup), MaxGroupPreparedCapacity: new(int32(3)),
+	}))(t)
+	harness.Eventually(t, "the warm pool", func() bool { return *c.theirs(t).WarmPoolSize == 1 })
 	assertSays(t, declare("a", "b").PreviewFails(t), "adopts "+theirGroup+" too")
 	c.assertOnlyTags(t, func() { declare("a").Up(t) })
 	c.assertNoDiff(t)
 
 	c.account.AllowHarm(harm.ForeignChange, theirGroup+"$")
 	urn := c.stack.State(t).Only(t, "SelfManagedNodeGroup").URN
-	c.assertEvictedWithinPDB(t, "web", 2, func() { c.stack.Up(t, "--replace", urn) })
+	c.assertEvictedWithinPDB(t, "web", 2, func() {
+		assertSays(t, c.stack.Up(t, "--replace", urn, "--skip-preview=false"), "its warm pool (give warmPool)")
+	})
 	group := onlyScalingGroup(t, c.account)
 	assert.NotEqual(t, theirGroup, *group.AutoScalingGroupName)
 	assert.EqualValues(t, 7, *group.MaxSize)

@@ -1,6 +1,8 @@
 package component
 
 import (
+	"maps"
+
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
@@ -39,8 +41,8 @@ func (b *builder) addSelfManagedTemplate(g *nodeGroup, options nodeGroupOptions,
 func (b *builder) selfManagedInputs(g *nodeGroup, tags pulumi.Input) pulumi.Map {
 	inputs := g.inputs.Pick(append(fieldsOf[spec.SelfManagedSettings](),
 		prop.InstanceTypes, prop.CapacityType, prop.SubnetIDs, prop.ScalingConfig, prop.WarmPool, prop.Labels,
-		prop.Taints, prop.UpdateConfig, prop.ForceUpdateVersion, prop.ForceDelete, prop.GatesReadiness,
-		prop.Adopt)...)
+		prop.Taints, prop.UpdateConfig, prop.ForceUpdateVersion, prop.ForceDelete, prop.GatesReadiness)...)
+	maps.Copy(inputs, adoptionInputs(g.inputs, g.adoption))
 	inputs["windows"] = derive(g.inputs.Pick(prop.OperatingSystem, prop.AmiType),
 		func(given spec.NodeSettings) (any, error) { return g.operatingSystem(given) == spec.Windows, nil })
 	inputs["evidence"] = b.Inputs.At(prop.Readiness.Field(prop.Evidence)).Input()

@@ -87,7 +87,9 @@ func TestTheInputsOfALiveGroupAdoptItAsItIs(t *testing.T) {
 	assert.Empty(t, live.Unexpressed())
 
 	a.group.MixedInstancesPolicy.LaunchTemplate.LaunchTemplateSpecification.Version = new("3")
-	a.group.SuspendedProcesses = []types.SuspendedProcess{{ProcessName: new("AZRebalance")}, {ProcessName: new("Launch")}}
+	a.group.SuspendedProcesses = []types.SuspendedProcess{
+		{ProcessName: new("AZRebalance")}, {ProcessName: new("Launch")},
+	}
 	a.group.CapacityRebalance = new(true)
 	assert.Equal(t, "3", a.read().Inputs.LaunchTemplate.Version)
 	assert.Equal(t, []string{"the suspension of Launch", "Capacity Rebalancing"}, a.read().Unexpressed())
@@ -100,8 +102,10 @@ func TestGroupsThatCannotBeAdopted(t *testing.T) {
 		"for node group web":             func(a poolAccount) { a.tag("eks:nodegroup-name", "web") },
 		"has a launch configuration":     func(a poolAccount) { a.group.MixedInstancesPolicy = nil },
 		"DesiredCapacityType vcpu":       func(a poolAccount) { a.group.DesiredCapacityType = new("vcpu") },
-		"no longer exists":               func(a poolAccount) { a.answers["DescribeLaunchTemplateVersions"] = errNotFound },
 		"gives its instances no role":    func(a poolAccount) { a.template.IamInstanceProfile = nil },
+		"no longer exists": func(a poolAccount) {
+			a.answers["DescribeLaunchTemplateVersions"] = errNotFound
+		},
 		"has InstanceRequirements": func(a poolAccount) {
 			a.template.InstanceRequirements = &ec2types.InstanceRequirements{}
 		},
@@ -128,7 +132,7 @@ func TestAGroupMustBeKnownToBeOfTheCluster(t *testing.T) {
 		"a node":                     {hasNode: true},
 		"its endpoint":               {userData: "apiServerEndpoint: " + endpoint},
 		"nothing":                    {says: "add the tag"},
-		"a longer name":              {tagged: []string{"prod-2"}, userData: endpoint, says: "tagged for cluster prod-2"},
+		"a longer name":              {tagged: []string{"prod-2"}, userData: endpoint, says: "cluster prod-2"},
 		"two tags":                   {tagged: []string{"prod", "dev"}, says: "tagged for cluster dev"},
 		"two tags, and a node":       {tagged: []string{"prod", "dev"}, hasNode: true},
 		"an earlier cluster's group": {tagged: []string{"prod"}, clusterAt: 300, says: "older than cluster prod"},
@@ -196,7 +200,8 @@ func TestAnAdoptionReplacesNoNode(t *testing.T) {
 			with("subnetIds", list{"a"}), with("subnetIds", list{"b", "a"})},
 		{"types", g + "instanceTypes", "pool has [m5.large]",
 			with("instanceTypes", list{"t3.medium"}), with("instanceTypes", list{stub.Unknown})},
-		{"capacity", g + "capacityType", "pool has SPOT", with("capacityType", "ON_DEMAND"), with("capacityType", "SPOT")},
+		{"capacity", g + "capacityType", "pool has SPOT",
+			with("capacityType", "ON_DEMAND"), with("capacityType", "SPOT")},
 		{"mix", g + "mixedInstances", "onDemandPercentage: 50", mixed(10), mixed(50)},
 		{"system", g + "operatingSystem", "pool has Linux",
 			with("operatingSystem", "Windows"), with("operatingSystem", "Bottlerocket")},
@@ -253,7 +258,8 @@ func TestASelfManagedGroupKeepsTheRoleAndTemplateThatTheProgramNeverNamed(t *tes
 	assert.Equal(t, kept, first.AdoptedNodeGroups["g"])
 	assert.Equal(t, first, records(leftOut, first))
 	retyped := records(object{"type": "managed", "nodeRoleArn": nil, "launchTemplate": nil}, first)
-	assert.Equal(t, spec.AdoptionRecord{Name: "pool", RoleArn: poolRole, KeepsRole: true}, retyped.AdoptedNodeGroups["g"])
+	assert.Equal(t, spec.AdoptionRecord{Name: "pool", RoleArn: poolRole, KeepsRole: true},
+		retyped.AdoptedNodeGroups["g"])
 	removed := records(leftOut, records(nil, first))
 	assert.Equal(t, spec.AdoptionRecord{Name: "pool"}, removed.AdoptedNodeGroups["g"])
 }

@@ -39,6 +39,9 @@ type selfManagedArgs struct {
 	// An Auto Scaling group to take over as it is. What the program leaves out then keeps its live value. Defaults to
 	// none. It is read at creation, and another name is refused.
 	Adopt *spec.AdoptByName `json:"adopt,omitempty" is:"initial,identity"`
+	// Set it to true, once adopt is dropped, for capacityType to go on having no default. Defaults to false. A change
+	// replaces nothing.
+	KeepLiveValues bool `json:"keepLiveValues,omitempty" is:"initial"`
 	// The nodes' role, which the template's instance profile holds. It gets an access entry unless it has one.
 	NodeRoleArn string `json:"nodeRoleArn" is:"replaces" form:"role"`
 	// Set it to true for Windows nodes, whose access entry is of another type. Defaults to false.

@@ -26,7 +26,9 @@ import (
 
 // An adopted group is never tagged as pending, so nothing takes it for an orphan.
 
-func (selfManagedGroup) AdoptsExisting(args selfManagedArgs) bool { return args.Adopt != nil }
+func (selfManagedGroup) AdoptsExisting(args selfManagedArgs) bool {
+	return args.Adopt != nil || args.KeepLiveValues
+}
 
 // isAdopted reports whether this very group was made by another tool.
 func (s *selfManagedState) isAdopted() bool { return s.AdoptedFrom != "" && s.AdoptedFrom == s.Name }

@@ -35,8 +35,8 @@ func (s *selfManagedState) withLiveValues(a selfManagedArgs, live awsapi.AutoSca
 	return a
 }
 
-// forgetUnlisted ends a Read: what was not in state before is no drift. A group that follows $Latest or $Default has
-// the version that this stands for, if the program names one.
+// forgetUnlisted ends a Read: what was not in state before is no drift. A group that follows $Latest or $Default keeps
+// the version in state while that is the one it launches. After that it has none, so that any version is a change.
 func (s *selfManagedState) forgetUnlisted(
 	ctx context.Context, op *lifecycle.Op, recorded selfManagedArgs, live awsapi.AutoScalingGroup,
 ) error {
@@ -62,8 +62,8 @@ func (s *selfManagedState) forgetUnlisted(
 	}
 	followed := cmp.Or(aws.ToString(live.Template().Version), "$Default")
 	version, err := op.AWS.LaunchTemplateVersion(ctx, s.LaunchTemplateID, followed)
-	if err == nil {
-		s.LaunchTemplateVersion = strconv.FormatInt(aws.ToInt64(version.VersionNumber), 10)
+	if strconv.FormatInt(aws.ToInt64(version.VersionNumber), 10) == recorded.LaunchTemplateVersion {
+		s.LaunchTemplateVersion = recorded.LaunchTemplateVersion
 	}
 	return awsapi.IgnoreGone(err)
 }
@@ -75,10 +75,11 @@ func (s *selfManagedState) adjustDiffForLiveValues(
 	if err := s.checkAdoptedName(op, want); err != nil || !s.keepsLiveValues() {
 		return err
 	}
-	defaulted := diff.Dropped(prop.Adopt) && diff.OldText(prop.CapacityType) == "" && want.CapacityType == spec.OnDemand
-	if defaulted && diff.Changed(prop.CapacityType) {
-		return prop.CapacityType.Errorf("without adopt it defaults to %s, which would replace %s. Set it to %s",
-			spec.OnDemand, s.ref(), s.CapacityType)
+	dropped := diff.Dropped(prop.Adopt) || diff.Dropped(prop.KeepLiveValues)
+	defaulted := dropped && !(selfManagedGroup{}).AdoptsExisting(want) && want.CapacityType == spec.OnDemand
+	if defaulted && diff.OldText(prop.CapacityType) == "" && diff.Changed(prop.CapacityType) {
+		return prop.CapacityType.Errorf("without adopt it defaults to %s, which would replace %s. "+
+			"Set keepLiveValues to true, or this to %s", spec.OnDemand, s.ref(), s.CapacityType)
 	}
 	live, err := s.describe(ctx, op)
 	if err != nil {
