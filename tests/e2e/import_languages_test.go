@@ -31,28 +31,22 @@ func awkwardConfiguration() object {
 }
 
 // roleOfService trusts a service that also tags its sessions.
-func roleOfService(t *testing.T, account *harness.Account, name, service string) *string {
+func roleOfService(t *testing.T, account *harness.Account, name, service string, policies ...string) *string {
 	t.Helper()
 	trust := strings.Replace(trustPolicy(service+".amazonaws.com"),
 		`"sts:AssumeRole"`, `["sts:AssumeRole", "sts:TagSession"]`, 1)
-	input := &iam.CreateRoleInput{RoleName: &name, AssumeRolePolicyDocument: &trust}
-	return must(account.IAM.CreateRole(t.Context(), input))(t).Role.Arn
-}
-
-// retried repeats a call that fails while IAM spreads a new role, or EKS is busy.
-func retried[T any](t *testing.T, call func() (T, error)) (answer T) {
-	t.Helper()
-	var err error
-	defer func() { assert.NoError(t, err) }()
-	harness.Eventually(t, "AWS to take a call", func() bool { answer, err = call(); return err == nil })
-	return answer
+	arn := roleByHand(t, account, name, service, policies...)
+	input := &iam.UpdateAssumeRolePolicyInput{RoleName: &name, PolicyDocument: &trust}
+	must(account.IAM.UpdateAssumeRolePolicy(t.Context(), input))(t)
+	return &arn
 }
 
 // makeAwkward gives a cluster of the AWS CLI one of everything else that a program can adopt.
 func makeAwkward(t *testing.T, c foreignCluster) {
 	t.Helper()
 	ctx, account, name := t.Context(), c.account, &c.name
-	pods, viewer := roleOfService(t, account, "pods", "pods.eks"), roleByHand(t, account, "Team_Viewer", "ec2")
+	pods := roleOfService(t, account, "pods", "pods.eks", "service-role/AmazonEBSCSIDriverPolicy")
+	viewer := roleByHand(t, account, "Team_Viewer", "ec2")
 	capability := roleOfService(t, account, "kro", "capabilities.eks")
 	issuer := describeCluster(t, account, c.name).Identity.Oidc.Issuer
 	must(account.IAM.CreateOpenIDConnectProvider(ctx, &iam.CreateOpenIDConnectProviderInput{Url: issuer}))(t)
@@ -60,7 +54,9 @@ func makeAwkward(t *testing.T, c foreignCluster) {
 	template := must(account.EC2.CreateLaunchTemplate(ctx, &ec2.CreateLaunchTemplateInput{
 		LaunchTemplateName: new("theirs"),
 		LaunchTemplateData: &ec2types.RequestLaunchTemplateData{
-			MetadataOptions: &ec2types.LaunchTemplateInstanceMetadataOptionsRequest{HttpPutResponseHopLimit: new(int32(1))},
+			MetadataOptions: &ec2types.LaunchTemplateInstanceMetadataOptionsRequest{
+				HttpPutResponseHopLimit: new(int32(1)),
+			},
 			TagSpecifications: []ec2types.LaunchTemplateTagSpecificationRequest{{
 				ResourceType: "instance", Tags: []ec2types.Tag{{Key: new("note"), Value: new("*/ \"x\" ${y}\nz")}},
 			}},
@@ -90,19 +86,15 @@ func makeAwkward(t *testing.T, c foreignCluster) {
 		}},
 	} {
 		input.ClusterName, input.ResolveConflicts = name, types.ResolveConflictsOverwrite
-		retried(t, func() (any, error) { return account.EKS.CreateAddon(ctx, input) })
+		must(account.EKS.CreateAddon(ctx, input))(t)
 	}
-	retried(t, func() (any, error) {
-		return account.EKS.CreatePodIdentityAssociation(ctx, &eks.CreatePodIdentityAssociationInput{
-			ClusterName: name, Namespace: new("shop"), ServiceAccount: new("api"), RoleArn: pods,
-			DisableSessionTags: new(true), Policy: new(`{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", ` +
-				`"Action": "s3:GetObject", "Resource": "arn:aws:s3:::a/${aws:userid}"}]}`),
-		})
-	})
-	retried(t, func() (any, error) {
-		return account.EKS.CreateAccessEntry(ctx,
-			&eks.CreateAccessEntryInput{ClusterName: name, PrincipalArn: &viewer, Username: new("v:{{SessionName}}")})
-	})
+	must(account.EKS.CreatePodIdentityAssociation(ctx, &eks.CreatePodIdentityAssociationInput{
+		ClusterName: name, Namespace: new("shop"), ServiceAccount: new("api"), RoleArn: pods,
+		DisableSessionTags: new(true), Policy: new(`{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", ` +
+			`"Action": "s3:GetObject", "Resource": "arn:aws:s3:::a/${aws:userid}"}]}`),
+	}))(t)
+	must(account.EKS.CreateAccessEntry(ctx,
+		&eks.CreateAccessEntryInput{ClusterName: name, PrincipalArn: &viewer, Username: new("v:{{SessionName}}")}))(t)
 	for policy, scope := range map[string]*types.AccessScope{
 		"View": {Type: "cluster"}, "Edit": {Type: "namespace", Namespaces: []string{"shop", "dev-*"}},
 	} {
@@ -111,26 +103,18 @@ func makeAwkward(t *testing.T, c foreignCluster) {
 			PolicyArn: new("arn:aws:eks::aws:cluster-access-policy/AmazonEKS" + policy + "Policy"),
 		}))(t)
 	}
-	retried(t, func() (any, error) {
-		return account.EKS.CreateCapability(ctx, &eks.CreateCapabilityInput{
-			ClusterName: name, CapabilityName: new("theirs"), Type: "KRO", RoleArn: capability,
-			DeletePropagationPolicy: "RETAIN",
-		})
-	})
-	awaitUpdate(t, account, eks.DescribeUpdateInput{Name: name}, retried(t,
-		func() (*eks.AssociateIdentityProviderConfigOutput, error) {
-			return account.EKS.AssociateIdentityProviderConfig(ctx, &eks.AssociateIdentityProviderConfigInput{
-				ClusterName: name, Oidc: &types.OidcIdentityProviderConfigRequest{
-					IdentityProviderConfigName: new("Staff"), IssuerUrl: new(exampleIssuer), ClientId: new("010"),
-					RequiredClaims: tags{"hd": awkwardText},
-				},
-			})
-		}).Update)
 	awaitActive(t, account, c.name, "Nodegroup", "Workers")
 	for _, addon := range []string{"coredns", "kube-proxy", "aws-ebs-csi-driver"} {
 		awaitActive(t, account, c.name, "Addon", addon)
 	}
-	harness.Eventually(t, "kro", func() bool { return describeCapability(t, account, c.name, "theirs").Status == "ACTIVE" })
+	addKroByHand(t, account, c.name, *capability)
+	update := must(account.EKS.AssociateIdentityProviderConfig(ctx, &eks.AssociateIdentityProviderConfigInput{
+		ClusterName: name, Oidc: &types.OidcIdentityProviderConfigRequest{
+			IdentityProviderConfigName: new("Staff"), IssuerUrl: new(exampleIssuer), ClientId: new("010"),
+			RequiredClaims: tags{"hd": awkwardText},
+		},
+	}))(t).Update
+	awaitUpdate(t, account, eks.DescribeUpdateInput{Name: name}, update)
 }
 
 // printProgram requires import to succeed, and to write nothing.

@@ -40,11 +40,11 @@ func (a *author) noteManagedLaunchSettings(path prop.Path, live ManagedGroup, in
 	same.KeyName = aws.ToString(remote.Ec2SshKey)
 	if live.RemoteAccess != nil {
 		sources := strings.Join(sorted(remote.SourceSecurityGroups), ", ")
-		a.note(path, "EKS opens its nodes to remote access from %s, and would not open a replacement's.",
+		a.note(path, "EKS opens its nodes to remote access from %s, for as long as it has no launch template.",
 			cmp.Or(sources, "anywhere"))
 	}
-	a.offer(path, same, "It has no launch template, and gets one when it is replaced. These inputs would then keep "+
-		"its settings:")
+	a.offer(path, same, "It has no launch template. Any setting of one gives it one, and replaces the nodes. These "+
+		"inputs would then keep its settings:")
 }
 
 // noteTemplate says what a move from the user's template to the provider's would change.

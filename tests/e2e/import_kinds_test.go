@@ -1,0 +1,84 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+	"github.com/stretchr/testify/assert"
+
+	"github.com/eksready/pulumi-eksready/tests/harness"
+	"github.com/eksready/pulumi-eksready/tests/sandbox"
+)
+
+func TestImportingAutoModeIPv6AndHybridNodes(t *testing.T) {
+	harness.Long(t)
+	t.Parallel()
+	account := harness.Start(t, sandbox.Options{})
+	makeDualStack(t, account)
+	clusterRole := roleOfService(t, account, "cluster", "eks", "AmazonEKSClusterPolicy", "AmazonEKSComputePolicy",
+		"AmazonEKSBlockStoragePolicy", "AmazonEKSLoadBalancingPolicy", "AmazonEKSNetworkingPolicy")
+	create := func(t *testing.T, input eks.CreateClusterInput) foreignCluster {
+		input.Version, input.RoleArn, input.BootstrapSelfManagedAddons = new("1.33"), clusterRole, new(false)
+		input.ResourcesVpcConfig = &types.VpcConfigRequest{SubnetIds: account.Network().Private}
+		input.AccessConfig = &types.CreateAccessConfigRequest{AuthenticationMode: types.AuthenticationModeApi}
+		must(eks.NewFromConfig(account.DeployerConfig()).CreateCluster(t.Context(), &input))(t)
+		awaitActive(t, account, *input.Name, "Cluster", *input.Name)
+		harness.Eventually(t, "the API server", func() bool {
+			return !strings.Contains(printProgram(t, account, *input.Name, harness.YAML).Stdout, "WARNING")
+		})
+		return foreignCluster{newKubeUser(t, account, *input.Name), account, *input.Name}
+	}
+
+	t.Run("Auto Mode with IPv6", func(t *testing.T) {
+		nodeRole := roleByHand(t, account, "auto", "ec2", "AmazonEKSWorkerNodeMinimalPolicy")
+		c := create(t, eks.CreateClusterInput{
+			Name: new("auto"),
+			ComputeConfig: &types.ComputeConfigRequest{
+				Enabled: new(true), NodePools: []string{"system"}, NodeRoleArn: &nodeRole,
+			},
+			StorageConfig: &types.StorageConfigRequest{BlockStorage: &types.BlockStorage{Enabled: new(true)}},
+			KubernetesNetworkConfig: &types.KubernetesNetworkConfigRequest{
+				IpFamily: types.IpFamilyIpv6, ElasticLoadBalancing: &types.ElasticLoadBalancing{Enabled: new(true)},
+			},
+		})
+		source := printProgram(t, account, c.name, harness.YAML).Stdout
+		assertSays(t, source, "\n      ipFamily: ipv6\n", "\n      autoMode:\n")
+		assertUpWritesOnlyTags(t, c, account.NewSourceStack(t, harness.YAML, source).Stack)
+	})
+
+	t.Run("hybrid nodes", func(t *testing.T) {
+		c := create(t, eks.CreateClusterInput{Name: new("hybrid"), RemoteNetworkConfig: &types.RemoteNetworkConfigRequest{
+			RemoteNodeNetworks: []types.RemoteNodeNetwork{{Cidrs: []string{"192.168.80.0/24"}}},
+		}})
+		must(account.EKS.CreateAccessEntry(t.Context(), &eks.CreateAccessEntryInput{
+			ClusterName: &c.name, PrincipalArn: new(roleByHand(t, account, "hybrid", "ssm")), Type: new("HYBRID_LINUX"),
+		}))(t)
+		source := printProgram(t, account, c.name, harness.YAML).Stdout
+		assertSays(t, source, "type: HYBRID_LINUX", "# hybridNodes:", "192.168.80.0/24")
+		assertUpWritesOnlyTags(t, c, account.NewSourceStack(t, harness.YAML, source).Stack)
+	})
+}
+
+func TestImportingAClusterThatIsHalfUpgradedAndHalfHidden(t *testing.T) {
+	harness.Long(t)
+	t.Parallel()
+	account := harness.Start(t, sandbox.Options{})
+	c, _ := madeByPulumiEKS(t, account)
+	upgrade := &eks.UpdateClusterVersionInput{Name: &c.name, Version: new("1.34")}
+	awaitUpdate(t, account, eks.DescribeUpdateInput{Name: &c.name},
+		must(account.EKS.UpdateClusterVersion(t.Context(), upgrade))(t).Update)
+
+	t.Run("what is denied is said", func(t *testing.T) {
+		account.AllowDenial("^(eks:ListNodegroups|autoscaling:DescribeAutoScalingGroups)$")
+		account.Deny(t, "eks:ListNodegroups", "autoscaling:DescribeAutoScalingGroups")
+		printed := printProgram(t, account, c.name, harness.YAML)
+		assertSays(t, printed.Stdout, "Any managed node groups are missing", "Any Auto Scaling groups are missing")
+		assert.Contains(t, strings.Replace(printed.Output, printed.Stdout, "", 1), "AWS denied the call")
+	})
+
+	source := printProgram(t, account, c.name, harness.YAML).Stdout
+	assertSays(t, source, "type: selfManaged", "The group is behind the cluster", "Self-managed, so that")
+	assertUpWritesOnlyTags(t, c, account.NewSourceStack(t, harness.YAML, source).Stack)
+}
