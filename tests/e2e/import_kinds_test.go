@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"github.com/stretchr/testify/assert"
@@ -49,9 +51,10 @@ func TestImportingAutoModeIPv6AndHybridNodes(t *testing.T) {
 	})
 
 	t.Run("hybrid nodes", func(t *testing.T) {
-		c := create(t, eks.CreateClusterInput{Name: new("hybrid"), RemoteNetworkConfig: &types.RemoteNetworkConfigRequest{
+		remote := &types.RemoteNetworkConfigRequest{
 			RemoteNodeNetworks: []types.RemoteNodeNetwork{{Cidrs: []string{"192.168.80.0/24"}}},
-		}})
+		}
+		c := create(t, eks.CreateClusterInput{Name: new("hybrid"), RemoteNetworkConfig: remote})
 		must(account.EKS.CreateAccessEntry(t.Context(), &eks.CreateAccessEntryInput{
 			ClusterName: &c.name, PrincipalArn: new(roleByHand(t, account, "hybrid", "ssm")), Type: new("HYBRID_LINUX"),
 		}))(t)
@@ -61,11 +64,32 @@ func TestImportingAutoModeIPv6AndHybridNodes(t *testing.T) {
 	})
 }
 
+// addGroupWithOwnImage copies the image and the user data of the self-managed group, and has its type in the template.
+func addGroupWithOwnImage(t *testing.T, c foreignCluster) {
+	t.Helper()
+	theirs := must(c.account.EC2.DescribeLaunchTemplateVersions(t.Context(), &ec2.DescribeLaunchTemplateVersionsInput{
+		LaunchTemplateName: new("prod-launchTemplate" + pulumiEKSSuffix), Versions: []string{"1"},
+	}))(t).LaunchTemplateVersions[0].LaunchTemplateData
+	template := must(c.account.EC2.CreateLaunchTemplate(t.Context(), &ec2.CreateLaunchTemplateInput{
+		LaunchTemplateName: new("custom"),
+		LaunchTemplateData: &ec2types.RequestLaunchTemplateData{
+			ImageId: theirs.ImageId, UserData: theirs.UserData, InstanceType: "m6i.large",
+		},
+	}))(t).LaunchTemplate
+	must(c.account.EKS.CreateNodegroup(t.Context(), &eks.CreateNodegroupInput{
+		ClusterName: &c.name, NodegroupName: new("custom"), Subnets: c.account.Network().Private,
+		NodeRole:       new(roleByHand(t, c.account, "custom", "ec2", nodePolicies...)),
+		LaunchTemplate: &types.LaunchTemplateSpecification{Id: template.LaunchTemplateId},
+	}))(t)
+	awaitActive(t, c.account, c.name, "Nodegroup", "custom")
+}
+
 func TestImportingAClusterThatIsHalfUpgradedAndHalfHidden(t *testing.T) {
 	harness.Long(t)
 	t.Parallel()
 	account := harness.Start(t, sandbox.Options{})
 	c, _ := madeByPulumiEKS(t, account)
+	addGroupWithOwnImage(t, c)
 	upgrade := &eks.UpdateClusterVersionInput{Name: &c.name, Version: new("1.34")}
 	awaitUpdate(t, account, eks.DescribeUpdateInput{Name: &c.name},
 		must(account.EKS.UpdateClusterVersion(t.Context(), upgrade))(t).Update)
@@ -79,6 +103,6 @@ func TestImportingAClusterThatIsHalfUpgradedAndHalfHidden(t *testing.T) {
 	})
 
 	source := printProgram(t, account, c.name, harness.YAML).Stdout
-	assertSays(t, source, "type: selfManaged", "The group is behind the cluster", "Self-managed, so that")
+	assertSays(t, source, "type: selfManaged", "The group is behind the cluster", "adopt: {name: custom}")
 	assertUpWritesOnlyTags(t, c, account.NewSourceStack(t, harness.YAML, source).Stack)
 }

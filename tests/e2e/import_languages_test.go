@@ -25,7 +25,7 @@ func awkwardConfiguration() object {
 		"tolerations": []any{},
 		"conntrack":   object{"snake_case": object{}, "camelCase": []any{2.0, 0.5, 1e-7, -3.0, false, []any{""}}},
 		"ipvs": object{
-			awkwardText: awkwardText, "yes": "no", "010": "010", "null": "~", "<<": "1e3", "fn::join": "2001-01-01",
+			awkwardText: awkwardText, "yes": "no", "010": "010", "null": "~", "*a": "1e3", "fn::join": "2001-01-01",
 		},
 	}
 }
@@ -126,7 +126,6 @@ func printProgram(t *testing.T, account *harness.Account, cluster string, langua
 	assert.Empty(t, account.History().Since(before).Writes().Where(func(e harness.Event) bool {
 		return e.UserAgent == "eksready"
 	}))
-	t.Logf("%s", exit.Output)
 	return exit
 }
 
@@ -163,7 +162,8 @@ func TestAnAwkwardClusterIsImportedAlikeInEveryLanguage(t *testing.T) {
 				inputs[step.Type()+" "+step.URN[strings.LastIndex(step.URN, "::")+2:]] = step.NewState.Inputs
 			}
 		}
-		assert.Equal(t, awkwardConfiguration(), inputs["Addon Odd_one-addon-kube-proxy"]["configurationValues"], language)
+		configured := inputs["Addon Odd_one-addon-kube-proxy"]["configurationValues"]
+		assert.Equal(t, awkwardConfiguration(), configured, language)
 		if first == nil {
 			first = inputs
 		}

@@ -39,6 +39,8 @@ func TestBadInputNamesItsFlag(t *testing.T) {
 		"leftovers --cluster prod*":            `--cluster: "prod*" is not a cluster's name`,
 		"leftovers --cluster prod --yes":       "unknown flag: --yes. See `eksready leftovers --help`",
 		"leftovers --cluster prod --profile x": "profile",
+		"import --cluster prod":                "--language is required",
+		"import --cluster prod --language ts":  `--language: "ts" is not typescript, python, go or yaml`,
 		"sweep --cluster prod --yes":           "--vpc is required",
 		"sweep --cluster prod --vpc vpc-*":     `--vpc: "vpc-*" is not a VPC id`,
 		sweep + "--log-group yes":              "--log-group: must be one of",

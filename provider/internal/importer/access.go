@@ -187,7 +187,8 @@ func serviceAccountOf(live types.PodIdentityAssociation) string {
 
 // addAssociations leaves those of add-ons to the add-ons.
 func (a *author) addAssociations() {
-	own := slices.DeleteFunc(sortedBy(a.live.Associations, serviceAccountOf), func(live types.PodIdentityAssociation) bool {
+	all := sortedBy(a.live.Associations, serviceAccountOf)
+	own := slices.DeleteFunc(all, func(live types.PodIdentityAssociation) bool {
 		status := awsapi.ObjectStatus{Status: awsapi.Active, Tags: live.Tags}
 		what := "The Pod Identity association of " + serviceAccountOf(live)
 		return awsapi.OwningAddon(live) != "" || !a.canAdopt(prop.Root, what, status)

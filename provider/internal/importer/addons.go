@@ -8,7 +8,6 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
-	"sigs.k8s.io/yaml"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/handover"
@@ -30,8 +29,8 @@ func (a *author) addAddons() {
 		if !a.canAdopt(prop.Addons, "The add-on "+name, awsapi.AddonStatus(live)) {
 			continue
 		}
-		var values map[string]any
-		if yaml.Unmarshal([]byte(aws.ToString(live.ConfigurationValues)), &values) != nil {
+		values, err := awsapi.AddonConfiguration(live)
+		if err != nil {
 			a.note(prop.Addons, "The add-on %s is left out, since its configuration is not an object.", name)
 			continue
 		}

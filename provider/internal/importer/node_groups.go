@@ -85,7 +85,7 @@ func (a *author) managedGroup(path prop.Path, live ManagedGroup) spec.NodeGroup 
 		a.note(path, imageInTemplate)
 	case version != a.cluster.Version:
 		g.Version = version
-		a.note(path, "The group is behind the cluster. Remove its version to roll it, before the cluster's next upgrade.")
+		a.note(path, "The group is behind the cluster. Remove its version to roll it, before the next upgrade.")
 	}
 	g.AutoscalingGroupTags = a.tagsOf(path, groupTags(live.AutoScalingGroup, false))
 	maps.DeleteFunc(g.AutoscalingGroupTags, func(key, _ string) bool { return a.isAutoscalerTagOfEKS(key) })

@@ -85,7 +85,8 @@ func Observe(ctx context.Context, session *awsapi.Session, name string) (Observe
 	cluster, err := session.Cluster(ctx, name, "")
 	switch {
 	case awsapi.Gone(err):
-		return Observed{}, fmt.Errorf("there is no cluster %s in %s. Check --region and --profile", name, session.Region)
+		return Observed{}, fmt.Errorf("there is no cluster %s in %s. Check --region and --profile",
+			name, session.Region)
 	case err != nil:
 		return Observed{}, fmt.Errorf("reading cluster %s: %w", name, err)
 	case cluster.ConnectorConfig != nil:
@@ -229,7 +230,8 @@ func (o *observer) readOIDCProvider(ctx context.Context) error {
 		return err
 	}
 	arn := o.aws.OidcProviderArn(issuer)
-	_, err := o.aws.IAM.GetOpenIDConnectProvider(ctx, &iam.GetOpenIDConnectProviderInput{OpenIDConnectProviderArn: &arn})
+	input := &iam.GetOpenIDConnectProviderInput{OpenIDConnectProviderArn: &arn}
+	_, err := o.aws.IAM.GetOpenIDConnectProvider(ctx, input)
 	if err == nil {
 		o.OIDCProviderArn = arn
 	}

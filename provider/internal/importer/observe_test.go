@@ -50,8 +50,8 @@ func answers() map[string]string {
 		"/identity-provider-configs":         `{}`,
 		"GetOpenIDConnectProvider":           "<R><GetOpenIDConnectProviderResult/></R>",
 		"DescribeInstances":                  "<R/>",
-		"DescribeLaunchTemplateVersions": "<R><launchTemplateVersionSet><item><launchTemplateData><keyName>ops</keyName>" +
-			"</launchTemplateData></item></launchTemplateVersionSet></R>",
+		"DescribeLaunchTemplateVersions": "<R><launchTemplateVersionSet><item><launchTemplateData>" +
+			"<keyName>ops</keyName></launchTemplateData></item></launchTemplateVersionSet></R>",
 		"DescribeAutoScalingGroups": "<R><DescribeAutoScalingGroupsResult><AutoScalingGroups>" +
 			scalingGroup("by-node", "<Instances><member><InstanceId>i-1</InstanceId></member></Instances>") +
 			scalingGroup("by-tag", tagged("kubernetes.io/cluster/prod")) +
@@ -70,7 +70,7 @@ func observe(t *testing.T, changed map[string]string) (Observed, error) {
 	all := answers()
 	serve := func(w http.ResponseWriter, r *http.Request) {
 		action := r.FormValue("Action")
-		assert.True(t, r.Method == http.MethodGet || strings.HasPrefix(action, "Describe") || strings.HasPrefix(action, "Get"))
+		assert.Regexp(t, "^(GET$|Describe|Get)", cmp.Or(action, r.Method), "it only reads")
 		answer, known := all[cmp.Or(action, strings.TrimPrefix(r.URL.Path, "/clusters/prod"))]
 		assert.True(t, known, "%s %s", r.URL, action)
 		w.Header().Set("Content-Type", "application/json")

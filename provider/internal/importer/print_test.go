@@ -68,9 +68,9 @@ func TestQuoting(t *testing.T) {
 
 func randomText(random *rand.Rand) string {
 	pieces := []string{
-		`"`, `'`, `\`, "`", "\n", "\r", "\t", " ", "  ", "$", "${", "}", "{", "*/", "//", "#", ": ", "- ", ",", "]", "yes",
-		"null", "010", "1e3", "a", "é", "🙂", "\x00", "\x7f", "\u0085", "\u2028", "\ufeff", "\U000e0001", `\u0041`, "<<",
-		strings.Repeat("long ", 30),
+		`"`, `'`, `\`, "`", "\n", "\r", "\t", " ", "  ", "$", "${", "}", "{", "*/", "//", "#", ": ", "- ", ",", "]",
+		"yes", "null", "010", "1e3", "a", "é", "🙂", "\x00", "\x7f", "\u0085", "\u2028", "\ufeff", "\U000e0001",
+		`\u0041`, strings.Repeat("long ", 30),
 	}
 	var text strings.Builder
 	for range 1 + random.IntN(5) {
@@ -123,7 +123,8 @@ func TestAnyTextStaysText(t *testing.T) {
 			code := slices.DeleteFunc(strings.Split(in(language), "\n"), func(line string) bool {
 				return line == "" || strings.HasPrefix(strings.TrimSpace(line), mark)
 			})
-			assert.Contains(t, map[Language][]int{TypeScript: {6, 8}, Python: {8, 10}}[language], len(code), "seed %d", seed)
+			lengths := map[Language][]int{TypeScript: {6, 8}, Python: {8, 10}} // With the tags on one line, or three.
+			assert.Contains(t, lengths[language], len(code), "seed %d", seed)
 		}
 	}
 }
@@ -160,7 +161,7 @@ func TestEveryNameIsTheSDKs(t *testing.T) {
 				continue
 			}
 			assert.True(t, strings.Contains(fieldsInGo, "\t"+capitalized(property)+" "), "%s.%s in Go", name, property)
-			assert.True(t, strings.Contains(fieldsInPython, " "+snakeCase(property)+": "), "%s.%s in Python", name, property)
+			assert.Contains(t, fieldsInPython, " "+snakeCase(property)+": ")
 			inner := field.Type
 			for slices.Contains([]reflect.Kind{reflect.Pointer, reflect.Slice, reflect.Map}, inner.Kind()) {
 				inner = inner.Elem()
@@ -171,7 +172,8 @@ func TestEveryNameIsTheSDKs(t *testing.T) {
 				members := section(inPython, "\nclass "+inner.Name()+"(", "\n\n\n")
 				for _, member := range reflect.Zero(inner).Interface().(enum).Values() {
 					v := value{of: inner, scalar: member}
-					declared := fmt.Sprintf("%s = %s(%q)", strings.TrimPrefix(goScalar(v), "eksready."), inner.Name(), member)
+					constant := strings.TrimPrefix(goScalar(v), "eksready.")
+					declared := fmt.Sprintf("%s = %s(%q)", constant, inner.Name(), member)
 					assert.True(t, strings.Contains(inGo, declared), declared)
 					assert.Contains(t, members, fmt.Sprintf(" %s = %q", strings.Split(pythonScalar(v), ".")[2], member))
 				}
@@ -180,4 +182,17 @@ func TestEveryNameIsTheSDKs(t *testing.T) {
 	}
 	walk(reflect.TypeFor[spec.Cluster](), "Cluster")
 	walk(reflect.TypeFor[associationInputs](), "PodIdentityAssociation")
+}
+
+func TestWhichKeysYAMLCannotHave(t *testing.T) {
+	for keys, reserved := range map[string]bool{
+		"fn::join": true, "FN::aws:s3:get": true, "fn::fileAsset a": true, "<< a": true,
+		"fn::join a": false, "a::fn": false, "dataset": false,
+	} {
+		inner := map[string]any{}
+		for key := range strings.FieldsSeq(keys) {
+			inner[key] = "x"
+		}
+		assert.Equal(t, reserved, hasReservedKey(valueOf(map[string]any{"a": []any{inner}})), keys)
+	}
 }

@@ -24,13 +24,13 @@ func quoteYAML(text string) string {
 	return quote(text)
 }
 
-// hasFunctionKey reports whether Pulumi YAML may call a part of the value. It has no escape for such a key.
-func hasFunctionKey(v value) bool {
+// hasReservedKey reports whether Pulumi may take a key in the value for a function or a merge. No quoting stops it.
+func hasReservedKey(v value) bool {
 	return slices.ContainsFunc(v.entries, func(e entry) bool {
 		key := strings.ToLower(e.key)
 		isAsset := strings.HasSuffix(key, "asset") || strings.HasSuffix(key, "archive")
 		isCall := strings.HasPrefix(key, "fn::") && (len(v.entries) == 1 || isAsset)
-		return isCall || e.value.kind != object && hasFunctionKey(e.value)
+		return isCall || key == "<<" || e.value.kind != object && hasReservedKey(e.value)
 	})
 }
 
@@ -85,17 +85,17 @@ func yamlBlock(v value, indent string) (lines []string) {
 	return lines
 }
 
-// withoutFunctionKeys comments out each input that Pulumi YAML cannot say.
-func withoutFunctionKeys(v value) value {
+// withoutReservedKeys comments out each input that Pulumi YAML cannot say.
+func withoutReservedKeys(v value) value {
 	all := v.entries
 	v.entries, v.comments = nil, slices.Clone(v.comments)
 	for _, e := range all {
-		if v.kind == object && e.value.kind != object && hasFunctionKey(e.value) {
+		if v.kind == object && e.value.kind != object && hasReservedKey(e.value) {
 			v.comments = append(v.comments, comment{inputs: []entry{e},
-				text: "Pulumi YAML would take a key that starts with fn:: for a function, so this is left out:"})
+				text: "Pulumi YAML keeps the keys << and fn::… for itself, so this is left out:"})
 			continue
 		}
-		v.entries = append(v.entries, entry{e.key, withoutFunctionKeys(e.value)})
+		v.entries = append(v.entries, entry{e.key, withoutReservedKeys(e.value)})
 	}
 	return v
 }
@@ -108,7 +108,7 @@ func yamlBody(p Program) []string {
 			start = []string{"  cluster:", "    name: " + quoteYAML(r.name)}
 		}
 		lines = slices.Concat(lines, start, []string{"    type: eksready:" + r.typeName, "    properties:"},
-			yamlBlock(withoutFunctionKeys(r.inputs), "      "), []string{""})
+			yamlBlock(withoutReservedKeys(r.inputs), "      "), []string{""})
 	}
 	lines = append(lines, "outputs:")
 	for _, name := range exported() {

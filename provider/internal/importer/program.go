@@ -145,7 +145,8 @@ func (a *author) canAdopt(path prop.Path, what string, status awsapi.ObjectStatu
 		a.note(path, "%s is left out, since the stack %q holds it.", what, stack)
 	default:
 		if status.Status != awsapi.Active {
-			a.warn("%s is %s, and `pulumi up` may wait for it or fail. `eksready doctor` says more.", what, status.Status)
+			a.warn("%s is %s, and `pulumi up` may wait for it or fail. `eksready doctor` says more.",
+				what, status.Status)
 		}
 		return true
 	}

@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
-	"sigs.k8s.io/yaml"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/addonversion"
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
@@ -210,15 +208,6 @@ func (s *addonState) read(ctx context.Context, op *lifecycle.Op) (*types.Addon, 
 	return live, nil
 }
 
-// liveConfiguration reads JSON, and the YAML that other tools may have written.
-func liveConfiguration(live *types.Addon) (map[string]any, error) {
-	var values map[string]any
-	if err := yaml.Unmarshal([]byte(aws.ToString(live.ConfigurationValues)), &values); err != nil {
-		return nil, fmt.Errorf("the configuration of add-on %s in AWS is not an object", aws.ToString(live.AddonName))
-	}
-	return values, nil
-}
-
 func (addon) Read(ctx context.Context, op *lifecycle.Op, s *addonState) error {
 	cluster, err := s.ReadCluster(ctx, op)
 	if err != nil {
@@ -240,7 +229,7 @@ func (addon) Read(ctx context.Context, op *lifecycle.Op, s *addonState) error {
 		s.AddonRoles = roles
 	}
 	if !s.Adopt || s.ConfigurationValues != nil {
-		s.ConfigurationValues, err = liveConfiguration(live)
+		s.ConfigurationValues, err = awsapi.AddonConfiguration(live)
 	}
 	return err
 }

@@ -144,7 +144,7 @@ func (addon) ResolveNewest(
 func (f versionForecast) configurationProblems(ctx context.Context, op *lifecycle.Op, want addonArgs) prop.Problems {
 	values := want.ConfigurationValues
 	if want.Adopt && values == nil && op.Known(prop.ConfigurationValues) {
-		values, _ = liveConfiguration(f.live) // The update reports one that cannot be read.
+		values, _ = awsapi.AddonConfiguration(f.live) // The update reports one that cannot be read.
 	}
 	return preflight.AddonConfigurationProblems(
 		ctx, op.AWS, want.AddonName, f.Version, values, op.Known(prop.ConfigurationValues))

@@ -54,7 +54,7 @@ func (addon) Update(ctx context.Context, op *lifecycle.Op, s *addonState, want a
 	if err != nil {
 		return err
 	}
-	values, err := liveConfiguration(live)
+	values, err := awsapi.AddonConfiguration(live)
 	if err != nil {
 		return err
 	}

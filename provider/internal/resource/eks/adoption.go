@@ -96,7 +96,7 @@ func (s *addonState) noteRestartOnAdoption(ctx context.Context, op *lifecycle.Op
 	if err != nil {
 		return err
 	}
-	values, valuesErr := liveConfiguration(live)
+	values, valuesErr := awsapi.AddonConfiguration(live)
 	roles, rolesErr := liveRoles(ctx, op, live)
 	if err := cmp.Or(valuesErr, rolesErr); err != nil {
 		return err
