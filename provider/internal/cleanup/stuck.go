@@ -60,11 +60,3 @@ func (t Termination) Controllers() (names []string) {
 	}
 	return names
 }
-
-// DeadWebhooks names those that the controller could not call.
-func (t Termination) DeadWebhooks() (names []string) {
-	for _, match := range failedCall.FindAllStringSubmatch(t.Status, -1) {
-		names = append(names, match[1])
-	}
-	return slices.Compact(names)
-}

@@ -1,12 +1,12 @@
 package cli
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
 	"time"
 	"unicode"
 
@@ -50,10 +50,10 @@ func doctorCommand(o *options) *cobra.Command {
 
 // printExamination gives each entry rows of its own, since a cause and its fix do not fit side by side.
 func printExamination(out io.Writer, result doctor.Report) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	table := bufio.NewWriter(out)
 	row := func(label, text string) {
 		if text != "" {
-			fmt.Fprintf(table, "  %s\t%s\n", label, oneLine(text))
+			fmt.Fprintf(table, "  %-8s %s\n", label, oneLine(text))
 		}
 	}
 	findings := func(title string, list []doctor.Finding) {

@@ -16,7 +16,8 @@ import (
 
 // coreWorkloads are those of the add-ons that a cluster stops working without, by the add-on's name.
 var coreWorkloads = map[string]string{
-	spec.VpcCni: awsNode, spec.KubeProxy: "kube-proxy", spec.CoreDNS: "coredns", spec.PodIdentityAgent: spec.PodIdentityAgent,
+	spec.VpcCni: awsNode, spec.KubeProxy: "kube-proxy", spec.CoreDNS: "coredns",
+	spec.PodIdentityAgent: spec.PodIdentityAgent,
 }
 
 func (a *addon) object() string { return "add-on " + *a.AddonName }
@@ -122,7 +123,7 @@ func (f *facts) whyRoleFails(a *addon, r addonRole) (object, cause, fix string) 
 	if cause, fix := r.whyNotAssumedBy("pods.eks.amazonaws.com"); cause != "" && (r.podIdentity || r.gone) {
 		return r.object(), cause, fix
 	}
-	hasInstances := slices.ContainsFunc(f.pools, func(p *pool) bool { return len(p.instances) > 0 })
+	hasInstances := slices.ContainsFunc(f.pools, func(p *pool) bool { return len(p.instances) > 0 && !p.autoMode })
 	switch {
 	case r.podIdentity && f.sawWorkloads && hasInstances && f.daemonSet(spec.PodIdentityAgent) == nil:
 		return "add-on " + spec.PodIdentityAgent, "it is not installed, so no pod gets a role by Pod Identity", "Install it"
@@ -135,7 +136,7 @@ func (f *facts) whyRoleFails(a *addon, r addonRole) (object, cause, fix string) 
 		return r.object(), "it has no policy", "Attach those that `aws eks describe-addon-configuration` recommends"
 	}
 	if family, _ := awsapi.IPFamilyAndServiceCIDR(f.cluster); a.check() == checkCNI && family != spec.IPv6 {
-		if short := r.shortfalls(ofCNI()); len(short) > 0 && short[0].sure {
+		if short := r.shortfalls(ofCNI); len(short) > 0 && short[0].sure {
 			return r.object(), short[0].cause() + ", which the VPC CNI needs", short[0].fix()
 		}
 	}

@@ -24,7 +24,8 @@ func (e *examination) judgeBudgets() {
 	}
 	for pod, budgets := range covering {
 		if refusal := impact.RefusalOf(pod, budgets); len(budgets) > 1 && refusal != "" {
-			e.find(areaUpgrade.finding(checkBudget, "PodDisruptionBudgets "+strings.TrimSuffix(refusal, " (they overlap)"),
+			e.find(areaUpgrade.finding(checkBudget,
+				"PodDisruptionBudgets "+strings.TrimSuffix(refusal, " (they overlap)"),
 				"they overlap, and a pod that has two budgets cannot be evicted", "Leave each pod one budget"))
 		}
 	}
@@ -45,7 +46,8 @@ func (e *examination) judgeBudget(budget *policyv1.PodDisruptionBudget, pods []*
 			"it allows no eviction, so no node with its pods can be drained: "+why, fix)
 	}
 	if status.DesiredHealthy >= status.ExpectedPods {
-		e.find(about(fmt.Sprintf("it needs %d healthy, of %s", status.DesiredHealthy, counted(int(status.ExpectedPods), "pod")),
+		e.find(about(fmt.Sprintf("it needs %d healthy, of %s", status.DesiredHealthy,
+			counted(int(status.ExpectedPods), "pod")),
 			"Add a replica, or have it allow one pod to be unavailable"))
 		return
 	}

@@ -42,8 +42,8 @@ func (d *diagnosis) failsToJoin() bool {
 }
 
 func (e *examination) judgeCompute() {
-	for _, problem := range e.network.CheckVPC() {
-		e.find(areaNodes.explained(Check(problem.Rule), "VPC "+e.vpc(), problem.Reason))
+	for _, f := range e.faultsOfVPC() {
+		e.find(f)
 	}
 	for _, p := range e.pools {
 		if p.health().Status == awsapi.Deleting {
@@ -88,11 +88,13 @@ func (d *diagnosis) conclude() {
 	}
 	isOwnIssue := func(issue string) bool { return !symptomIssue.MatchString(issue) }
 	switch {
-	case readiness.Unhealthy(health) && (!explained || health.Issues == nil || slices.ContainsFunc(health.Issues, isOwnIssue)):
+	case readiness.Unhealthy(health) && (!explained || health.Issues == nil ||
+		slices.ContainsFunc(health.Issues, isOwnIssue)):
 		d.find(areaNodes.finding(checkComputeHealth, d.pool.name, "it is "+health.String(), fixOf(health)))
 	case len(d.missing) > 0 && !explained:
 		d.findIf(d.overdue(d.now), areaNodes.finding(checkNotJoined, d.pool.name,
-			fmt.Sprintf("an instance has not joined in %s, and nothing that could be checked is wrong", d.age(d.oldest)),
+			fmt.Sprintf("an instance has not joined in %s, and nothing that could be checked is wrong",
+				d.age(d.oldest)),
 			"Joining takes a few minutes. After that, read its log with `aws ec2 get-console-output`", symptoms))
 	case health.Status != awsapi.Active && !readiness.Unhealthy(health):
 		d.remark(areaNodes.finding(checkComputeHealth, d.pool.name, "it is "+health.Status,
@@ -126,8 +128,9 @@ func (d *diagnosis) checkClusterTag() {
 	tag := clusterTagPrefix + d.name()
 	lacksTag := func(i ec2types.Instance) bool { return awsapi.EC2Tags(i.Tags)[tag] == "" }
 	joined := len(d.ready)+len(d.notReady) > 0
-	lacking := slices.ContainsFunc(d.missing, lacksTag) || !d.sawNodes && slices.ContainsFunc(d.pool.instances, lacksTag)
-	if d.pool.managed == nil && lacking {
+	lacking := slices.ContainsFunc(d.missing, lacksTag) || !d.sawNodes &&
+		slices.ContainsFunc(d.pool.instances, lacksTag)
+	if d.pool.isHandMade() && lacking {
 		d.add(d.sawNodes && (!joined || !allInstances(d.pool, lacksTag)), checkClusterTag, d.pool.name,
 			"its instances lack the tag "+tag, "Have it launch them with that tag, set to owned, and replace them")
 	}
@@ -150,7 +153,8 @@ func (d *diagnosis) checkLaunches() {
 			"Run `aws autoscaling resume-processes --auto-scaling-group-name "+group.Name()+"`"))
 	case len(d.pool.failedLaunches) > 0 && !readiness.Unhealthy(d.pool.health()):
 		message := aws.ToString(d.pool.failedLaunches[0].StatusMessage)
-		d.find(areaNodes.finding(checkLaunch, d.pool.name, progress+", and Auto Scaling cannot launch another: "+message,
+		d.find(areaNodes.finding(checkLaunch, d.pool.name,
+			progress+", and Auto Scaling cannot launch another: "+message,
 			launchFix(message, group.InstanceTypes())))
 	}
 }

@@ -25,8 +25,9 @@ func (e *examination) judgeDestroy() {
 		if p.scaling != nil && p.scaling.IsProtected() {
 			trips(checkDeletionProtection, p.name, "its deletion protection is on", "To destroy it, first lift that")
 		}
-		if p.managed == nil && p.profile == nil && !p.karpenter {
-			trips(checkLeftover, p.name, "EKS would delete the cluster and leave these nodes running", "Delete them first")
+		if p.isHandMade() {
+			trips(checkLeftover, "self-managed nodes", "EKS would delete the cluster and leave them running",
+				"Delete them first", p.name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.capabilities)) {
@@ -39,13 +40,7 @@ func (e *examination) judgeDestroy() {
 		}
 		trips(check, obstacle.Object, obstacle.Reason, obstacle.Advice, obstacle.IDs...)
 	}
-	var hybrid []string
-	for _, node := range e.nodes {
-		if node.Labels[computeTypeLabel] == "hybrid" {
-			hybrid = append(hybrid, node.Name)
-		}
-	}
-	if len(hybrid) > 0 {
+	if hybrid := e.hybridNodes(); len(hybrid) > 0 {
 		trips(checkLeftover, counted(len(hybrid), "hybrid node"), "they would run on without their cluster",
 			kube.HybridRemovalAdvice, report.JoinFew(hybrid))
 	}
@@ -58,7 +53,7 @@ func (e *examination) judgeDestroy() {
 func (e *examination) judgeForeignRules() {
 	own := e.controlPlaneGroups()
 	for _, p := range e.pools {
-		own = withNew(own, slices.Concat(p.securityGroupSets(e.clusterGroup())...)...)
+		own = withNew(own, slices.Concat(e.securityGroupSets(p)...)...)
 	}
 	for _, id := range slices.Sorted(maps.Keys(e.securityGroups)) {
 		group := e.securityGroups[id]

@@ -5,6 +5,7 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -22,7 +23,10 @@ func Examine(ctx context.Context, session *awsapi.Session, name string, timeout 
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	caller, err := session.Caller(limited)
-	if err != nil {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return Report{}, fmt.Errorf("AWS did not answer within %s. Check the network, or give a longer --timeout",
+			timeout)
+	} else if err != nil {
 		return Report{}, err
 	}
 	cluster, err := session.Cluster(limited, name, "")
@@ -52,6 +56,7 @@ type facts struct {
 	computeFacts
 	networkFacts
 	roleFacts
+	hybridFacts
 	kubernetesFacts
 }
 
@@ -80,6 +85,7 @@ func judge(seen *facts, unseen Report) Report {
 	e.judgeCluster()
 	e.judgeAPIServer()
 	e.judgeCompute()
+	e.judgeHybridNodes()
 	e.judgeWebhooks()
 	e.judgeAPIServices()
 	e.judgeAddons()

@@ -18,10 +18,15 @@ import (
 // addressesOfANode is the least that a small node and the CNI's first pods take. Assumed: AWS gives no figure.
 const addressesOfANode = 6
 
-func (d *diagnosis) checkNetwork() {
-	for _, problem := range d.network.CheckVPC() {
-		d.causes = append(d.causes, areaNodes.explained(Check(problem.Rule), "VPC "+d.vpc(), problem.Reason))
+func (f *facts) faultsOfVPC() (faults []Finding) {
+	for _, problem := range f.network.CheckVPC() {
+		faults = append(faults, areaNodes.explained(Check(problem.Rule), "VPC "+f.vpc(), problem.Reason))
 	}
+	return faults
+}
+
+func (d *diagnosis) checkNetwork() {
+	d.causes = append(d.causes, d.faultsOfVPC()...)
 	d.checkDHCPOptions()
 	for _, id := range d.pool.subnetIDs() {
 		subnet, exists := d.subnets[id]
@@ -66,7 +71,8 @@ func (d *diagnosis) checkWayOut(subnet awsapi.Subnet) {
 		d.checkNATGateway(*gateway)
 	}
 	if subnet.Public() && slices.ContainsFunc(d.pool.instances, func(i ec2types.Instance) bool {
-		return aws.ToString(i.SubnetId) == subnet.ID() && i.PublicIpAddress != nil && d.network.ShutsOut(*i.PublicIpAddress)
+		return aws.ToString(i.SubnetId) == subnet.ID() && i.PublicIpAddress != nil &&
+			d.network.ShutsOut(*i.PublicIpAddress)
 	}) {
 		d.add(sure, checkEgressAddress, object, "its nodes get out by addresses of their own, which publicAccessCidrs "+
 			"does not admit, and the private endpoint is off", "Set endpointPrivateAccess")

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"golang.org/x/sync/errgroup"
 
@@ -22,6 +23,8 @@ type observer struct {
 	// report has only what could not be seen.
 	report  Report
 	expired error
+	// listInstances asks once for those of the VPC.
+	listInstances func() ([]ec2types.Instance, error)
 }
 
 func newObserver(session *awsapi.Session, cluster *ekstypes.Cluster) *observer {
@@ -34,11 +37,16 @@ func newObserver(session *awsapi.Session, cluster *ekstypes.Cluster) *observer {
 	return o
 }
 
-func (o *observer) observe(ctx context.Context, kubernetesTimeout time.Duration) {
+// observe gives the API server, and the lookups that can only lead to remarks, a shorter time.
+func (o *observer) observe(ctx context.Context, shortTimeout time.Duration) {
+	o.listInstances = sync.OnceValues(func() ([]ec2types.Instance, error) {
+		return o.aws.NonTerminatingInstances(ctx, awsapi.Filter("vpc-id", o.vpc()))
+	})
 	together(
-		func() { o.readKubernetes(ctx, kubernetesTimeout) },
+		func() { o.readKubernetes(ctx, shortTimeout) },
 		func() { o.readEKS(ctx) },
-		func() { o.readObstacles(ctx) },
+		func() { o.readObstacles(ctx, shortTimeout) },
+		func() { o.readHybridRoles(ctx) },
 		func() {
 			together(func() { o.readCompute(ctx) }, func() { o.readVPC(ctx) })
 			together(func() { o.readSubnets(ctx) }, func() { o.readNodeRoles(ctx) })

@@ -28,6 +28,8 @@ const (
 	templateVersionTag = "aws:ec2launchtemplate:version"
 )
 
+const autoMode = "Auto Mode"
+
 type computeFacts struct {
 	pools []*pool
 	// instances are all of the VPC, by id.
@@ -43,7 +45,7 @@ func (o *observer) readCompute(ctx context.Context) {
 	together(
 		func() { eksPools = o.readEKSCompute(ctx) },
 		func() {
-			found, err := o.aws.NonTerminatingInstances(ctx, awsapi.Filter("vpc-id", o.vpc()))
+			found, err := o.listInstances()
 			o.saw(ctx, "instances", "ec2:DescribeInstances", err)
 			instances = found
 		},
@@ -84,13 +86,14 @@ func (o *observer) readEKSCompute(ctx context.Context) (pools []*pool) {
 		})
 	}
 	together(func() {
-		each(compute.ManagedNodeGroup{}, "eks:ListNodegroups", "eks:DescribeNodegroup", func(p *pool, name string) error {
-			group, err := o.aws.NodeGroup(ctx, o.name(), name)
-			if err == nil {
-				p.managed, p.scalingName = group, awsapi.AutoScalingGroupOf(group)
-			}
-			return err
-		})
+		each(compute.ManagedNodeGroup{}, "eks:ListNodegroups", "eks:DescribeNodegroup",
+			func(p *pool, name string) error {
+				group, err := o.aws.NodeGroup(ctx, o.name(), name)
+				if err == nil {
+					p.managed, p.scalingName = group, awsapi.AutoScalingGroupOf(group)
+				}
+				return err
+			})
 	}, func() {
 		const listing, describing = "eks:ListFargateProfiles", "eks:DescribeFargateProfile"
 		each(compute.FargateProfile{}, listing, describing, func(p *pool, name string) (err error) {
@@ -98,6 +101,9 @@ func (o *observer) readEKSCompute(ctx context.Context) (pools []*pool) {
 			return err
 		})
 	})
+	if awsapi.AutoMode(o.cluster).Enabled {
+		pools = append(pools, &pool{name: autoMode, autoMode: true})
+	}
 	return pools
 }
 
@@ -135,7 +141,10 @@ func poolsOf(
 		isOurs, nodePool := sweep.IsNodeOf(tags, cluster), tags["karpenter.sh/nodepool"]
 		var p *pool
 		switch {
-		case sweep.IsNodeOfAnother(tags, cluster), tags[autoModePoolTag] != "":
+		case sweep.IsNodeOfAnother(tags, cluster):
+		case tags[autoModePoolTag] != "" && isOurs:
+			p = named(autoMode, true)
+			p.autoMode = true
 		case aws.ToBool(awsapi.OrZero(instance.Operator).Managed):
 		case tags[nodeGroupTag] != "":
 			p = managed(tags)
@@ -167,7 +176,7 @@ func poolsOf(
 // it has no role or the tag is not `owned`.
 func (p *pool) isBystander(cluster string) bool {
 	mayJoin := func(l *launch) bool { return l.data == nil || l.bootstrap.Method != userdata.NoMethod }
-	if p.managed != nil || p.profile != nil || p.karpenter || slices.ContainsFunc(p.launches, mayJoin) {
+	if !p.isHandMade() || slices.ContainsFunc(p.launches, mayJoin) {
 		return false
 	}
 	tag := clusterTagPrefix + cluster
@@ -199,7 +208,7 @@ func (o *observer) readLaunches(ctx context.Context, p *pool) {
 		}
 		l.object = fmt.Sprintf("launch template %s, version %s", l.id, l.version)
 	}
-	if len(p.launches) == 0 && p.managed == nil && len(p.instances) > 0 {
+	if len(p.launches) == 0 && p.managed == nil && !p.autoMode && len(p.instances) > 0 {
 		p.launches = []*launch{o.readUserData(ctx, p.instances)}
 	}
 	for _, l := range p.launches {

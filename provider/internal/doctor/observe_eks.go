@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
@@ -135,7 +136,8 @@ func (o *observer) readInsights(ctx context.Context) {
 			Name: summary.Name, Category: summary.Category, KubernetesVersion: summary.KubernetesVersion,
 			InsightStatus: summary.InsightStatus, LastRefreshTime: summary.LastRefreshTime,
 		}
-		out, err := o.aws.EKS.DescribeInsight(ctx, &eks.DescribeInsightInput{ClusterName: o.cluster.Name, Id: summary.Id})
+		out, err := o.aws.EKS.DescribeInsight(ctx,
+			&eks.DescribeInsightInput{ClusterName: o.cluster.Name, Id: summary.Id})
 		if o.saw(ctx, "the details of insights", "eks:DescribeInsight", err) && out.Insight != nil {
 			insight = *out.Insight
 		}
@@ -143,11 +145,13 @@ func (o *observer) readInsights(ctx context.Context) {
 	})
 }
 
-func (o *observer) readObstacles(ctx context.Context) {
+func (o *observer) readObstacles(ctx context.Context, timeout time.Duration) {
 	if o.vpc() == "" {
 		return
 	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
 	var err error
-	o.obstacles, err = sweep.Obstacles(ctx, o.aws, o.cluster)
+	o.obstacles, err = sweep.Obstacles(ctx, o.aws, o.cluster, o.listInstances)
 	o.saw(ctx, "what a destroy would leave", "the permissions of `eksready leftovers`", err)
 }

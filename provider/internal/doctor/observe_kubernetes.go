@@ -79,7 +79,8 @@ func (o *observer) readKubernetes(ctx context.Context, timeout time.Duration) {
 		func() { o.readNamespaces(limited, client) },
 		func() { o.readWebhooks(limited, client) },
 		func() {
-			resource := schema.GroupVersionResource{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"}
+			resource := schema.GroupVersionResource{Group: "apiregistration.k8s.io", Version: "v1",
+				Resource: "apiservices"}
 			found, err := client.List(limited, resource, "")
 			if o.saw(limited, "APIServices", kubernetesAccess, err) {
 				o.apiServices = found

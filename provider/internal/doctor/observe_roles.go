@@ -120,6 +120,9 @@ func (f *facts) roleArnsOf(p *pool) (arns []string) {
 		arns = withNew(arns, f.instanceProfiles[name])
 	}
 	given := aws.ToString(awsapi.OrZero(p.managed).NodeRole)
+	if builtIn := awsapi.AutoMode(f.cluster); p.autoMode && len(builtIn.NodePools) > 0 {
+		given = builtIn.NodeRoleArn
+	}
 	if !slices.ContainsFunc(arns, func(arn string) bool { return spec.WithoutPath(arn) == spec.WithoutPath(given) }) {
 		arns = withNew(arns, given)
 	}

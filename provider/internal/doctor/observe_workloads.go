@@ -56,7 +56,10 @@ func (o *observer) readWorkloads(ctx context.Context, client *kube.Client) {
 	}
 	together(
 		func() {
-			err := client.EachDeployment(ctx, func(d *appsv1.Deployment) { deployments = append(deployments, ofDeployment(d)) })
+			err := client.EachDeployment(ctx, func(d *appsv1.Deployment) {
+				deployments = append(deployments,
+					ofDeployment(d))
+			})
 			sawDeployments = o.saw(ctx, "Deployments", kubernetesAccess, err)
 		},
 		func() {
@@ -87,7 +90,8 @@ func (o *observer) readWorkloads(ctx context.Context, client *kube.Client) {
 	o.sawWorkloads, o.workloads = sawDeployments && sawDaemonSets, slices.Concat(daemonSets, deployments, statefulSets)
 	if morePods {
 		forEach(firstFew(o, "the pods of workloads that are not ready", o.worthALook()), func(w *workload) {
-			listPods(w.Namespace, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(w.selector), Limit: podsOfOne})
+			listPods(w.Namespace, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(w.selector),
+				Limit: podsOfOne})
 		})
 	}
 	for _, pod := range pods {

@@ -22,12 +22,14 @@ import (
 )
 
 // pool is compute that is launched alike, and so fails alike: a group of either kind, a Fargate profile, a NodePool
-// of Karpenter, or instances that share an image and an instance profile. It is judged once, however large it is.
+// of Karpenter, Auto Mode, or instances that share an image and an instance profile. It is judged once, however large.
 type pool struct {
 	name      string
 	managed   *ekstypes.Nodegroup
 	profile   *ekstypes.FargateProfile
 	karpenter bool
+	// autoMode is for all of Auto Mode's instances, whose images and instance profiles are AWS's.
+	autoMode bool
 	// scaling is the Auto Scaling group of a group of either kind, if it could be read.
 	scalingName    string
 	scaling        *awsapi.AutoScalingGroup
@@ -50,7 +52,10 @@ type launch struct {
 	bootstrap userdata.Bootstrap
 }
 
-func (p *pool) isLoose() bool { return p.managed == nil && p.profile == nil && p.scalingName == "" }
+// isHandMade is true unless EKS or Karpenter launches it.
+func (p *pool) isHandMade() bool {
+	return p.managed == nil && p.profile == nil && !p.karpenter && !p.autoMode
+}
 
 func (p *pool) health() awsapi.ObjectStatus {
 	switch {
@@ -99,36 +104,10 @@ func (p *pool) tenants() preflight.Tenants {
 	return tenants
 }
 
-// securityGroupSets has each set of groups that an instance has, or else the one that the next will have.
-func (p *pool) securityGroupSets(clusterGroup string) (sets [][]string) {
-	add := func(ids []string) {
-		slices.Sort(ids)
-		if len(ids) > 0 && !slices.ContainsFunc(sets, func(set []string) bool { return slices.Equal(set, ids) }) {
-			sets = append(sets, ids)
-		}
-	}
-	for _, instance := range p.instances {
-		var ids []string
-		for _, group := range instance.SecurityGroups {
-			ids = append(ids, aws.ToString(group.GroupId))
-		}
-		add(ids)
-	}
-	template := p.nextTemplate()
-	next := slices.Clone(template.SecurityGroupIds)
-	for _, eni := range template.NetworkInterfaces {
-		next = withNew(next, eni.Groups...)
-	}
-	// https://docs.aws.amazon.com/eks/latest/userguide/launch-templates.html
-	unread := slices.ContainsFunc(p.launches, func(l *launch) bool { return l.data == nil })
-	if len(next) == 0 && (p.managed != nil || p.profile != nil) && !unread {
-		next = withNew(next, clusterGroup)
-	}
-	add(next)
-	return sets
-}
-
 func (p *pool) instanceProfileNames() (names []string) {
+	if p.autoMode {
+		return nil
+	}
 	for _, instance := range p.instances {
 		names = withNew(names, awsapi.LastSegment(aws.ToString(awsapi.OrZero(instance.IamInstanceProfile).Arn)))
 	}
@@ -149,7 +128,7 @@ func (p *pool) amiType() spec.AmiType { return spec.AmiType(awsapi.OrZero(p.mana
 
 // joinsByItself is true unless EKS or Karpenter writes the user data that has a node join.
 func (p *pool) joinsByItself() bool {
-	return !p.karpenter && p.profile == nil && (p.managed == nil || p.nextTemplate().ImageId != nil)
+	return p.isHandMade() || p.managed != nil && p.nextTemplate().ImageId != nil
 }
 
 func (p *pool) isWindows() bool {

@@ -108,6 +108,9 @@ func (a Area) explained(check Check, object, text string) Finding {
 	if at := strings.LastIndex(text, ". "); at >= 0 {
 		cause, fix = text[:at], text[at+2:]
 	}
+	if _, id, hasID := strings.Cut(object, " "); hasID && strings.HasPrefix(cause, id+" ") {
+		cause = "it" + strings.TrimPrefix(cause, id)
+	}
 	return a.finding(check, object, cause, fix)
 }
 

@@ -32,18 +32,20 @@ var registryPolicies = []string{
 	"AmazonEC2ContainerRegistryPowerUser", "AmazonEC2ContainerRegistryFullAccess",
 }
 
-// permissions are those of a node, and last that of the VPC CNI.
+// What a node and the VPC CNI need.
 // https://docs.aws.amazon.com/eks/latest/userguide/create-node-role.html
-var permissions = []permission{
-	{"ec2:DescribeInstances", []string{workerPolicy}, false},
-	{"eks:DescribeCluster", []string{workerPolicy}, true},
-	{"ecr:GetAuthorizationToken", registryPolicies, false},
-	{"ecr:BatchGetImage", registryPolicies, true},
-	{"ec2:AssignPrivateIpAddresses", []string{spec.CNIPolicy}, true},
-}
-
-func ofNode() []permission { return permissions[:len(permissions)-1] }
-func ofCNI() []permission  { return permissions[len(permissions)-1:] }
+var (
+	ofWorker = []permission{
+		{"ec2:DescribeInstances", []string{workerPolicy}, false},
+		{"eks:DescribeCluster", []string{workerPolicy}, true},
+	}
+	ofRegistry = []permission{
+		{"ecr:GetAuthorizationToken", registryPolicies, false},
+		{"ecr:BatchGetImage", registryPolicies, true},
+	}
+	ofCNI       = []permission{{"ec2:AssignPrivateIpAddresses", []string{spec.CNIPolicy}, true}}
+	permissions = slices.Concat(ofWorker, ofRegistry, ofCNI)
+)
 
 // lacks goes by IAM's simulator where that has all it needs, and else by the names of the role's policies.
 func (r *role) lacks(p permission) (lacks, isSure bool) {
@@ -119,11 +121,15 @@ func (d *diagnosis) checkRoles() {
 		if d.pool.profile != nil {
 			continue
 		}
-		for _, s := range r.shortfalls(ofNode()) {
+		needed := slices.Concat(ofWorker, ofRegistry)
+		if d.pool.autoMode {
+			needed = ofRegistry
+		}
+		for _, s := range r.shortfalls(needed) {
 			d.add(s.sure, checkNodeRole, r.object(), s.cause()+", which a node needs", s.fix())
 		}
-		if d.cniUsesNodeRole() && !d.pool.isWindows() {
-			for _, s := range r.shortfalls(ofCNI()) {
+		if d.cniUsesNodeRole() && !d.pool.isWindows() && !d.pool.autoMode {
+			for _, s := range r.shortfalls(ofCNI) {
 				d.add(s.sure, checkCNI, r.object(), s.cause()+", and the VPC CNI has no role of its own", s.fix())
 			}
 		}
@@ -145,12 +151,13 @@ func (d *diagnosis) checkInstanceProfiles() {
 	names := d.pool.instanceProfileNames()
 	for _, name := range names {
 		if arn, read := d.instanceProfiles[name]; read && arn == "" {
-			d.add(sure, checkNodeRole, "instance profile "+name, "it is gone or holds no role, so nodes have no credentials",
+			d.add(sure, checkNodeRole, "instance profile "+name,
+				"it is gone or holds no role, so nodes have no credentials",
 				"Put the nodes' role into it, with `aws iam add-role-to-instance-profile`")
 		}
 	}
 	known := len(d.pool.instances) > 0 || d.pool.nextTemplate().ImageId != nil
-	if len(names) == 0 && d.pool.managed == nil && known {
+	if len(names) == 0 && d.pool.managed == nil && !d.pool.autoMode && known {
 		d.add(sure, checkNodeRole, d.pool.name, "its instances have no instance profile, and so no credentials",
 			"Launch them with one that holds a node role")
 	}
@@ -163,6 +170,8 @@ func (d *diagnosis) checkAccess(r *role) {
 	switch {
 	case d.pool.profile != nil:
 		types = []string{"FARGATE_LINUX"}
+	case d.pool.autoMode:
+		types = []string{"EC2"}
 	case d.pool.isWindows():
 		types = []string{"EC2_WINDOWS"}
 	case d.pool.managed == nil && len(d.missing) > 0:

@@ -48,6 +48,51 @@ func (f *facts) controlPlaneGroups() []string {
 	return withNew(withNew(nil, f.clusterGroup()), f.cluster.ResourcesVpcConfig.SecurityGroupIds...)
 }
 
+// groupsByDefault are those of a pool's instance whose launch names none.
+// https://docs.aws.amazon.com/eks/latest/userguide/launch-templates.html
+func (f *facts) groupsByDefault(p *pool) []string {
+	if p.managed != nil || p.profile != nil {
+		return withNew(nil, f.clusterGroup())
+	}
+	for id, group := range f.securityGroups {
+		if p.isHandMade() && aws.ToString(group.GroupName) == "default" {
+			return []string{id}
+		}
+	}
+	return nil
+}
+
+// securityGroupSets has each set of groups that an instance of the pool has, or that the next will have.
+func (f *facts) securityGroupSets(p *pool) (sets [][]string) {
+	add := func(ids []string) {
+		if len(ids) == 0 {
+			ids = f.groupsByDefault(p)
+		}
+		slices.Sort(ids)
+		if len(ids) > 0 && !slices.ContainsFunc(sets, func(set []string) bool { return slices.Equal(set, ids) }) {
+			sets = append(sets, ids)
+		}
+	}
+	for _, instance := range p.instances {
+		var ids []string
+		for _, group := range instance.SecurityGroups {
+			ids = append(ids, aws.ToString(group.GroupId))
+		}
+		add(ids)
+	}
+	template := p.nextTemplate()
+	next := slices.Clone(template.SecurityGroupIds)
+	for _, eni := range template.NetworkInterfaces {
+		next = withNew(next, eni.Groups...)
+	}
+	hasTemplate := slices.ContainsFunc(p.launches,
+		func(l *launch) bool { return l.next && l.id != "" && l.data != nil })
+	if hasTemplate && len(template.SecurityGroups) == 0 || len(p.launches) == 0 && !p.isHandMade() {
+		add(next)
+	}
+	return sets
+}
+
 func coversTCP(protocol *string, from, to *int32, port int32) bool {
 	name := aws.ToString(protocol)
 	return name == "-1" || (name == "tcp" || name == "6") && aws.ToInt32(from) <= port && port <= aws.ToInt32(to)
@@ -99,7 +144,7 @@ func (d *diagnosis) checkSecurityGroups() {
 	if config.EndpointPrivateAccess { // Inside the VPC, the endpoint's name then leads to the private one.
 		endpoint = controlPlane
 	}
-	for _, set := range d.pool.securityGroupSets(d.clusterGroup()) {
+	for _, set := range d.securityGroupSets(d.pool) {
 		nodes := d.partyOf(set, d.pool.subnetIDs())
 		if !d.lets(nodes, true, endpoint, https) {
 			d.add(!d.pool.tenants().Proxy, checkSecurityGroup, groupsNamed(set),
@@ -110,7 +155,8 @@ func (d *diagnosis) checkSecurityGroups() {
 		}
 		if config.EndpointPrivateAccess && !d.lets(controlPlane, false, nodes, https) {
 			d.add(sure, checkSecurityGroup, groupsNamed(controlPlane.groups),
-				fmt.Sprintf("no ingress rule lets nodes with %s in to the private endpoint on port 443", groupsNamed(set)),
+				fmt.Sprintf("no ingress rule lets nodes with %s in to the private endpoint on port 443",
+					groupsNamed(set)),
 				fmt.Sprintf("Run `aws ec2 authorize-security-group-ingress --group-id %s --protocol tcp --port 443 "+
 					"--source-group %s`", controlPlane.groups[0], set[0]))
 		}

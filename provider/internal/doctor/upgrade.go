@@ -128,7 +128,8 @@ func (e *examination) judgeAddonVersions() {
 		about := func(kubernetes string, offered []string, when string) Finding {
 			return areaUpgrade.finding(checkAddonVersion, a.object(),
 				fmt.Sprintf("EKS does not offer its version %s for Kubernetes %s", version, kubernetes),
-				fmt.Sprintf("Update it %s, to %s for instance", when, slices.MaxFunc(offered, spec.CompareAddonVersions)))
+				fmt.Sprintf("Update it %s, to %s for instance", when,
+					slices.MaxFunc(offered, spec.CompareAddonVersions)))
 		}
 		if unfit(a.offered) {
 			e.findIf(!e.newest, about(e.version(), a.offered, "before the next upgrade"))

@@ -36,7 +36,8 @@ func (d *diagnosis) checkUserData() {
 	if d.pool.amiType().PublishedByEKS() {
 		for _, key := range slices.Sorted(maps.Keys(d.pool.managed.Labels)) {
 			if spec.KubeletRefusesLabel(key) {
-				d.causes = append(d.causes, areaNodes.explained(checkUserData, d.pool.name, key+": "+spec.KubeletLabelAdvice))
+				d.causes = append(d.causes, areaNodes.explained(checkUserData, d.pool.name,
+					key+": "+spec.KubeletLabelAdvice))
 			}
 		}
 	}
@@ -60,7 +61,8 @@ func (d *diagnosis) checkBootstrap(l *launch) {
 	b := l.bootstrap
 	const replace = ", and replace the instances"
 	for _, fault := range b.Faults {
-		d.add(sure, checkUserData, l.object, "its user data keeps the kubelet from starting: "+fault, "Mend that"+replace)
+		d.add(sure, checkUserData, l.object, "its user data keeps the kubelet from starting: "+fault,
+			"Mend that"+replace)
 	}
 	if !d.pool.joinsByItself() {
 		return
@@ -71,7 +73,8 @@ func (d *diagnosis) checkBootstrap(l *launch) {
 	}
 	switch needed := methodOfImage(d.imageNames[image]); {
 	case needed != userdata.NoMethod && b.Method != needed && (!b.Opaque || d.failsToJoin()):
-		d.add(!b.Opaque, checkUserData, l.object, fmt.Sprintf("image %s joins by %s, and the user data has none", image, needed),
+		d.add(!b.Opaque, checkUserData, l.object,
+			fmt.Sprintf("image %s joins by %s, and the user data has none", image, needed),
 			"Write that kind of user data"+replace)
 	case b.Method == userdata.NoMethod && d.failsToJoin():
 		d.add(suspect, checkUserData, l.object, "nothing in its user data is known to have a node join",

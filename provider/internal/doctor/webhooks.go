@@ -114,7 +114,8 @@ func (e *examination) judgeWebhooks() {
 			outcome = "fails"
 		}
 		cause := fmt.Sprintf("its Service %s %s, so every call of the webhook %s", w.service, why, outcome)
-		fix := fmt.Sprintf("Bring back what serves it. If that is gone for good, run `kubectl delete %s`", w.configuration)
+		fix := fmt.Sprintf("Bring back what serves it. If that is gone for good, run `kubectl delete %s`",
+			w.configuration)
 		e.findIf(w.failsClosed, areaWorkloads.finding(checkWebhook, w.configuration, cause, fix, "webhook "+w.name))
 	}
 }

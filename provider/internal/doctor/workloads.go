@@ -38,7 +38,8 @@ func (f *facts) podTroubleOf(w *workload) podTrouble {
 		return podTrouble{}
 	}
 	if w.refusal != "" {
-		return podTrouble{cause: "its pods cannot be created: " + w.refusal, fix: "Mend what refuses them", refusal: w.refusal}
+		return podTrouble{cause: "its pods cannot be created: " + w.refusal, fix: "Mend what refuses them",
+			refusal: w.refusal}
 	}
 	t := f.troubleAmong(f.podsOf(w.Namespace, w.selector))
 	t.isCNI = w.Name == awsNode

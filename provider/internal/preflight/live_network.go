@@ -104,5 +104,13 @@ func (n *LiveNetwork) CheckSubnet(subnet awsapi.Subnet, tenants Tenants) (proble
 	return found.problems, found.warnings
 }
 
+// CheckRemoteRoutes finds the networks of hybrid nodes that the control plane has no route to.
+func (n *LiveNetwork) CheckRemoteRoutes() prop.Problems {
+	return n.judge(func(r *ruleContext) {
+		r.Want.HybridNodes = &spec.HybridNodes{NodeCidrs: awsapi.RemoteNetworks(r.live).RemoteNodeCidrs}
+		r.checkRemoteRoutes()
+	}).problems
+}
+
 // PublishesAL2 reports whether EKS has images of Amazon Linux 2 for a version of Kubernetes.
 func PublishesAL2(version string) bool { return spec.Minor(version) <= spec.LastAL2Minor }

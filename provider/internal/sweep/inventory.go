@@ -146,8 +146,11 @@ func (s *Sweep) listVolumes(ctx context.Context) ([]types.Volume, error) {
 }
 
 func (s *Sweep) listInstances(ctx context.Context, found *inventory) (err error) {
-	found.instances, err = s.AWS.Instances(ctx, s.vpcFilters()...)
-	if err != nil || s.ignoresTerminationProtection {
+	if s.givenInstances != nil {
+		found.instances, err = s.givenInstances()
+		return err
+	}
+	if found.instances, err = s.AWS.Instances(ctx, s.vpcFilters()...); err != nil {
 		return err
 	}
 	found.terminationProtected = map[string]bool{}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
@@ -21,10 +22,12 @@ type Obstacle struct {
 	Protected bool
 }
 
-// Obstacles only reads, and makes no call for each instance.
-func Obstacles(ctx context.Context, session *awsapi.Session, cluster *ekstypes.Cluster) ([]Obstacle, error) {
+// Obstacles only reads. The caller lists the VPC's instances, which it needs too.
+func Obstacles(
+	ctx context.Context, session *awsapi.Session, cluster *ekstypes.Cluster, instances func() ([]types.Instance, error),
+) ([]Obstacle, error) {
 	s := ForCluster(session, cluster, spec.TeardownSettings{})
-	s.ignoresTerminationProtection = true
+	s.givenInstances = instances
 	found, err := s.takeInventory(ctx)
 	if err != nil {
 		return nil, err
@@ -54,7 +57,8 @@ func (s *Sweep) obstacles(found inventory, clusterGroup string) (all []Obstacle)
 			add("load balancers", "they can outlive the cluster, and hold its subnets",
 				"Delete their Services and Ingresses"+afterwards, f.ID)
 		case f.Type == instanceType && f.remove != nil:
-			add("Karpenter's instances", "they would run on without the cluster", "Delete their NodePools"+afterwards, f.ID)
+			add("Karpenter's instances", "they would run on without the cluster", "Delete their NodePools"+afterwards,
+				f.ID)
 		case f.Type == eniType && f.remove != nil && f.toDelete():
 			add("detached network interfaces", "they hold security groups and subnets", "Delete them"+afterwards, f.ID)
 		case f.Type == "volume":

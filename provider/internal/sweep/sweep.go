@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
@@ -64,8 +65,8 @@ type Sweep struct {
 	// SettingNames has what messages call the teardown inputs, for a caller that takes them in another way.
 	SettingNames map[prop.Path]string
 
-	// ignoresTerminationProtection spares a call for each instance, where nothing will be deleted.
-	ignoresTerminationProtection bool
+	// givenInstances stands in for the list of instances, and for the call that each takes, where none will be deleted.
+	givenInstances func() ([]ec2types.Instance, error)
 	// elbTags has the tags of load balancers and target groups by id, since they take many calls to read.
 	elbTags map[string]map[string]string
 	// deletedLoadBalancerENIs has the descriptions of the ENIs of the load balancers that this sweep deletes.
