@@ -235,6 +235,7 @@ func (p patient) testBadRelease(t *testing.T) {
 	require.NoError(t, p.account.SetFault(string(fault.NewReleases), ""))
 	p.addGroup(t, "newer", asItIs)
 	p.apply(t, `{apiVersion: apps/v1, kind: DaemonSet, metadata: {namespace: default, name: agent}, spec: {selector:
-		{matchLabels: {app: agent}}, template: {metadata: {labels: {app: agent}}, spec: {containers: [{name: a, image: a}]}}}}`)
+		{matchLabels: {app: agent}}, template: {metadata: {labels: {app: agent}},
+		spec: {containers: [{name: a, image: a}]}}}}`)
 	p.finds(t, `^\[node-image\] image ami-.*run on those of other images.*DaemonSet default/agent.*CrashLoopBackOff`)
 }

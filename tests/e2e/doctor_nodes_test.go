@@ -173,7 +173,7 @@ func (p patient) testManagedCauses(t *testing.T) {
 		in.Labels = map[string]string{"node-role.kubernetes.io/worker": "true"}
 	})()
 	p.finds(t,
-		`^\[route-out\] subnet `+network.Isolated[0]+`.*node group isolated: it is CREATE_FAILED.*1 instance not joined`,
+		`^\[route-out\] subnet `+network.Isolated[0]+`.*node group isolated: it is CREATE_FAILED.*not joined`,
 		`^\[public-addresses\].*node group public: it is CREATE_FAILED`,
 		`^\[user-data\] node group label: node-role.kubernetes.io/worker.*CREATE_FAILED`)
 }

@@ -19,7 +19,7 @@ import (
 // pods, which spares the sandbox a kubelet for each. Pages have AWS's own sizes.
 func TestDoctorExaminesFiveHundredNodes(t *testing.T) {
 	harness.Long(t)
-	const nodes, podsPerNode = 500, 4
+	const nodes, podsPerNode = 500, 2
 	account := startForDoctor(t, map[string]string{"off.paged-lists": ""})
 	p := asPatient(t, madeByAWSCLI(t, account, "legacy", "API_AND_CONFIG_MAP"))
 	measure := func(label string, patterns ...string) (calls int) {

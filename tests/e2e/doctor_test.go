@@ -96,7 +96,8 @@ func (p patient) testSeveralBreakages(t *testing.T) {
 	p.setPDB(t, "web", 3)
 	p.addDeadWebhook(t, "policy", "secrets", "team: none")
 	p.apply(t, `{apiVersion: v1, kind: Namespace, metadata: {name: held}}`)
-	p.apply(t, `{apiVersion: v1, kind: ConfigMap, metadata: {namespace: held, name: db, finalizers: [example.com/hold]}}`)
+	p.apply(t, `{apiVersion: v1, kind: ConfigMap,
+		metadata: {namespace: held, name: db, finalizers: [example.com/hold]}}`)
 	require.NoError(t, p.CoreV1().Namespaces().Delete(ctx, "held", metav1.DeleteOptions{}))
 	broken := []string{
 		`^\[node-role\] role legacy-nodes: .*ecr:BatchGetImage.*node group workers.*AmazonEC2ContainerRegistryPullOnly`,

@@ -8,6 +8,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/readiness"
@@ -40,8 +41,8 @@ func (e *examination) judgeAddons() {
 		symptom := a.object() + ": it is " + health.String()
 		var troubles []podTrouble
 		for _, w := range e.workloads {
-			if t := e.podTroubleOf(w); a.owns(w) && t.cause != "" {
-				troubles = append(troubles, t)
+			if a.owns(w) {
+				troubles = withNew(troubles, e.podTroubleOf(w))
 			}
 		}
 		if len(troubles) > 0 && !readiness.Unhealthy(health) {
@@ -99,6 +100,28 @@ func (e *examination) judgeCoreWorkload(a *addon) {
 	}
 }
 
+// judgeSelfManagedAddons finds the loss of what EKS installs once, and then does not look after.
+func (e *examination) judgeSelfManagedAddons() {
+	isManaged := func(name string) bool {
+		return slices.ContainsFunc(e.addons, func(a *addon) bool { return *a.AddonName == name })
+	}
+	if !e.sawWorkloads || awsapi.AutoMode(e.cluster).Enabled {
+		return
+	}
+	for _, w := range e.workloads {
+		if w.Name == spec.CoreDNS && w.kind == "Deployment" && w.wanted == 0 && !isManaged(spec.CoreDNS) {
+			e.findIf(len(e.nodes) > 0, areaAddons.finding(checkPods, w.String(),
+				"it has no replica, so pods resolve no name", "Scale it up"))
+		}
+	}
+	lacksCNI := func(node corev1.Node) bool { return isReady(&node) && !e.hasCNIFor(&node) }
+	if slices.ContainsFunc(e.nodes, lacksCNI) && !isManaged(spec.VpcCni) {
+		e.remark(areaAddons.finding(checkCNI, e.object(),
+			"some nodes are Ready, but none of the common CNIs runs there",
+			"Unless they have another, install the add-on vpc-cni: new pods would get no address"))
+	}
+}
+
 // judgeAddonRoles reports whether a role is what is wrong with the add-on.
 // https://docs.aws.amazon.com/eks/latest/userguide/add-ons-iam.html
 func (e *examination) judgeAddonRoles(a *addon, symptom string) (found bool) {
@@ -126,7 +149,8 @@ func (f *facts) whyRoleFails(a *addon, r addonRole) (object, cause, fix string) 
 	hasInstances := slices.ContainsFunc(f.pools, func(p *pool) bool { return len(p.instances) > 0 && !p.autoMode })
 	switch {
 	case r.podIdentity && f.sawWorkloads && hasInstances && f.daemonSet(spec.PodIdentityAgent) == nil:
-		return "add-on " + spec.PodIdentityAgent, "it is not installed, so no pod gets a role by Pod Identity", "Install it"
+		return "add-on " + spec.PodIdentityAgent, "it is not installed, so no pod gets a role by Pod Identity",
+			"Install it"
 	case !r.podIdentity && a.noOIDCProvider:
 		return "OIDC provider " + issuer, "IAM does not have it, so no pod can assume a role by IRSA",
 			"Make it with `aws iam create-open-id-connect-provider`"

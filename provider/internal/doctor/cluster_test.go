@@ -57,7 +57,8 @@ func TestTheControlPlane(t *testing.T) {
 			finding: `cluster-role\]`},
 		{name: "a failed capability", finding: "capability kro: it is CREATE_FAILED", remark: "EKS deletes no cluster",
 			apply: func(w *world) {
-				w.answerWith(&eks.ListCapabilitiesOutput{Capabilities: []ekstypes.CapabilitySummary{{CapabilityName: new("kro")}}},
+				listed := []ekstypes.CapabilitySummary{{CapabilityName: new("kro")}}
+				w.answerWith(&eks.ListCapabilitiesOutput{Capabilities: listed},
 					&eks.DescribeCapabilityOutput{Capability: &ekstypes.Capability{Status: "CREATE_FAILED"}})
 			}},
 		{name: "open and silent", apply: func(w *world) { dropConnections(w, true) }, finding: "does not answer",
@@ -102,7 +103,9 @@ func TestWhatEndsAnExamination(t *testing.T) {
 	for want, apply := range map[string]func(*world){
 		"has no cluster prod in region eu-west-1": func(w *world) { w.answers["DescribeCluster"] = awsapi.ErrGone },
 		"DescribeCluster, AccessDenied":           func(w *world) { w.answers["DescribeCluster"] = errDenied },
-		"Renew your AWS credentials":              func(w *world) { w.answers["ListAddons"] = fakeaws.Error("ExpiredToken", "") },
+		"Renew your AWS credentials": func(w *world) {
+			w.answers["ListAddons"] = fakeaws.Error("ExpiredToken", "")
+		},
 	} {
 		w := newWorld(t)
 		apply(w)

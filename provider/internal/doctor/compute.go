@@ -46,7 +46,10 @@ func (e *examination) judgeCompute() {
 		e.find(f)
 	}
 	for _, p := range e.pools {
-		if p.health().Status == awsapi.Deleting {
+		if health := p.health(); health.DeletionBegun() { // What it needed may have gone before it.
+			if readiness.Unhealthy(health) {
+				e.find(unhealthy(p))
+			}
 			continue
 		}
 		d := &diagnosis{examination: e, pool: p, census: e.censusOf(p)}
@@ -58,6 +61,10 @@ func (e *examination) judgeCompute() {
 		d.checkLaunches()
 		d.conclude()
 	}
+}
+
+func unhealthy(p *pool) Finding {
+	return areaNodes.finding(checkComputeHealth, p.name, "it is "+p.health().String(), fixOf(p.health()))
 }
 
 // symptomIssue matches the health issues that only follow from a cause.
@@ -90,7 +97,7 @@ func (d *diagnosis) conclude() {
 	switch {
 	case readiness.Unhealthy(health) && (!explained || health.Issues == nil ||
 		slices.ContainsFunc(health.Issues, isOwnIssue)):
-		d.find(areaNodes.finding(checkComputeHealth, d.pool.name, "it is "+health.String(), fixOf(health)))
+		d.find(unhealthy(d.pool))
 	case len(d.missing) > 0 && !explained:
 		d.findIf(d.overdue(d.now), areaNodes.finding(checkNotJoined, d.pool.name,
 			fmt.Sprintf("an instance has not joined in %s, and nothing that could be checked is wrong",

@@ -40,7 +40,8 @@ func (o *observer) readHybridRoles(ctx context.Context) {
 	}
 	const what = "the access entries of hybrid nodes"
 	pager := eks.NewListAccessEntriesPaginator(o.aws.EKS, &eks.ListAccessEntriesInput{ClusterName: o.cluster.Name})
-	all, err := awsapi.AllPages(ctx, pager, func(page *eks.ListAccessEntriesOutput) []string { return page.AccessEntries })
+	all, err := awsapi.AllPages(ctx, pager,
+		func(page *eks.ListAccessEntriesOutput) []string { return page.AccessEntries })
 	read := firstFew(o, what, all)
 	o.sawEntries = o.saw(ctx, what, "eks:ListAccessEntries", err) && len(read) == len(all)
 	forEach(read, func(arn string) {

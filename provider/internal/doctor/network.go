@@ -67,6 +67,11 @@ func (d *diagnosis) checkWayOut(subnet awsapi.Subnet) {
 	if tenants.Proxy {
 		return
 	}
+	if d.failsToJoin() {
+		for _, endpoint := range d.network.InterfaceEndpointsOf(subnet) {
+			d.suspectEndpoint(endpoint, subnet)
+		}
+	}
 	if gateway := d.network.NATGatewayOf(subnet); gateway != nil {
 		d.checkNATGateway(*gateway)
 	}
@@ -76,6 +81,26 @@ func (d *diagnosis) checkWayOut(subnet awsapi.Subnet) {
 	}) {
 		d.add(sure, checkEgressAddress, object, "its nodes get out by addresses of their own, which publicAccessCidrs "+
 			"does not admit, and the private endpoint is off", "Set endpointPrivateAccess")
+	}
+}
+
+// https://docs.aws.amazon.com/eks/latest/userguide/private-clusters.html
+func (d *diagnosis) suspectEndpoint(endpoint ec2types.VpcEndpoint, subnet awsapi.Subnet) {
+	object := fmt.Sprintf("VPC endpoint %s (%s)", aws.ToString(endpoint.VpcEndpointId),
+		aws.ToString(endpoint.ServiceName))
+	if !aws.ToBool(endpoint.PrivateDnsEnabled) {
+		d.add(suspect, checkRouteOut, object, "its private DNS is off, so nodes look for the public service",
+			"Switch that on, unless a private hosted zone leads to it")
+	}
+	var own party
+	for _, group := range endpoint.Groups {
+		own.groups = append(own.groups, aws.ToString(group.GroupId))
+	}
+	for _, set := range d.securityGroupSets(d.pool) {
+		if !d.lets(own, false, d.partyOf(set, []string{subnet.ID()}), https) {
+			d.add(suspect, checkSecurityGroup, object, "its security groups do not let the nodes in on port 443",
+				"Allow TCP 443 in to "+own.groups[0]+" from the nodes' subnets")
+		}
 	}
 }
 

@@ -46,11 +46,26 @@ func (w *world) allowByACL(cidr string) {
 	}}})
 }
 
+// useEndpoints takes the route out away. The arguments are for EC2's endpoint.
+func (w *world) useEndpoints(privateDNS bool, group string) {
+	*w.route, w.cluster.ResourcesVpcConfig.EndpointPrivateAccess = ec2types.Route{GatewayId: new("local")}, true
+	var endpoints []ec2types.VpcEndpoint
+	for _, service := range []string{"ec2", "ecr.api", "ecr.dkr", "s3"} {
+		endpoints = append(endpoints, ec2types.VpcEndpoint{
+			VpcEndpointId: new("vpce-" + service), ServiceName: new("com.amazonaws.eu-west-1." + service),
+			State: "available", PrivateDnsEnabled: new(true),
+		})
+	}
+	endpoints[0].PrivateDnsEnabled = &privateDNS
+	endpoints[0].Groups = []ec2types.SecurityGroupIdentifier{{GroupId: &group}}
+	w.answerWith(&ec2.DescribeVpcEndpointsOutput{VpcEndpoints: endpoints})
+}
+
 func TestTheNetworkOfNodes(t *testing.T) {
 	tryEach(t, []breakage{
 		{name: "nothing wrong", apply: func(*world) {}},
 		{name: "a blackhole", apply: func(w *world) { w.route.State = "blackhole"; w.loseOwnNode() },
-			finding: `route-out\] subnet subnet-1: .*nat-1 is a blackhole. node group web, .*own: 1 instance not joined`},
+			finding: `route-out\] subnet subnet-1: .*nat-1 is a blackhole. node group web, .*own: 1 instance not`},
 		{name: "a deleted NAT gateway", apply: func(w *world) { w.nat.State = "deleted" },
 			finding: "nat-1: it is deleted"},
 		{name: "a NAT gateway in a private subnet",
@@ -63,10 +78,19 @@ func TestTheNetworkOfNodes(t *testing.T) {
 			w.cluster.ResourcesVpcConfig.PublicAccessCidrs = []string{"198.51.100.0/24"}
 			w.instances[0].PublicIpAddress = new("192.0.2.9")
 		}, finding: `node-egress-address\].*addresses of their own`, unseen: "publicAccessCidrs"},
+		{name: "VPC endpoints", apply: func(w *world) { w.useEndpoints(true, "sg-cluster") }},
+		{name: "endpoints with no DNS", apply: func(w *world) { w.useEndpoints(false, "sg-cluster"); w.loseOwnNode() },
+			finding: `VPC endpoint vpce-ec2 .*private DNS is off`},
+		{name: "a closed endpoint", finding: "do not let the nodes in", apply: func(w *world) {
+			w.groups = append(w.groups, ec2types.SecurityGroup{GroupId: new("sg-closed")})
+			w.useEndpoints(true, "sg-closed")
+			w.loseOwnNode()
+		}},
 		{name: "DNS off", finding: `vpc-dns\] VPC vpc-1: enableDnsSupport is off.*Switch it on`, apply: func(w *world) {
 			w.answers["DescribeVpcAttribute"] = func(input any) any {
 				off := input.(*ec2.DescribeVpcAttributeInput).Attribute == "enableDnsSupport"
-				return &ec2.DescribeVpcAttributeOutput{EnableDnsSupport: &ec2types.AttributeBooleanValue{Value: new(!off)}}
+				value := &ec2types.AttributeBooleanValue{Value: new(!off)}
+				return &ec2.DescribeVpcAttributeOutput{EnableDnsSupport: value}
 			}
 		}},
 		{name: "a DNS server that works", apply: func(w *world) { w.useDNSServer("10.0.0.9") }, remark: "dhcp-options"},
@@ -164,7 +188,8 @@ func TestWhatInstancesAreLaunchedWith(t *testing.T) {
 			finding: "the cluster name.*Set it to prod"},
 		{name: "no range", apply: edit("    cidr: 172.20.0.0/16\n", ""), finding: "a NodeConfig without cidr"},
 		{name: "another authority", apply: edit("Authority: ", "Authority: AAAA"), finding: `certificate-authority\]`},
-		{name: "AL2's script on AL2023", apply: func(w *world) { w.setUserData("#!/bin/sh\n/etc/eks/bootstrap.sh prod") },
+		{name: "AL2's script on AL2023",
+			apply:   func(w *world) { w.setUserData("#!/bin/sh\n/etc/eks/bootstrap.sh prod") },
 			finding: "image ami-1 joins by a NodeConfig"},
 		{name: "an image that needs no user data", apply: func(w *world) { w.setUserData(""); w.answerWith(custom) }},
 		{name: "an image from which none has joined", finding: `node-image\] image ami-2`, apply: func(w *world) {

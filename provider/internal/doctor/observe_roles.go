@@ -108,7 +108,8 @@ func (o *observer) readNodeRoles(ctx context.Context) {
 		entry, err := awsapi.RetryNotFound(ctx, func(ctx context.Context) (ekstypes.AccessEntry, error) {
 			return o.aws.AccessEntry(ctx, o.name(), arn)
 		})
-		if r.lacksEntry = awsapi.Gone(err); !r.lacksEntry && o.saw(ctx, "access entries", "eks:DescribeAccessEntry", err) {
+		r.lacksEntry = awsapi.Gone(err)
+		if !r.lacksEntry && o.saw(ctx, "access entries", "eks:DescribeAccessEntry", err) {
 			r.entry = &entry
 		}
 	})

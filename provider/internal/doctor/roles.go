@@ -58,7 +58,8 @@ func (r *role) lacks(p permission) (lacks, isSure bool) {
 			hasOwn = hasOwn || !strings.Contains(arn, ":aws:policy/")
 		}
 	}
-	if decision, simulated := r.decisions[p.action]; simulated && decision.MissingKeys == nil && !decision.ByOrganization {
+	decision, simulated := r.decisions[p.action]
+	if simulated && decision.MissingKeys == nil && !decision.ByOrganization {
 		return decision.Denied, !p.scoped || attached || r.policies != nil && !hasOwn
 	}
 	return r.policies != nil && !attached, !hasOwn

@@ -88,7 +88,8 @@ func (d *diagnosis) checkBootstrap(l *launch) {
 		{"endpoint", b.Endpoint, aws.ToString(d.cluster.Endpoint)},
 		{"service CIDR", b.ServiceRange, awsapi.ServiceCIDR(d.cluster)},
 	} {
-		if setting.given != "" && setting.live != "" && !strings.EqualFold(strings.TrimSuffix(setting.given, "/"), setting.live) {
+		given := strings.TrimSuffix(setting.given, "/")
+		if given != "" && setting.live != "" && !strings.EqualFold(given, setting.live) {
 			d.add(!b.Opaque, checkUserData, l.object, "the "+setting.what+" in its user data is not the cluster's",
 				"Set it to "+setting.live+replace)
 		}

@@ -18,7 +18,7 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/readiness"
 )
 
-// webhook is one that is behind a Service. One at a URL is not judged, since only the API server may call it.
+// webhook is one that is behind a Service.
 type webhook struct {
 	name, configuration string
 	service             types.NamespacedName
@@ -36,13 +36,20 @@ type backend struct {
 
 func (o *observer) readWebhooks(ctx context.Context, client *kube.Client) {
 	add := func(configuration, name string, to admissionv1.WebhookClientConfig, policy *admissionv1.FailurePolicyType) {
+		failsClosed := awsapi.OrZero(policy) != admissionv1.Ignore
 		if to.Service == nil {
+			if failsClosed {
+				o.locked(func() {
+					o.report.miss("webhook "+name, "it is at a URL, which only the API server calls",
+						"")
+				})
+			}
 			return
 		}
 		o.webhooks = append(o.webhooks, webhook{
 			name: name, configuration: configuration, port: awsapi.OrZero(to.Service.Port),
 			service:     types.NamespacedName{Namespace: to.Service.Namespace, Name: to.Service.Name},
-			failsClosed: awsapi.OrZero(policy) != admissionv1.Ignore,
+			failsClosed: failsClosed,
 		})
 	}
 	api := client.AdmissionregistrationV1()

@@ -42,7 +42,7 @@ func (f *facts) podTroubleOf(w *workload) podTrouble {
 			refusal: w.refusal}
 	}
 	t := f.troubleAmong(f.podsOf(w.Namespace, w.selector))
-	t.isCNI = w.Name == awsNode
+	t.isCNI = w.Name == awsNode && t.cause != ""
 	return t
 }
 
@@ -130,6 +130,7 @@ func (e *examination) judgeWorkloads() {
 			judge(w.String(), w.Namespace == metav1.NamespaceSystem, w.ready == 0, e.podTroubleOf(w))
 		}
 	}
+	e.judgeSelfManagedAddons()
 	var stuckAlone []*corev1.Pod
 	var names []string
 	for _, pod := range e.pods {

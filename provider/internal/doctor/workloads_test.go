@@ -49,6 +49,12 @@ func TestAddonsAndWorkloads(t *testing.T) {
 					Association: &ekstypes.PodIdentityAssociation{RoleArn: new(nodeRoleArn)},
 				})
 			}},
+		{name: "CoreDNS scaled away", finding: "Deployment kube-system/coredns: it has no replica",
+			apply: func(w *world) {
+				none := deployment("kube-system", "coredns", 0)
+				none.Spec.Replicas = new(int32(0))
+				w.Put(none)
+			}},
 		{name: "an application that is down", finding: "Deployment shop/web: .*" + crash + ".*image ami-1",
 			apply: func(w *world) { w.Put(deployment("shop", "web", 0), pod("shop", "web", "i-web", crash)) }},
 		{name: "an application that limps", remark: "Deployment shop/web", apply: func(w *world) {
@@ -78,7 +84,8 @@ func (w *world) serveWebhook(port int32, ready bool) {
 		Labels: map[string]string{discoveryv1.LabelServiceName: "hook"}}
 	w.Put(&corev1.Service{ObjectMeta: named, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: port}}}},
 		&discoveryv1.EndpointSlice{
-			ObjectMeta: named, Endpoints: []discoveryv1.Endpoint{{Conditions: discoveryv1.EndpointConditions{Ready: &ready}}},
+			ObjectMeta: named,
+			Endpoints:  []discoveryv1.Endpoint{{Conditions: discoveryv1.EndpointConditions{Ready: &ready}}},
 		})
 }
 

@@ -260,7 +260,9 @@ func (w *world) outputs() []any {
 		&eks.DescribeClusterVersionsOutput{ClusterVersions: []ekstypes.ClusterVersionInformation{
 			{ClusterVersion: new("1.33")}, {ClusterVersion: new("1.34")},
 		}},
-		&eks.ListCertificateAuthoritiesOutput{CertificateAuthorities: []ekstypes.CertificateAuthoritySummary{{Id: new("a")}}},
+		&eks.ListCertificateAuthoritiesOutput{
+			CertificateAuthorities: []ekstypes.CertificateAuthoritySummary{{Id: new("a")}},
+		},
 		&eks.DescribeCertificateAuthorityOutput{CertificateAuthority: &ekstypes.CertificateAuthority{Id: new("a")}},
 		&eks.DescribeAccessEntryOutput{AccessEntry: w.entry},
 		&eks.ListFargateProfilesOutput{}, &eks.ListCapabilitiesOutput{}, &eks.ListInsightsOutput{},
@@ -284,7 +286,9 @@ func (w *world) outputs() []any {
 		&ec2.DescribeVolumesOutput{}, &ec2.DescribeSnapshotsOutput{},
 		&ec2.DescribeInstanceAttributeOutput{UserData: &ec2types.AttributeValue{Value: w.template.UserData}},
 		&elbv2.DescribeLoadBalancersOutput{}, &elbv2.DescribeTargetGroupsOutput{},
-		&iam.GetInstanceProfileOutput{InstanceProfile: &iamtypes.InstanceProfile{Roles: []iamtypes.Role{{Arn: new(nodeRoleArn)}}}},
+		&iam.GetInstanceProfileOutput{
+			InstanceProfile: &iamtypes.InstanceProfile{Roles: []iamtypes.Role{{Arn: new(nodeRoleArn)}}},
+		},
 		&iam.ListAttachedRolePoliciesOutput{AttachedPolicies: attached},
 		&iam.ListRolePoliciesOutput{}, &iam.ListInstanceProfilesOutput{}, &iam.GetOpenIDConnectProviderOutput{},
 	}

@@ -57,6 +57,16 @@ func (n *LiveNetwork) NATGatewayOf(subnet awsapi.Subnet) *ec2types.NatGateway {
 	return nil
 }
 
+// InterfaceEndpointsOf are those on which the nodes of a subnet with no route out depend.
+func (n *LiveNetwork) InterfaceEndpointsOf(subnet awsapi.Subnet) (endpoints []ec2types.VpcEndpoint) {
+	for _, service := range []string{"ec2", "ecr.api", "ecr.dkr"} {
+		if endpoint := n.collector.vpcEndpointFor(subnet, service); endpoint != nil && isIsolated(subnet) {
+			endpoints = append(endpoints, *endpoint)
+		}
+	}
+	return endpoints
+}
+
 // ShutsOut reports whether a node with this public address is kept from the only endpoint that the cluster has.
 func (n *LiveNetwork) ShutsOut(address string) bool {
 	endpoint := n.collector.Want.Endpoint
