@@ -101,7 +101,8 @@ func TestAdoptionsThatGoWrong(t *testing.T) {
 
 	account.AllowHarm(harm.ForeignChange, ".")
 	t.Run("a profile's replacement sorts first, so that it gets the pods", func(t *testing.T) {
-		profiles["batch"] = adopting("batch", object{"selectors": []object{{"namespace": "batch"}, {"namespace": "jobs"}}})
+		profiles["batch"] = adopting("batch",
+			object{"selectors": []object{{"namespace": "batch"}, {"namespace": "jobs"}}})
 		stack.SetProgram(t, whole(object{"b": workers}))
 		stack.Up(t)
 		names := profileNames(t, account, name)

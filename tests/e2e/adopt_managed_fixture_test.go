@@ -99,7 +99,9 @@ func makeVariedCluster(t *testing.T, account *harness.Account, name string) vari
 	create := func(group string, size int32, input eks.CreateNodegroupInput) {
 		input.ClusterName, input.NodegroupName, input.NodeRole = &name, &group, &c.nodeRole
 		input.Subnets = network.Private[:2]
-		input.ScalingConfig = &types.NodegroupScalingConfig{MinSize: new(int32(0)), DesiredSize: &size, MaxSize: new(int32(7))}
+		input.ScalingConfig = &types.NodegroupScalingConfig{
+			MinSize: new(int32(0)), DesiredSize: &size, MaxSize: new(int32(7)),
+		}
 		must(account.EKS.CreateNodegroup(ctx, &input))(t)
 		awaitActive(t, account, name, "Nodegroup", group)
 	}
@@ -107,11 +109,15 @@ func makeVariedCluster(t *testing.T, account *harness.Account, name string) vari
 	upgrade := &eks.UpdateClusterVersionInput{Name: &name, Version: new("1.33")}
 	awaitUpdate(t, account, eks.DescribeUpdateInput{Name: &name},
 		must(account.EKS.UpdateClusterVersion(ctx, upgrade))(t).Update)
+	must(account.EC2.CreateKeyPair(ctx, &ec2.CreateKeyPairInput{KeyName: new("ops")}))(t)
 	create("spot", 1, eks.CreateNodegroupInput{
-		AmiType: "BOTTLEROCKET_ARM_64", InstanceTypes: []string{"m7g.large"}, CapacityType: "SPOT",
+		RemoteAccess: &types.RemoteAccessConfig{Ec2SshKey: new("ops")},
+		AmiType:      "BOTTLEROCKET_ARM_64", InstanceTypes: []string{"m7g.large"}, CapacityType: "SPOT",
 		DiskSize: new(int32(80)), Labels: tags{"pool": "spot"}, Tags: tags{"owner": "ops"},
-		Taints:           []types.Taint{{Key: new("spot"), Effect: "NO_SCHEDULE"}},
-		UpdateConfig:     &types.NodegroupUpdateConfig{MaxUnavailablePercentage: new(int32(50)), UpdateStrategy: "MINIMAL"},
+		Taints: []types.Taint{{Key: new("spot"), Effect: "NO_SCHEDULE"}},
+		UpdateConfig: &types.NodegroupUpdateConfig{
+			MaxUnavailablePercentage: new(int32(50)), UpdateStrategy: "MINIMAL",
+		},
 		NodeRepairConfig: &types.NodeRepairConfig{Enabled: new(true), MaxParallelNodesRepairedCount: new(int32(2))},
 	})
 	_, c.securityGroup = pulumiEKSSecurityGroups(t, account, name)

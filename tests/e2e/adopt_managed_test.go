@@ -92,7 +92,7 @@ func TestAdoptingAManagedGroupAndAProfile(t *testing.T) {
 func inheritedOf(g *types.Nodegroup) []any {
 	return []any{
 		g.InstanceTypes, g.CapacityType, g.AmiType, g.Subnets, g.DiskSize, g.ScalingConfig, g.Labels, g.Taints,
-		g.UpdateConfig.MaxUnavailablePercentage, g.LaunchTemplate,
+		g.UpdateConfig.MaxUnavailablePercentage, g.LaunchTemplate, g.RemoteAccess,
 	}
 }
 
@@ -161,7 +161,8 @@ func TestAdoptingManagedGroupsOfEveryShape(t *testing.T) {
 		stack.Up(t)
 		live := describeGroup(t, account, name, "spot")
 		assert.Equal(t, inheritedOf(want), inheritedOf(live))
-		assert.Equal(t, []any{want.UpdateConfig, want.NodeRepairConfig}, []any{live.UpdateConfig, live.NodeRepairConfig})
+		assert.Equal(t, []any{want.UpdateConfig, want.NodeRepairConfig},
+			[]any{live.UpdateConfig, live.NodeRepairConfig})
 	})
 
 	t.Run("a replacement keeps what the program leaves out", func(t *testing.T) {
@@ -197,7 +198,7 @@ func TestAdoptingManagedGroupsOfEveryShape(t *testing.T) {
 
 	t.Run("a patch reaches a group with the user's template", func(t *testing.T) {
 		was := describeGroup(t, account, name, "own")
-		setFault(t, account, "new-releases", "")
+		require.NoError(t, account.SetFault("new-releases", ""))
 		edit(t, "own", object{"patchLevel": "second"})
 		stack.Up(t)
 		live := describeGroup(t, account, name, "own")
@@ -209,8 +210,8 @@ func TestAdoptingManagedGroupsOfEveryShape(t *testing.T) {
 		groups["own"] = adopting("own", object{"patchLevel": "second"})
 		stack.SetProgram(t, described())
 		stack.AssertPreview(t, "adoption-given-up")
-		account.Script(t, t.TempDir(), account.ObserverEnv(t), "aws ec2 authorize-security-group-ingress --protocol all "+
-			"--group-id "+c.securityGroup+" --source-group "+
+		account.Script(t, t.TempDir(), account.ObserverEnv(t), "aws ec2 authorize-security-group-ingress "+
+			"--protocol all --group-id "+c.securityGroup+" --source-group "+
 			*describeCluster(t, account, name).ResourcesVpcConfig.ClusterSecurityGroupId).Succeeds(t)
 		assert.NotContains(t, stack.PreviewMessages(t), "authorize-security-group-ingress")
 		assert.GreaterOrEqual(t, c.fewestServing(t, "web", func() { stack.Up(t) }), 2)

@@ -9,7 +9,8 @@ import (
 func TestSummaryOfAnAdoption(t *testing.T) {
 	t.Parallel()
 	objects := []Adoption{
-		{Kind: AdoptedAccessEntry, Name: "ops"}, {Kind: AdoptedAccessEntry, Name: "ci"}, {Kind: AdoptedCluster, Name: "prod"},
+		{Kind: AdoptedAccessEntry, Name: "ops"}, {Kind: AdoptedAccessEntry, Name: "ci"},
+		{Kind: AdoptedCluster, Name: "prod"},
 	}
 	text := func(plan Plan) string { return summarize(plan, observation{}).Text }
 	assert.Equal(t, "What this update does:\n  Adopts cluster prod\n  Adopts access entries ci, ops\n"+
@@ -20,7 +21,9 @@ func TestSummaryOfAnAdoption(t *testing.T) {
 	resized := []Adoption{{Kind: AdoptedNodeGroup, Name: "web", Changes: []string{"labels [a]", "warmPool"}}}
 	for line, plan := range map[string]Plan{
 		"Changes node group web: labels [a], warmPool": {Adoptions: Adoptions{Objects: resized}},
-		"Also makes group-new":                         {Adoptions: Adoptions{Objects: objects, Made: []string{"group-new"}}},
+		"Also makes group-new": {
+			Adoptions: Adoptions{Objects: objects, Made: []string{"group-new"}},
+		},
 		"Also updates addon-coredns": {
 			Adoptions: Adoptions{Objects: objects, Updated: []string{"addon-coredns"}},
 		},

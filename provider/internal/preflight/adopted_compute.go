@@ -94,7 +94,7 @@ func (r *adoptionReader) declaredEntries(old spec.AdoptionRecords) (entries []ad
 				entry.record.Name != "" && adopt != nil && adoptOf(r.Want, other.Declaration) != nil
 		})
 		if twin >= 0 {
-			r.refuse(entry, "%s adopts %s too, and only one key can", entries[twin].Path, entry.ref())
+			r.refuseName(entry, "%s adopts %s too, and only one key can", entries[twin].Path, entry.ref())
 		} else if adopt != nil || entry.old.Name != "" {
 			entries = append(entries, entry)
 		}
@@ -104,7 +104,7 @@ func (r *adoptionReader) declaredEntries(old spec.AdoptionRecords) (entries []ad
 
 func (e adoptedEntry) ref() compute.Ref { return compute.Ref{Kind: e.Kind, Name: e.record.Name} }
 
-func (r *adoptionReader) refuse(entry adoptedEntry, format string, args ...any) {
+func (r *adoptionReader) refuseName(entry adoptedEntry, format string, args ...any) {
 	r.found.problems.Add(entry.Path.Field(prop.Adopt).Field(prop.Name), format, args...)
 }
 
@@ -117,7 +117,7 @@ func (r *adoptionReader) read(ctx context.Context, entry adoptedEntry) error {
 		r.keep(entry)
 		return nil
 	case r.cluster.Name == "" && given:
-		r.refuse(entry, "there is no %s, since its cluster does not exist. Remove adopt, and a new one is made",
+		r.refuseName(entry, "there is no %s, since its cluster does not exist. Remove adopt, and a new one is made",
 			entry.ref())
 		return nil
 	case r.cluster.Name == "":
@@ -152,9 +152,10 @@ func (r *adoptionReader) read(ctx context.Context, entry adoptedEntry) error {
 func (r *adoptionReader) match(entry *adoptedEntry, given bool) (current string, stays bool) {
 	var named, held *compute.State
 	for _, live := range r.listed[entry.Kind] {
+		isNewest := held == nil || live.CreatedAt.After(held.CreatedAt)
 		if live.Ref == entry.ref() {
 			named = &live
-		} else if r.holds(*entry, live) && isWorking(live.Health) && (held == nil || live.CreatedAt.After(held.CreatedAt)) {
+		} else if r.holds(*entry, live) && isWorking(live.Health) && isNewest {
 			held = &live
 		}
 	}
@@ -165,7 +166,7 @@ func (r *adoptionReader) match(entry *adoptedEntry, given bool) (current string,
 	case ours && isWorking(named.Health):
 		return named.Ref.Name, true
 	case held != nil && !recorded && (named != nil || r.Old != nil):
-		r.refuse(*entry, "this key holds %s already, and cannot adopt another. "+
+		r.refuseName(*entry, "this key holds %s already, and cannot adopt another. "+
 			"Put adopt back as it was, and give %s a key of its own", held.Ref, entry.record.Name)
 	case held != nil:
 		entry.replaced = true
@@ -178,10 +179,10 @@ func (r *adoptionReader) match(entry *adoptedEntry, given bool) (current string,
 		entry.first = true
 		return "", true
 	case named == nil:
-		r.refuse(*entry, "%s", NothingToAdopt(r.cluster.Name, entry.ref(), r.listed[entry.Kind]))
+		r.refuseName(*entry, "%s", NothingToAdopt(r.cluster.Name, entry.ref(), r.listed[entry.Kind]))
 	default:
 		if problem := AdoptionProblem(r.Stack, named.Ref, named.Health); problem != "" {
-			r.refuse(*entry, "%s", problem)
+			r.refuseName(*entry, "%s", problem)
 			break
 		}
 		entry.first = true

@@ -129,10 +129,13 @@ func (r *ruleContext) checkAdoptedTemplate(entry adoptedEntry, id string) {
 				entry.ref(), has)
 		}
 	}
+	if id != "" { // checkOwnTemplate says what does not reach it.
+		return
+	}
 	if len(r.Want.InstanceTags) > 0 {
 		r.warn(ruleAdoptedSettings, entry.Path, "instanceTags do not reach %s while it has %s", entry.ref(), has)
 	}
-	if id == "" && len(r.Want.RulesFor(spec.ToNodes)) > 0 {
+	if len(r.Want.RulesFor(spec.ToNodes)) > 0 {
 		r.warn(ruleAdoptedSettings, entry.Path, "securityGroupRules for nodes do not reach %s while it has %s",
 			entry.ref(), has)
 	}

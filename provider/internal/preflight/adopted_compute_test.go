@@ -52,7 +52,7 @@ func newAdoptionAccount(t *testing.T) *adoptionAccount {
 		"DescribeFargateProfile": &eks.DescribeFargateProfileOutput{FargateProfile: a.profile},
 		"DescribeInstances":      &ec2.DescribeInstancesOutput{},
 		"DescribeSecurityGroups": &ec2.DescribeSecurityGroupsOutput{},
-		"GetRole":                &iam.GetRoleOutput{Role: &iamtypes.Role{RoleName: new("nodes")}},
+		"GetRole":                &iam.GetRoleOutput{Role: &iamtypes.Role{RoleName: new("nodes"), Arn: new(theirRole)}},
 		"ListRolePolicies":       &iam.ListRolePoliciesOutput{},
 		"ListAttachedRolePolicies": &iam.ListAttachedRolePoliciesOutput{AttachedPolicies: []iamtypes.AttachedPolicy{
 			{PolicyArn: new("arn:aws:iam::aws:policy/AmazonEKSWorkerNodePolicy")},
@@ -102,13 +102,18 @@ func TestAdoptionRefusals(t *testing.T) {
 		live   func(*ekstypes.Nodegroup)
 	}{
 		"has no node group typo, only workers": {inputs: adoptingGroup(object{"adopt": object{"name": "typo"}})},
-		"node group workers is being deleted":  {adoptingGroup(nil), func(g *ekstypes.Nodegroup) { g.Status = "DELETING" }},
-		"which EKS cannot mend":                {adoptingGroup(nil), func(g *ekstypes.Nodegroup) { g.Status = "CREATE_FAILED" }},
+		"node group workers is being deleted": {
+			adoptingGroup(nil), func(g *ekstypes.Nodegroup) { g.Status = "DELETING" },
+		},
+		"which EKS cannot mend": {
+			adoptingGroup(nil), func(g *ekstypes.Nodegroup) { g.Status = "CREATE_FAILED" },
+		},
 		"held by prod-group-h of this stack": {
 			adoptingGroup(nil), func(g *ekstypes.Nodegroup) { g.Tags = heldBy("prod-group-h") },
 		},
 		"stack other/prod holds node group workers": {
-			adoptingGroup(nil), func(g *ekstypes.Nodegroup) { g.Tags = ownership.Tags{ownership.StackTag: "other/prod"} },
+			adoptingGroup(nil),
+			func(g *ekstypes.Nodegroup) { g.Tags = ownership.Tags{ownership.StackTag: "other/prod"} },
 		},
 		"nodeGroups.g adopts node group workers too": {inputs: object{"nodeGroups": object{
 			"g": object{"adopt": object{"name": "workers"}}, "h": object{"adopt": object{"name": "workers"}},
@@ -118,10 +123,13 @@ func TestAdoptionRefusals(t *testing.T) {
 		"and the program says Bottlerocket":        {inputs: adoptingGroup(object{"operatingSystem": "Bottlerocket"})},
 		"runs 1.34, and the program says 1.33":     {inputs: adoptingGroup(object{"version": "1.33"})},
 		"g.maxPods: node group workers has no":     {inputs: adoptingGroup(object{"maxPods": 20})},
-		"g.role: node group workers has the role":  {inputs: adoptingGroup(object{"role": object{"policyArns": list{"p"}}})},
+		"g.role: node group workers has the role": {
+			inputs: adoptingGroup(object{"role": object{"policyArns": list{"p"}}}),
+		},
 		"has {namespace batch}, and the program says {namespace batch a=b}": {inputs: object{"fargateProfiles": object{
 			"p": object{
-				"adopt": object{"name": "batch"}, "selectors": list{object{"namespace": "batch", "labels": object{"a": "b"}}},
+				"adopt":     object{"name": "batch"},
+				"selectors": list{object{"namespace": "batch", "labels": object{"a": "b"}}},
 			},
 		}}},
 	} {
@@ -145,7 +153,7 @@ func TestAnAdoptedGroupKeepsItsRoleUntilTheProgramRemovesIt(t *testing.T) {
 		{group(object{}).inputs, true, true, ""},
 		{group(object{"imdsHopLimit": 1}).inputs, true, false, "their disk goes from 80 to 20 GiB (rootVolume.size)"},
 		{group(object{}).inputs, true, true, ""}, // The replacement has failed, and is reverted.
-		{group(object{"nodeRoleArn": "arn:aws:iam::111122223333:role/nodes"}).inputs, false, true, ""},
+		{group(object{"nodeRoleArn": theirRole}).inputs, false, true, ""},
 		{group(object{}).inputs, false, true, "It lacks arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess: list"},
 	} {
 		said := a.deploy(step.group)
@@ -164,15 +172,16 @@ func TestAnAdoptedGroupKeepsItsRoleUntilTheProgramRemovesIt(t *testing.T) {
 func TestGivingUpATemplateSaysWhatIsLost(t *testing.T) {
 	a := newAdoptionAccount(t)
 	a.group.LaunchTemplate = &ekstypes.LaunchTemplateSpecification{Id: new("lt-1"), Version: new("3")}
+	data := &ec2types.ResponseLaunchTemplateData{
+		SecurityGroupIds: []string{"sg-old"}, UserData: new("eA=="), KeyName: new("ops"),
+		MetadataOptions: &ec2types.LaunchTemplateInstanceMetadataOptions{HttpPutResponseHopLimit: new(int32(1))},
+		TagSpecifications: []ec2types.LaunchTemplateTagSpecification{{
+			Tags: []ec2types.Tag{{Key: new("cost"), Value: new("1")}, {Key: new("team"), Value: new("red")}},
+		}},
+		BlockDeviceMappings: []ec2types.LaunchTemplateBlockDeviceMapping{{DeviceName: new("/dev/xvdc")}},
+	}
 	a.answers["DescribeLaunchTemplateVersions"] = &ec2.DescribeLaunchTemplateVersionsOutput{
-		LaunchTemplateVersions: []ec2types.LaunchTemplateVersion{{LaunchTemplateData: &ec2types.ResponseLaunchTemplateData{
-			SecurityGroupIds: []string{"sg-old"}, UserData: new("eA=="), KeyName: new("ops"),
-			MetadataOptions: &ec2types.LaunchTemplateInstanceMetadataOptions{HttpPutResponseHopLimit: new(int32(1))},
-			TagSpecifications: []ec2types.LaunchTemplateTagSpecification{{
-				Tags: []ec2types.Tag{{Key: new("cost"), Value: new("1")}, {Key: new("team"), Value: new("red")}},
-			}},
-			BlockDeviceMappings: []ec2types.LaunchTemplateBlockDeviceMapping{{DeviceName: new("/dev/xvdc")}},
-		}}},
+		LaunchTemplateVersions: []ec2types.LaunchTemplateVersion{{LaunchTemplateData: data}},
 	}
 	a.answers["DescribeSecurityGroups"] = &ec2.DescribeSecurityGroupsOutput{SecurityGroups: []ec2types.SecurityGroup{{
 		GroupId: new("sg-eks"), IpPermissions: []ec2types.IpPermission{{

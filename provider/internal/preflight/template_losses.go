@@ -18,40 +18,41 @@ import (
 func templateLosses(
 	data ec2types.ResponseLaunchTemplateData, group spec.NodeGroup, instanceTags map[string]string, clusterGroup string,
 ) (losses []string) {
-	add := func(holds bool, format string, args ...any) {
+	lose := func(holds bool, format string, args ...any) {
 		if holds {
 			losses = append(losses, fmt.Sprintf(format, args...))
 		}
 	}
 	metadata := awsapi.OrZero(data.MetadataOptions)
 	hops := aws.ToInt32(metadata.HttpPutResponseHopLimit)
-	add(hops != 0 && hops != 2 && group.ImdsHopLimit == 0, "the IMDS hop limit goes from %d to 2 (imdsHopLimit)", hops)
-	add(metadata.HttpTokens == ec2types.LaunchTemplateHttpTokensStateOptional, "they refuse IMDSv1")
-	add(metadata.HttpEndpoint == ec2types.LaunchTemplateInstanceMetadataEndpointStateDisabled, "they have IMDS")
+	lose(hops != 0 && hops != 2 && group.ImdsHopLimit == 0, "the IMDS hop limit goes from %d to 2 (imdsHopLimit)", hops)
+	lose(metadata.HttpTokens == ec2types.LaunchTemplateHttpTokensStateOptional, "they refuse IMDSv1")
+	lose(metadata.HttpEndpoint == ec2types.LaunchTemplateInstanceMetadataEndpointStateDisabled, "they have IMDS")
 	tags := lostTags(data, instanceTags, group.Tags, group.InstanceTags)
-	add(len(tags) > 0, "they lack the tags %s (instanceTags)", strings.Join(tags, ", "))
-	add(data.ImageId != nil && group.AmiID == "", "they run EKS's image, and not %s (amiId)", aws.ToString(data.ImageId))
-	add(aws.ToString(data.UserData) != "" && group.UserData == "",
+	lose(len(tags) > 0, "they lack the tags %s (instanceTags)", strings.Join(tags, ", "))
+	lose(data.ImageId != nil && group.AmiID == "", "they run EKS's image, and not %s (amiId)",
+		aws.ToString(data.ImageId))
+	lose(aws.ToString(data.UserData) != "" && group.UserData == "",
 		"they lack the template's user data (nodeadmExtraOptions, bottlerocketSettings, maxPods or userData)")
 	groups := slices.DeleteFunc(templateSecurityGroups(data), func(id string) bool {
 		return id == clusterGroup || slices.Contains(group.SecurityGroupIDs, id)
 	})
-	add(len(groups) > 0, "they are not in %s, so whatever admits that must admit %s too (securityGroupIds)",
+	lose(len(groups) > 0, "they are not in %s, so whatever admits that must admit %s too (securityGroupIds)",
 		strings.Join(groups, ", "), clusterGroup)
-	add(aws.ToString(data.KeyName) != "" && group.KeyName == "", "they lack the key pair %s (keyName)",
+	lose(aws.ToString(data.KeyName) != "" && group.KeyName == "", "they lack the key pair %s (keyName)",
 		aws.ToString(data.KeyName))
 	placement := aws.ToString(awsapi.OrZero(data.Placement).GroupName)
-	add(placement != "" && group.PlacementGroup == "" && !group.EFA,
+	lose(placement != "" && group.PlacementGroup == "" && !group.EFA,
 		"they are outside the placement group %s (placementGroup)", placement)
-	add(awsapi.OrZero(data.CapacityReservationSpecification).CapacityReservationTarget != nil &&
+	lose(awsapi.OrZero(data.CapacityReservationSpecification).CapacityReservationTarget != nil &&
 		group.CapacityReservation == spec.CapacityReservation{}, "they lack the reservation (capacityReservation)")
-	add(!group.EFA && slices.ContainsFunc(data.NetworkInterfaces,
+	lose(!group.EFA && slices.ContainsFunc(data.NetworkInterfaces,
 		func(eni ec2types.LaunchTemplateInstanceNetworkInterfaceSpecification) bool {
 			return strings.HasPrefix(aws.ToString(eni.InterfaceType), "efa")
 		}), "they have no EFA (efa)")
-	add(aws.ToBool(awsapi.OrZero(data.Monitoring).Enabled), "they have no detailed monitoring")
-	add(data.CpuOptions != nil || data.CreditSpecification != nil, "they have the default CPU options and credits")
-	add(aws.ToBool(awsapi.OrZero(data.EnclaveOptions).Enabled), "they have no Nitro Enclaves")
+	lose(aws.ToBool(awsapi.OrZero(data.Monitoring).Enabled), "they have no detailed monitoring")
+	lose(data.CpuOptions != nil || data.CreditSpecification != nil, "they have the default CPU options and credits")
+	lose(aws.ToBool(awsapi.OrZero(data.EnclaveOptions).Enabled), "they have no Nitro Enclaves")
 	return append(losses, diskLosses(data, group)...)
 }
 
@@ -85,7 +86,8 @@ func diskLosses(data ec2types.ResponseLaunchTemplateData, group spec.NodeGroup) 
 		}
 		// A gp3 volume has 3,000 IOPS and 125 MiB/s by default.
 		// https://docs.aws.amazon.com/ebs/latest/userguide/general-purpose.html
-		if aws.ToInt32(disk.Iops) > 3000 && root.Iops == 0 || aws.ToInt32(disk.Throughput) > 125 && root.Throughput == 0 {
+		if aws.ToInt32(disk.Iops) > 3000 && root.Iops == 0 ||
+			aws.ToInt32(disk.Throughput) > 125 && root.Throughput == 0 {
 			losses = append(losses, "their disk is slower (rootVolume.iops and throughput)")
 		}
 	}

@@ -27,7 +27,8 @@ func TestUpdateConfigOverLive(t *testing.T) {
 	t.Parallel()
 	live := UpdateConfig{MaxUnavailablePercentage: 50, UpdateStrategy: "MINIMAL"}
 	assert.Equal(t, live, (*UpdateConfig)(nil).Over(live))
-	assert.Equal(t, UpdateConfig{MaxUnavailable: 2, UpdateStrategy: "MINIMAL"}, (&UpdateConfig{MaxUnavailable: 2}).Over(live))
+	assert.Equal(t, UpdateConfig{MaxUnavailable: 2, UpdateStrategy: "MINIMAL"},
+		(&UpdateConfig{MaxUnavailable: 2}).Over(live))
 	assert.Equal(t, UpdateConfig{MaxUnavailablePercentage: 50, UpdateStrategy: "DEFAULT"},
 		(&UpdateConfig{UpdateStrategy: "DEFAULT"}).Over(live))
 }

@@ -78,7 +78,8 @@ func (controlPlane) PreviewAdoption(ctx context.Context, op *lifecycle.Op, s *co
 	if !shape.Same(ranges, s.remoteNetworksAfter(op, ranges, s.RemoteNetworks)) {
 		changes = append(changes, "remote networks")
 	}
-	op.NoteAdoption(s.Name, impact.Adoption{Kind: impact.AdoptedCluster, Name: s.Name, Changes: slices.Compact(changes)})
+	changes = slices.Compact(changes)
+	op.NoteAdoption(s.Name, impact.Adoption{Kind: impact.AdoptedCluster, Name: s.Name, Changes: changes})
 	return nil
 }
 

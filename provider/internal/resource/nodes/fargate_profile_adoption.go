@@ -16,14 +16,15 @@ import (
 // profileToAdopt is nil where Create is to make a profile.
 func (s *fargateProfileState) profileToAdopt(ctx context.Context, op *lifecycle.Op) (*types.FargateProfile, error) {
 	var live *types.FargateProfile
-	adopts, err := s.takesOver(ctx, op, s.ComputeAPI(op), compute.FargateProfile{}, func() (_ prop.Problems, err error) {
+	differences := func() (_ prop.Problems, err error) {
 		if live, err = op.AWS.FargateProfile(ctx, s.ClusterName, s.Adopt.Name); err != nil {
 			return nil, err
 		}
-		want := spec.ClusterFargateProfile{FargateSettings: s.FargateSettings, PodExecutionRoleArn: s.PodExecutionRoleArn}
+		want := spec.ClusterFargateProfile{FargateSettings: s.FargateSettings}
+		want.PodExecutionRoleArn = s.PodExecutionRoleArn
 		return preflight.ProfileDifferences(want, live, op.Known), nil
-	})
-	if !adopts {
+	}
+	if adopts, err := s.takesOver(ctx, op, s.ComputeAPI(op), compute.FargateProfile{}, differences); !adopts {
 		return nil, err
 	}
 	return live, nil
@@ -74,7 +75,8 @@ func (s *fargateProfileState) inheritSubnets(ctx context.Context, op *lifecycle.
 func (s *fargateProfileState) adjustAdoptionDiff(
 	ctx context.Context, op *lifecycle.Op, want fargateProfileArgs, diff *lifecycle.Diff,
 ) error {
-	if want.keepsLiveValues() && spec.PrincipalKey(want.PodExecutionRoleArn) == spec.PrincipalKey(s.PodExecutionRoleArn) {
+	sameRole := spec.PrincipalKey(want.PodExecutionRoleArn) == spec.PrincipalKey(s.PodExecutionRoleArn)
+	if want.keepsLiveValues() && sameRole {
 		diff.Ignore(prop.PodExecutionRoleArn)
 	}
 	return s.adjustDiff(ctx, op, compute.ProfileNamed(s.Name), want.adoptionArgs, diff)

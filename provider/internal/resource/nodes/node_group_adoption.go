@@ -33,7 +33,8 @@ func (a nodeGroupArgs) differences(op *lifecycle.Op, live *types.Nodegroup) prop
 	has := aws.ToString(awsapi.OrZero(live.LaunchTemplate).Id)
 	if a.LaunchTemplateID != has && op.Known(prop.LaunchTemplateID) {
 		problems.Add(prop.LaunchTemplateID, "node group %s has %s, and the program says %s, which would replace it. "+
-			"To adopt it, give the live value", *live.NodegroupName, cmp.Or(has, "none"), cmp.Or(a.LaunchTemplateID, "none"))
+			"To adopt it, give the live value", *live.NodegroupName,
+			cmp.Or(has, "none"), cmp.Or(a.LaunchTemplateID, "none"))
 	}
 	if a.CustomImage || a.SingleSubnet {
 		problems.Add(prop.Adopt, "customImage and singleSubnet are for a new group. Leave them out")
@@ -112,6 +113,7 @@ func (s *nodeGroupState) changesOnAdoption(
 	}
 	tags, err := s.autoScalingTags(ctx, op, want, live)
 	setTags, _ := tags.Changes(op)
+	repair := target.NodeRepairConfig.Effective()
 	for _, setting := range []struct {
 		input   prop.Path
 		keys    []string
@@ -121,7 +123,7 @@ func (s *nodeGroupState) changesOnAdoption(
 		{input: prop.Taints, keys: slices.Sorted(maps.Keys(entries.taints.ToSet()))},
 		{input: prop.AutoscalingGroupTags, keys: slices.Sorted(maps.Keys(setTags))},
 		{input: prop.UpdateConfig, differs: target.UpdateConfig.Effective() != specUpdateConfig(live)},
-		{input: prop.NodeRepairConfig, differs: !shape.Same(target.NodeRepairConfig.Effective(), specRepairConfig(live))},
+		{input: prop.NodeRepairConfig, differs: !shape.Same(repair, specRepairConfig(live))},
 		{input: prop.WarmPool, differs: !shape.Same(target.WarmPool.Effective(), specWarmPool(live))},
 	} {
 		switch {

@@ -149,8 +149,14 @@ func (in inheritance) createInput(want nodeGroupArgs, size *int32, tags map[stri
 	maps.Copy(taints, taintEntries(want.Taints))
 	want.Labels, want.Taints = labels, taintList(taints)
 	input := createGroupInput(want, size, tags)
-	if want.LaunchTemplateID == "" && in.from.LaunchTemplate == nil {
-		input.DiskSize, input.RemoteAccess = in.from.DiskSize, in.from.RemoteAccess
+	if want.LaunchTemplateID != "" || in.from.LaunchTemplate != nil {
+		return input
+	}
+	input.DiskSize = in.from.DiskSize
+	if ssh := awsapi.OrZero(in.from.RemoteAccess); ssh.Ec2SshKey != nil {
+		input.RemoteAccess = &types.RemoteAccessConfig{
+			Ec2SshKey: ssh.Ec2SshKey, SourceSecurityGroups: ssh.SourceSecurityGroups,
+		}
 	}
 	return input
 }

@@ -9,9 +9,11 @@ import (
 
 // The last child of a component finishes its adoptions: a Cluster's guard, or a NodeGroup's barrier.
 
-func (barrier) AdjustDiff(_ context.Context, op *lifecycle.Op, _ *barrierState, _ barrierArgs, d *lifecycle.Diff) error {
+func (barrier) AdjustDiff(
+	_ context.Context, op *lifecycle.Op, _ *barrierState, _ barrierArgs, diff *lifecycle.Diff,
+) error {
 	if op.ChildOf("NodeGroup") {
-		forceUpdateForAdoptions(op, d)
+		forceUpdateForAdoptions(op, diff)
 	}
 	return nil
 }
