@@ -32,7 +32,9 @@ type handMadeNodes struct {
 	role, template, securityGroup string
 }
 
-func startHandMadeNodes(t *testing.T) handMadeNodes {
+type groupEdit = func(*autoscaling.CreateAutoScalingGroupInput)
+
+func startHandMadeNodes(t *testing.T, edits ...groupEdit) handMadeNodes {
 	const name = "legacy"
 	ctx, account := t.Context(), startQuickAccount(t)
 	must(eks.NewFromConfig(account.DeployerConfig()).CreateCluster(ctx, &eks.CreateClusterInput{
@@ -59,7 +61,7 @@ func startHandMadeNodes(t *testing.T) handMadeNodes {
 	c.template = *must(account.EC2.CreateLaunchTemplate(ctx, &ec2.CreateLaunchTemplateInput{
 		LaunchTemplateName: new("their-nodes"), LaunchTemplateData: c.templateData(t, "1.33"),
 	}))(t).LaunchTemplate.LaunchTemplateId
-	c.makeGroup(t, theirGroup, 2, name)
+	c.makeGroup(t, theirGroup, 2, name, edits...)
 	c.pods = putToWork(t, account, name, 2)
 	c.addTemplateVersion(t, "1.33")
 
@@ -85,6 +87,7 @@ func (c handMadeNodes) templateData(t *testing.T, version string) *ec2types.Requ
 		c.name, *cluster.Endpoint, *cluster.CertificateAuthority.Data, *cluster.KubernetesNetworkConfig.ServiceIpv4Cidr)
 	return &ec2types.RequestLaunchTemplateData{
 		ImageId: new(c.account.AddImage(sandbox.Image{Version: version})), UserData: new(inBase64(userData)),
+		InstanceType:       "m6i.large",
 		SecurityGroupIds:   []string{*cluster.ResourcesVpcConfig.ClusterSecurityGroupId, c.securityGroup},
 		IamInstanceProfile: &ec2types.LaunchTemplateIamInstanceProfileSpecificationRequest{Name: new("their-nodes")},
 		MetadataOptions: &ec2types.LaunchTemplateInstanceMetadataOptionsRequest{
@@ -102,8 +105,8 @@ func (c handMadeNodes) addTemplateVersion(t *testing.T, kubernetes string) strin
 	return fmt.Sprint(*made.LaunchTemplateVersion.VersionNumber)
 }
 
-func (c handMadeNodes) makeGroup(t *testing.T, name string, size int32, cluster string) {
-	must(c.account.AutoScaling.CreateAutoScalingGroup(t.Context(), &autoscaling.CreateAutoScalingGroupInput{
+func (c handMadeNodes) makeGroup(t *testing.T, name string, size int32, cluster string, edits ...groupEdit) {
+	input := &autoscaling.CreateAutoScalingGroupInput{
 		AutoScalingGroupName: &name, VPCZoneIdentifier: new(strings.Join(c.account.Network().Private[:2], ",")),
 		MinSize: &size, DesiredCapacity: &size, MaxSize: new(int32(7)),
 		MixedInstancesPolicy: &types.MixedInstancesPolicy{
@@ -130,7 +133,11 @@ func (c handMadeNodes) makeGroup(t *testing.T, name string, size int32, cluster 
 			{Key: new("Name"), Value: new("worker"), PropagateAtLaunch: new(true)},
 			{Key: new("k8s.io/cluster-autoscaler/enabled"), Value: new("true"), PropagateAtLaunch: new(false)},
 		},
-	}))(t)
+	}
+	for _, edit := range edits {
+		edit(input)
+	}
+	must(c.account.AutoScaling.CreateAutoScalingGroup(t.Context(), input))(t)
 	must(c.account.AutoScaling.SuspendProcesses(t.Context(), &autoscaling.SuspendProcessesInput{
 		AutoScalingGroupName: &name, ScalingProcesses: []string{"ScheduledActions"},
 	}))(t)

@@ -188,7 +188,10 @@ func (c handMadeNodes) testSpellingOutLiveValues(t *testing.T) {
 func TestANodeGroupAdoptsAnAutoScalingGroup(t *testing.T) {
 	harness.Long(t)
 	t.Parallel()
-	c := startHandMadeNodes(t)
+	c := startHandMadeNodes(t, func(group *autoscaling.CreateAutoScalingGroupInput) {
+		group.LaunchTemplate = group.MixedInstancesPolicy.LaunchTemplate.LaunchTemplateSpecification
+		group.MixedInstancesPolicy = nil // A group with Spot instances can have no warm pool.
+	})
 	declare := func(names ...string) *harness.Stack {
 		var groups []program.Resource
 		for _, name := range names {
@@ -214,7 +217,7 @@ func TestANodeGroupAdoptsAnAutoScalingGroup(t *testing.T) {
 	group := onlyScalingGroup(t, c.account)
 	assert.NotEqual(t, theirGroup, *group.AutoScalingGroupName)
 	assert.EqualValues(t, 7, *group.MaxSize)
-	template := group.MixedInstancesPolicy.LaunchTemplate.LaunchTemplateSpecification
+	template := group.LaunchTemplate
 	assert.Equal(t, []string{c.template, "2"}, []string{*template.LaunchTemplateId, *template.Version})
 	c.makeGroup(t, theirGroup, 0, c.name)
 	c.assertNoDiff(t) // A namesake of the first group is not adopted.

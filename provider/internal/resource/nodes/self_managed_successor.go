@@ -98,7 +98,7 @@ func (s *selfManagedState) previewSuccession(
 		return s.selfManagedArgs, err
 	}
 	all, err := s.inherit(ctx, op, old)
-	if old == nil && s.Adopt != nil {
+	if old == nil && (s.Adopt != nil || s.KeepLiveValues) {
 		report.Warn(ctx, "the new group has no Auto Scaling group to take values from, so what the program leaves out "+
 			"gets its default")
 	}
