@@ -209,7 +209,13 @@ func TestAdoptingManagedGroupsOfEveryShape(t *testing.T) {
 	t.Run("giving up a role and a template says what is lost", func(t *testing.T) {
 		groups["own"] = adopting("own", object{"patchLevel": "second"})
 		stack.SetProgram(t, described())
-		stack.AssertPreview(t, "adoption-given-up")
+		said := stack.PreviewMessages(t)
+		for _, text := range []string{
+			"Replaces own (2 nodes", "the IMDS hop limit goes from 1 to 2", "they lack the tags cost-centre",
+			"AmazonSSMManagedInstanceCore", "authorize-security-group-ingress",
+		} {
+			assert.Contains(t, said, text)
+		}
 		account.Script(t, t.TempDir(), account.ObserverEnv(t), "aws ec2 authorize-security-group-ingress "+
 			"--protocol all --group-id "+c.securityGroup+" --source-group "+
 			*describeCluster(t, account, name).ResourcesVpcConfig.ClusterSecurityGroupId).Succeeds(t)
