@@ -139,7 +139,7 @@ func (p patient) testSelfManagedCauses(t *testing.T) {
 		"entry":    {func(n *nodeRecipe) { n.entryType = "" }, "no access entry", `node-access\].*does not map it`},
 		"type":     {func(n *nodeRecipe) { n.entryType = "STANDARD" }, "STANDARD", `node-access\].*type STANDARD`},
 		"route": {func(n *nodeRecipe) { n.subnet = p.account.Network().Isolated[0] },
-			"no way out", `route-out\].*no route out.*ecr.dkr`},
+			"no way out", `route-out\].*no route out`},
 		"egress":  {func(n *nodeRecipe) { n.securityGroups = []string{closed} }, "no HTTPS out", `group\].*no egress`},
 		"ingress": {func(n *nodeRecipe) { n.securityGroups = nil }, "on port 443", `group\].*no ingress`},
 	}

@@ -67,11 +67,6 @@ func TestDoctorExaminesFiveHundredNodes(t *testing.T) {
 			}, metav1.CreateOptions{}))(t)
 		}
 	}
-	began := time.Now()
-	must(account.EC2.DescribeInstances(t.Context(), nil))(t)
-	t.Log("instances", time.Since(began))
-	must(account.EC2.DescribeNetworkInterfaces(t.Context(), nil))(t)
-	t.Log("and ENIs", time.Since(began))
 	assert.Less(t, measure("502 nodes"), few+10)
 	cutOff()
 	measure("502 nodes, of which 500 have no route", `^\[route-out\] subnet `+subnet+`.*NodePool default`)
