@@ -113,7 +113,8 @@ func TestTheTerraformGuideWithNewNodes(t *testing.T) {
 		},
 		after: func() { apply(tags{"new": successor}) },
 	})
-	assert.ElementsMatch(t, account.Network().Isolated, describeCluster(t, account, c.name).ResourcesVpcConfig.SubnetIds)
+	ofControlPlane := describeCluster(t, account, c.name).ResourcesVpcConfig.SubnetIds
+	assert.ElementsMatch(t, account.Network().Isolated, ofControlPlane)
 	tofu.Start(t, "plan", "-detailed-exitcode").Succeeds(t)
 	c.upgrade(t, 0)
 	c.stack.Destroy(t)

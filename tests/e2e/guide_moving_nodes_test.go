@@ -49,7 +49,8 @@ func (c *importedCluster) moveNodes(t *testing.T, move nodeMove) {
 		assert.NotContains(t, oldNodes, node)
 	}
 	assert.ElementsMatch(t, oldSettings, newSettings)
-	assert.Empty(t, c.account.History().Since(before).Calls("DeleteRole", "DeleteLaunchTemplate", "DeleteSecurityGroup"))
+	calls := c.account.History().Since(before)
+	assert.Empty(t, calls.Calls("DeleteRole", "DeleteLaunchTemplate", "DeleteSecurityGroup"))
 
 	move.after()
 	pods := c.awaitPods(t)
@@ -62,7 +63,7 @@ func (c *importedCluster) moveNodes(t *testing.T, move nodeMove) {
 	c.assertNoDiff(t)
 }
 
-// withGroupOfGuide gives the group of a printed program that adopts <key>-… the inputs that the guide shows for the key.
+// withGroupOfGuide gives the printed group that adopts <key>-… the inputs that the guide shows for the key.
 func withGroupOfGuide(t *testing.T, source, example, key string) string {
 	t.Helper()
 	shown := regexp.MustCompile(`(?s)\n    ` + key + `: (\{.*?\n    \})`).FindStringSubmatch(example)

@@ -42,7 +42,8 @@ func (c foreignCluster) awaitPods(t *testing.T) (uids tags) {
 	t.Helper()
 	harness.Eventually(t, "every pod to serve", func() bool {
 		uids = tags{}
-		for _, pod := range must(c.CoreV1().Pods(corev1.NamespaceAll).List(t.Context(), metav1.ListOptions{}))(t).Items {
+		pods := must(c.CoreV1().Pods(corev1.NamespaceAll).List(t.Context(), metav1.ListOptions{}))(t)
+		for _, pod := range pods.Items {
 			if !serving(pod) {
 				return false
 			}
@@ -68,7 +69,8 @@ func madeByOpenTofu(t *testing.T, account *harness.Account, name string) (foreig
 // roleByHand makes a role with managed policies as the observer, and returns its ARN.
 func roleByHand(t *testing.T, account *harness.Account, name, service string, policies ...string) string {
 	t.Helper()
-	input := &iam.CreateRoleInput{RoleName: &name, AssumeRolePolicyDocument: new(trustPolicy(service + ".amazonaws.com"))}
+	trust := trustPolicy(service + ".amazonaws.com")
+	input := &iam.CreateRoleInput{RoleName: &name, AssumeRolePolicyDocument: &trust}
 	role := must(account.IAM.CreateRole(t.Context(), input))(t).Role
 	for _, policy := range policies {
 		input := &iam.AttachRolePolicyInput{RoleName: &name, PolicyArn: new(managedPolicyArn(policy))}

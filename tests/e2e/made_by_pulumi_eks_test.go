@@ -119,7 +119,9 @@ func pulumiEKSDefaultGroup(t *testing.T, account *harness.Account, clusterName, 
 		LaunchTemplateData: &ec2types.RequestLaunchTemplateData{
 			ImageId: new(strings.TrimSpace(image)), InstanceType: "t3.medium", UserData: new(inBase64(userData)),
 			IamInstanceProfile: &ec2types.LaunchTemplateIamInstanceProfileSpecificationRequest{Arn: profile.Arn},
-			MetadataOptions:    &ec2types.LaunchTemplateInstanceMetadataOptionsRequest{HttpPutResponseHopLimit: new(int32(2))},
+			MetadataOptions: &ec2types.LaunchTemplateInstanceMetadataOptionsRequest{
+				HttpPutResponseHopLimit: new(int32(2)),
+			},
 			NetworkInterfaces: []ec2types.LaunchTemplateInstanceNetworkInterfaceSpecificationRequest{{
 				DeviceIndex: new(int32(0)), Groups: []string{securityGroup},
 			}},

@@ -72,17 +72,17 @@ release() { stack=$1; { retained || retain; } && retained && cfn delete-stack &&
 func cloudFormationLines(region string, cluster Object, stacks []string) []string {
 	if len(stacks) == 0 {
 		return slices.Concat(
-			[]string{"", "CloudFormation tags what it makes, but the CDK's custom resources do not. This names a stack, if any:"},
+			[]string{"", "CloudFormation. This names the stack that holds the cluster, if there is one:"},
 			shell("aws cloudformation describe-stack-resources --region "+quote(region)+
 				" --physical-resource-id "+quote(cluster.Name)),
-			[]string{"Deploy `DeletionPolicy: Retain` on each of its resources first, and only then remove any, or the stack."})
+			split(`
+Deploy "DeletionPolicy: Retain" on each of its resources first, and only then remove any, or the stack.`))
 	}
 	lines := slices.Concat(
-		[]string{
-			"",
-			"CloudFormation. `release` sets `DeletionPolicy: Retain` on EVERY resource of a stack, and deletes the stack only",
-			"once CloudFormation shows that. Never delete a stack otherwise: the cluster or its nodes would go with it.",
-		},
+		split(`
+
+CloudFormation. "release" sets "DeletionPolicy: Retain" on EVERY resource of a stack, and deletes the stack only
+once CloudFormation shows that. Never delete a stack otherwise: the cluster or its nodes would go with it.`),
 		shell(`cfn() { aws cloudformation "$@" --stack-name "$stack" --region `+quote(region)+` --output json; }`),
 		shell(releaseFunction))
 	for i, stack := range stacks {
@@ -92,11 +92,11 @@ func cloudFormationLines(region string, cluster Object, stacks []string) []strin
 		}
 		lines = append(lines, line)
 	}
-	lines = append(lines,
-		"It stops at termination protection, at a template in YAML, and at an update that would change anything else. Then",
-		"deploy the policy from the stack's own source, as you must for a nested stack or the CDK, and run it again.")
+	lines = append(lines, split(`
+It stops at termination protection, at a template in YAML, and at an update that would change anything else. Then
+deploy the policy from the stack's own source, as you must for a nested stack or the CDK, and run it again.`)...)
 	if cluster.Tags[eksctlClusterTag] != "" {
-		lines = append(lines, "Never run `eksctl delete` on this cluster: it drains and deletes whatever the stacks retain.")
+		lines = append(lines, "Never run `eksctl delete` on this cluster: it drains and deletes despite the policy.")
 	}
 	return lines
 }

@@ -65,9 +65,9 @@ func Lines(region string, objects []Object) []string {
 	pulumi := strings.HasSuffix(cluster.Tags["Name"], "-eksCluster") // Unless its program sets a Name.
 	unknown := !terraform && !pulumi && stackOf(cluster, cluster) == ""
 
-	lines := []string{"After the first `pulumi up`, make the tool that made this cluster forget it. This deletes nothing."}
+	lines := split("After the first `pulumi up`, make the tool that made this cluster forget it. This deletes nothing.")
 	if unknown {
-		lines = append(lines, "No tag says which tool that was. If it was the AWS CLI or the console, there is nothing to do.")
+		lines = append(lines, "No tag says which tool that was. After the AWS CLI or the console, do nothing.")
 	}
 	if terraform || pulumi || unknown {
 		lines = append(lines, wrap(Indent+"ids=(", Indent+"  ", quoteAll(stateIDs(cluster.Name, objects)), " ")...)
@@ -94,11 +94,10 @@ func madeByTheModule(cluster Object, objects []Object) bool {
 }
 
 func keptLines(objects []Object) []string {
-	lines := []string{
-		"",
-		"Roles, launch templates, security groups, the KMS key, the log group and the VPC stay yours, and outlast a destroy.",
-		"The other tool must not destroy them while the cluster uses them. Without its key, a cluster is lost for good.",
-	}
+	lines := split(`
+
+Roles, launch templates, security groups, the KMS key, the log group and the VPC stay yours, and outlast a destroy.
+The other tool must not destroy them while the cluster uses them. Without its key, a cluster is lost for good.`)
 	for _, kind := range keptKinds() {
 		var names []string
 		for _, o := range objects {

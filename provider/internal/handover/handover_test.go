@@ -34,7 +34,8 @@ func paste(t *testing.T, dir, script string) string {
 }
 
 func TestTagsChooseTheTool(t *testing.T) {
-	const terraform, pulumi, release, lookup = "terraform state rm", "pulumi state delete", "release ", "physical-resource"
+	const terraform, pulumi = "terraform state rm", "pulumi state delete"
+	const release, lookup = "release ", "describe-stack-resources"
 	legacyGroup := Object{Kind: AutoScalingGroup, Name: "nodes", Tags: tags{stackTag: "prod-1a2b"}}
 	for name, c := range map[string]struct {
 		tags tags
@@ -86,7 +87,9 @@ func TestIDsAreThoseOfTheAWSProvider(t *testing.T) {
 }
 
 func TestNamesStayOneWordOnOneLine(t *testing.T) {
-	names := []string{"a b", "it's", "$(touch x)", "`id`", "*", "~", "#x", "=x", `back\`, "two\nlines", "a\u2028b", "é"}
+	names := []string{
+		"a b", "it's", "$(touch x)", "`id`", "*", "~", "#x", "=x", `back\`, "two\nlines", "a\u2028b", "é",
+	}
 	objects := []Object{{Kind: Cluster, Name: "prod", Tags: tags{"terraform-aws-modules": "eks"}}}
 	for _, name := range append(names, strings.Repeat("long", 25)) {
 		objects = append(objects, Object{Kind: AutoScalingGroup, Name: name}, Object{Kind: Role, Name: name})
@@ -137,14 +140,18 @@ func TestAStackIsDeletedOnlyOnceItRetainsEverything(t *testing.T) {
 	for name, c := range map[string]struct{ template, setting, want string }{
 		"all goes well": {template: partly, want: "updated " + group + "\ndeleted " + group + retained +
 			"updated " + cluster + "\ndeleted " + cluster + retained},
-		"retained already":        {template: wholly, want: "deleted " + group + retained + "deleted " + cluster + retained},
-		"YAML":                    {template: `"Resources:\n  A: {}"`},
-		"a newer image":           {template: partly, setting: `scope='["DeletionPolicy", "Properties"]'`},
-		"a rollback that failed":  {template: wholly, setting: "status=UPDATE_ROLLBACK_FAILED fails=create-change-set"},
-		"no template":             {template: partly, setting: "fails=get-template"},
-		"no change set":           {template: partly, setting: "fails=change-set-create-complete"},
-		"an unread change set":    {template: partly, setting: "fails=describe-change-set"},
-		"an update that fails":    {template: partly, setting: "fails=stack-update-complete", want: "updated " + group + "\n"},
+		"retained already": {
+			template: wholly, want: "deleted " + group + retained + "deleted " + cluster + retained,
+		},
+		"YAML":                   {template: `"Resources:\n  A: {}"`},
+		"a newer image":          {template: partly, setting: `scope='["DeletionPolicy", "Properties"]'`},
+		"a rollback that failed": {template: wholly, setting: "status=UPDATE_ROLLBACK_FAILED fails=create-change-set"},
+		"no template":            {template: partly, setting: "fails=get-template"},
+		"no change set":          {template: partly, setting: "fails=change-set-create-complete"},
+		"an unread change set":   {template: partly, setting: "fails=describe-change-set"},
+		"an update that fails": {
+			template: partly, setting: "fails=stack-update-complete", want: "updated " + group + "\n",
+		},
 		"an update with no trace": {template: partly, setting: "rollsBack=1", want: "updated " + group + "\n"},
 	} {
 		t.Run(name, func(t *testing.T) {

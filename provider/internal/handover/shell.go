@@ -10,8 +10,11 @@ import (
 // width leaves room for a comment mark in 120 columns.
 const width = 116
 
+// split gives the lines of a text, which may begin on a line of its own.
+func split(text string) []string { return strings.Split(strings.TrimPrefix(text, "\n"), "\n") }
+
 func shell(script string) []string {
-	lines := strings.Split(strings.TrimPrefix(script, "\n"), "\n")
+	lines := split(script)
 	for i := range lines {
 		lines[i] = Indent + lines[i]
 	}

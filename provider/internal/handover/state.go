@@ -32,13 +32,12 @@ terraform state pull > "before-handover-$(date +%s).tfstate" &&
 for id in "${ids[@]}"; do terraform state list -id="$id"; done |
   grep -E '^(module\.[^.[]+(\[[^]]*\])?\.)*aws_(eks_[a-z_]+|autoscaling_group|iam_openid_connect_provider)\.' |
   while IFS= read -r address; do terraform state rm "$address"; done`),
-		[]string{
-			"Then remove their blocks. Before you remove a module's block, run `terraform state rm module.NAME`, or the next",
-			"apply destroys its roles and its key. Apply nothing until `terraform plan` neither creates nor destroys.",
-		})
+		split(`
+Then remove their blocks. Before you remove a module's block, run "terraform state rm module.NAME", or the next
+apply destroys its roles and its key. Apply nothing until the plan neither creates nor destroys.`))
 	// In terraform-provider-aws 6.46, aws_eks_capability has no attribute "id".
 	if slices.ContainsFunc(objects, func(o Object) bool { return o.Kind == Capability }) {
-		lines = append(lines, "If `terraform state list` still shows an aws_eks_capability of this cluster, remove it too.")
+		lines = append(lines, "If the state still has an aws_eks_capability of this cluster, remove it too.")
 	}
 	return lines
 }
@@ -47,11 +46,10 @@ for id in "${ids[@]}"; do terraform state list -id="$id"; done |
 // backwards through the state, so that no resource has left already as another's dependent.
 func pulumiLines() []string {
 	return slices.Concat(
-		[]string{
-			"",
-			"pulumi-eks or pulumi-aws, in the OLD stack's folder. Whatever depends on the cluster leaves that state too, such",
-			"as Kubernetes objects, and keeps running. A protected resource needs `pulumi state unprotect` first.",
-		},
+		split(`
+
+pulumi-eks or pulumi-aws, in the OLD stack's folder. Whatever depends on the cluster leaves that state too, such
+as Kubernetes objects, and keeps running. A protected resource needs "pulumi state unprotect" first.`),
 		shell(`
 saved="before-handover-$(date +%s).json" && pulumi stack export --file "$saved" &&
 jq -r '.deployment.resources | map(select((.id | IN($ARGS.positional[])) and (.external | not)
@@ -59,5 +57,6 @@ jq -r '.deployment.resources | map(select((.id | IN($ARGS.positional[])) and (.e
   | if .parent // "" | test("[:$]eks:index:[A-Za-z0-9]+::") then .parent else .urn end) as $adopted
   | reverse[].urn | select(IN($adopted[]))' "$saved" --args "${ids[@]}" |
   while IFS= read -r urn; do pulumi state delete --yes --target-dependents "$urn"; done`),
-		[]string{"Then remove the same from the old program. Run no `up` of it until its preview neither creates nor deletes."})
+		split(`
+Then remove the same from the old program. Do not deploy it until its preview neither creates nor deletes.`))
 }
