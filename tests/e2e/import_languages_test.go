@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -15,6 +16,7 @@ import (
 
 	"github.com/eksready/pulumi-eksready/tests/harness"
 	"github.com/eksready/pulumi-eksready/tests/sandbox"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/harm"
 )
 
 // awkwardText has what ends a string or a comment, or is interpolated, in any of the languages.
@@ -47,9 +49,17 @@ func makeAwkward(t *testing.T, c foreignCluster) {
 	ctx, account, name := t.Context(), c.account, &c.name
 	pods := roleOfService(t, account, "pods", "pods.eks", "service-role/AmazonEBSCSIDriverPolicy")
 	viewer := roleByHand(t, account, "Team_Viewer", "ec2")
-	capability := roleOfService(t, account, "kro", "capabilities.eks")
+	capability := roleOfService(t, account, "argo", "capabilities.eks")
 	issuer := describeCluster(t, account, c.name).Identity.Oidc.Issuer
-	must(account.IAM.CreateOpenIDConnectProvider(ctx, &iam.CreateOpenIDConnectProviderInput{Url: issuer}))(t)
+	oidc := must(account.IAM.CreateOpenIDConnectProvider(ctx, &iam.CreateOpenIDConnectProviderInput{Url: issuer}))(t)
+	irsa := roleByHand(t, account, "irsa", "ec2", "AmazonEKS_CNI_Policy")
+	must(account.IAM.UpdateAssumeRolePolicy(ctx, &iam.UpdateAssumeRolePolicyInput{
+		RoleName: new("irsa"), PolicyDocument: new(fmt.Sprintf(`{"Version": "2012-10-17", "Statement": [
+			{"Effect": "Allow", "Principal": {"Federated": %q}, "Action": "sts:AssumeRoleWithWebIdentity"}]}`,
+			*oidc.OpenIDConnectProviderArn)),
+	}))(t)
+	// Its access entry outlives it.
+	must(account.IAM.DeleteRole(ctx, &iam.DeleteRoleInput{RoleName: new(c.name + "-viewer")}))(t)
 
 	template := must(account.EC2.CreateLaunchTemplate(ctx, &ec2.CreateLaunchTemplateInput{
 		LaunchTemplateName: new("theirs"),
@@ -69,9 +79,10 @@ func makeAwkward(t *testing.T, c foreignCluster) {
 		ScalingConfig: &types.NodegroupScalingConfig{
 			MinSize: new(int32(0)), DesiredSize: new(int32(0)), MaxSize: new(int32(3)),
 		},
-		LaunchTemplate: &types.LaunchTemplateSpecification{Id: template.LaunchTemplateId},
-		UpdateConfig:   &types.NodegroupUpdateConfig{MaxUnavailablePercentage: new(int32(33))},
-		Labels:         tags{"on": "yes", "some_key": "010"}, Tags: tags{"costCentre": awkwardText, "no": ""},
+		LaunchTemplate:   &types.LaunchTemplateSpecification{Id: template.LaunchTemplateId},
+		UpdateConfig:     &types.NodegroupUpdateConfig{MaxUnavailablePercentage: new(int32(33))},
+		NodeRepairConfig: &types.NodeRepairConfig{Enabled: new(true), MaxParallelNodesRepairedCount: new(int32(2))},
+		Labels:           tags{"on": "yes", "some_key": "010"}, Tags: tags{"costCentre": awkwardText, "no": ""},
 	}))(t)
 
 	configuration := "# Other tools write YAML.\n"
@@ -81,6 +92,7 @@ func makeAwkward(t *testing.T, c foreignCluster) {
 	for _, input := range []*eks.CreateAddonInput{
 		{AddonName: new("kube-proxy"), ConfigurationValues: &configuration},
 		{AddonName: new("coredns"), ConfigurationValues: new(`{"podAnnotations": {"apiKey": "hunter2"}}`)},
+		{AddonName: new("vpc-cni"), ServiceAccountRoleArn: &irsa},
 		{AddonName: new("aws-ebs-csi-driver"), PodIdentityAssociations: []types.AddonPodIdentityAssociations{
 			{ServiceAccount: new("ebs-csi-controller-sa"), RoleArn: pods},
 		}},
@@ -104,10 +116,22 @@ func makeAwkward(t *testing.T, c foreignCluster) {
 		}))(t)
 	}
 	awaitActive(t, account, c.name, "Nodegroup", "Workers")
-	for _, addon := range []string{"coredns", "kube-proxy", "aws-ebs-csi-driver"} {
+	for _, addon := range []string{"coredns", "kube-proxy", "vpc-cni", "aws-ebs-csi-driver"} {
 		awaitActive(t, account, c.name, "Addon", addon)
 	}
-	addKroByHand(t, account, c.name, *capability)
+	must(account.EKS.CreateCapability(ctx, &eks.CreateCapabilityInput{
+		ClusterName: name, CapabilityName: new("CD"), Type: "ARGOCD", RoleArn: capability,
+		DeletePropagationPolicy: "RETAIN",
+		Configuration: &types.CapabilityConfigurationRequest{ArgoCd: &types.ArgoCdConfigRequest{
+			AwsIdc: &types.ArgoCdAwsIdcConfigRequest{IdcInstanceArn: new(identityCenterArn)},
+			RbacRoleMappings: []types.ArgoCdRoleMapping{
+				{Role: "VIEWER", Identities: []types.SsoIdentity{{Id: new("010"), Type: "SSO_GROUP"}}},
+			},
+		}},
+	}))(t)
+	harness.Eventually(t, "Argo CD", func() bool {
+		return describeCapability(t, account, c.name, "CD").Status == "ACTIVE"
+	})
 	update := must(account.EKS.AssociateIdentityProviderConfig(ctx, &eks.AssociateIdentityProviderConfigInput{
 		ClusterName: name, Oidc: &types.OidcIdentityProviderConfigRequest{
 			IdentityProviderConfigName: new("Staff"), IssuerUrl: new(exampleIssuer), ClientId: new("010"),
@@ -149,12 +173,14 @@ func TestAnAwkwardClusterIsImportedAlikeInEveryLanguage(t *testing.T) {
 	makeAwkward(t, c)
 
 	var stack harness.SourceStack
+	var source string
 	var first map[string]object
 	for _, language := range harness.Languages() {
 		printed := printProgram(t, account, c.name, language)
 		assert.Equal(t, printed.Stdout, printed.Output, "there is nothing to warn of")
 		assert.NotContains(t, printed.Output, "hunter2")
-		stack = account.NewSourceStack(t, language, printed.Stdout)
+		source = printed.Stdout
+		stack = account.NewSourceStack(t, language, source)
 		stack.CheckTypes(t)
 		inputs := map[string]object{}
 		for _, step := range stack.Preview(t) {
@@ -173,11 +199,26 @@ func TestAnAwkwardClusterIsImportedAlikeInEveryLanguage(t *testing.T) {
 	assertUpWritesOnlyTags(t, c, stack.Stack)
 	state := stack.State(t)
 	for typeName, count := range map[string]int{
-		"ManagedNodeGroup": 2, "FargateProfile": 1, "Addon": 4, "AccessEntry": 4, "PodIdentityAssociation": 1,
+		"ManagedNodeGroup": 2, "FargateProfile": 1, "Addon": 5, "AccessEntry": 4, "PodIdentityAssociation": 1,
 		"Capability": 1, "IdentityProvider": 1, "OidcProvider": 1, "Role": 0, "LaunchTemplate": 0, "SecurityGroup": 0,
 	} {
 		assert.Len(t, state.OfType(typeName), count, typeName)
 	}
 	again := printProgram(t, account, c.name, harness.YAML)
 	assert.Contains(t, strings.Replace(again.Output, again.Stdout, "", 1), "already holds this cluster")
+
+	t.Run("one edit upgrades it, and a destroy leaves what was the user's", func(t *testing.T) {
+		harness.Long(t)
+		account.AllowHarm(harm.ForeignChange, "(version|addonVersion|releaseVersion)$")
+		stack.SetSource(t, strings.Replace(source, `"1.33"`, `"1.34"`, 1))
+		stack.Up(t)
+		assert.Equal(t, "1.34", *describeGroup(t, account, c.name, "Workers").Version)
+		proxy := describeAddon(t, account, c.name, "kube-proxy")
+		assert.Contains(t, *proxy.AddonVersion, "v1.34.")
+		assert.JSONEq(t, string(must(json.Marshal(awkwardConfiguration()))(t)), *proxy.ConfigurationValues)
+		stack.Destroy(t)
+		for _, leak := range must(account.Leaks(t.Context()))(t) {
+			assert.Regexp(t, "^(iam:role|ec2:launch-template) ", leak)
+		}
+	})
 }
