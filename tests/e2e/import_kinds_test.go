@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/eksready/pulumi-eksready/tests/harness"
+	"github.com/eksready/pulumi-eksready/tests/harness/program"
 	"github.com/eksready/pulumi-eksready/tests/sandbox"
 )
 
@@ -61,6 +62,21 @@ func TestImportingAutoModeIPv6AndHybridNodes(t *testing.T) {
 		source := printProgram(t, account, c.name, harness.YAML).Stdout
 		assertSays(t, source, "type: HYBRID_LINUX", "# hybridNodes:", "192.168.80.0/24")
 		assertUpWritesOnlyTags(t, c, account.NewSourceStack(t, harness.YAML, source).Stack)
+	})
+
+	t.Run("an adopted association keeps the settings that its program leaves out", func(t *testing.T) {
+		c := foreignCluster{newKubeUser(t, account, "auto"), account, "auto"}
+		role := roleOfService(t, account, "pods", "pods.eks")
+		must(account.EKS.CreatePodIdentityAssociation(t.Context(), &eks.CreatePodIdentityAssociationInput{
+			ClusterName: &c.name, Namespace: new("shop"), ServiceAccount: new("api"), RoleArn: role,
+			TargetRoleArn: clusterRole, DisableSessionTags: new(true),
+		}))(t)
+		inputs := object{"clusterName": c.name, "namespace": "shop", "serviceAccount": "api", "roleArn": *role}
+		stack := account.NewStack(t, program.New(program.Custom("PodIdentityAssociation", "api", inputs)))
+		stack.PreviewFails(t)
+		stack.SetProgram(t,
+			program.New(program.Custom("PodIdentityAssociation", "api", with(inputs, object{"adopt": true}))))
+		assertUpWritesOnlyTags(t, c, stack)
 	})
 }
 

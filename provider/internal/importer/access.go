@@ -65,7 +65,7 @@ func (a *author) addAccessEntries() {
 		case isOfNodes && isAmong(principal, a.rolesOfEKS()), isAmong(principal, a.rolesWithOwnInput()):
 		case isOfNodes && isAmong(principal, a.selfManagedRoles()):
 			a.note(prop.AccessEntries, "The entry of %s stays yours, and self-managed nodes need it.", principal)
-		case isOfNodes && !(a.wasRead(nodeGroups) && a.wasRead(fargateProfiles)):
+		case isOfNodes && (!a.wasRead(nodeGroups) || !a.wasRead(fargateProfiles)):
 			a.note(prop.AccessEntries, "The entry of %s is left out, since EKS may have made it for nodes.", principal)
 		case len(problems) > 0:
 			a.note(prop.AccessEntries, "The entry of %s is left out, since a program cannot have it: %s.",
