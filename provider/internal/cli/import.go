@@ -48,6 +48,7 @@ func importCommand(o *options) *cobra.Command {
 			return err
 		}
 		program := importer.Adopt(live)
+		program.PluginVersion = command.Root().Version
 		text, err := program.Print(importer.Language(language))
 		if err != nil {
 			return err

@@ -102,13 +102,19 @@ func withoutReservedKeys(v value) value {
 
 func yamlBody(p Program) []string {
 	lines := []string{"name: " + quoteYAML(p.name), "runtime: yaml", "", "resources:"}
+	// A component gives its children the version. Without it here, the engine starts a second plugin for them, which
+	// does not know their component.
+	var options []string
+	if p.PluginVersion != "" {
+		options = []string{"    options: {version: " + quoteYAML(p.PluginVersion) + "}"}
+	}
 	for i, r := range p.resources() {
 		start := []string{"  " + quoteYAML(r.name) + ":"}
 		if i == 0 {
 			start = []string{"  cluster:", "    name: " + quoteYAML(r.name)}
 		}
-		lines = slices.Concat(lines, start, []string{"    type: eksready:" + r.typeName, "    properties:"},
-			yamlBlock(withoutReservedKeys(r.inputs), "      "), []string{""})
+		lines = slices.Concat(lines, start, []string{"    type: eksready:" + r.typeName}, options,
+			[]string{"    properties:"}, yamlBlock(withoutReservedKeys(r.inputs), "      "), []string{""})
 	}
 	lines = append(lines, "outputs:")
 	for _, name := range exported() {

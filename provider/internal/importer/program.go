@@ -18,6 +18,8 @@ import (
 
 // Program is what adopts a cluster, in no language.
 type Program struct {
+	// PluginVersion is for YAML, which has no SDK to name it.
+	PluginVersion string
 	// Warnings are those of its comments that must not be missed.
 	Warnings []string
 
