@@ -79,6 +79,7 @@ func (s *Sweep) eniFindings(found inventory, loadBalancers, instances []Finding)
 		if proof := s.tagMatcher(eni.tags).eniProof(eni.description, inClusterGroup); proof != "" {
 			f := s.finding(eniType, eni.id, proof, eni.tags, eniDeleter(s.AWS, eni))
 			f.keepIf(!eni.available && owners.stayingInstances[eni.instanceID], "instance %s uses it", eni.instanceID)
+			found.keepIfOfAnotherAccount(&f, eni.ownerID)
 			findings = append(findings, f)
 			continue
 		}
@@ -93,6 +94,7 @@ func (s *Sweep) eniFindings(found inventory, loadBalancers, instances []Finding)
 				// Assumed: EKS has detached it, and left it.
 				f.remove = eniDeleter(s.AWS, eni)
 			}
+			found.keepIfOfAnotherAccount(&f, eni.ownerID)
 			findings = append(findings, f)
 		}
 	}

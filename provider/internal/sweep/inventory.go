@@ -18,6 +18,8 @@ import (
 
 // inventory is the closed list of types that a sweep looks at. All that has a VPC is from the cluster's.
 type inventory struct {
+	// accountID is the caller's.
+	accountID            string
 	loadBalancers        []loadBalancer
 	targetGroups         []targetGroup
 	autoScalingGroups    []awsapi.AutoScalingGroup
@@ -33,7 +35,7 @@ type inventory struct {
 
 // eniSummary is the little that is needed of each ENI, since a shared VPC has thousands.
 type eniSummary struct {
-	id, description, vpcID string
+	id, description, vpcID, ownerID string
 	// instanceID is that of the instance that it is attached to, if any.
 	instanceID   string
 	available    bool
@@ -47,6 +49,7 @@ func summarizeENI(eni types.NetworkInterface) eniSummary {
 	summary := eniSummary{
 		id:          aws.ToString(eni.NetworkInterfaceId),
 		description: description,
+		ownerID:     aws.ToString(eni.OwnerId),
 		vpcID:       aws.ToString(eni.VpcId),
 		available:   eni.Status == types.NetworkInterfaceStatusAvailable,
 		ofNATGateway: strings.HasPrefix(string(eni.InterfaceType), "nat") ||
@@ -78,6 +81,11 @@ func listENIs(ctx context.Context, session *awsapi.Session, filters ...types.Fil
 
 // takeInventory fails if any list does: a list that failed is not an empty one.
 func (s *Sweep) takeInventory(ctx context.Context) (found inventory, err error) {
+	caller, err := s.AWS.Caller(ctx)
+	if err != nil {
+		return found, err
+	}
+	found.accountID = caller.AccountID
 	tagged := awsapi.Filter("tag-key",
 		clusterTagPrefix+s.Cluster, csiTag, autoModeTag, karpenterTag, ownership.ClusterTag)
 	lists, ctx := errgroup.WithContext(ctx)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+	"github.com/eksready/pulumi-eksready/provider/internal/stub"
 	"github.com/eksready/pulumi-eksready/provider/internal/stub/fakeaws"
 )
 
@@ -176,4 +177,26 @@ func TestWithNoVPCOnlyThoseWithFindingsAreSearchedForBlockers(t *testing.T) {
 		assert.Equal(t, []string{"vpc-1"}, VpcsOf(left.Findings))
 	})
 	assert.Empty(t, a.writes)
+}
+
+// The owner of a shared VPC sees a participant's ENIs and groups, and not its cluster, which so looks gone.
+func TestWhatIsAnotherAccountsIsKept(t *testing.T) {
+	a := newAbandoned()
+	a.v2 = nil
+	a.enis = []types.NetworkInterface{
+		detachedENI("eni-cni", "aws-K8S-i-1", ofCNI()), detachedENI("eni-eks", "Amazon EKS prod", nil),
+		detachedENI("eni-ours", "aws-K8S-i-2", ofCNI()),
+	}
+	theirs := new("444455556666")
+	a.securityGroups[0].OwnerId, a.enis[0].OwnerId, a.enis[1].OwnerId = theirs, theirs, theirs
+	a.enis[2].OwnerId = new(stub.Account)
+	s := a.sweep(t)
+	synctest.Test(t, func(t *testing.T) {
+		left, err := s.DeleteLeftovers(t.Context())
+		assert.NoError(t, err)
+		for _, id := range []string{"sg-1", "eni-cni", "eni-eks"} {
+			assert.Equal(t, "it belongs to account 444455556666", outcome(left.Survey, id))
+		}
+	})
+	assert.Equal(t, []string{"DeleteNetworkInterface eni-ours"}, a.writes)
 }

@@ -25,6 +25,7 @@ func (s *Sweep) securityGroupFindings(found inventory, loadBalancers, enis []Fin
 		remove := func(ctx context.Context) error { return s.deleteSecurityGroup(ctx, id, found.securityGroups) }
 		f := s.finding("security group", id, proof, tags, remove)
 		f.keepIf(users[id] != "", "%s uses it", users[id])
+		found.keepIfOfAnotherAccount(&f, aws.ToString(group.OwnerId))
 		findings = append(findings, f)
 	}
 	return findings

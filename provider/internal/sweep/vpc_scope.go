@@ -61,3 +61,11 @@ func (found inventory) within(vpcIDs []string) inventory {
 			func(group types.SecurityGroup) bool { return outside(aws.ToString(group.VpcId)) }),
 	}
 }
+
+// keepIfOfAnotherAccount is for a shared VPC, whose owner sees the ENIs and security groups of every participant.
+// https://docs.aws.amazon.com/vpc/latest/userguide/vpc-share-limitations.html
+func (found inventory) keepIfOfAnotherAccount(f *Finding, ownerID string) {
+	if ownerID != "" && ownerID != found.accountID {
+		f.KeepReason, f.Exempt = "it belongs to account "+ownerID, true
+	}
+}
