@@ -19,7 +19,6 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/cleanup"
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
-	"github.com/eksready/pulumi-eksready/provider/internal/wait"
 )
 
 const kubernetesAccess = "an access entry with AmazonEKSAdminViewPolicy, or with the role in docs/doctor-role.yaml"
@@ -64,7 +63,7 @@ func (o *observer) readKubernetes(ctx context.Context, timeout time.Duration) {
 	defer cancel()
 	client, err := kube.Connect(o.aws, o.cluster)
 	if err == nil {
-		err = probe(limited, client, timeout*5/8)
+		err = kube.TryAFewTimes(limited, timeout*5/8, client.Probe)
 	}
 	if kind := kube.FailureKindOf(err); kind == kube.Unauthorized || kind == kube.Forbidden {
 		o.readCallerAccess(ctx)
@@ -95,23 +94,6 @@ func (o *observer) readKubernetes(ctx context.Context, timeout time.Duration) {
 			}
 		},
 	)
-}
-
-// probe gives an endpoint that flaps a few tries, and takes a refusal for an answer.
-func probe(ctx context.Context, client *kube.Client, timeout time.Duration) (last error) {
-	const tries = 4
-	made := 0
-	_ = wait.For{What: "the API server", Timeout: timeout}.Until(ctx, func(ctx context.Context) error {
-		err := client.Probe(ctx)
-		if made++; made == 1 || ctx.Err() == nil {
-			last = err
-		}
-		if made < tries && (kube.Unreachable(err) || kube.FailureKindOf(err) == kube.Server) {
-			return err
-		}
-		return nil
-	}) // last says more than the wait's own error.
-	return last
 }
 
 // readCallerAccess only tells a broken cluster from a caller who was never let in, so doubt is not reported.

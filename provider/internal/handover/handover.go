@@ -79,6 +79,7 @@ func Lines(region string, objects []Object) []string {
 	if pulumi || unknown {
 		lines = append(lines, pulumiLines()...)
 	}
+	lines = append(lines, otherStackLines(cluster, objects, stacks)...)
 	if len(stacks) > 0 || unknown {
 		lines = append(lines, cloudFormationLines(region, cluster, stacks)...)
 	}

@@ -70,6 +70,20 @@ func TestTagsChooseTheTool(t *testing.T) {
 	assert.Empty(t, Lines("us-west-2", []Object{legacyGroup}))
 }
 
+func TestAStackThatHoldsNoClusterOrGroupIsKept(t *testing.T) {
+	lines := Lines("us-west-2", []Object{
+		{Kind: Cluster, Name: "prod", Tags: tags{stackTag: "infra"}},
+		{Kind: Addon, Name: "coredns", Tags: tags{stackTag: "infra"}},
+		{Kind: NodeGroup, Name: "web", Tags: tags{stackTag: "nodes"}},
+		{Kind: AccessEntry, Name: "arn:ci", Tags: tags{stackTag: "eksctl-prod-accessentry-1"}},
+		{Kind: PodIdentityAssociation, Name: "a-1", Tags: tags{stackTag: "shop"}},
+	})
+	assert.Contains(t, script(lines), "release eksctl-prod-accessentry-1 &&\n    release nodes &&\n    release infra\n")
+	assert.NotContains(t, script(lines), "shop")
+	assert.Contains(t, lines, "- stack shop: Pod Identity association a-1")
+	assert.NotContains(t, strings.Join(lines, "\n"), "- stack infra")
+}
+
 func TestIDsAreThoseOfTheAWSProvider(t *testing.T) {
 	objects := []Object{
 		{Kind: Cluster, Name: "prod"},
@@ -115,7 +129,7 @@ aws() {
     [ "${all[i]}" = --parameters ] && printf %s "${all[i+1]}" > parameters
   done
   case $call in
-    describe-stacks) echo '{"Stacks": [{"StackStatus": "'$status'"}]}' ;;
+    describe-stacks) echo '{"Stacks": [{"StackStatus": "'$status'"'"$parent"'}]}' ;;
     get-template) cat "$name" ;;
     describe-change-set) echo '{"Changes": [{"ResourceChange": {"Action": "Modify", "Scope": '"$scope"'}}]}' ;;
     execute-change-set) echo "updated $name"; [ -n "$rollsBack" ] || cp proposed "$name" ;;
@@ -143,6 +157,8 @@ func TestAStackIsDeletedOnlyOnceItRetainsEverything(t *testing.T) {
 		"retained already": {
 			template: wholly, want: "deleted " + group + retained + "deleted " + cluster + retained,
 		},
+		"nested":                 {template: partly, setting: `parent=', "ParentId": "arn:root"'`},
+		"nested and retained":    {template: wholly, setting: `parent=', "ParentId": "arn:root"'`},
 		"YAML":                   {template: `"Resources:\n  A: {}"`},
 		"a newer image":          {template: partly, setting: `scope='["DeletionPolicy", "Properties"]'`},
 		"a rollback that failed": {template: wholly, setting: "status=UPDATE_ROLLBACK_FAILED fails=create-change-set"},

@@ -29,9 +29,9 @@ func terraformLines(objects []Object) []string {
 		[]string{"", "Terraform, in its folder (for OpenTofu, write tofu):"},
 		shell(`
 terraform state pull > "before-handover-$(date +%s).tfstate" &&
-for id in "${ids[@]}"; do terraform state list -id="$id"; done |
-  grep -E '^(module\.[^.[]+(\[[^]]*\])?\.)*aws_(eks_[a-z_]+|autoscaling_group|iam_openid_connect_provider)\.' |
-  while IFS= read -r address; do terraform state rm "$address"; done`),
+held=$(for id in "${ids[@]}"; do terraform state list -id="$id" || exit; done) &&
+grep -E '^(module\.[^.[]+(\[[^]]*\])?\.)*aws_(eks_[a-z_]+|autoscaling_group|iam_openid_connect_provider)\.' \
+  <<< "$held" | (while IFS= read -r address; do terraform state rm "$address" || exit; done)`),
 		split(`
 Then remove their blocks. Before you remove a module's block, run "terraform state rm module.NAME", or the next
 apply destroys its roles and its key. Apply nothing until the plan neither creates nor destroys.`))
@@ -44,19 +44,39 @@ apply destroys its roles and its key. Apply nothing until the plan neither creat
 
 // pulumiLines take the whole pulumi-eks component of each object, since a program cannot keep a part of one. They go
 // backwards through the state, so that no resource has left already as another's dependent.
+//
+// A state lists a resource after all that it depends on, so one pass finds what --target-dependents would take. A
+// program can make anything a component's child, so only the types that pulumi-eks makes count as its parts.
 func pulumiLines() []string {
 	return slices.Concat(
 		split(`
 
-pulumi-eks or pulumi-aws, in the OLD stack's folder. Whatever depends on the cluster leaves that state too, such
-as Kubernetes objects, and keeps running. A protected resource needs "pulumi state unprotect" first.`),
+pulumi-eks or pulumi-aws, in the OLD stack's folder. The components leave that state with all their parts, and so
+do the Kubernetes objects that depend on them. All keep running. If anything else depends on them, such as a role
+or a database, this lists it and removes nothing. Give those plain values in place of the cluster's outputs, and
+deploy only them, with "pulumi up --target". Or set FORGET_DEPENDENTS=yes, and no stack manages them any more.
+A protected resource needs "pulumi state unprotect" first.`),
 		shell(`
 saved="before-handover-$(date +%s).json" && pulumi stack export --file "$saved" &&
-jq -r '.deployment.resources | map(select((.id | IN($ARGS.positional[])) and (.external | not)
+urns=$(jq -r --arg forget "${FORGET_DEPENDENTS-}" '
+  def needs: .parent, .deletedWith, .replaceWith[]?, .dependencies[]?, .propertyDependencies[]?[]?,
+    (.provider // "" | sub("::[^:]*$"; ""));
+  def part: (.parent // "" | test("[:$]eks:index:"))
+    and (.type | test("^(eks:|pulumi|aws:(eks/|iam/|autoscaling/|cloudformation/|ec2/(securityGroup|launch)))"));
+  .deployment.resources | map(select((.id | IN($ARGS.positional[])) and (.external | not)
     and (.type | test("^aws:(eks/|autoscaling/group:|iam/openIdConnectProvider:)")))
   | if .parent // "" | test("[:$]eks:index:[A-Za-z0-9]+::") then .parent else .urn end) as $adopted
-  | reverse[].urn | select(IN($adopted[]))' "$saved" --args "${ids[@]}" |
-  while IFS= read -r urn; do pulumi state delete --yes --target-dependents "$urn"; done`),
+  | (reduce .[] as $r ({};
+    if ($r.urn | IN($adopted[])) or (.[$r.parent // ""] == "own" and ($r | part)) then .[$r.urn] = "own"
+    elif [.[$r | needs | strings]] | any then .[$r.urn] = "dependent" else . end)) as $leaving
+  | map(select($leaving[.urn] == "dependent" and .custom and (.external | not)
+    and (.type | test("^(kubernetes:|pulumi:providers:kubernetes$)") | not)) | .urn + "\n") as $others
+  | if $others == [] or $forget == "yes" then reverse[].urn | select(IN($adopted[]))
+    else "Nothing was removed. These would leave the state too:\n" + ($others | add)
+      + "End their dependency on the cluster, or set FORGET_DEPENDENTS=yes, and run this again.\n" | halt_error
+    end' "$saved" --args "${ids[@]}") &&
+grep . <<< "$urns" |
+  (while IFS= read -r urn; do pulumi state delete --yes --target-dependents "$urn" || exit; done)`),
 		split(`
 Then remove the same from the old program. Do not deploy it until its preview neither creates nor deletes.`))
 }

@@ -13,8 +13,21 @@ import (
 const secretWords = `passw(or)?d|passphrase|secret|token|credential|authorization|bearer|` +
 	`(api|access|private|licen[cs]e|app|auth|client|account|encryption|signing|shared)[-_. ]?key|dsn|webhook[-_.]?url`
 
+// shortWords count only as the whole last word of a name, unlike in "bypass" or "author".
+const shortWords = `(?:(?:^|[^A-Za-z])(?i:pass|pwd|auth)|[a-z0-9](?:Pass|Pwd|Auth))`
+
 var (
-	secretName = regexp.MustCompile(`(?i)` + secretWords)
+	secretName = regexp.MustCompile(`(?i:` + secretWords + `)|` + shortWords + `$`)
+	// A number is a secret only under such a name. Under the others it is a lifetime or a count.
+	passwordName = regexp.MustCompile(`(?i:passw)|` + shortWords + `$`)
+	// Any header may carry a key, whatever it is called.
+	headersName = regexp.MustCompile(`(?i)headers$`)
+	// A webhook whose address is its secret, or a URL that is signed or has a token in its query.
+	secretURL = regexp.MustCompile(`(?i)://(hooks\.[^/\s]+|[^/\s]*webhook\.office\.com)/\S|` +
+		`://\S+/(api/webhooks/\S|(web)?hooks?/[\w-]{20,})|` +
+		`://\S*[?&;](sig|key|code|jwt|[\w.-]*(token|signature|secret)[\w.-]*)=[^&\s]`)
+	// A short word or headers, as set within a text.
+	secretSetting = regexp.MustCompile(shortWords + `["']?[ \t]*[:=][ \t]*[^\s:=]|(?i:headers)["']?[ \t]*[:=]`)
 	// A setting so named only says where a secret is.
 	referenceName = regexp.MustCompile(`(?i)(name|namespace|ref|arn|file|path|enabled)s?$|^existing|pullsecrets$`)
 	// A private key, an AWS access key, a JSON Web Token, a URL with a password, or an assignment within a text.
@@ -24,7 +37,11 @@ var (
 )
 
 func namesSecret(name string) bool {
-	return secretName.MatchString(name) && !referenceName.MatchString(name)
+	return (secretName.MatchString(name) || headersName.MatchString(name)) && !referenceName.MatchString(name)
+}
+
+func holdsSecret(text string) bool {
+	return secretText.MatchString(text) || secretURL.MatchString(text) || secretSetting.MatchString(text)
 }
 
 // obstacleToPrinting says why an add-on's configuration is not for a program, if so. It is all or nothing, since a
@@ -37,11 +54,11 @@ func obstacleAt(path prop.Path, given any, named bool) string {
 	case nil:
 		return fmt.Sprintf("Pulumi would drop the null at %q", path)
 	case string:
-		if named && given != "" && given != "true" && given != "false" || secretText.MatchString(given) {
+		if named && given != "" && given != "true" && given != "false" || holdsSecret(given) {
 			return fmt.Sprintf("%q looks like a secret", path)
 		}
 	case float64:
-		if named && strings.Contains(strings.ToLower(path.String()), "passw") {
+		if named && passwordName.MatchString(path.String()) {
 			return fmt.Sprintf("%q looks like a secret", path)
 		}
 	case []any:
@@ -58,6 +75,9 @@ func obstacleAt(path prop.Path, given any, named bool) string {
 		for _, key := range slices.Sorted(maps.Keys(given)) {
 			if isPulumisKey(key) {
 				return fmt.Sprintf("Pulumi keeps the key %q for itself", key)
+			}
+			if headers, _ := given[key].(map[string]any); len(headers) > 0 && headersName.MatchString(key) {
+				return fmt.Sprintf("%q looks like a secret", path.Key(key))
 			}
 			isSecret := namesSecret(key) || named && !referenceName.MatchString(key) ||
 				key == "value" && namesSecret(variable)

@@ -2,6 +2,7 @@ package importer
 
 import (
 	"context"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -10,6 +11,9 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
+
+// readTimeout leaves room for the nodes of a large cluster.
+const readTimeout = 2 * time.Minute
 
 // readKubernetes never fails: what a program adopts is in AWS, and Kubernetes only adds to the comments.
 func (o *observer) readKubernetes(ctx context.Context) error {
@@ -20,14 +24,15 @@ func (o *observer) readKubernetes(ctx context.Context) error {
 	client, unusable := kube.Connect(o.aws, o.Cluster)
 	if unusable == nil {
 		// A caller who may not list nodes may still read the rest.
-		if err := client.Probe(ctx); kube.FailureKindOf(err) != kube.Forbidden {
+		err := kube.TryAFewTimes(ctx, kube.OptionalAPITimeout, client.Probe)
+		if kube.FailureKindOf(err) != kube.Forbidden {
 			unusable = err
 		}
 	}
 	for subject, read := range reads {
 		err := unusable
 		if err == nil {
-			err = read(ctx, client)
+			err = kube.TryAFewTimes(ctx, readTimeout, func(ctx context.Context) error { return read(ctx, client) })
 		}
 		switch kube.FailureKindOf(err) {
 		case kube.Unauthorized, kube.Forbidden:

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -24,6 +25,8 @@ const (
 	denied  = "AccessDeniedException"
 	gone    = "ResourceNotFoundException"
 	invalid = "InvalidRequestException"
+	// busyOnce goes before an answer that each URL gives only from its second call on.
+	busyOnce = "429, then "
 )
 
 func scalingGroup(name, inside string) string {
@@ -68,12 +71,20 @@ func answers() map[string]string {
 
 func observe(t *testing.T, changed map[string]string) (Observed, error) {
 	all := answers()
+	var failed sync.Map
 	serve := func(w http.ResponseWriter, r *http.Request) {
 		action := r.FormValue("Action")
 		assert.Regexp(t, "^(GET$|Describe|Get)", cmp.Or(action, r.Method), "it only reads")
 		answer, known := all[cmp.Or(action, strings.TrimPrefix(r.URL.Path, "/clusters/prod"))]
 		assert.True(t, known, "%s %s", r.URL, action)
 		w.Header().Set("Content-Type", "application/json")
+		if rest, flaps := strings.CutPrefix(answer, busyOnce); flaps {
+			if _, again := failed.LoadOrStore(r.URL.String(), true); !again {
+				w.WriteHeader(http.StatusTooManyRequests)
+				return
+			}
+			answer = rest
+		}
 		if status := map[string]int{denied: 403, gone: 404, invalid: 400}[answer]; status != 0 {
 			w.Header().Set("X-Amzn-Errortype", answer)
 			w.WriteHeader(status)
@@ -128,6 +139,20 @@ func TestADeniedReadIsNeverAnEmptyList(t *testing.T) {
 		assert.Len(t, live.Unread, 1, call)
 		assert.Contains(t, live.Unread[subject], "denied the call", call)
 	}
+}
+
+func TestABusyAPIServerIsAskedAgain(t *testing.T) {
+	changed := map[string]string{}
+	for path, answer := range answers() {
+		if strings.HasPrefix(path, "/api") {
+			changed[path] = busyOnce + answer
+		}
+	}
+	live, err := observe(t, changed)
+	require.NoError(t, err)
+	assert.Empty(t, live.Unread)
+	assert.Len(t, live.Nodes, 1)
+	assert.Equal(t, []string{"aws-node", "coredns"}, live.Workloads)
 }
 
 func TestWhatObserveFailsOn(t *testing.T) {

@@ -2,7 +2,6 @@ package importer
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
@@ -14,24 +13,33 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/prop"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+	"github.com/eksready/pulumi-eksready/provider/internal/userdata"
 )
 
-// canAdoptSelfManaged wants more than a tag of a group that runs: a bastion may have that, and a destroy deletes it.
+// canAdoptSelfManaged wants more than a tag: a bastion may have that, and a destroy deletes what is adopted.
 func (a *author) canAdoptSelfManaged(live SelfManagedGroup) bool {
 	what := "The Auto Scaling group " + quote(live.name())
 	refusal := live.Refusal
-	if refusal == "" && len(live.Group.InService()) > 0 && len(a.nodesOf(live)) == 0 {
-		if a.wasRead(nodes) {
-			refusal = "none of its instances is a node of the cluster"
-		} else {
-			a.warn("%s is taken to hold nodes by its tags alone. Remove it from the program if it does not.", what)
-		}
+	switch {
+	case refusal != "" || len(a.nodesOf(live)) > 0:
+	case a.wasRead(nodes) && len(live.Group.InService()) > 0:
+		refusal = "none of its instances is a node of the cluster"
+	case !a.joinsByUserData(live):
+		refusal = "neither a node nor its user data shows that it is the cluster's. If it is, add a group with " +
+			`type "selfManaged" and adopt.name ` + quote(live.name()) + ", and take it from the other tool too. " +
+			"A destroy then deletes it"
 	}
 	if refusal != "" {
 		a.note(prop.NodeGroups, "%s is left out: %s.", what, refusal)
 		return false
 	}
 	return a.canAdopt(prop.NodeGroups, what, awsapi.ObjectStatus{Status: awsapi.Active, Tags: live.Group.TagMap()})
+}
+
+func (a *author) joinsByUserData(live SelfManagedGroup) bool {
+	told := userdata.ReadBootstrap(aws.ToString(live.Template.UserData))
+	return told.Name == a.name ||
+		told.Endpoint != "" && strings.EqualFold(told.Endpoint, aws.ToString(a.live.Cluster.Endpoint))
 }
 
 func (a *author) nodesOf(live SelfManagedGroup) []corev1.Node {
@@ -45,7 +53,7 @@ func (a *author) selfManagedGroup(path prop.Path, live SelfManagedGroup) spec.No
 	g.SubnetIDs = sorted(g.SubnetIDs)
 	g.AutoscalingGroupTags = a.tagsOf(path, groupTags(live.Group, false))
 	if members := a.nodesOf(live); len(members) > 0 {
-		g.Labels, g.Taints = a.labelsOf(path, commonLabels(members)), commonTaints(members)
+		g.Labels, g.Taints = a.labelsAndTaintsOf(path, members)
 	} else {
 		a.note(path, "No node shows its labels and taints, which are in its user data. Add them before a replacement.")
 	}
@@ -57,36 +65,6 @@ func (a *author) selfManagedGroup(path prop.Path, live SelfManagedGroup) spec.No
 	a.handOver(handover.InstanceProfile, new(awsapi.InstanceProfileOf(live.Template)), nil)
 	a.usesRole(g.NodeRoleArn)
 	return g
-}
-
-// isOfSystem reports whether Kubernetes, AWS or a controller gives a node the label or taint, and not its user data.
-func isOfSystem(key string) bool {
-	domain, _, hasDomain := strings.Cut(key, "/")
-	under := func(parent string) bool { return strings.HasSuffix("."+domain, "."+parent) }
-	isKnown := hasDomain && slices.ContainsFunc([]string{"kubernetes.io", "k8s.io", "amazonaws.com", "aws", "aws.com"},
-		under)
-	return isKnown && key != "node.kubernetes.io/lifecycle" || strings.HasSuffix(key, "ClusterAutoscaler")
-}
-
-func commonLabels(members []corev1.Node) map[string]string {
-	labels := maps.Clone(members[0].Labels)
-	maps.DeleteFunc(labels, func(key, value string) bool {
-		differs := func(node corev1.Node) bool { got, has := node.Labels[key]; return !has || got != value }
-		return isOfSystem(key) || slices.ContainsFunc(members, differs)
-	})
-	return labels
-}
-
-func commonTaints(members []corev1.Node) (taints []spec.Taint) {
-	for _, taint := range members[0].Spec.Taints {
-		isSame := func(other corev1.Taint) bool { return other.MatchTaint(&taint) && other.Value == taint.Value }
-		lacks := func(node corev1.Node) bool { return !slices.ContainsFunc(node.Spec.Taints, isSame) }
-		if !isOfSystem(taint.Key) && !slices.ContainsFunc(members, lacks) {
-			effect := spec.TaintEffect(strings.ToUpper(snakeCase(string(taint.Effect))))
-			taints = append(taints, spec.Taint{Key: taint.Key, Value: taint.Value, Effect: effect})
-		}
-	}
-	return sortedTaints(taints)
 }
 
 // noteOtherInstances names the cluster's instances that are in no Auto Scaling group, and not Auto Mode's.

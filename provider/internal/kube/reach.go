@@ -20,6 +20,23 @@ func (c *Client) Probe(ctx context.Context) error {
 	return ClassifyError(listOneNode.Do(ctx).Error())
 }
 
+// TryAFewTimes repeats a read while the endpoint flaps or is busy, and takes a refusal for an answer.
+func TryAFewTimes(ctx context.Context, timeout time.Duration, read func(context.Context) error) (last error) {
+	const tries = 4
+	made := 0
+	_ = wait.For{What: "the API server", Timeout: timeout}.Until(ctx, func(ctx context.Context) error {
+		err := read(ctx)
+		if made++; made == 1 || err == nil || ctx.Err() == nil {
+			last = err
+		}
+		if made < tries && (Unreachable(err) || FailureKindOf(err) == Server) {
+			return err
+		}
+		return nil
+	}) // last says more than the wait's own error.
+	return last
+}
+
 // TryAPI waits for an API server that the caller can do without.
 func (c *Client) TryAPI(ctx context.Context) error {
 	return wait.For{What: "the API server", Timeout: OptionalAPITimeout}.Until(ctx, c.Probe)

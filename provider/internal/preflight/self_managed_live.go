@@ -163,14 +163,18 @@ func (l LiveSelfManagedGroup) market() ec2types.MarketType {
 	return awsapi.OrZero(l.Template.InstanceMarketOptions).MarketType
 }
 
-// nodesOfGroup gives none if the API server does not answer at once.
+// nodesOfGroup gives none if the API server does not answer soon.
 func nodesOfGroup(ctx context.Context, session *awsapi.Session, cluster *ekstypes.Cluster, name string) []corev1.Node {
 	client, err := kube.Connect(session, cluster)
-	if err != nil || client.ProbeForPreview(ctx) != nil {
+	if err != nil || kube.TryAFewTimes(ctx, kube.PreviewTimeout, client.Probe) != nil {
 		return nil
 	}
 	group := compute.Ref{Kind: compute.SelfManagedNodeGroup{}, Name: name}
-	nodes, _ := compute.Cluster{AWS: session, Name: *cluster.Name}.Nodes(ctx, client, group)
+	var nodes []corev1.Node
+	_ = kube.TryAFewTimes(ctx, 0, func(ctx context.Context) (err error) {
+		nodes, err = compute.Cluster{AWS: session, Name: *cluster.Name}.Nodes(ctx, client, group)
+		return err
+	})
 	return nodes
 }
 
