@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -25,6 +26,7 @@ func TestDoctorExplainsAClusterMadeByHand(t *testing.T) {
 	p.isHealthy(t)
 	t.Run("errors", p.testDoctorsErrors)
 	t.Run("what a destroy would trip on is no finding", p.testDoctorsRemarks)
+	t.Run("the policy serves leftovers and import", p.testOtherReadingCommands)
 	t.Run("readers who may see less", p.testLesserReaders)
 	t.Run("several things broken at once", p.testSeveralBreakages)
 }
@@ -61,6 +63,30 @@ func (p patient) testDoctorsRemarks(t *testing.T) {
 	assert.Contains(t, remarks, "[deletion-protection] cluster legacy")
 	assert.Regexp(t, `\[leftover\] load balancers.*:loadbalancer/`, remarks)
 	assert.Regexp(t, *clusterGroup+": rules of other groups.*"+*database, remarks)
+}
+
+// testOtherReadingCommands first adds what is described only where it exists.
+func (p patient) testOtherReadingCommands(t *testing.T) {
+	ctx, account := t.Context(), p.account
+	must(account.EKS.CreatePodIdentityAssociation(ctx, &eks.CreatePodIdentityAssociationInput{
+		ClusterName: &p.name, Namespace: new("shop"), ServiceAccount: new("api"),
+		RoleArn: roleOfService(t, account, "pods", "pods.eks"),
+	}))(t)
+	update := must(account.EKS.AssociateIdentityProviderConfig(ctx, &eks.AssociateIdentityProviderConfigInput{
+		ClusterName: &p.name, Oidc: &types.OidcIdentityProviderConfigRequest{
+			IdentityProviderConfigName: new("staff"), IssuerUrl: new(exampleIssuer), ClientId: new("staff"),
+		},
+	}))(t).Update
+	awaitUpdate(t, account, eks.DescribeUpdateInput{Name: &p.name}, update)
+	p.aws(t, "aws logs create-log-group --log-group-name /aws/eks/%s/cluster", p.name)
+
+	imported := account.Eksready(t, p.reader, "import", "--cluster", p.name, "--language", "yaml")
+	assert.Zero(t, imported.Status, imported.Output)
+	assert.NotContains(t, imported.Output, "could not be read")
+	assert.Contains(t, imported.Stdout, exampleIssuer)
+	left := account.Eksready(t, p.reader, "leftovers", "--cluster", p.name)
+	assert.Equal(t, 1, left.Status, left.Output)
+	assert.Contains(t, left.Stdout, "/aws/eks/"+p.name+"/cluster")
 }
 
 func (p patient) testLesserReaders(t *testing.T) {
