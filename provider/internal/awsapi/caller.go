@@ -33,8 +33,8 @@ func (s *Session) Caller(ctx context.Context) (arn.ARN, error) {
 		return arn.ARN{}, explained
 	}
 	if err != nil {
-		return arn.ARN{}, fmt.Errorf("credentials: AWS could not say who you are; check `eksready:profile`, "+
-			"`eksready:assumeRole` and the AWS_* variables: %w", err)
+		return arn.ARN{}, fmt.Errorf("credentials: AWS could not say who you are; check %s and the AWS_* "+
+			"variables: %w", s.origin.identity(), err)
 	}
 	caller, err := arn.Parse(aws.ToString(identity.Arn))
 	if err != nil {

@@ -25,12 +25,36 @@ func credentialsErrorf(format string, args ...any) error {
 	return credentialsError(fmt.Sprintf(format, args...))
 }
 
+// Origin is where the user gives the settings, which decides how errors name them.
+type Origin int
+
+// The origins.
+const (
+	FromStack Origin = iota
+	FromFlags
+)
+
+func (o Origin) profile() string {
+	if o == FromFlags {
+		return "--profile"
+	}
+	return "`eksready:profile`"
+}
+
+// identity names all the settings that choose the caller.
+func (o Origin) identity() string {
+	if o == FromFlags {
+		return o.profile()
+	}
+	return o.profile() + ", `eksready:assumeRole`"
+}
+
 // EffectiveProfile is the profile that the SDK reads, given the one in the settings.
 func EffectiveProfile(setting string) string {
 	return cmp.Or(setting, os.Getenv("AWS_PROFILE"), os.Getenv("AWS_DEFAULT_PROFILE"), "default")
 }
 
-func explainConfigError(err error, profile string) error {
+func explainConfigError(err error, profile string, origin Origin) error {
 	if _, needsCode := errors.AsType[config.AssumeRoleTokenProviderNotSetError](err); needsCode {
 		return credentialsErrorf("the profile %[1]s has mfa_serial, and nothing here can ask for the code. "+
 			"Add a profile with `credential_process = aws configure export-credentials --profile %[1]s`, and use "+
@@ -38,7 +62,7 @@ func explainConfigError(err error, profile string) error {
 	}
 	if missing, ok := errors.AsType[config.SharedConfigProfileNotExistError](err); ok {
 		return credentialsErrorf("the AWS configuration files have no profile %s. `aws configure list-profiles` "+
-			"shows those that `eksready:profile` and AWS_PROFILE can name", missing.Profile)
+			"shows those that %s and AWS_PROFILE can name", missing.Profile, origin.profile())
 	}
 	return fmt.Errorf("reading the AWS configuration: %w", err)
 }
@@ -47,6 +71,7 @@ func explainConfigError(err error, profile string) error {
 type explainedCredentials struct {
 	source  aws.CredentialsProvider
 	profile string
+	origin  Origin
 }
 
 func (e explainedCredentials) Retrieve(ctx context.Context) (aws.Credentials, error) {
@@ -75,7 +100,7 @@ func (e explainedCredentials) Retrieve(ctx context.Context) (aws.Credentials, er
 			"and the trust policy of its role (%v)", err)
 	case causedBy(err, "no EC2 IMDS role found"):
 		err = credentialsErrorf("none were found in the environment, in the profile %s or on this machine. "+
-			"Log in, or set `eksready:profile` or the AWS_* variables", e.profile)
+			"Log in, or set %s or the AWS_* variables", e.profile, e.origin.profile())
 	}
 	return credentials, err
 }

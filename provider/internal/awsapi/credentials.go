@@ -34,6 +34,7 @@ func assumeRole(cfg aws.Config, role spec.AssumeRole) aws.CredentialsProvider {
 // rewritten.
 type reloadingCredentials struct {
 	settings spec.Settings
+	origin   Origin
 
 	mu      sync.Mutex
 	source  aws.CredentialsProvider
@@ -62,7 +63,7 @@ func (r *reloadingCredentials) retryOnExpiry(err error) aws.Ternary {
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
 	before, _ := r.source.Retrieve(ctx) // If this fails, whatever comes next counts as new.
-	cfg, err := loadConfig(ctx, r.settings)
+	cfg, err := loadConfig(ctx, r.settings, r.origin)
 	if err != nil {
 		return aws.FalseTernary
 	}

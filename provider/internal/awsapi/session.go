@@ -51,6 +51,7 @@ type Session struct {
 	// Answers is what Newest shares with other processes. It may be nil.
 	Answers AnswerRecord
 
+	origin Origin
 	caller callerCache
 	newest sync.Map
 }
@@ -61,11 +62,16 @@ var ErrNoRegion = errors.New("region: no AWS region is set. " +
 
 // Connect reads the settings, and the SDK's usual chain behind them. It makes no call.
 func Connect(ctx context.Context, settings spec.Settings) (*Session, error) {
-	cfg, err := loadConfig(ctx, settings)
+	return ConnectFrom(ctx, settings, FromStack)
+}
+
+// ConnectFrom is Connect for settings of any origin.
+func ConnectFrom(ctx context.Context, settings spec.Settings, origin Origin) (*Session, error) {
+	cfg, err := loadConfig(ctx, settings, origin)
 	if err != nil {
 		return nil, err
 	}
-	credentials := &reloadingCredentials{source: cfg.Credentials, settings: settings}
+	credentials := &reloadingCredentials{source: cfg.Credentials, settings: settings, origin: origin}
 	cfg.Credentials = credentials
 	cfg.Retryer = func() aws.Retryer { return newRetryer(credentials.retryOnExpiry) }
 	return &Session{
@@ -83,10 +89,11 @@ func Connect(ctx context.Context, settings spec.Settings) (*Session, error) {
 		SSM:         ssm.NewFromConfig(cfg),
 		Events:      eventbridge.NewFromConfig(cfg),
 		AutoScaling: autoscaling.NewFromConfig(cfg),
+		origin:      origin,
 	}, nil
 }
 
-func loadConfig(ctx context.Context, settings spec.Settings) (aws.Config, error) {
+func loadConfig(ctx context.Context, settings spec.Settings, origin Origin) (aws.Config, error) {
 	cfg, err := config.LoadDefaultConfig(ctx,
 		config.WithRegion(settings.Region),
 		config.WithSharedConfigProfile(settings.Profile),
@@ -97,12 +104,12 @@ func loadConfig(ctx context.Context, settings spec.Settings) (aws.Config, error)
 		config.WithLogger(logging.Nop{}),
 	)
 	if err != nil {
-		return cfg, explainConfigError(err, EffectiveProfile(settings.Profile))
+		return cfg, explainConfigError(err, EffectiveProfile(settings.Profile), origin)
 	}
 	if cfg.Region == "" {
 		return cfg, ErrNoRegion
 	}
-	cfg.Credentials = explainedCredentials{cfg.Credentials, EffectiveProfile(settings.Profile)}
+	cfg.Credentials = explainedCredentials{cfg.Credentials, EffectiveProfile(settings.Profile), origin}
 	if settings.AssumeRole.RoleArn != "" {
 		cfg.Credentials = assumeRole(cfg, settings.AssumeRole)
 	}

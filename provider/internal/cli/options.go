@@ -42,7 +42,7 @@ func (o *options) onCluster(command *cobra.Command, run func(context.Context, *a
 		if !clusterName.MatchString(o.cluster) {
 			return fmt.Errorf("--cluster: %q is not a cluster's name, which has only letters, digits, - and _", o.cluster)
 		}
-		session, err := awsapi.Connect(command.Context(), o.settings)
+		session, err := awsapi.ConnectFrom(command.Context(), o.settings, awsapi.FromFlags)
 		if errors.Is(err, awsapi.ErrNoRegion) {
 			return errors.New("no AWS region is set. Give --region, or set AWS_REGION")
 		} else if err != nil {
