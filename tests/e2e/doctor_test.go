@@ -207,7 +207,8 @@ func TestDoctorOnHybridNodesAndAutoMode(t *testing.T) {
 	}))).Up(t)
 	p := asPatient(t, foreignCluster{newKubeUser(t, account, "prod"), account, "prod"})
 	p.addDeployment(t, "web", 1, "")
-	p.isHealthy(t)
+	p.awaitPods(t)
+	assert.NotContains(t, p.isHealthy(t).remarks(), "[leftover] volumes", "a root volume goes with its instance")
 
 	unroute()
 	role := *describeCluster(t, account, p.name).ComputeConfig.NodeRoleArn
