@@ -98,6 +98,7 @@ func TestDoctorNamesWhyNodesDoNotJoin(t *testing.T) {
 	p.account.AllowHarm("TakenFromInstance", ".")
 	t.Run("self-managed groups", p.testSelfManagedCauses)
 	t.Run("managed groups", p.testManagedCauses)
+	t.Run("a Deny on the nodes' role", p.testDeniedNodeRole)
 	t.Run("the network, by hand", p.testNetworkBrokenByHand)
 	t.Run("add-ons, by hand", p.testAddonsBrokenByHand)
 	t.Run("an upgrade of the control plane alone", p.testSkew)
@@ -118,8 +119,6 @@ func (p patient) testSelfManagedCauses(t *testing.T) {
 		spoil           func(*nodeRecipe)
 		sandbox, doctor string
 	}{
-		"image": {func(n *nodeRecipe) { n.image = p.account.AddImage(sandbox.Image{Broken: true}) },
-			"starts no kubelet", `node-image\] image ami-`},
 		"script": {func(n *nodeRecipe) { n.userData = "#!/bin/bash\n/etc/eks/bootstrap.sh NAME" },
 			"no NodeConfig", `user-data\].*joins by a NodeConfig`},
 		"incomplete": {edit("    cidr: RANGE\n", ""), "no NodeConfig", `user-data\].*without cidr`},
@@ -144,6 +143,9 @@ func (p patient) testSelfManagedCauses(t *testing.T) {
 		"ingress": {func(n *nodeRecipe) { n.securityGroups = nil }, "on port 443", `group\].*no ingress`},
 	}
 	defer p.addScalingGroup(t, p.soundNodes(t, "sound"))()
+	custom := p.soundNodes(t, "image")
+	custom.image = p.account.AddImage(sandbox.Image{Broken: true})
+	defer p.addScalingGroup(t, custom)()
 	patterns := []string{`^\[cni\] role worker: .*ec2:AssignPrivateIpAddresses`}
 	for name, c := range cases {
 		nodes := p.soundNodes(t, name)
@@ -155,12 +157,13 @@ func (p patient) testSelfManagedCauses(t *testing.T) {
 		}
 		patterns = append(patterns, text)
 	}
-	harness.Eventually(t, "every instance to fail", func() bool { return len(p.account.JoinFailures()) >= len(cases) })
+	harness.Eventually(t, "every instance to fail", func() bool { return len(p.account.JoinFailures()) > len(cases) })
 	reasons := strings.Join(slices.Collect(maps.Values(p.account.JoinFailures())), "\n")
 	for _, c := range cases {
 		assert.Contains(t, reasons, c.sandbox)
 	}
-	p.finds(t, patterns...)
+	assert.Contains(t, reasons, "starts no kubelet")
+	assert.Contains(t, p.finds(t, patterns...).remarks(), "[node-image] image "+custom.image, "it may still be booting")
 }
 
 func (p patient) testManagedCauses(t *testing.T) {
@@ -176,6 +179,16 @@ func (p patient) testManagedCauses(t *testing.T) {
 		`^\[route-out\] subnet `+network.Isolated[0]+`.*node group isolated: it is CREATE_FAILED.*not joined`,
 		`^\[public-addresses\].*node group public: it is CREATE_FAILED`,
 		`^\[user-data\] node group label: node-role.kubernetes.io/worker.*CREATE_FAILED`)
+}
+
+func (p patient) testDeniedNodeRole(t *testing.T) {
+	role, name := new("legacy-nodes"), new("no-images")
+	must(p.account.IAM.PutRolePolicy(t.Context(), &iam.PutRolePolicyInput{
+		RoleName: role, PolicyName: name, PolicyDocument: new(`{"Version": "2012-10-17", "Statement": [
+			{"Effect": "Deny", "Action": "ecr:BatchGetImage", "Resource": "*"}]}`),
+	}))(t)
+	p.finds(t, `^\[node-role\] role legacy-nodes: it may not ecr:BatchGetImage.*look for a Deny`)
+	must(p.account.IAM.DeleteRolePolicy(t.Context(), &iam.DeleteRolePolicyInput{RoleName: role, PolicyName: name}))(t)
 }
 
 func (p patient) testNetworkBrokenByHand(t *testing.T) {

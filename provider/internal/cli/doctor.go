@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,11 +42,20 @@ func doctorCommand(o *options) *cobra.Command {
 		} else {
 			err = printExamination(command.OutOrStdout(), result)
 		}
-		if err == nil && len(result.Findings) > 0 {
-			return errFindings
-		}
-		return err
+		return cmp.Or(err, outcomeOf(result, timeout))
 	})
+}
+
+// outcomeOf decides the exit status.
+func outcomeOf(result doctor.Report, timeout time.Duration) error {
+	switch {
+	case len(result.Findings) > 0:
+		return errFindings
+	case result.TimedOut:
+		return fmt.Errorf("AWS did not answer everything within %s, so the cluster may not be healthy. "+
+			"Give a longer --timeout", timeout)
+	}
+	return nil
 }
 
 // printExamination gives each entry rows of its own, since a cause and its fix do not fit side by side.

@@ -3,6 +3,7 @@ package cli
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -37,4 +38,10 @@ roles
 
 1 finding in what could be seen.
 `, out.String())
+}
+
+func TestAnExaminationThatTimedOutIsAnErrorUnlessItHasFindings(t *testing.T) {
+	assert.NoError(t, outcomeOf(doctor.Report{}, time.Second))
+	assert.ErrorContains(t, outcomeOf(doctor.Report{TimedOut: true}, time.Second), "within 1s")
+	assert.Equal(t, errFindings, outcomeOf(doctor.Report{TimedOut: true, Findings: []doctor.Finding{{}}}, time.Second))
 }

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/impact"
@@ -37,13 +38,22 @@ func (e *examination) judgeBudget(budget *policyv1.PodDisruptionBudget, pods []*
 	refuses := func(pod *corev1.Pod) bool {
 		return impact.RefusalOf(pod, []*policyv1.PodDisruptionBudget{budget}) != ""
 	}
-	if status.DisruptionsAllowed > 0 || status.ExpectedPods == 0 ||
-		status.CurrentHealthy == 0 && !slices.ContainsFunc(pods, refuses) {
-		return
-	}
 	about := func(why, fix string) Finding {
 		return areaUpgrade.finding(checkBudget, "PodDisruptionBudget "+budget.Namespace+"/"+budget.Name,
 			"it allows no eviction, so no node with its pods can be drained: "+why, fix)
+	}
+	// The controller allows nothing while it cannot find the scale of the pods' owner.
+	// https://pkg.go.dev/k8s.io/api/policy/v1#SyncFailedReason
+	if c := meta.FindStatusCondition(status.Conditions, policyv1.DisruptionAllowedCondition); c != nil &&
+		c.Reason == policyv1.SyncFailedReason {
+		e.findIf(slices.ContainsFunc(pods, refuses) || !e.sawAllPods, about(
+			"Kubernetes cannot count its pods: "+c.Message,
+			"Give it a whole number as minAvailable, or have it select only pods whose controller can be scaled"))
+		return
+	}
+	if status.DisruptionsAllowed > 0 || status.ExpectedPods == 0 ||
+		status.CurrentHealthy == 0 && !slices.ContainsFunc(pods, refuses) {
+		return
 	}
 	if status.DesiredHealthy >= status.ExpectedPods {
 		e.find(about(fmt.Sprintf("it needs %d healthy, of %s", status.DesiredHealthy,

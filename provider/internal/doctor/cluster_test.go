@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
@@ -114,18 +115,24 @@ func TestWhatEndsAnExamination(t *testing.T) {
 	}
 }
 
-func TestAHangingListIsCutShort(t *testing.T) {
-	w, release := newWorld(t), make(chan struct{})
-	defer close(release)
-	w.Intercept = func(call fakekube.Call) error {
-		if call.Resource == "pods" {
-			<-release
-		}
-		return nil
-	}
-	result, err := Examine(t.Context(), fakeaws.Session(t, w.answer), "prod", 10*time.Second)
-	require.NoError(t, err)
+func TestASlowListOfPodsIsCutShort(t *testing.T) {
+	w := newWorld(t)
+	w.refuse("pods", apierrors.NewTooManyRequests("", 60))
+	result := w.examine(t)
 	assert.Regexp(t, `pods[^\]]*\] the answer did not come in time a longer --timeout`, result.Unseen)
+	assert.False(t, result.TimedOut)
+}
+
+func TestAReportSaysThatAWSDidNotAnswerInTime(t *testing.T) {
+	w := newWorld(t)
+	w.answers["GetInstanceProfile"] = awsapi.ErrGone // It is asked for again, after a pause.
+	session := fakeaws.Session(t, w.answer)
+	synctest.Test(t, func(t *testing.T) {
+		result, err := Examine(t.Context(), session, "prod", 50*time.Millisecond)
+		require.NoError(t, err)
+		assert.Regexp(t, `instance profiles[^\]]*\] the answer did not come in time`, result.Unseen)
+		assert.True(t, result.TimedOut)
+	})
 }
 
 func TestTheShapeOfAReport(t *testing.T) {

@@ -33,9 +33,14 @@ func (d *diagnosis) add(sure bool, check Check, object, cause, fix string) {
 
 const sure, suspect = true, false
 
-// failsToJoin is false while an instance may only be booting beside others that have joined.
+// mayFailToJoin is true also while a pool's first instances boot. Doubts are then worth a remark.
+func (d *diagnosis) mayFailToJoin() bool {
+	return d.failsToJoin() || len(d.ready) == 0 && len(d.missing) > 0
+}
+
+// failsToJoin is false while an instance may only be booting.
 func (d *diagnosis) failsToJoin() bool {
-	return d.overdue(d.now) || len(d.ready) == 0 && len(d.missing)+len(d.silent()) > 0 ||
+	return d.overdue(d.now) || len(d.ready) == 0 && len(d.silent()) > 0 ||
 		slices.ContainsFunc(d.pool.health().Issues, func(issue string) bool {
 			return strings.HasPrefix(issue, "NodeCreationFailure") && len(d.notReady) == 0
 		})
@@ -60,6 +65,7 @@ func (e *examination) judgeCompute() {
 		d.checkClusterTag()
 		d.checkLaunches()
 		d.conclude()
+		e.judgePodSubnets(p)
 	}
 }
 
@@ -71,8 +77,10 @@ func unhealthy(p *pool) Finding {
 var symptomIssue = regexp.MustCompile(`^(NodeCreationFailure|Ec2SubnetInvalidConfiguration|Iam\w+NotFound)`)
 
 func (d *diagnosis) conclude() {
-	if len(d.causes) == 0 && d.failsToJoin() {
+	if len(d.causes) == 0 && d.mayFailToJoin() {
 		d.suspectImage()
+	}
+	if len(d.causes) == 0 && d.failsToJoin() {
 		d.causes, d.suspects = d.suspects, nil
 	}
 	for _, f := range d.suspects {

@@ -43,7 +43,7 @@ func Examine(ctx context.Context, session *awsapi.Session, name string, timeout 
 		return Report{}, err
 	}
 	o.now = time.Now()
-	o.report.Region = session.Region
+	o.report.Region, o.report.TimedOut = session.Region, limited.Err() != nil && len(o.report.Unseen) > 0
 	return judge(&o.facts, o.report), nil
 }
 
@@ -58,6 +58,8 @@ type facts struct {
 	roleFacts
 	hybridFacts
 	kubernetesFacts
+	// sawAllPods is false for a large cluster.
+	sawAllPods bool
 }
 
 func (f *facts) name() string    { return aws.ToString(f.cluster.Name) }

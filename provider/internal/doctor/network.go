@@ -9,6 +9,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
@@ -60,14 +61,14 @@ func (d *diagnosis) checkWayOut(subnet awsapi.Subnet) {
 	for _, doubt := range unchecked {
 		f := areaNodes.explained(Check(doubt.Rule), object, doubt.Reason)
 		d.miss("the way out of "+subnet.ID(), doubt.Reason, "")
-		if d.failsToJoin() {
+		if d.mayFailToJoin() {
 			d.add(suspect, f.Check, object, f.Cause, "See that nodes there can reach the API server, EC2, ECR and S3")
 		}
 	}
 	if tenants.Proxy {
 		return
 	}
-	if d.failsToJoin() {
+	if d.mayFailToJoin() {
 		for _, endpoint := range d.network.InterfaceEndpointsOf(subnet) {
 			d.suspectEndpoint(endpoint, subnet)
 		}
@@ -128,7 +129,7 @@ func (d *diagnosis) checkNATGateway(gateway ec2types.NatGateway) {
 		onward := slices.ContainsFunc(home.Table.Routes, func(r ec2types.Route) bool {
 			return aws.ToString(r.DestinationCidrBlock) == spec.AnyIPv4CIDR && r.State != ec2types.RouteStateBlackhole
 		})
-		if !onward || d.failsToJoin() { // A firewall may lie between it and the internet gateway.
+		if !onward || d.mayFailToJoin() { // A firewall may lie between it and the internet gateway.
 			d.add(!onward, checkRouteOut, object, "its own subnet "+home.ID()+" has no route to an internet gateway",
 				"Route "+spec.AnyIPv4CIDR+" of that subnet to one")
 		}
@@ -136,14 +137,33 @@ func (d *diagnosis) checkNATGateway(gateway ec2types.NatGateway) {
 }
 
 func (d *diagnosis) checkFreeAddresses(subnet awsapi.Subnet) {
-	needed := int32(addressesOfANode)
-	if family, _ := awsapi.IPFamilyAndServiceCIDR(d.cluster); family == spec.IPv6 || d.pool.profile != nil {
+	if f, full := d.shortageIn(subnet, d.pool); full {
+		d.causes = append(d.causes, f)
+	}
+}
+
+func (f *facts) shortageIn(subnet awsapi.Subnet, p *pool) (_ Finding, full bool) {
+	needed, free := int32(addressesOfANode), aws.ToInt32(subnet.AvailableIpAddressCount)
+	if family, _ := awsapi.IPFamilyAndServiceCIDR(f.cluster); family == spec.IPv6 || p.profile != nil {
 		needed = 1
 	}
-	if free := aws.ToInt32(subnet.AvailableIpAddressCount); free < needed {
-		d.add(sure, checkFreeAddresses, "subnet "+subnet.ID(),
-			fmt.Sprintf("it has %d free addresses, which is too few for new nodes and pods", free),
-			"Delete the network interfaces that nothing uses, or move nodes or pods to larger subnets")
+	return areaNodes.finding(checkFreeAddresses, "subnet "+subnet.ID(),
+		fmt.Sprintf("it has %d free addresses, which is too few for new nodes and pods", free),
+		"Delete the network interfaces that nothing uses, or move nodes or pods to larger subnets"), free < needed
+}
+
+// judgePodSubnets only remarks on a full one while no pod waits, since the CNI may have others to turn to.
+func (e *examination) judgePodSubnets(p *pool) {
+	waits := func(pod *corev1.Pod) bool { return e.isStalled(pod) && mayLackAddress(pod) }
+	for _, id := range p.podSubnetIDs() {
+		subnet, known := e.subnets[id]
+		if !known {
+			continue
+		}
+		if f, full := e.shortageIn(subnet, p); full {
+			f.Affects = []string{"the pods of " + p.name}
+			e.findIf(slices.ContainsFunc(e.pods, waits), f)
+		}
 	}
 }
 
@@ -182,7 +202,7 @@ func (d *diagnosis) checkNetworkACL(subnet awsapi.Subnet) {
 			port   int32
 			what   string
 		}{{true, https, "HTTPS out"}, {false, ephemeralPort, "answers in, on the ports from 1024"}} {
-			if toSome, toAll := aclAllows(acl.Entries, way.egress, way.port); !toSome || !toAll && d.failsToJoin() {
+			if toSome, toAll := aclAllows(acl.Entries, way.egress, way.port); !toSome || !toAll && d.mayFailToJoin() {
 				d.add(!toSome, checkNetworkACL, "network ACL "+aws.ToString(acl.NetworkAclId),
 					"it does not let "+way.what, "Add a rule that allows that, before any that denies it")
 			}

@@ -96,6 +96,13 @@ func TestTheNetworkOfNodes(t *testing.T) {
 		{name: "a DNS server that works", apply: func(w *world) { w.useDNSServer("10.0.0.9") }, remark: "dhcp-options"},
 		{name: "a DNS server that may not", apply: func(w *world) { w.useDNSServer("10.0.0.9"); w.loseOwnNode() },
 			finding: `dhcp-options\].*10.0.0.9`},
+		{name: "a DNS server, and a first instance that boots", remark: "dhcp-options", apply: func(w *world) {
+			w.useDNSServer("10.0.0.9")
+			w.loseOwnNode()
+			w.instances[1].LaunchTime = new(now.Add(-20 * time.Second))
+		}},
+		{name: "a blackhole, and a first instance that boots", finding: `route-out\].*1 instance not joined`,
+			apply: func(w *world) { w.route.State, w.instances[1].LaunchTime = "blackhole", &now; w.loseOwnNode() }},
 		{name: "an ACL that lets no answer in", apply: func(w *world) { w.allowByACL("0.0.0.0/0") },
 			finding: `network-acl\].*answers in`},
 		{name: "a full subnet", finding: `free-addresses\] subnet subnet-1: it has 2 free`, apply: func(w *world) {
@@ -139,6 +146,8 @@ func TestTheRolesOfNodes(t *testing.T) {
 				w.policies = w.policies[:2]
 				w.Put(cniDaemonSet(1), pod("kube-system", awsNode, "i-web", "CrashLoopBackOff"))
 			}},
+		{name: "a Deny", apply: func(w *world) { w.denied = "ecr:BatchGetImage" },
+			finding: "role nodes: it may not ecr:BatchGetImage.*look for a Deny"},
 		{name: "no simulator", finding: "Attach " + workerPolicy, unseen: "iam:SimulatePrincipalPolicy",
 			apply: func(w *world) { w.policies, w.answers["SimulatePrincipalPolicy"] = w.policies[1:], errDenied }},
 		{name: "no simulator, and a policy of the user's", remark: "Attach " + workerPolicy, unseen: "Simulate",
@@ -197,6 +206,11 @@ func TestWhatInstancesAreLaunchedWith(t *testing.T) {
 			w.loseOwnNode()
 			w.instances[1].ImageId = new("ami-2")
 		}},
+		{name: "an image whose first instance boots", remark: `node-image\] image ami-2`, apply: func(w *world) {
+			w.answerWith(custom)
+			w.loseOwnNode()
+			w.instances[1].ImageId, w.instances[1].LaunchTime = new("ami-2"), &now
+		}},
 		{name: "a deleted template", finding: "lt-1, version 1: it does not exist",
 			apply: func(w *world) { w.answers["DescribeLaunchTemplateVersions"] = awsapi.ErrGone }},
 		{name: "a reserved label", finding: "node-role.kubernetes.io/a: a kubelet does not start",
@@ -222,7 +236,7 @@ func TestWhatInstancesAreLaunchedWith(t *testing.T) {
 		{name: "booting", remark: `not-joined\]`,
 			apply: func(w *world) {
 				w.launch("i-new", awsapi.AutoScalingGroupTag,
-					"own").LaunchTime = new(time.Now())
+					"own").LaunchTime = new(now)
 			}},
 		{name: "a bastion with the tag", apply: func(w *world) {
 			w.launch("i-b", "Name", "b").IamInstanceProfile = nil
@@ -237,6 +251,18 @@ func TestWhatInstancesAreLaunchedWith(t *testing.T) {
 	})
 }
 
+func silentNode(instance string, since time.Duration) *corev1.Node {
+	silent := node(instance, "Unknown", "")
+	silent.Status.Conditions[0].LastTransitionTime = ago(since)
+	return silent
+}
+
+func fargateNode(ready corev1.ConditionStatus, since time.Duration) *corev1.Node {
+	fargate := silentNode("fargate", since)
+	fargate.Labels, fargate.Status.Conditions[0].Status = map[string]string{computeTypeLabel: "fargate"}, ready
+	return fargate
+}
+
 func TestNodesThatAreNotReady(t *testing.T) {
 	const noNetwork = "NetworkPluginNotReady"
 	tryEach(t, []breakage{
@@ -249,6 +275,20 @@ func TestNodesThatAreNotReady(t *testing.T) {
 			finding: `node-access\].*1 node not reporting`},
 		{name: "stopped", finding: "node node-i-own: the instance is stopped",
 			apply: func(w *world) { w.instances[1].State.Name = "stopped"; w.Put(node("i-own", "Unknown", "")) }},
+		{name: "just terminated", apply: func(w *world) { w.Put(silentNode("i-gone", time.Minute)) },
+			remark: "the instance is shutting down or gone"},
+		{name: "long terminated", apply: func(w *world) { w.Put(silentNode("i-gone", time.Hour)) },
+			finding: "the instance is gone.*kubectl delete node"},
+		{name: "instances cannot be listed", finding: "stopped reporting", unseen: "instances", apply: func(w *world) {
+			w.answers["DescribeInstances"] = errDenied
+			w.Put(silentNode("i-own", time.Minute))
+		}},
+		{name: "a Fargate pod has just ended", apply: func(w *world) { w.Put(fargateNode("Unknown", time.Minute)) },
+			remark: "its pod has ended"},
+		{name: "a Fargate pod ended long ago", apply: func(w *world) { w.Put(fargateNode("Unknown", time.Hour)) },
+			finding: "its pod has ended.*kubectl delete node"},
+		{name: "silent under a Fargate pod", finding: "stopped reporting.*Delete its pod",
+			apply: func(w *world) { w.Put(fargateNode("Unknown", time.Minute), pod("shop", "web", "fargate", "")) }},
 		{name: "warm", apply: func(w *world) { w.own.Instances = nil; w.Put(node("i-own", "Unknown", "")) }},
 		{name: "a full disk", apply: func(w *world) { w.Put(node("i-own", "False", "disk")) },
 			finding: "the kubelet says: disk"},
@@ -259,7 +299,7 @@ func TestNodesThatAreNotReady(t *testing.T) {
 			}},
 		{name: "the CNI is starting", remark: "has not set up", apply: func(w *world) {
 			young := node("i-own", "False", noNetwork)
-			young.CreationTimestamp = metav1.Now()
+			young.CreationTimestamp = ago(0)
 			w.Put(young)
 		}},
 	})

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +17,9 @@ import (
 )
 
 const computeTypeLabel = "eks.amazonaws.com/compute-type"
+
+// nodeRemoval is how long a Node may outlast its machine.
+const nodeRemoval = 10 * time.Minute
 
 // cniDaemonSets are those of the common CNIs.
 var cniDaemonSets = []string{awsNode, "cilium", "calico-node", "canal", "antrea-agent", "kube-flannel-ds", "weave-net"}
@@ -67,9 +71,24 @@ func (f *facts) isOutOfService(node *corev1.Node) bool {
 
 func (f *facts) troubleOf(node *corev1.Node) nodeTrouble {
 	_, message := kube.NodeReady(node)
-	instance, exists := f.instances[awsapi.LastSegment(node.Spec.ProviderID)]
+	id := awsapi.LastSegment(node.Spec.ProviderID)
+	instance, exists := f.instances[id]
+	isGone := f.sawInstances && !exists && strings.HasPrefix(id, "i-") && !isFargate(node)
+	// Kubernetes removes the Node of a machine that is gone, but not at once.
+	recent := f.age(readyChangedAt(node)) < nodeRemoval
+	const remove = "Kubernetes should remove the Node within minutes. If it stays, run `kubectl delete node`"
+	hasPod := func(pod *corev1.Pod) bool { return pod.Spec.NodeName == node.Name && pod.DeletionTimestamp == nil }
 	lacksNetwork := strings.Contains(message, "NetworkPluginNotReady") || strings.Contains(message, "cni plugin")
 	switch {
+	case isGone && recent:
+		return nodeTrouble{checkNotReady, "the instance is shutting down or gone", remove, true}
+	case isGone:
+		return nodeTrouble{checkNotReady, "the instance is gone, and its Node is still there", remove, false}
+	case isFargate(node) && !slices.ContainsFunc(f.pods, hasPod) && f.sawAllPods && !readiness.IsJoining(node):
+		return nodeTrouble{checkNotReady, "its pod has ended, so Fargate's machine is gone", remove, recent}
+	case isFargate(node) && readiness.IsSilent(node):
+		return nodeTrouble{checkNotReady, "Fargate's kubelet has stopped reporting",
+			"Delete its pod, if it still has one, and else the Node", recent && !slices.ContainsFunc(f.pods, hasPod)}
 	case exists && !isRunning(instance):
 		return nodeTrouble{checkNotReady, "the instance is " + string(instance.State.Name),
 			"Start it, or terminate it and delete the Node", false}
@@ -87,10 +106,21 @@ func (f *facts) troubleOf(node *corev1.Node) nodeTrouble {
 		readiness.IsJoining(node)}
 }
 
+func isFargate(node *corev1.Node) bool { return node.Labels[computeTypeLabel] == "fargate" }
+
+func readyChangedAt(node *corev1.Node) time.Time {
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			return condition.LastTransitionTime.Time
+		}
+	}
+	return node.CreationTimestamp.Time
+}
+
 // hasCNIFor is true of a node on which AWS runs the CNI itself.
 func (f *facts) hasCNIFor(node *corev1.Node) bool {
 	kind := node.Labels[computeTypeLabel]
-	builtIn := kind == "auto" || kind == "fargate" || node.Labels[corev1.LabelOSStable] == string(corev1.Windows)
+	builtIn := kind == "auto" || isFargate(node) || node.Labels[corev1.LabelOSStable] == string(corev1.Windows)
 	return builtIn || slices.ContainsFunc(cniDaemonSets, func(name string) bool {
 		cni := f.daemonSet(name)
 		return cni != nil && (name != awsNode || kind != "hybrid") &&

@@ -32,8 +32,9 @@ const autoMode = "Auto Mode"
 
 type computeFacts struct {
 	pools []*pool
-	// instances are all of the VPC, by id.
-	instances map[string]ec2types.Instance
+	// instances are all of the VPC that are not shutting down or gone, by id.
+	instances    map[string]ec2types.Instance
+	sawInstances bool
 	// imageNames is by id.
 	imageNames map[string]string
 }
@@ -46,7 +47,7 @@ func (o *observer) readCompute(ctx context.Context) {
 		func() { eksPools = o.readEKSCompute(ctx) },
 		func() {
 			found, err := o.listInstances()
-			o.saw(ctx, "instances", "ec2:DescribeInstances", err)
+			o.sawInstances = o.saw(ctx, "instances", "ec2:DescribeInstances", err)
 			instances = found
 		},
 		func() {
@@ -101,8 +102,12 @@ func (o *observer) readEKSCompute(ctx context.Context) (pools []*pool) {
 			return err
 		})
 	})
-	if awsapi.AutoMode(o.cluster).Enabled {
-		pools = append(pools, &pool{name: autoMode, autoMode: true})
+	if settings := awsapi.AutoMode(o.cluster); settings.Enabled {
+		p := &pool{name: autoMode, autoMode: true}
+		if len(settings.NodePools) > 0 {
+			p.builtInSubnets = o.cluster.ResourcesVpcConfig.SubnetIds
+		}
+		pools = append(pools, p)
 	}
 	return pools
 }

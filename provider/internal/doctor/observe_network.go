@@ -73,7 +73,7 @@ func (o *observer) readDHCPOptions(ctx context.Context) error {
 func (o *observer) readSubnets(ctx context.Context) {
 	ids := slices.Concat(o.cluster.ResourcesVpcConfig.SubnetIds, o.natSubnetIDs)
 	for _, p := range o.pools {
-		ids = append(ids, p.subnetIDs()...)
+		ids = slices.Concat(ids, p.subnetIDs(), p.podSubnetIDs())
 	}
 	if subnets, err := o.network.ReadSubnets(ctx, ids); o.saw(ctx, "subnets", "ec2:DescribeSubnets", err) {
 		o.subnets = subnets

@@ -52,6 +52,9 @@ func (o *observer) readWorkloads(ctx context.Context, client *kube.Client) {
 				pods[list.Items[i].UID] = &list.Items[i]
 			}
 		})
+		if namespace == metav1.NamespaceAll {
+			o.sawAllPods = list.Continue == ""
+		}
 		return list.Continue != ""
 	}
 	together(

@@ -30,6 +30,8 @@ type pool struct {
 	karpenter bool
 	// autoMode is for all of Auto Mode's instances, whose images and instance profiles are AWS's.
 	autoMode bool
+	// builtInSubnets are the cluster's, in which Auto Mode's built-in NodePools launch.
+	builtInSubnets []string
 	// scaling is the Auto Scaling group of a group of either kind, if it could be read.
 	scalingName    string
 	scaling        *awsapi.AutoScalingGroup
@@ -86,7 +88,33 @@ func (p *pool) subnetIDs() (ids []string) {
 	for _, instance := range p.instances {
 		ids = withNew(ids, aws.ToString(instance.SubnetId))
 	}
+	if len(ids) == 0 {
+		return p.builtInSubnets
+	}
 	return ids
+}
+
+// podSubnetIDs are those in which only the VPC CNI's network interfaces are, as with custom networking.
+func (p *pool) podSubnetIDs() (ids []string) {
+	for _, instance := range p.instances {
+		for _, eni := range instance.NetworkInterfaces {
+			if strings.HasPrefix(aws.ToString(eni.Description), "aws-K8S-") {
+				ids = withNew(ids, aws.ToString(eni.SubnetId))
+			}
+		}
+	}
+	ofNodes := p.subnetIDs()
+	return slices.DeleteFunc(ids, func(id string) bool { return slices.Contains(ofNodes, id) })
+}
+
+func (p *pool) desiredSize() int {
+	switch {
+	case p.scaling != nil:
+		return int(aws.ToInt32(p.scaling.DesiredCapacity))
+	case p.managed != nil:
+		return int(aws.ToInt32(awsapi.OrZero(p.managed.ScalingConfig).DesiredSize))
+	}
+	return len(p.instances)
 }
 
 func (p *pool) tenants() preflight.Tenants {

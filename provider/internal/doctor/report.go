@@ -17,6 +17,8 @@ type Report struct {
 	// Remarks are worth knowing, and can be true of a healthy cluster.
 	Remarks []Finding `json:"remarks"`
 	Unseen  []Unseen  `json:"unseen"`
+	// TimedOut says that the whole timeout passed while AWS had yet to answer, so no findings is no clean bill.
+	TimedOut bool `json:"-"`
 }
 
 // Finding is one cause, however many things it affects.

@@ -59,7 +59,7 @@ func (r *role) lacks(p permission) (lacks, isSure bool) {
 		}
 	}
 	decision, simulated := r.decisions[p.action]
-	if simulated && decision.MissingKeys == nil && !decision.ByOrganization {
+	if simulated && len(decision.MissingKeys) == 0 && !decision.ByOrganization {
 		return decision.Denied, !p.scoped || attached || r.policies != nil && !hasOwn
 	}
 	return r.policies != nil && !attached, !hasOwn
@@ -193,7 +193,7 @@ func (d *diagnosis) checkAccess(r *role) {
 		shutOut("it has no access entry, so the cluster does not let its nodes in", "Run "+create)
 	case d.awsAuth == nil:
 		d.miss("whether aws-auth lets "+r.object()+" in", "aws-auth cannot be read", kubernetesAccess)
-		if d.failsToJoin() {
+		if d.mayFailToJoin() {
 			d.add(suspect, checkNodeAccess, r.object(), "it has no access entry, and aws-auth could not be read",
 				"See that mapRoles in aws-auth has it, in the groups system:bootstrappers and system:nodes")
 		}

@@ -60,10 +60,6 @@ func TestAddonsAndWorkloads(t *testing.T) {
 		{name: "an application that limps", remark: "Deployment shop/web", apply: func(w *world) {
 			w.Put(deployment("shop", "web", 1), pod("shop", "web", "i-web", crash), pod("shop", "web", "i-own", ""))
 		}},
-		{name: "a bad image", finding: `node-image\] image ami-2.*shop/web`, apply: func(w *world) {
-			w.instances[0].ImageId = new("ami-2")
-			w.Put(deployment("shop", "web", 1), pod("shop", "web", "i-web", crash), pod("shop", "web", "i-own", ""))
-		}},
 	})
 }
 
@@ -91,7 +87,7 @@ func (w *world) serveWebhook(port int32, ready bool) {
 
 func (w *world) terminate(message string, finalizers ...corev1.FinalizerName) {
 	w.Put(&corev1.Namespace{
-		ObjectMeta: metav1.ObjectMeta{Name: "old", DeletionTimestamp: new(metav1.Now())},
+		ObjectMeta: metav1.ObjectMeta{Name: "old", DeletionTimestamp: new(ago(0))},
 		Spec:       corev1.NamespaceSpec{Finalizers: append(finalizers, corev1.FinalizerKubernetes)},
 		Status: corev1.NamespaceStatus{
 			Phase: "Terminating", Conditions: []corev1.NamespaceCondition{{Status: "True", Message: message}},
@@ -152,7 +148,10 @@ func budget(name string, desired, healthy, allowed int32) *policyv1.PodDisruptio
 }
 
 func TestBudgets(t *testing.T) {
-	running := pod("shop", "web", "i-web", "")
+	running, unsynced := pod("shop", "web", "i-web", ""), budget("a", 0, 0, 0)
+	unsynced.Status = policyv1.PodDisruptionBudgetStatus{Conditions: []metav1.Condition{
+		{Type: policyv1.DisruptionAllowedCondition, Reason: policyv1.SyncFailedReason, Message: "no scale"},
+	}}
 	tryEach(t, []breakage{
 		{name: "room for one", apply: func(w *world) { w.Put(running, budget("a", 1, 2, 1)) }},
 		{name: "never any room", apply: func(w *world) { w.Put(budget("a", 2, 2, 0)) },
@@ -161,6 +160,9 @@ func TestBudgets(t *testing.T) {
 		{name: "a pod that crashes", finding: "has 1 of 2",
 			apply: func(w *world) { w.Put(running, pod("shop", "web", "i-own", crash), budget("a", 1, 1, 0)) }},
 		{name: "only Pending pods", apply: func(w *world) { w.Put(pod("shop", "web", "", ""), budget("a", 2, 0, 0)) }},
+		{name: "a failed sync", apply: func(w *world) { w.Put(running, unsynced) },
+			finding: "shop/a: .*cannot count its pods: no scale.*minAvailable"},
+		{name: "a failed sync, and no pod that runs", apply: func(w *world) { w.Put(unsynced) }, remark: "no scale"},
 		{name: "two for one pod", apply: func(w *world) { w.Put(running, budget("a", 1, 2, 1), budget("b", 1, 2, 1)) },
 			finding: "shop/a and shop/b: they overlap"},
 	})

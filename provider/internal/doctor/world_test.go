@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -58,12 +59,17 @@ type world struct {
 	addon     *ekstypes.Addon
 	entry     *ekstypes.AccessEntry
 	policies  []string
+	// denied is an action that a Deny takes from the nodes' role.
+	denied string
 	// answers has outputs, errors or functions of the input, by operation. They come before all else.
 	answers map[string]any
 	calls   []string
 }
 
-func anHourAgo() *time.Time { return new(time.Now().Add(-time.Hour)) }
+// now is when the clock of synctest starts.
+var now = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
+
+func anHourAgo() *time.Time { return new(now.Add(-time.Hour)) }
 
 func newWorld(t *testing.T) *world {
 	w := &world{Server: fakekube.NewServer(t), answers: map[string]any{}}
@@ -174,7 +180,7 @@ func pod(namespace, app, instance, waiting string) *corev1.Pod {
 	name := app + "-" + instance
 	p := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
 		Namespace: namespace, Name: name, UID: types.UID(name), Labels: map[string]string{"app": app},
-		OwnerReferences: []metav1.OwnerReference{{Controller: new(true)}},
+		OwnerReferences: []metav1.OwnerReference{{Name: app, Controller: new(true)}},
 	}}
 	p.Spec.NodeName, p.Status.Phase = "node-"+instance, corev1.PodRunning
 	switch {
@@ -234,9 +240,15 @@ func (w *world) answer(input any) any {
 func (w *world) simulate(actions []string) *iam.SimulatePrincipalPolicyOutput {
 	var out iam.SimulatePrincipalPolicyOutput
 	for _, p := range permissions {
-		result := iamtypes.EvaluationResult{EvalActionName: &p.action, EvalDecision: "implicitDeny"}
+		result := iamtypes.EvaluationResult{
+			EvalActionName: &p.action, EvalDecision: "implicitDeny",
+			MissingContextValues: []string{}, // The SDK decodes an empty element so.
+		}
 		if slices.ContainsFunc(p.policies, func(name string) bool { return slices.Contains(w.policies, name) }) {
 			result.EvalDecision = "allowed"
+		}
+		if p.action == w.denied {
+			result.EvalDecision = "explicitDeny"
 		}
 		if slices.Contains(actions, p.action) {
 			out.EvaluationResults = append(out.EvaluationResults, result)
@@ -294,9 +306,11 @@ func (w *world) outputs() []any {
 	}
 }
 
-func (w *world) examine(t *testing.T) Report {
+func (w *world) examine(t *testing.T) (result Report) {
 	t.Helper()
-	result, err := Examine(t.Context(), fakeaws.Session(t, w.answer), "prod", DefaultTimeout)
+	session := fakeaws.Session(t, w.answer)
+	var err error
+	synctest.Test(t, func(t *testing.T) { result, err = Examine(t.Context(), session, "prod", DefaultTimeout) })
 	require.NoError(t, err)
 	assert.Empty(t, w.Writes())
 	for _, call := range w.calls {
