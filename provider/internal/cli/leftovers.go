@@ -16,8 +16,8 @@ func leftoversCommand(o *options) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "leftovers --cluster NAME [--vpc ID]",
 		Short: "List what a sweep would find, with each proof",
-		Long: "Lists what carries a cluster's tags, whether it lives or is gone, and what else is in the way of deleting\n" +
-			"its VPC. It only reads.",
+		Long: "Lists what carries a cluster's tags, whether it lives or is gone, and what else is in the way of\n" +
+			"deleting its VPC. It only reads.",
 	}
 	var flags sweepFlags
 	flags.declare(command, "the cluster's VPC (default: a living cluster's, or else every VPC of the region)")
@@ -48,7 +48,8 @@ func sweepCommands(sweeper *sweep.Sweep, left sweep.Leftovers) string {
 	}
 	text := "Next, run:\n"
 	for _, id := range vpcIDs {
-		text += fmt.Sprintf("  %s sweep --region %s --cluster %s --vpc %s\n", Name, sweeper.AWS.Region, sweeper.Cluster, id)
+		text += fmt.Sprintf("  %s sweep --region %s --cluster %s --vpc %s\n",
+			Name, sweeper.AWS.Region, sweeper.Cluster, id)
 	}
 	return text
 }

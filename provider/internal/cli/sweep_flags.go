@@ -30,7 +30,7 @@ func teardownFlags() []teardownFlag {
 		{prop.KeepTags, "keep-tags", "keep what has one of these `tags`, as key=value,key=*"},
 		{prop.LoadBalancers, "load-balancers", "the `choice` for load balancers: delete (default), keep or refuse"},
 		{prop.Instances, "instances", "the `choice` for Karpenter's instances: delete (default) or refuse"},
-		{prop.Volumes, "volumes", "the `choice` for volumes that a destroy by the provider released: keep (default) or delete"},
+		{prop.Volumes, "volumes", "the `choice` for volumes that pulumi destroy released: keep (default) or delete"},
 		{prop.LogGroup, "log-group", "the `choice` for the control plane's log group: keep (default) or delete"},
 		{prop.Timeout, "timeout", "the `duration` after which a sweep gives up (default 15m)"},
 	}

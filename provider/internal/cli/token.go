@@ -28,7 +28,7 @@ func tokenCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:                tokenName + " --cluster-name NAME",
 		Short:              "Print a credential for a cluster, as a kubeconfig's exec plugin",
-		Long:               "Prints a credential for a cluster, as a kubeconfig's exec plugin. `token -h` lists its flags.",
+		Long:               "Prints a credential for a cluster. `token -h` lists its flags.",
 		DisableFlagParsing: true,
 		RunE: func(command *cobra.Command, args []string) error {
 			return printToken(command.Context(), args, command.OutOrStdout(), command.ErrOrStderr())

@@ -12,7 +12,7 @@ import (
 type kind int
 
 const (
-	scalar kind = iota
+	_ kind = iota // A scalar.
 	// output is a property of the Cluster.
 	output
 	list

@@ -55,9 +55,10 @@ func (r *ruleContext) checkSelfManagedGroup(group nodeGroup) {
 	// They may stay so once adopt has been removed.
 	old := r.formerGroup(path.Keys()[1])
 	stays := old.IsSelfManaged() && old.LaunchTemplate != nil && !old.ClusterAutoscalerTags
-	onlyInTemplate(prop.Labels, len(group.Labels) > 0 && !described && !(stays && maps.Equal(old.Labels, group.Labels)))
+	onlyInTemplate(prop.Labels,
+		len(group.Labels) > 0 && !described && (!stays || !maps.Equal(old.Labels, group.Labels)))
 	onlyInTemplate(prop.Taints,
-		len(group.Taints) > 0 && !described && !(stays && ownership.SameSet(old.Taints, group.Taints)))
+		len(group.Taints) > 0 && !described && (!stays || !ownership.SameSet(old.Taints, group.Taints)))
 }
 
 // mostSelfManagedTags leaves ten of Auto Scaling's 50 for those that say whose the group is, and for a roll's.

@@ -89,7 +89,9 @@ func (s *Sweep) listClassicLoadBalancers(ctx context.Context) ([]loadBalancer, e
 		for _, b := range page.LoadBalancerDescriptions {
 			if vpcID := aws.ToString(b.VPCId); s.covers(vpcID) {
 				name := *b.LoadBalancerName
-				inVPC = append(inVPC, loadBalancer{id: name, name: name, vpcID: vpcID, securityGroups: b.SecurityGroups})
+				inVPC = append(inVPC, loadBalancer{
+					id: name, name: name, vpcID: vpcID, securityGroups: b.SecurityGroups,
+				})
 			}
 		}
 		return inVPC

@@ -32,7 +32,7 @@ type Finding struct {
 	KeepReason string
 	// Protected says that it stays because its owner has locked it, and not because the settings say so.
 	Protected bool
-	// Exempt says that it stays because it is not this cluster's alone, or because the settings keep it by a tag or type.
+	// Exempt says that it stays because it is not this cluster's alone, or because the user chose to keep it.
 	Exempt bool
 	// remove is nil for what goes by itself, or cannot go yet.
 	remove removeFunc
@@ -116,7 +116,8 @@ func (f *Finding) keepIf(condition bool, format string, args ...any) {
 func (s *Sweep) Survey(ctx context.Context) (Survey, error) {
 	found, err := s.takeInventory(ctx)
 	if err != nil {
-		return Survey{}, fmt.Errorf("listing what cluster %s has in %s: %w", s.Cluster, cmp.Or(s.VpcID, s.AWS.Region), err)
+		where := cmp.Or(s.VpcID, s.AWS.Region)
+		return Survey{}, fmt.Errorf("listing what cluster %s has in %s: %w", s.Cluster, where, err)
 	}
 	return s.judge(found), nil
 }
