@@ -23,7 +23,8 @@ func stateIDs(cluster string, objects []Object) []string {
 	return slices.Compact(ids)
 }
 
-// terraformLines look at the type too, since a role or a bucket that is named like the cluster has the same id.
+// terraformLines look at the type too, since a role or a bucket that is named like the cluster has the same id. They
+// remove all in one call, since each call loads the providers.
 func terraformLines(objects []Object) []string {
 	lines := slices.Concat(
 		[]string{"", "Terraform, in its folder (for OpenTofu, write tofu):"},
@@ -31,7 +32,7 @@ func terraformLines(objects []Object) []string {
 terraform state pull > "before-handover-$(date +%s).tfstate" &&
 held=$(for id in "${ids[@]}"; do terraform state list -id="$id" || exit; done) &&
 grep -E '^(module\.[^.[]+(\[[^]]*\])?\.)*aws_(eks_[a-z_]+|autoscaling_group|iam_openid_connect_provider)\.' \
-  <<< "$held" | (while IFS= read -r address; do terraform state rm "$address" || exit; done)`),
+  <<< "$held" | (all=(); while IFS= read -r address; do all+=("$address"); done; terraform state rm "${all[@]}")`),
 		split(`
 Then remove their blocks. Before you remove a module's block, run "terraform state rm module.NAME", or the next
 apply destroys its roles and its key. Apply nothing until the plan neither creates nor destroys.`))

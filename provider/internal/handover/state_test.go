@@ -75,7 +75,7 @@ func TestPulumiForgetsNoDependentUnasked(t *testing.T) {
 
 func TestTerraformStopsAtTheFirstError(t *testing.T) {
 	const fake = `terraform() {
-  case $2 in list) echo "aws_eks_x.${3#-id=}" ;; rm) echo "$3" ;; esac
+  case $2 in list) echo "aws_eks_x.${3#-id=}" ;; rm) echo "${@:3}" ;; esac
   [ "$2 $3" != "$fails" ]
 }
 `
@@ -83,7 +83,7 @@ func TestTerraformStopsAtTheFirstError(t *testing.T) {
 		{Kind: Cluster, Name: "a", Tags: tags{"terraform-aws-modules": "eks"}}, {Kind: AutoScalingGroup, Name: "b"},
 	}))
 	for fails, want := range map[string]string{
-		"": "aws_eks_x.a\naws_eks_x.b\n", "rm aws_eks_x.a": "aws_eks_x.a\n", "list -id=a": "", "pull ": "",
+		"": "aws_eks_x.a aws_eks_x.b\n", "list -id=b": "", "list -id=a": "", "pull ": "",
 	} {
 		output := paste(t, t.TempDir(), fake+"fails="+quote(fails)+"\n"+commands+"echo the shell lives")
 		assert.Equal(t, want+"the shell lives\n", output, fails)

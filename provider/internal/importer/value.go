@@ -12,9 +12,8 @@ import (
 type kind int
 
 const (
-	_ kind = iota // A scalar.
-	// output is a property of the Cluster.
-	output
+	// output is a property of the Cluster. The zero kind is a scalar.
+	output kind = iota + 1
 	list
 	// mapping has keys of the user's, and object the properties of a type.
 	mapping
