@@ -22,6 +22,10 @@ type AdoptionPreviewer[S any] interface {
 	PreviewAdoption(ctx context.Context, op *Op, state *S) error
 }
 
+// PredecessorFinder is an AdoptionPreviewer that is also asked under --replace, where the engine does not say whether
+// state has the resource.
+type PredecessorFinder interface{ FindsPredecessor() }
+
 // LiveValueKeeper names the inputs that get no default, since they keep the live value of an adopted object.
 type LiveValueKeeper[A any] interface {
 	InputsWithoutDefault(op *Op, args A) []prop.Path
@@ -29,7 +33,8 @@ type LiveValueKeeper[A any] interface {
 
 func (c *custom[A, S]) previewAdoption(ctx context.Context, op *Op, state *S) error {
 	previewer, ok := c.resource.(AdoptionPreviewer[S])
-	if !ok || op.InState() || op.ReplacedOnRequest() {
+	_, findsPredecessor := c.resource.(PredecessorFinder)
+	if !ok || op.InState() || op.ReplacedOnRequest() && !findsPredecessor {
 		return nil
 	}
 	return previewer.PreviewAdoption(ctx, op, state)
@@ -46,6 +51,9 @@ func (op *Op) NoteAdoption(cluster string, adoption impact.Adoption) {
 
 // Adopts reports whether the preview of a create has found an object to take over.
 func (op *Op) Adopts() bool { return op.adopts }
+
+// NoteLostClaim has a Diff ask for the update that puts the provider's tags back on an adopted object.
+func (op *Op) NoteLostClaim() { op.lostClaim = true }
 
 // ReplacedState points to the state of what a create replaces. It is nil where the engine has shown none.
 func (op *Op) ReplacedState() any { return op.Replacement().state }

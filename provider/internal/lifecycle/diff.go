@@ -108,6 +108,11 @@ func (c *custom[A, S]) Diff(ctx context.Context, req p.DiffRequest) (p.DiffRespo
 	diff.changes = slices.DeleteFunc(changes, func(change shape.Change) bool {
 		return change.SecrecyOnly && !diff.ChangesSecrecy(change.Field.Path())
 	})
+	if op.lostClaim && op.InProgram() {
+		report.Warn(ctx, "another tool has removed the provider's tags, and this update puts them back. "+
+			"Take the object out of that tool's state")
+		diff.ForceUpdate(prop.Revision)
+	}
 	if adjuster, ok := c.resource.(DiffAdjuster[A, S]); ok {
 		want, err := shape.Decode[A](req.Inputs)
 		if err == nil {

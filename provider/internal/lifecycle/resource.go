@@ -88,6 +88,8 @@ type CommonState struct {
 	Revision string `json:"revision" is:"volatile"`
 	// Starts a tag on the object while this resource is the one that may delete it.
 	Claim string `json:"claim,omitempty"`
+	// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+	AdoptedObject string `json:"adoptedObject,omitempty"`
 	// The ids by which the stack knows its own tags, whatever it is called.
 	StackIDs []string `json:"stackIds,omitempty"`
 	// The inputs that a failed create or update may have written in part. The next update writes them again.
@@ -119,6 +121,7 @@ type Op struct {
 	predictedOutputs property.Map
 	postponed        bool
 	adopts           bool
+	lostClaim        bool
 	run              *run
 	// formatOneState is for a state that has no stack ids.
 	formatOneState         bool

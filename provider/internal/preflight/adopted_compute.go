@@ -35,6 +35,8 @@ type adoptedEntry struct {
 	group        *ekstypes.Nodegroup
 	profile      *ekstypes.FargateProfile
 	scalingGroup *LiveSelfManagedGroup
+	// ownRole and ownTemplate say that the stack made what it runs on. They are read only for a new record.
+	ownRole, ownTemplate bool
 }
 
 // adoptionReader matches the program's keys with the cluster's compute.
@@ -144,6 +146,9 @@ func (r *adoptionReader) read(ctx context.Context, entry adoptedEntry) error {
 	default:
 		entry.group, err = r.AWS.NodeGroup(ctx, r.cluster.Name, current)
 	}
+	if err == nil {
+		err = r.readOwnership(ctx, &entry)
+	}
 	r.keep(entry)
 	return err
 }
@@ -165,7 +170,7 @@ func (r *adoptionReader) match(entry *adoptedEntry, given bool) (current string,
 	switch {
 	case ours && isWorking(named.Health):
 		return named.Ref.Name, true
-	case held != nil && !recorded && (named != nil || r.Old != nil):
+	case held != nil && !recorded && (named != nil || r.changesAdoptedName(*entry)):
 		r.refuseName(*entry, "this key holds %s already, and cannot adopt another. "+
 			"Put adopt back as it was, and give %s a key of its own", held.Ref, entry.record.Name)
 	case held != nil:
@@ -189,6 +194,11 @@ func (r *adoptionReader) match(entry *adoptedEntry, given bool) (current string,
 		return named.Ref.Name, true
 	}
 	return "", false
+}
+
+// changesAdoptedName is false for a Preflight that was replaced, and so has no records.
+func (r *adoptionReader) changesAdoptedName(entry adoptedEntry) bool {
+	return r.Old != nil && awsapi.OrZero(adoptOf(*r.Old, entry.Declaration)).Name != entry.record.Name
 }
 
 func isWorking(live awsapi.ObjectStatus) bool { return !live.DeletionBegun() && !live.CreateFailed() }

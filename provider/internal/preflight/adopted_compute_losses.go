@@ -47,6 +47,12 @@ func (c *factCollector) startFormerSettingsLookups(ctx context.Context) {
 			continue
 		}
 		c.goOrWarn(ctx, "what a replacement of "+entry.Path.String()+" loses", func(ctx context.Context) error {
+			if _, id := entry.liveRoleAndTemplate(); newTemplate && entry.group != nil {
+				own, err := c.ownsTemplate(ctx, id)
+				if newTemplate = !own; err != nil {
+					return err
+				}
+			}
 			role, data, err := c.roleAndTemplateOf(ctx, entry, newTemplate)
 			if err == nil && newRole {
 				err = c.fetchFormerRole(ctx, entry, role)

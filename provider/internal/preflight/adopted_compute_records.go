@@ -20,7 +20,7 @@ import (
 // that the program gives up for another is remembered until the group is replaced, so that a revert finds it again.
 func (r *adoptionReader) nextRecord(entry adoptedEntry) spec.AdoptionRecord {
 	record := entry.old
-	if entry.first || record.Name != entry.record.Name {
+	if entry.needsNewRecord() {
 		record = r.firstRecord(entry)
 	}
 	if entry.replaced && !record.KeepsRole {
@@ -39,7 +39,9 @@ func (r *adoptionReader) nextRecord(entry adoptedEntry) spec.AdoptionRecord {
 		return record
 	}
 	own := r.Want.NodeGroups[entry.Key].LaunchTemplate
-	if own != nil && own.ID == record.LaunchTemplateID {
+	// While a roll to the version that it names has not gone through, removing it is a revert.
+	if id := record.LaunchTemplateID; entry.runs(own, id) || entry.runs(r.formerGroup(entry.Key).LaunchTemplate, id) &&
+		!entry.needsNewRecord() {
 		record.LaunchTemplateID = ""
 	}
 	retyped := r.Old != nil && r.formerGroup(entry.Key).IsSelfManaged() == entry.Kind.ManagedByEKS()
@@ -50,29 +52,46 @@ func (r *adoptionReader) nextRecord(entry adoptedEntry) spec.AdoptionRecord {
 	record.KeepsTemplate = cameWithIt && own == nil && len(r.ownTemplateSettings(entry)) == 0
 	if entry.group != nil {
 		record.OperatingSystem = cmp.Or(spec.AmiType(entry.group.AmiType).OS(), record.OperatingSystem)
+		if behind := record.BehindVersion; behind != "" && !spec.IsNewer(behind, aws.ToString(entry.group.Version)) {
+			record.BehindVersion = ""
+		}
 	}
 	return record
 }
 
+// firstRecord is also for a record that was lost, and then goes by the successor if there is one.
 func (r *adoptionReader) firstRecord(entry adoptedEntry) spec.AdoptionRecord {
 	record := spec.AdoptionRecord{Name: entry.record.Name}
-	switch live := entry.group; {
-	case entry.replaced:
-	case entry.profile != nil:
-		record.RoleArn = aws.ToString(entry.profile.PodExecutionRoleArn)
-	case entry.scalingGroup != nil:
-		inputs := entry.scalingGroup.Inputs
-		record.RoleArn, record.LaunchTemplateID = inputs.NodeRoleArn, inputs.LaunchTemplate.ID
-		record.OperatingSystem = inputs.OperatingSystem
-	case live != nil:
-		record.RoleArn = aws.ToString(live.NodeRole)
-		record.LaunchTemplateID = aws.ToString(awsapi.OrZero(live.LaunchTemplate).Id)
+	roleArn, templateID := entry.liveRoleAndTemplate()
+	if !entry.ownRole {
+		record.RoleArn, record.KeepsRole = roleArn, true
+	}
+	if !entry.ownTemplate && !entry.Fargate {
+		record.LaunchTemplateID, record.KeepsTemplate = templateID, true
+	}
+	if entry.scalingGroup != nil {
+		record.OperatingSystem = entry.scalingGroup.Inputs.OperatingSystem
+	} else if live := entry.group; live != nil {
 		record.WithoutTemplate = live.LaunchTemplate == nil
 		if spec.IsNewer(r.version, aws.ToString(live.Version)) {
 			record.BehindVersion = r.version
 		}
 	}
 	return record
+}
+
+// runs reports whether the group has the template, and the version if that is given as a number.
+func (e adoptedEntry) runs(template *spec.LaunchTemplateReference, id string) bool {
+	if template == nil || template.ID != id {
+		return false
+	}
+	live := template.Version
+	if e.scalingGroup != nil {
+		live = e.scalingGroup.TemplateVersion
+	} else if e.group != nil {
+		live = aws.ToString(awsapi.OrZero(e.group.LaunchTemplate).Version)
+	}
+	return e.first || template.Version == "" || strings.HasPrefix(template.Version, "$") || template.Version == live
 }
 
 // gives reports whether the entry itself has an input. What nodeGroupDefaults has must not replace an adopted group.

@@ -24,6 +24,7 @@ func checkAdoptedCompute(r *ruleContext) {
 		switch {
 		case !entry.first:
 			r.warnOfLosses(entry)
+			r.warnOfNaming(entry)
 		case entry.scalingGroup != nil: // checkSelfManagedAdoptions has the differences.
 			r.checkAdoptedRole(entry)
 			r.checkAdoptedTemplate(entry, entry.scalingGroup.Inputs.LaunchTemplate.ID)
@@ -39,6 +40,20 @@ func checkAdoptedCompute(r *ruleContext) {
 			r.checkAdoptedTemplate(entry, liveTemplateID(entry.group))
 			r.checkAdoptedVersion(entry)
 		}
+	}
+}
+
+// warnOfNaming is for a program that begins to name the role or the template that its compute has kept.
+func (r *ruleContext) warnOfNaming(entry adoptedEntry) {
+	const text = "from this `pulumi up` on, perhaps even if it fails, removing this again replaces %s with one " +
+		"that has the provider's %s. To go back, leave it in%s"
+	if entry.old.KeepsRole && entry.Role.Arn != "" && entry.record.RoleArn == "" {
+		r.warn(ruleAdoptedSettings, entry.Role.Path, text, entry.ref(), "role", "")
+	}
+	own := r.Want.NodeGroups[entry.Key].LaunchTemplate
+	if entry.old.KeepsTemplate && own != nil && own.ID == entry.old.LaunchTemplateID {
+		r.warn(ruleAdoptedSettings, entry.Path.Field(prop.LaunchTemplate), text, entry.ref(), "template",
+			", with the old version")
 	}
 }
 

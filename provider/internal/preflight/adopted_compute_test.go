@@ -46,14 +46,15 @@ func newAdoptionAccount(t *testing.T) *adoptionAccount {
 		Subnets: []string{"a"}, Selectors: []ekstypes.FargateProfileSelector{{Namespace: new("batch")}},
 	}
 	maps.Copy(a.answers, map[string]any{
-		"ListNodegroups":         &eks.ListNodegroupsOutput{Nodegroups: []string{"workers"}},
-		"DescribeNodegroup":      &eks.DescribeNodegroupOutput{Nodegroup: a.group},
-		"ListFargateProfiles":    &eks.ListFargateProfilesOutput{FargateProfileNames: []string{"batch"}},
-		"DescribeFargateProfile": &eks.DescribeFargateProfileOutput{FargateProfile: a.profile},
-		"DescribeInstances":      &ec2.DescribeInstancesOutput{},
-		"DescribeSecurityGroups": &ec2.DescribeSecurityGroupsOutput{},
-		"GetRole":                &iam.GetRoleOutput{Role: &iamtypes.Role{RoleName: new("nodes"), Arn: new(theirRole)}},
-		"ListRolePolicies":       &iam.ListRolePoliciesOutput{},
+		"ListNodegroups":          &eks.ListNodegroupsOutput{Nodegroups: []string{"workers"}},
+		"DescribeNodegroup":       &eks.DescribeNodegroupOutput{Nodegroup: a.group},
+		"ListFargateProfiles":     &eks.ListFargateProfilesOutput{FargateProfileNames: []string{"batch"}},
+		"DescribeFargateProfile":  &eks.DescribeFargateProfileOutput{FargateProfile: a.profile},
+		"DescribeLaunchTemplates": &ec2.DescribeLaunchTemplatesOutput{},
+		"DescribeInstances":       &ec2.DescribeInstancesOutput{},
+		"DescribeSecurityGroups":  &ec2.DescribeSecurityGroupsOutput{},
+		"GetRole":                 &iam.GetRoleOutput{Role: &iamtypes.Role{RoleName: new("nodes"), Arn: new(theirRole)}},
+		"ListRolePolicies":        &iam.ListRolePoliciesOutput{},
 		"ListAttachedRolePolicies": &iam.ListAttachedRolePoliciesOutput{AttachedPolicies: []iamtypes.AttachedPolicy{
 			{PolicyArn: new("arn:aws:iam::aws:policy/AmazonEKSWorkerNodePolicy")},
 			{PolicyArn: new("arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess")},
@@ -153,7 +154,7 @@ func TestAnAdoptedGroupKeepsItsRoleUntilTheProgramRemovesIt(t *testing.T) {
 		{group(object{}).inputs, true, true, ""},
 		{group(object{"imdsHopLimit": 1}).inputs, true, false, "their disk goes from 80 to 20 GiB (rootVolume.size)"},
 		{group(object{}).inputs, true, true, ""}, // The replacement has failed, and is reverted.
-		{group(object{"nodeRoleArn": theirRole}).inputs, false, true, ""},
+		{group(object{"nodeRoleArn": theirRole}).inputs, false, true, "removing this again replaces"},
 		{group(object{}).inputs, false, true, "It lacks arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess: list"},
 	} {
 		said := a.deploy(step.group)

@@ -242,6 +242,8 @@ func TestASelfManagedGroupKeepsTheRoleAndTemplateThatTheProgramNeverNamed(t *tes
 	a.tag("kubernetes.io/cluster/old", "owned")
 	a.answers["DescribeAccessEntry"] = errNotFound
 	a.answers["ListNodegroups"] = &eks.ListNodegroupsOutput{}
+	a.answers["GetRole"] = &iam.GetRoleOutput{Role: &iamtypes.Role{Arn: new(poolRole)}}
+	a.answers["DescribeLaunchTemplates"] = &ec2.DescribeLaunchTemplatesOutput{}
 	a.addCluster(fakekube.NewServer(t))
 	records := func(settings object, old spec.AdoptionRecords) spec.AdoptionRecords {
 		request := given(poolInputs(settings)).after(poolInputs(nil)).request(t)

@@ -13,6 +13,9 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
+// Adoptable names an object that only one resource can adopt. Cluster is empty for one that is named within the region.
+type Adoptable struct{ Cluster, Kind, Name string }
+
 // State is made once for a run, and reaches every resource as Op.Run. Its zero value is ready to use.
 type State struct {
 	// Claims has the claim that the run has put on an object, by the object's TaggingID. AWS may not show the tag yet
@@ -22,6 +25,10 @@ type State struct {
 	GuardClaims Map[string, string]
 	// FinishedAdoptions has, likewise, the objects from which the run has taken the AdoptingTag.
 	FinishedAdoptions Map[string, bool]
+	// Adopters has the URN of the first resource that is to adopt an object.
+	Adopters Map[Adoptable, string]
+	// Adopted has, by a resource's id, whether it holds an object that this run or an earlier one adopted.
+	Adopted Map[string, bool]
 
 	// RolePolicies and AccessPolicies have the inputs of the roles and access entries that the run has created, by id.
 	// A replacement that keeps the object is not told what its predecessor granted, so the predecessor's Delete revokes
@@ -43,8 +50,8 @@ type State struct {
 	// EngineCalls has what the engine has asked for, by cluster identifier. It is evidence for package fate.
 	EngineCalls Map[string, fate.EngineCalls]
 
-	// AdoptedScalingGroups has, by an Auto Scaling group's name, the URN of the first resource that is to adopt it.
-	AdoptedScalingGroups Map[string, string]
+	// NewGroupRoles has, by cluster name, the roles of the managed groups that a preview has seen to be made.
+	NewGroupRoles Map[string, []string]
 	// ComputeChanges are by cluster name.
 	ComputeChanges Map[string, compute.Change]
 	// PredecessorNames has, by URN, the names of the compute that a new resource would replace. An imported

@@ -11,6 +11,7 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/prop"
 	"github.com/eksready/pulumi-eksready/provider/internal/resource/incluster"
 	"github.com/eksready/pulumi-eksready/provider/internal/resource/owned"
@@ -109,14 +110,22 @@ func (a association) Create(ctx context.Context, op *lifecycle.Op, s *associatio
 	return a.Update(ctx, op, s, s.associationArgs)
 }
 
+// mayAdopt is false for a replacement, which would take the association of another service account with no word in the
+// preview, and for one that another resource of the stack holds.
+func (s *associationState) mayAdopt(op *lifecycle.Op, existing types.PodIdentityAssociation) bool {
+	relation := owned.Claimant(op, "").Classify(existing.Tags)
+	return s.Adopt && !op.InState() && relation != ownership.OfAnotherResource &&
+		(!op.ReplacedOnRequest() || relation == ownership.Predecessor)
+}
+
 // adoptExisting leaves an add-on's association alone, since EKS deletes that with the add-on.
 func (s *associationState) adoptExisting(ctx context.Context, op *lifecycle.Op) (bool, error) {
 	if !s.Adopt {
 		return false, nil
 	}
 	existing, err := s.describe(ctx, op)
-	if awsapi.IgnoreGone(err) != nil || awsapi.OwningAddon(existing) != "" {
-		return false, err
+	if awsapi.IgnoreGone(err) != nil || awsapi.OwningAddon(existing) != "" || !s.mayAdopt(op, existing) {
+		return false, awsapi.IgnoreGone(err)
 	}
 	adopted, err := s.object(op).AdoptForeign(ctx)
 	if adopted {
@@ -128,12 +137,13 @@ func (s *associationState) adoptExisting(ctx context.Context, op *lifecycle.Op) 
 }
 
 func (association) CheckNameAvailable(ctx context.Context, op *lifecycle.Op, s *associationState) error {
-	if existing, err := s.describe(ctx, op); err == nil && awsapi.OwningAddon(existing) != "" {
+	existing, err := s.describe(ctx, op)
+	if err == nil && awsapi.OwningAddon(existing) != "" {
 		_, err := checkReleasable(ctx, op, existing)
 		return err
 	}
 	o := s.object(op)
-	o.AdoptExisting = s.Adopt
+	o.AdoptExisting = s.mayAdopt(op, existing)
 	return o.CheckNameAvailable(ctx)
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
 	"github.com/eksready/pulumi-eksready/provider/internal/prop"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
+	"github.com/eksready/pulumi-eksready/provider/internal/resource/owned"
 	"github.com/eksready/pulumi-eksready/provider/internal/runstate"
 	"github.com/eksready/pulumi-eksready/provider/internal/wait"
 )
@@ -23,6 +24,13 @@ func (a associationArgs) account() runstate.ServiceAccount {
 func (a associationArgs) declare(ctx context.Context, op *lifecycle.Op, changes bool) error {
 	if !op.Known(prop.ClusterName) || !op.Known(prop.Namespace) || !op.Known(prop.ServiceAccount) {
 		return nil
+	}
+	if a.Adopt {
+		name := a.Namespace + "/" + a.ServiceAccount
+		object := runstate.Adoptable{Cluster: a.ClusterName, Kind: "association", Name: name}
+		if err := owned.ReserveAdoption(op, object); err != nil {
+			return prop.ServiceAccount.Errorf("%w", err)
+		}
 	}
 	return declareAssociation(ctx, op, a.account(), func(wanted *runstate.Association) {
 		wanted.Resource, wanted.Changes = op.URN.Name(), wanted.Changes || changes

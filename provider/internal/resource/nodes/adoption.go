@@ -10,8 +10,8 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/preflight"
 	"github.com/eksready/pulumi-eksready/provider/internal/prop"
-	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/resource/owned"
+	"github.com/eksready/pulumi-eksready/provider/internal/runstate"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
@@ -47,8 +47,7 @@ func (a adoptionArgs) adjustDiff(
 	switch name := awsapi.OrZero(want.Adopt).Name; {
 	case !op.InProgram() || !op.Known(prop.Adopt) || !op.Known(prop.KeepLiveValues):
 	case a.keepsLiveValues() && !want.keepsLiveValues() && op.Component() != "":
-		report.Warn(ctx, "%s was adopted, and its Preflight has lost the record of that. "+
-			"What the program leaves out now gets its default", held)
+		return lostRecordError(held)
 	case a.keepsLiveValues() && !want.keepsLiveValues():
 		return prop.Adopt.Errorf("without it, what %s leaves out would get defaults. Set keepLiveValues to true", held)
 	case name != "" && name != held.Name && name != awsapi.OrZero(a.Adopt).Name && !a.KeepLiveValues:
@@ -58,16 +57,47 @@ func (a adoptionArgs) adjustDiff(
 	return nil
 }
 
+// lostRecordError is for adopted compute in a component, which would otherwise be replaced with the defaults.
+func lostRecordError(held compute.Ref) error {
+	return prop.Adopt.Errorf("%s was adopted, and its Preflight has lost the record of that, so what the program "+
+		"leaves out would get defaults. Put `adopt: { name: %q }` back for one `pulumi up`", held, held.Name)
+}
+
+func (nodeGroup) FindsPredecessor()      {}
+func (fargateProfile) FindsPredecessor() {}
+
+// hasPredecessor tells --replace of compute that the stack has from a pattern that also matches a new resource.
+func hasPredecessor(ctx context.Context, op *lifecycle.Op, cluster compute.Cluster, named compute.Ref) (bool, error) {
+	all, err := cluster.List(ctx, kindsThatSucceed(named)...)
+	return slices.ContainsFunc(all, func(other compute.State) bool {
+		sameResource := ownership.HolderOf(other.Health.Tags).Resource.Name == owned.ResourceOf(op).Name
+		return owned.CreatingStack(op).Owns(other.Health.Tags) && (sameResource || other.Ref == named)
+	}), err
+}
+
+// kindsThatSucceed are those that can take the compute's place under its key.
+func kindsThatSucceed(ref compute.Ref) []compute.Kind {
+	if ref.HasNodes() {
+		return compute.KindsWithNodes()
+	}
+	return []compute.Kind{ref.Kind}
+}
+
 // takesOver reports whether a Create is to take the named compute over. It is false for a replacement, and once an
 // earlier replacement has taken that one's place. differences are what could not be changed in place.
 func (a adoptionArgs) takesOver(
 	ctx context.Context, op *lifecycle.Op, cluster compute.Cluster, kind compute.Kind,
 	differences func() (prop.Problems, error),
 ) (bool, error) {
-	if a.Adopt == nil || op.InState() || op.ReplacedOnRequest() {
+	if a.Adopt == nil || op.InState() {
 		return false, nil
 	}
 	ref := compute.Ref{Kind: kind, Name: a.Adopt.Name}
+	if op.ReplacedOnRequest() {
+		if found, err := hasPredecessor(ctx, op, cluster, ref); found || err != nil {
+			return false, err
+		}
+	}
 	live, err := awsapi.RetryNotFound(ctx, cluster.HealthReader(ref))
 	if awsapi.Gone(err) {
 		return false, refuseUnlessSucceeded(ctx, op, cluster, ref)
@@ -77,6 +107,10 @@ func (a adoptionArgs) takesOver(
 	own := owned.Claimant(op, "").Classify(live.Tags) == ownership.Predecessor
 	if problem := preflight.AdoptionProblem(op.Stack(), ref, live); problem != "" && (!own || live.DeletionBegun()) {
 		return false, adoptedName().Errorf("%s", problem)
+	}
+	object := runstate.Adoptable{Cluster: cluster.Name, Kind: kind.String(), Name: ref.Name}
+	if err := owned.ReserveAdoption(op, object); err != nil {
+		return false, adoptedName().Errorf("%w", err)
 	}
 	problems, err := differences()
 	if len(problems) > 0 && own && !ownership.IsBeingAdopted(live.Tags) { // State has lost its failed replacement.
@@ -90,11 +124,7 @@ func (a adoptionArgs) takesOver(
 
 // refuseUnlessSucceeded is for a name that the cluster does not have. After a change of type, it is another kind's.
 func refuseUnlessSucceeded(ctx context.Context, op *lifecycle.Op, cluster compute.Cluster, ref compute.Ref) error {
-	kinds := []compute.Kind{ref.Kind}
-	if ref.HasNodes() {
-		kinds = compute.KindsWithNodes()
-	}
-	all, err := cluster.List(ctx, kinds...)
+	all, err := cluster.List(ctx, kindsThatSucceed(ref)...)
 	if err != nil || slices.ContainsFunc(all, func(other compute.State) bool {
 		holder := ownership.HolderOf(other.Health.Tags).Resource
 		return op.Stack().Owns(other.Health.Tags) && holder.Name == owned.ResourceOf(op).Name

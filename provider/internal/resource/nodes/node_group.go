@@ -105,6 +105,7 @@ func (s *nodeGroupState) deleter() computeDeleter {
 		state:        &s.CommonState,
 		drainTimeout: s.DrainTimeout,
 		forceDelete:  s.ForceDelete,
+		adopted:      s.keepsLiveValues(),
 	}
 }
 

@@ -91,6 +91,7 @@ func previewNewGroup(ctx context.Context, op *lifecycle.Op, want nodeGroupArgs) 
 	if err != nil {
 		return awsapi.IgnoreGone(err)
 	}
+	op.Run.NewGroupRoles.Update(want.ClusterName, func(roles *[]string) { *roles = append(*roles, want.NodeRoleArn) })
 	next := nodeGroupState{nodeGroupArgs: want}
 	if err := want.checkMappingIsNotShared(ctx, op, cluster); err != nil {
 		return err

@@ -22,6 +22,8 @@ type computeDeleter struct {
 	state        *lifecycle.CommonState
 	drainTimeout string
 	forceDelete  bool
+	// adopted is also true for the successor of an adopted group.
+	adopted bool
 }
 
 func (d computeDeleter) object(op *lifecycle.Op) owned.Object {

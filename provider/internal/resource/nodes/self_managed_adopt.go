@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
@@ -20,6 +19,7 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/readiness"
 	"github.com/eksready/pulumi-eksready/provider/internal/resource/owned"
 	"github.com/eksready/pulumi-eksready/provider/internal/roll"
+	"github.com/eksready/pulumi-eksready/provider/internal/runstate"
 	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
@@ -80,17 +80,14 @@ func (s *selfManagedState) checkAdoption(
 // checkNotHeld accepts a group that an interrupted run has tagged for this very resource.
 func checkNotHeld(op *lifecycle.Op, live awsapi.AutoScalingGroup) error {
 	name, tags := live.Name(), live.TagMap()
-	other := op.Run.AdoptedScalingGroups.Update(name, func(first *string) { *first = cmp.Or(*first, string(op.URN)) })
 	switch relation := owned.Claimant(op, "").Classify(tags); {
 	case relation == ownership.OfAnotherStack:
 		return op.Stack().OwnedByOtherStackError(name, tags)
 	case relation == ownership.OfAnotherResource:
 		return fmt.Errorf("%s of this stack holds %s. To change a group's key, give the old one as renamedFrom; "+
 			"to rename a resource, give an alias", ownership.HolderOf(tags).Resource.Name, name)
-	case other != string(op.URN):
-		return fmt.Errorf("%s adopts %s too. Keep one of the two", other[strings.LastIndex(other, "::")+2:], name)
 	}
-	return nil
+	return owned.ReserveAdoption(op, runstate.Adoptable{Kind: "Auto Scaling group", Name: name})
 }
 
 func (a selfManagedArgs) asNodeGroup() spec.NodeGroup {
@@ -168,6 +165,19 @@ func sizeEdits(op *lifecycle.Op, live awsapi.AutoScalingGroup, target selfManage
 	return edits
 }
 
+// settingEdits are the same for its other settings.
+func settingEdits(op *lifecycle.Op, live awsapi.AutoScalingGroup, target selfManagedArgs) (edits []string) {
+	if target.ZonalShift != live.ZonalShift() || !op.Known(prop.ZonalShift) {
+		edits = append(edits, op.Edit(prop.ZonalShift, false, true))
+	}
+	if !op.Known(prop.WarmPool) {
+		edits = append(edits, op.Edit(prop.WarmPool, nil, nil))
+	} else if !shape.Same(target.WarmPool.Effective(), specWarmPool(warmPoolOf(live))) {
+		edits = append(edits, prop.WarmPool.String())
+	}
+	return edits
+}
+
 func (s *selfManagedState) resizeAdopted(
 	ctx context.Context, op *lifecycle.Op, live awsapi.AutoScalingGroup, target selfManagedArgs,
 ) error {
@@ -205,13 +215,7 @@ func (s *selfManagedState) previewAdoption(ctx context.Context, op *lifecycle.Op
 		return err
 	}
 	live, target := found.Group, want.adoptionTarget(found.Group)
-	edits := sizeEdits(op, live, target)
-	if target.ZonalShift != live.ZonalShift() {
-		edits = append(edits, op.Edit(prop.ZonalShift, false, true))
-	}
-	if !shape.Same(target.WarmPool.Effective(), specWarmPool(warmPoolOf(live))) {
-		edits = append(edits, prop.WarmPool.String())
-	}
+	edits := append(sizeEdits(op, live, target), settingEdits(op, live, target)...)
 	for _, key := range slices.Sorted(maps.Keys(want.Tags)) {
 		if have, tagged := live.TagMap()[key]; tagged && have != want.Tags[key] {
 			edits = append(edits, op.Edit(prop.Tags.Key(key), have, want.Tags[key]))

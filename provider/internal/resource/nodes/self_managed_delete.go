@@ -7,7 +7,6 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
-	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 )
 
 func (selfManagedGroup) Delete(ctx context.Context, op *lifecycle.Op, s *selfManagedState) error {
@@ -17,7 +16,7 @@ func (selfManagedGroup) Delete(ctx context.Context, op *lifecycle.Op, s *selfMan
 	} else if awsapi.IgnoreGone(err) != nil {
 		return err
 	}
-	if live.IsProtected() && !ownership.IsBeingAdopted(live.TagMap()) {
+	if live.IsProtected() && !s.object(op).WouldLetGo(awsapi.ObjectStatus{Tags: live.TagMap()}) {
 		return fmt.Errorf("%s was not removed, since its deletion protection is on. Lift that yourself", s.ref())
 	}
 	cluster, err := s.ReadCluster(ctx, op)

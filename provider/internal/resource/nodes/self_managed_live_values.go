@@ -76,6 +76,10 @@ func (s *selfManagedState) adjustDiffForLiveValues(
 		return err
 	}
 	dropped := diff.Dropped(prop.Adopt) || diff.Dropped(prop.KeepLiveValues)
+	if dropped && !(selfManagedGroup{}).AdoptsExisting(want) && op.Component() != "" && op.Known(prop.Adopt) &&
+		op.Known(prop.KeepLiveValues) {
+		return lostRecordError(s.ref())
+	}
 	defaulted := dropped && !(selfManagedGroup{}).AdoptsExisting(want) && want.CapacityType == spec.OnDemand
 	if defaulted && diff.OldText(prop.CapacityType) == "" && diff.Changed(prop.CapacityType) {
 		return prop.CapacityType.Errorf("without adopt it defaults to %s, which would replace %s. "+

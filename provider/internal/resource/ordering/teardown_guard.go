@@ -47,6 +47,10 @@ type guardArgs struct {
 type guardState struct {
 	guardArgs
 	lifecycle.CommonState
+	// Whether the cluster was adopted.
+	ClusterAdopted bool `json:"clusterAdopted,omitempty"`
+	// Those of compute that were adopted.
+	AdoptedCompute []string `json:"adoptedCompute,omitempty" is:"volatile" holds:"compute"`
 }
 
 func (g guard) Create(ctx context.Context, op *lifecycle.Op, s *guardState) error {
@@ -57,6 +61,7 @@ func (g guard) Create(ctx context.Context, op *lifecycle.Op, s *guardState) erro
 }
 
 func (guard) Update(ctx context.Context, op *lifecycle.Op, s *guardState, want guardArgs) error {
+	s.recordAdoptions(op, want)
 	cluster, err := s.ReadCluster(ctx, op)
 	if err == nil && (cluster.Tags[ownership.GuardTag] != s.Claim || cluster.Tags[ownership.TeardownTag] != "") {
 		set := ownership.Tags{ownership.GuardTag: s.Claim}
@@ -90,7 +95,8 @@ func (guard) Delete(ctx context.Context, op *lifecycle.Op, s *guardState) error 
 		taggedClaim := cluster.Tags[ownership.GuardTag]
 		// If a replacement has taken over, this is no destroy.
 		replaced := owned.OwnedByNewerResource(&op.Run.GuardClaims, s.ClusterIdentifier, s.Claim, taggedClaim)
-		if replaced || awsapi.ClusterStatus(cluster).DeletionBegun() {
+		letGo := s.ClusterAdopted && ownership.HolderOf(cluster.Tags).Claim == "" // Then nothing is torn down.
+		if replaced || letGo || awsapi.ClusterStatus(cluster).DeletionBegun() {
 			return nil
 		}
 		if taggedClaim == s.Claim && op.ChildOf("Cluster") {
@@ -98,6 +104,9 @@ func (guard) Delete(ctx context.Context, op *lifecycle.Op, s *guardState) error 
 		}
 		settings, err := op.TeardownSettings(s.Teardown)
 		if err != nil {
+			return err
+		}
+		if err := s.checkAdoptedComputeIsClaimed(ctx, op); err != nil {
 			return err
 		}
 		blockers, err := sweep.CapabilityBlockers(ctx, op.AWS, s.ClusterName, op.Stack(), s.Capabilities)

@@ -81,7 +81,7 @@ func (guard) Preview(ctx context.Context, op *lifecycle.Op, s *guardState, want 
 	if err != nil {
 		return err
 	}
-	if err := nodes.CheckMappingsStay(ctx, op, cluster, dropped.Removed); err != nil {
+	if err := nodes.CheckMappingsStay(ctx, op, cluster, dropped.Removed, s.AdoptedCompute); err != nil {
 		return err
 	}
 	nodes.WarnOfUnschedulablePods(ctx, op, cluster, dropped)

@@ -161,11 +161,17 @@ func (o Object) Read(ctx context.Context) (awsapi.ObjectStatus, error) {
 		o.Op.AddFormatOneStackID(live.Tags)
 		o.noteIfBeingAdopted(live.TaggingID, live.Tags)
 	}
+	if err == nil && o.State.AdoptedObject != "" {
+		o.Op.Run.Adopted.Set(o.ID, true)
+		if o.tagsToPutBack(live) != nil {
+			o.Op.NoteLostClaim()
+		}
+	}
 	return live, err
 }
 
 // ReadIfStillOwned is for a Delete. It counts the object as gone if another entry of state has claimed it since, and
-// lets go of one whose adoption is unfinished.
+// lets go of one whose adoption is unfinished, or that was adopted and has lost the claim.
 func (o Object) ReadIfStillOwned(ctx context.Context) (awsapi.ObjectStatus, error) {
 	live, err := o.Read(ctx)
 	if err != nil {
@@ -174,7 +180,10 @@ func (o Object) ReadIfStillOwned(ctx context.Context) (awsapi.ObjectStatus, erro
 	if OwnedByNewerResource(&o.Op.Run.Claims, live.TaggingID, o.State.Claim, ownership.HolderOf(live.Tags).Claim) {
 		return live, fmt.Errorf("%s belongs to a newer resource: %w", o.What, awsapi.ErrGone)
 	}
-	return live, o.releaseIfBeingAdopted(ctx, live)
+	if o.WouldLetGo(live) {
+		return live, o.letGo(ctx, live)
+	}
+	return live, nil
 }
 
 // NeedsRecreate reports whether the object must be made again.

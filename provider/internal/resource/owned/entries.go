@@ -34,6 +34,7 @@ func (o Object) AwaitIdleAndSyncTags(ctx context.Context, old, want map[string]s
 	}
 	tags := EntriesOf(o.Op, cmp.Or(o.TagsInput, prop.Tags), old, want, live.Tags)
 	set, remove := o.providerTagUpdates(o.Op.Stack(), live.Tags)
+	maps.Copy(set, o.tagsToPutBack(live))
 	maps.Copy(set, tags.ToSet())
 	remove = append(remove, slices.Sorted(maps.Keys(tags.ToRemove()))...)
 	if len(set)+len(remove) == 0 {
