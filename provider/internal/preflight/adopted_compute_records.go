@@ -40,8 +40,8 @@ func (r *adoptionReader) nextRecord(entry adoptedEntry) spec.AdoptionRecord {
 	}
 	own := r.Want.NodeGroups[entry.Key].LaunchTemplate
 	// While a roll to the version that it names has not gone through, removing it is a revert.
-	if id := record.LaunchTemplateID; entry.runs(own, id) || entry.runs(r.formerGroup(entry.Key).LaunchTemplate, id) &&
-		!entry.needsNewRecord() {
+	former, wasNamed := r.formerGroup(entry.Key).LaunchTemplate, !entry.needsNewRecord() && !entry.old.KeepsTemplate
+	if id := record.LaunchTemplateID; entry.runs(own, id) || wasNamed && entry.runs(former, id) {
 		record.LaunchTemplateID = ""
 	}
 	retyped := r.Old != nil && r.formerGroup(entry.Key).IsSelfManaged() == entry.Kind.ManagedByEKS()

@@ -53,8 +53,10 @@ func newAdoptionAccount(t *testing.T) *adoptionAccount {
 		"DescribeLaunchTemplates": &ec2.DescribeLaunchTemplatesOutput{},
 		"DescribeInstances":       &ec2.DescribeInstancesOutput{},
 		"DescribeSecurityGroups":  &ec2.DescribeSecurityGroupsOutput{},
-		"GetRole":                 &iam.GetRoleOutput{Role: &iamtypes.Role{RoleName: new("nodes"), Arn: new(theirRole)}},
-		"ListRolePolicies":        &iam.ListRolePoliciesOutput{},
+		"GetRole": &iam.GetRoleOutput{
+			Role: &iamtypes.Role{RoleName: new("nodes"), Arn: new(theirRole)},
+		},
+		"ListRolePolicies": &iam.ListRolePoliciesOutput{},
 		"ListAttachedRolePolicies": &iam.ListAttachedRolePoliciesOutput{AttachedPolicies: []iamtypes.AttachedPolicy{
 			{PolicyArn: new("arn:aws:iam::aws:policy/AmazonEKSWorkerNodePolicy")},
 			{PolicyArn: new("arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess")},
