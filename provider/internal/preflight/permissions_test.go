@@ -79,8 +79,9 @@ func TestTheNeededPermissionsAreThoseOfTheShippedPolicy(t *testing.T) {
 			iam:GetInstanceProfile iam:UpdateAssumeRolePolicy logs:DeleteRetentionPolicy logs:DisassociateKmsKey
 			sqs:GetQueueAttributes autoscaling:DeleteWarmPool autoscaling:ResumeProcesses eks:CancelUpdate`
 		byAKeysOwnPolicy = `kms:CreateGrant kms:DescribeKey`
+		byTheCommandLine = `ec2:DescribeDhcpOptions ec2:DescribeNetworkAcls eks:DescribeInsight eks:ListAccessEntries`
 	)
-	notAsked := strings.Fields(onlyForChecks + " " + byWhatIsLive + " " + byAKeysOwnPolicy)
+	notAsked := strings.Fields(onlyForChecks + " " + byWhatIsLive + " " + byAKeysOwnPolicy + " " + byTheCommandLine)
 	assert.Empty(t, slices.DeleteFunc(granted, func(action string) bool {
 		return slices.Contains(asked, action) || slices.Contains(notAsked, action)
 	}), "add these to neededPermissions, or to a list above")

@@ -221,7 +221,7 @@ func (l LiveSelfManagedGroup) checkIsOf(cluster *ekstypes.Cluster) error {
 // Unexpressed names what the group has and no input says. It stays as it is for as long as the group does.
 func (l LiveSelfManagedGroup) Unexpressed() (phrases []string) {
 	group := l.Group
-	add := func(has bool, format string, args ...any) {
+	nameIf := func(has bool, format string, args ...any) {
 		if has {
 			phrases = append(phrases, fmt.Sprintf(format, args...))
 		}
@@ -233,15 +233,15 @@ func (l LiveSelfManagedGroup) Unexpressed() (phrases []string) {
 		}
 	}
 	policies, healthCheck := group.TerminationPolicies, cmp.Or(aws.ToString(group.HealthCheckType), "EC2")
-	add(len(suspended) > 0, "the suspension of %s", strings.Join(suspended, ", "))
-	add(aws.ToBool(group.NewInstancesProtectedFromScaleIn), "scale-in protection for new instances")
-	add(aws.ToBool(group.CapacityRebalance), "Capacity Rebalancing")
-	add(aws.ToInt32(group.MaxInstanceLifetime) > 0, "a maximum instance lifetime")
-	add(healthCheck != "EC2", "%s health checks", healthCheck)
-	add(len(policies) > 0 && !slices.Equal(policies, []string{"Default"}),
+	nameIf(len(suspended) > 0, "the suspension of %s", strings.Join(suspended, ", "))
+	nameIf(aws.ToBool(group.NewInstancesProtectedFromScaleIn), "scale-in protection for new instances")
+	nameIf(aws.ToBool(group.CapacityRebalance), "Capacity Rebalancing")
+	nameIf(aws.ToInt32(group.MaxInstanceLifetime) > 0, "a maximum instance lifetime")
+	nameIf(healthCheck != "EC2", "%s health checks", healthCheck)
+	nameIf(len(policies) > 0 && !slices.Equal(policies, []string{"Default"}),
 		"the termination policies %s", strings.Join(policies, ", "))
-	add(len(group.EnabledMetrics) > 0, "group metrics")
-	add(aws.ToString(group.PlacementGroup) != "", "the placement group %s", aws.ToString(group.PlacementGroup))
-	add(group.IsProtected(), "deletion protection")
+	nameIf(len(group.EnabledMetrics) > 0, "group metrics")
+	nameIf(aws.ToString(group.PlacementGroup) != "", "the placement group %s", aws.ToString(group.PlacementGroup))
+	nameIf(group.IsProtected(), "deletion protection")
 	return phrases
 }
