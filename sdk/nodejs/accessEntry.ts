@@ -64,6 +64,10 @@ export class AccessEntry extends pulumi.CustomResource {
      */
     declare public readonly adopt: pulumi.Output<boolean | undefined>;
     /**
+     * A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+     */
+    declare public /*out*/ readonly adoptedObject: pulumi.Output<string | undefined>;
+    /**
      * The entry's ARN.
      */
     declare public /*out*/ readonly arn: pulumi.Output<string>;
@@ -158,6 +162,7 @@ export class AccessEntry extends pulumi.CustomResource {
             resourceInputs["type"] = args?.type;
             resourceInputs["username"] = args?.username;
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["principal"] = undefined /*out*/;
@@ -170,6 +175,7 @@ export class AccessEntry extends pulumi.CustomResource {
             resourceInputs["accessPolicies"] = undefined /*out*/;
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["adopt"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["clusterIdentifier"] = undefined /*out*/;

@@ -64,6 +64,10 @@ export class Addon extends pulumi.CustomResource {
      */
     declare public readonly adopt: pulumi.Output<boolean | undefined>;
     /**
+     * A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+     */
+    declare public /*out*/ readonly adoptedObject: pulumi.Output<string | undefined>;
+    /**
      * Set it to true to have a lower kubernetesVersion move the add-on down, if that version does not support it, so that the control plane can be rolled back afterwards. Defaults to false. A change replaces nothing.
      */
     declare public readonly allowRollback: pulumi.Output<boolean | undefined>;
@@ -191,6 +195,7 @@ export class Addon extends pulumi.CustomResource {
             resourceInputs["serviceAccountRoleArn"] = args?.serviceAccountRoleArn;
             resourceInputs["tags"] = args?.tags;
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["fittedTo"] = undefined /*out*/;
@@ -205,6 +210,7 @@ export class Addon extends pulumi.CustomResource {
             resourceInputs["addonName"] = undefined /*out*/;
             resourceInputs["addonVersion"] = undefined /*out*/;
             resourceInputs["adopt"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["allowRollback"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["awaitActive"] = undefined /*out*/;

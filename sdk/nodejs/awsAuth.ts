@@ -56,6 +56,10 @@ export class AwsAuth extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly addedEntries: pulumi.Output<string[] | undefined>;
     /**
+     * A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+     */
+    declare public /*out*/ readonly adoptedObject: pulumi.Output<string | undefined>;
+    /**
      * Starts a tag on the object while this resource is the one that may delete it.
      */
     declare public /*out*/ readonly claim: pulumi.Output<string | undefined>;
@@ -112,6 +116,7 @@ export class AwsAuth extends pulumi.CustomResource {
             resourceInputs["userMappings"] = args?.userMappings;
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["addedEntries"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
@@ -120,6 +125,7 @@ export class AwsAuth extends pulumi.CustomResource {
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["addedEntries"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["clusterIdentifier"] = undefined /*out*/;
             resourceInputs["clusterName"] = undefined /*out*/;

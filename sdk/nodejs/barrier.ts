@@ -56,6 +56,10 @@ export class Barrier extends pulumi.CustomResource {
      */
     declare public readonly addons: pulumi.Output<string[] | undefined>;
     /**
+     * A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+     */
+    declare public /*out*/ readonly adoptedObject: pulumi.Output<string | undefined>;
+    /**
      * Starts a tag on the object while this resource is the one that may delete it.
      */
     declare public /*out*/ readonly claim: pulumi.Output<string | undefined>;
@@ -154,6 +158,7 @@ export class Barrier extends pulumi.CustomResource {
             resourceInputs["stage"] = args?.stage;
             resourceInputs["timeout"] = args?.timeout;
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["met"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
@@ -163,6 +168,7 @@ export class Barrier extends pulumi.CustomResource {
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["addons"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["clusterIdentifier"] = undefined /*out*/;
             resourceInputs["clusterName"] = undefined /*out*/;

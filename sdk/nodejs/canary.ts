@@ -52,6 +52,10 @@ export class Canary extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly accountId: pulumi.Output<string>;
     /**
+     * A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+     */
+    declare public /*out*/ readonly adoptedObject: pulumi.Output<string | undefined>;
+    /**
      * Starts a tag on the object while this resource is the one that may delete it.
      */
     declare public /*out*/ readonly claim: pulumi.Output<string | undefined>;
@@ -151,6 +155,7 @@ export class Canary extends pulumi.CustomResource {
             resourceInputs["selfManaged"] = args?.selfManaged;
             resourceInputs["timeout"] = args?.timeout;
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["met"] = undefined /*out*/;
             resourceInputs["recordKey"] = undefined /*out*/;
@@ -160,6 +165,7 @@ export class Canary extends pulumi.CustomResource {
             resourceInputs["unfinished"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["clusterIdentifier"] = undefined /*out*/;
             resourceInputs["clusterName"] = undefined /*out*/;

@@ -56,6 +56,10 @@ export class Capability extends pulumi.CustomResource {
      */
     declare public readonly adopt: pulumi.Output<boolean | undefined>;
     /**
+     * A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+     */
+    declare public /*out*/ readonly adoptedObject: pulumi.Output<string | undefined>;
+    /**
      * The capability's ARN.
      */
     declare public /*out*/ readonly arn: pulumi.Output<string>;
@@ -163,6 +167,7 @@ export class Capability extends pulumi.CustomResource {
             resourceInputs["tags"] = args?.tags;
             resourceInputs["type"] = args?.type;
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["capabilityVersion"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
@@ -176,6 +181,7 @@ export class Capability extends pulumi.CustomResource {
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["adopt"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["capabilityVersion"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;

@@ -60,6 +60,10 @@ export class ControlPlane extends pulumi.CustomResource {
      */
     declare public readonly adopt: pulumi.Output<boolean | undefined>;
     /**
+     * A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+     */
+    declare public /*out*/ readonly adoptedObject: pulumi.Output<string | undefined>;
+    /**
      * Set it to true to let an edit that lowers the version by one minor roll the cluster back, which EKS allows for 7 days after an upgrade. Defaults to false. A change replaces nothing.
      */
     declare public readonly allowRollback: pulumi.Output<boolean | undefined>;
@@ -318,6 +322,7 @@ export class ControlPlane extends pulumi.CustomResource {
             resourceInputs["zonalShift"] = args?.zonalShift;
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["activatedCertificateAuthorityId"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["appendedCertificateAuthorityId"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["certificateAuthorityData"] = undefined /*out*/;
@@ -341,6 +346,7 @@ export class ControlPlane extends pulumi.CustomResource {
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["activatedCertificateAuthorityId"] = undefined /*out*/;
             resourceInputs["adopt"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["allowRollback"] = undefined /*out*/;
             resourceInputs["appendedCertificateAuthorityId"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;

@@ -52,6 +52,14 @@ export class FargateProfile extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly accountId: pulumi.Output<string>;
     /**
+     * One that exists already, to take over as it is. Inputs that are left out then keep their live values, also through a replacement. Defaults to none. A change is refused.
+     */
+    declare public readonly adopt: pulumi.Output<outputs.AdoptByName | undefined>;
+    /**
+     * A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+     */
+    declare public /*out*/ readonly adoptedObject: pulumi.Output<string | undefined>;
+    /**
      * The profile's ARN.
      */
     declare public /*out*/ readonly arn: pulumi.Output<string>;
@@ -79,6 +87,10 @@ export class FargateProfile extends pulumi.CustomResource {
      * Set it to true to end all the pods at once when the profile goes, past their PodDisruptionBudgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
      */
     declare public readonly forceDelete: pulumi.Output<boolean | undefined>;
+    /**
+     * Set it to true when you drop adopt, for inputs that are left out to go on keeping their live values. Defaults to false. A change replaces nothing.
+     */
+    declare public readonly keepLiveValues: pulumi.Output<boolean | undefined>;
     /**
      * The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none.
      */
@@ -152,11 +164,13 @@ export class FargateProfile extends pulumi.CustomResource {
             if (args?.selectors === undefined && !opts.urn) {
                 throw new Error("Missing required property 'selectors'");
             }
+            resourceInputs["adopt"] = args?.adopt;
             resourceInputs["clusterIdentifier"] = args?.clusterIdentifier;
             resourceInputs["clusterName"] = args?.clusterName;
             resourceInputs["defaultSubnetIds"] = args?.defaultSubnetIds;
             resourceInputs["drainTimeout"] = args?.drainTimeout;
             resourceInputs["forceDelete"] = args?.forceDelete;
+            resourceInputs["keepLiveValues"] = args?.keepLiveValues;
             resourceInputs["madeFor"] = args?.madeFor;
             resourceInputs["name"] = args?.name;
             resourceInputs["namePrefix"] = args?.namePrefix;
@@ -167,6 +181,7 @@ export class FargateProfile extends pulumi.CustomResource {
             resourceInputs["subnetIds"] = args?.subnetIds;
             resourceInputs["tags"] = args?.tags;
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
@@ -175,6 +190,8 @@ export class FargateProfile extends pulumi.CustomResource {
             resourceInputs["unfinished"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adopt"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["clusterIdentifier"] = undefined /*out*/;
@@ -182,6 +199,7 @@ export class FargateProfile extends pulumi.CustomResource {
             resourceInputs["defaultSubnetIds"] = undefined /*out*/;
             resourceInputs["drainTimeout"] = undefined /*out*/;
             resourceInputs["forceDelete"] = undefined /*out*/;
+            resourceInputs["keepLiveValues"] = undefined /*out*/;
             resourceInputs["madeFor"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["namePrefix"] = undefined /*out*/;
@@ -206,6 +224,10 @@ export class FargateProfile extends pulumi.CustomResource {
  */
 export interface FargateProfileArgs {
     /**
+     * One that exists already, to take over as it is. Inputs that are left out then keep their live values, also through a replacement. Defaults to none. A change is refused.
+     */
+    adopt?: pulumi.Input<inputs.AdoptByNameArgs | undefined>;
+    /**
      * The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
      */
     clusterIdentifier?: pulumi.Input<string | undefined>;
@@ -225,6 +247,10 @@ export interface FargateProfileArgs {
      * Set it to true to end all the pods at once when the profile goes, past their PodDisruptionBudgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
      */
     forceDelete?: pulumi.Input<boolean | undefined>;
+    /**
+     * Set it to true when you drop adopt, for inputs that are left out to go on keeping their live values. Defaults to false. A change replaces nothing.
+     */
+    keepLiveValues?: pulumi.Input<boolean | undefined>;
     /**
      * The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none. It is read at creation only: a later change does nothing.
      */

@@ -53,6 +53,10 @@ export class IdentityProvider extends pulumi.CustomResource {
      */
     declare public readonly adopt: pulumi.Output<boolean | undefined>;
     /**
+     * A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+     */
+    declare public /*out*/ readonly adoptedObject: pulumi.Output<string | undefined>;
+    /**
      * The configuration's ARN.
      */
     declare public /*out*/ readonly arn: pulumi.Output<string>;
@@ -154,6 +158,7 @@ export class IdentityProvider extends pulumi.CustomResource {
             resourceInputs["usernameClaim"] = args?.usernameClaim;
             resourceInputs["usernamePrefix"] = args?.usernamePrefix;
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
@@ -163,6 +168,7 @@ export class IdentityProvider extends pulumi.CustomResource {
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["adopt"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["clientId"] = undefined /*out*/;

@@ -49,6 +49,10 @@ export class InterruptionQueue extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly accountId: pulumi.Output<string>;
     /**
+     * A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+     */
+    declare public /*out*/ readonly adoptedObject: pulumi.Output<string | undefined>;
+    /**
      * The queue's ARN.
      */
     declare public /*out*/ readonly arn: pulumi.Output<string>;
@@ -108,6 +112,7 @@ export class InterruptionQueue extends pulumi.CustomResource {
             resourceInputs["namePrefix"] = args?.namePrefix;
             resourceInputs["tags"] = args?.tags;
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["drifted"] = undefined /*out*/;
@@ -118,6 +123,7 @@ export class InterruptionQueue extends pulumi.CustomResource {
             resourceInputs["url"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["drifted"] = undefined /*out*/;

@@ -52,6 +52,10 @@ export class LaunchTemplate extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly accountId: pulumi.Output<string>;
     /**
+     * A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+     */
+    declare public /*out*/ readonly adoptedObject: pulumi.Output<string | undefined>;
+    /**
      * Set it to false to keep the image when kubernetesVersion is lowered. Defaults to true. A change makes no new version of a template that is at its kubernetesVersion.
      */
     declare public readonly allowRollback: pulumi.Output<boolean | undefined>;
@@ -270,6 +274,7 @@ export class LaunchTemplate extends pulumi.CustomResource {
             resourceInputs["userData"] = args?.userData;
             resourceInputs["warmPool"] = args?.warmPool;
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["imageHistory"] = undefined /*out*/;
             resourceInputs["imageId"] = undefined /*out*/;
@@ -281,6 +286,7 @@ export class LaunchTemplate extends pulumi.CustomResource {
             resourceInputs["unfinished"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["allowRollback"] = undefined /*out*/;
             resourceInputs["amiId"] = undefined /*out*/;
             resourceInputs["amiType"] = undefined /*out*/;

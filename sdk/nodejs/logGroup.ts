@@ -52,6 +52,10 @@ export class LogGroup extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly accountId: pulumi.Output<string>;
     /**
+     * A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+     */
+    declare public /*out*/ readonly adoptedObject: pulumi.Output<string | undefined>;
+    /**
      * The group's ARN.
      */
     declare public /*out*/ readonly arn: pulumi.Output<string>;
@@ -120,6 +124,7 @@ export class LogGroup extends pulumi.CustomResource {
             resourceInputs["retentionInDays"] = args?.retentionInDays;
             resourceInputs["tags"] = args?.tags;
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["borrowed"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
@@ -129,6 +134,7 @@ export class LogGroup extends pulumi.CustomResource {
             resourceInputs["unfinished"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["borrowed"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;

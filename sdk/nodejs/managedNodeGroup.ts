@@ -52,6 +52,14 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly accountId: pulumi.Output<string>;
     /**
+     * One that exists already, to take over as it is. Inputs that are left out then keep their live values, also through a replacement. Defaults to none. A change is refused.
+     */
+    declare public readonly adopt: pulumi.Output<outputs.AdoptByName | undefined>;
+    /**
+     * A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+     */
+    declare public /*out*/ readonly adoptedObject: pulumi.Output<string | undefined>;
+    /**
      * Set it to true to let a lower kubernetesVersion roll the nodes back one minor, as EKS allows after an upgrade. Defaults to false. A change rolls no node of a group that is at its kubernetesVersion.
      */
     declare public readonly allowRollback: pulumi.Output<boolean | undefined>;
@@ -128,6 +136,10 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
      */
     declare public readonly instanceTypes: pulumi.Output<string[] | undefined>;
     /**
+     * Set it to true when you drop adopt, for inputs that are left out to go on keeping their live values. Defaults to false. A change replaces nothing.
+     */
+    declare public readonly keepLiveValues: pulumi.Output<boolean | undefined>;
+    /**
      * The Kubernetes version of the nodes. A new group starts at the cluster's. Raising it rolls the nodes, and lowering it needs allowRollback. By default they stay at the version that they start with.
      */
     declare public readonly kubernetesVersion: pulumi.Output<string>;
@@ -143,6 +155,10 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
      * The template's version number. Defaults to its default version at creation. A change rolls the nodes.
      */
     declare public readonly launchTemplateVersion: pulumi.Output<string>;
+    /**
+     * What an adopted group had when it was last read, for making it again.
+     */
+    declare public /*out*/ readonly liveValues: pulumi.Output<outputs.LiveValues | undefined>;
     /**
      * The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none.
      */
@@ -261,6 +277,7 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
             if (args?.nodeRoleArn === undefined && !opts.urn) {
                 throw new Error("Missing required property 'nodeRoleArn'");
             }
+            resourceInputs["adopt"] = args?.adopt;
             resourceInputs["allowRollback"] = args?.allowRollback;
             resourceInputs["amiType"] = args?.amiType;
             resourceInputs["autoscalingGroupTags"] = args?.autoscalingGroupTags;
@@ -276,6 +293,7 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
             resourceInputs["gatesReadiness"] = args?.gatesReadiness;
             resourceInputs["holdVersion"] = args?.holdVersion;
             resourceInputs["instanceTypes"] = args?.instanceTypes;
+            resourceInputs["keepLiveValues"] = args?.keepLiveValues;
             resourceInputs["kubernetesVersion"] = args?.kubernetesVersion;
             resourceInputs["labels"] = args?.labels;
             resourceInputs["launchTemplateId"] = args?.launchTemplateId;
@@ -298,10 +316,12 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
             resourceInputs["updateConfig"] = args?.updateConfig;
             resourceInputs["warmPool"] = args?.warmPool;
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["autoScalingGroupName"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["imageHistory"] = undefined /*out*/;
+            resourceInputs["liveValues"] = undefined /*out*/;
             resourceInputs["predecessor"] = undefined /*out*/;
             resourceInputs["proven"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
@@ -312,6 +332,8 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
             resourceInputs["unfinished"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adopt"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["allowRollback"] = undefined /*out*/;
             resourceInputs["amiType"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
@@ -331,10 +353,12 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
             resourceInputs["holdVersion"] = undefined /*out*/;
             resourceInputs["imageHistory"] = undefined /*out*/;
             resourceInputs["instanceTypes"] = undefined /*out*/;
+            resourceInputs["keepLiveValues"] = undefined /*out*/;
             resourceInputs["kubernetesVersion"] = undefined /*out*/;
             resourceInputs["labels"] = undefined /*out*/;
             resourceInputs["launchTemplateId"] = undefined /*out*/;
             resourceInputs["launchTemplateVersion"] = undefined /*out*/;
+            resourceInputs["liveValues"] = undefined /*out*/;
             resourceInputs["madeFor"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["namePrefix"] = undefined /*out*/;
@@ -370,6 +394,10 @@ export class ManagedNodeGroup extends pulumi.CustomResource {
  * The set of arguments for constructing a ManagedNodeGroup resource.
  */
 export interface ManagedNodeGroupArgs {
+    /**
+     * One that exists already, to take over as it is. Inputs that are left out then keep their live values, also through a replacement. Defaults to none. A change is refused.
+     */
+    adopt?: pulumi.Input<inputs.AdoptByNameArgs | undefined>;
     /**
      * Set it to true to let a lower kubernetesVersion roll the nodes back one minor, as EKS allows after an upgrade. Defaults to false. A change rolls no node of a group that is at its kubernetesVersion.
      */
@@ -430,6 +458,10 @@ export interface ManagedNodeGroupArgs {
      * EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
      */
     instanceTypes?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * Set it to true when you drop adopt, for inputs that are left out to go on keeping their live values. Defaults to false. A change replaces nothing.
+     */
+    keepLiveValues?: pulumi.Input<boolean | undefined>;
     /**
      * The Kubernetes version of the nodes. A new group starts at the cluster's. Raising it rolls the nodes, and lowering it needs allowRollback. By default they stay at the version that they start with.
      */

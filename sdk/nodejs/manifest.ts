@@ -52,6 +52,10 @@ export class Manifest extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly accountId: pulumi.Output<string>;
     /**
+     * A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+     */
+    declare public /*out*/ readonly adoptedObject: pulumi.Output<string | undefined>;
+    /**
      * The objects, in the order of applying.
      */
     declare public /*out*/ readonly applied: pulumi.Output<outputs.ObjectReference[] | undefined>;
@@ -134,6 +138,7 @@ export class Manifest extends pulumi.CustomResource {
             resourceInputs["onRemove"] = args?.onRemove;
             resourceInputs["yaml"] = args?.yaml;
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["applied"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["drifted"] = undefined /*out*/;
@@ -144,6 +149,7 @@ export class Manifest extends pulumi.CustomResource {
             resourceInputs["unfinished"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["applied"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["clusterIdentifier"] = undefined /*out*/;

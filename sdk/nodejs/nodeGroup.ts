@@ -179,7 +179,7 @@ export class NodeGroup extends pulumi.ComponentResource {
  */
 export interface NodeGroupArgs {
     /**
-     * A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+     * A group that exists already, to take over as it is. Inputs that are left out then keep their live values, and it keeps its role and launch template until you remove them from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
      */
     adopt?: inputs.AdoptByNameArgs;
     /**

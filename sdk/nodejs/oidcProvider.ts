@@ -53,6 +53,10 @@ export class OidcProvider extends pulumi.CustomResource {
      */
     declare public readonly adopt: pulumi.Output<boolean | undefined>;
     /**
+     * A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+     */
+    declare public /*out*/ readonly adoptedObject: pulumi.Output<string | undefined>;
+    /**
      * The provider's ARN.
      */
     declare public /*out*/ readonly arn: pulumi.Output<string>;
@@ -112,6 +116,7 @@ export class OidcProvider extends pulumi.CustomResource {
             resourceInputs["issuer"] = args?.issuer;
             resourceInputs["tags"] = args?.tags;
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["borrowed"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
@@ -122,6 +127,7 @@ export class OidcProvider extends pulumi.CustomResource {
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["adopt"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["borrowed"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;

@@ -53,6 +53,10 @@ export class PodIdentityAssociation extends pulumi.CustomResource {
      */
     declare public readonly adopt: pulumi.Output<boolean | undefined>;
     /**
+     * A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+     */
+    declare public /*out*/ readonly adoptedObject: pulumi.Output<string | undefined>;
+    /**
      * The association's ARN.
      */
     declare public /*out*/ readonly arn: pulumi.Output<string>;
@@ -151,6 +155,7 @@ export class PodIdentityAssociation extends pulumi.CustomResource {
             resourceInputs["tags"] = args?.tags;
             resourceInputs["targetRoleArn"] = args?.targetRoleArn;
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["externalId"] = undefined /*out*/;
@@ -161,6 +166,7 @@ export class PodIdentityAssociation extends pulumi.CustomResource {
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["adopt"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["clusterIdentifier"] = undefined /*out*/;

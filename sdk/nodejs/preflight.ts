@@ -64,6 +64,18 @@ export class Preflight extends pulumi.CustomResource {
      */
     declare public readonly adopt: pulumi.Output<outputs.ClusterAdoption | undefined>;
     /**
+     * What the adopted Fargate profiles keep, by key.
+     */
+    declare public /*out*/ readonly adoptedFargateProfiles: pulumi.Output<{[key: string]: outputs.AdoptionRecord} | undefined>;
+    /**
+     * What the adopted node groups keep, by key.
+     */
+    declare public /*out*/ readonly adoptedNodeGroups: pulumi.Output<{[key: string]: outputs.AdoptionRecord} | undefined>;
+    /**
+     * A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+     */
+    declare public /*out*/ readonly adoptedObject: pulumi.Output<string | undefined>;
+    /**
      * Set it to true to let an edit that lowers the version by one minor roll the cluster back, which EKS allows for 7 days after an upgrade. Defaults to false. A change replaces nothing.
      */
     declare public readonly allowRollback: pulumi.Output<boolean | undefined>;
@@ -228,6 +240,10 @@ export class Preflight extends pulumi.CustomResource {
      */
     declare public readonly nodeGroupsOnly: pulumi.Output<boolean | undefined>;
     /**
+     * The subnets of the cluster's nodes, if its control plane has others and the inputs give none.
+     */
+    declare public /*out*/ readonly nodeSubnetIds: pulumi.Output<string[] | undefined>;
+    /**
      * An Outpost to run the control plane on, as a local cluster. Defaults to none.
      */
     declare public readonly outpost: pulumi.Output<outputs.Outpost>;
@@ -385,9 +401,13 @@ export class Preflight extends pulumi.CustomResource {
             resourceInputs["version"] = args?.version;
             resourceInputs["zonalShift"] = args?.zonalShift;
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adoptedFargateProfiles"] = undefined /*out*/;
+            resourceInputs["adoptedNodeGroups"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["creatorArn"] = undefined /*out*/;
             resourceInputs["karpenterNodeSecurityGroup"] = undefined /*out*/;
+            resourceInputs["nodeSubnetIds"] = undefined /*out*/;
             resourceInputs["patchLevelHistory"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
@@ -399,6 +419,9 @@ export class Preflight extends pulumi.CustomResource {
             resourceInputs["accountId"] = undefined /*out*/;
             resourceInputs["addons"] = undefined /*out*/;
             resourceInputs["adopt"] = undefined /*out*/;
+            resourceInputs["adoptedFargateProfiles"] = undefined /*out*/;
+            resourceInputs["adoptedNodeGroups"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["allowRollback"] = undefined /*out*/;
             resourceInputs["authenticationMode"] = undefined /*out*/;
             resourceInputs["autoMode"] = undefined /*out*/;
@@ -440,6 +463,7 @@ export class Preflight extends pulumi.CustomResource {
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["nodeGroups"] = undefined /*out*/;
             resourceInputs["nodeGroupsOnly"] = undefined /*out*/;
+            resourceInputs["nodeSubnetIds"] = undefined /*out*/;
             resourceInputs["outpost"] = undefined /*out*/;
             resourceInputs["patchLevel"] = undefined /*out*/;
             resourceInputs["patchLevelHistory"] = undefined /*out*/;

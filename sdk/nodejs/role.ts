@@ -49,6 +49,10 @@ export class Role extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly accountId: pulumi.Output<string>;
     /**
+     * A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+     */
+    declare public /*out*/ readonly adoptedObject: pulumi.Output<string | undefined>;
+    /**
      * The role's ARN.
      */
     declare public /*out*/ readonly arn: pulumi.Output<string>;
@@ -137,6 +141,7 @@ export class Role extends pulumi.CustomResource {
             resourceInputs["policyArns"] = args?.policyArns;
             resourceInputs["tags"] = args?.tags;
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
@@ -146,6 +151,7 @@ export class Role extends pulumi.CustomResource {
             resourceInputs["unfinished"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["assumeRolePolicy"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;

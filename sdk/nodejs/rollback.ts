@@ -49,6 +49,10 @@ export class Rollback extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly accountId: pulumi.Output<string>;
     /**
+     * A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+     */
+    declare public /*out*/ readonly adoptedObject: pulumi.Output<string | undefined>;
+    /**
      * Starts a tag on the object while this resource is the one that may delete it.
      */
     declare public /*out*/ readonly claim: pulumi.Output<string | undefined>;
@@ -108,6 +112,7 @@ export class Rollback extends pulumi.CustomResource {
             resourceInputs["forceUpdateVersion"] = args?.forceUpdateVersion;
             resourceInputs["kubernetesVersion"] = args?.kubernetesVersion;
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["platformVersion"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
@@ -116,6 +121,7 @@ export class Rollback extends pulumi.CustomResource {
             resourceInputs["unfinished"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["clusterIdentifier"] = undefined /*out*/;
             resourceInputs["clusterName"] = undefined /*out*/;

@@ -52,13 +52,25 @@ export class SelfManagedNodeGroup extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly accountId: pulumi.Output<string>;
     /**
+     * An Auto Scaling group to take over as it is. What the program leaves out then keeps its live value. Defaults to none. It is read at creation, and another name is refused.
+     */
+    declare public readonly adopt: pulumi.Output<outputs.AdoptByName | undefined>;
+    /**
+     * The name of the group that was adopted: this one, or one that it has replaced.
+     */
+    declare public /*out*/ readonly adoptedFrom: pulumi.Output<string | undefined>;
+    /**
+     * A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+     */
+    declare public /*out*/ readonly adoptedObject: pulumi.Output<string | undefined>;
+    /**
      * The Auto Scaling group's ARN.
      */
     declare public /*out*/ readonly arn: pulumi.Output<string>;
     /**
      * How the instances are bought.
      */
-    declare public readonly capacityType: pulumi.Output<enums.CapacityType | undefined>;
+    declare public readonly capacityType: pulumi.Output<enums.CapacityType>;
     /**
      * Starts a tag on the object while this resource is the one that may delete it.
      */
@@ -99,6 +111,10 @@ export class SelfManagedNodeGroup extends pulumi.CustomResource {
      * EC2 instance types that the image runs on, the preferred first. Defaults to the template's, or else t3.medium. Dropping one rolls its nodes.
      */
     declare public readonly instanceTypes: pulumi.Output<string[] | undefined>;
+    /**
+     * Set it to true, once adopt is dropped, for capacityType to go on having no default. Defaults to false. A change replaces nothing.
+     */
+    declare public readonly keepLiveValues: pulumi.Output<boolean | undefined>;
     /**
      * The labels that the template has nodes join with, for what a preview says of pods. Defaults to none. A change rolls no node.
      */
@@ -148,7 +164,7 @@ export class SelfManagedNodeGroup extends pulumi.CustomResource {
      */
     declare public readonly readyTimeout: pulumi.Output<string | undefined>;
     /**
-     * Whether Auto Scaling's AZRebalance is on, which terminates nodes undrained. An update suspends it, unless the group was imported.
+     * Whether Auto Scaling's AZRebalance is on, which terminates nodes undrained. An update suspends it, unless the group was imported or adopted.
      */
     declare public /*out*/ readonly rebalances: pulumi.Output<boolean | undefined>;
     /**
@@ -224,6 +240,7 @@ export class SelfManagedNodeGroup extends pulumi.CustomResource {
             if (args?.nodeRoleArn === undefined && !opts.urn) {
                 throw new Error("Missing required property 'nodeRoleArn'");
             }
+            resourceInputs["adopt"] = args?.adopt;
             resourceInputs["capacityType"] = args?.capacityType;
             resourceInputs["clusterIdentifier"] = args?.clusterIdentifier;
             resourceInputs["clusterName"] = args?.clusterName;
@@ -234,6 +251,7 @@ export class SelfManagedNodeGroup extends pulumi.CustomResource {
             resourceInputs["forceUpdateVersion"] = args?.forceUpdateVersion;
             resourceInputs["gatesReadiness"] = args?.gatesReadiness;
             resourceInputs["instanceTypes"] = args?.instanceTypes;
+            resourceInputs["keepLiveValues"] = args?.keepLiveValues;
             resourceInputs["labels"] = args?.labels;
             resourceInputs["launchTemplateId"] = args?.launchTemplateId;
             resourceInputs["launchTemplateVersion"] = args?.launchTemplateVersion;
@@ -254,6 +272,8 @@ export class SelfManagedNodeGroup extends pulumi.CustomResource {
             resourceInputs["windows"] = args?.windows;
             resourceInputs["zonalShift"] = args?.zonalShift;
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adoptedFrom"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
             resourceInputs["predecessor"] = undefined /*out*/;
@@ -265,6 +285,9 @@ export class SelfManagedNodeGroup extends pulumi.CustomResource {
             resourceInputs["unfinished"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adopt"] = undefined /*out*/;
+            resourceInputs["adoptedFrom"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["capacityType"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
@@ -277,6 +300,7 @@ export class SelfManagedNodeGroup extends pulumi.CustomResource {
             resourceInputs["forceUpdateVersion"] = undefined /*out*/;
             resourceInputs["gatesReadiness"] = undefined /*out*/;
             resourceInputs["instanceTypes"] = undefined /*out*/;
+            resourceInputs["keepLiveValues"] = undefined /*out*/;
             resourceInputs["labels"] = undefined /*out*/;
             resourceInputs["launchTemplateId"] = undefined /*out*/;
             resourceInputs["launchTemplateVersion"] = undefined /*out*/;
@@ -313,6 +337,10 @@ export class SelfManagedNodeGroup extends pulumi.CustomResource {
  * The set of arguments for constructing a SelfManagedNodeGroup resource.
  */
 export interface SelfManagedNodeGroupArgs {
+    /**
+     * An Auto Scaling group to take over as it is. What the program leaves out then keeps its live value. Defaults to none. It is read at creation, and another name is refused. It is read at creation only: a later change does nothing.
+     */
+    adopt?: pulumi.Input<inputs.AdoptByNameArgs | undefined>;
     /**
      * How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
      */
@@ -353,6 +381,10 @@ export interface SelfManagedNodeGroupArgs {
      * EC2 instance types that the image runs on, the preferred first. Defaults to the template's, or else t3.medium. Dropping one rolls its nodes.
      */
     instanceTypes?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * Set it to true, once adopt is dropped, for capacityType to go on having no default. Defaults to false. A change replaces nothing. It is read at creation only: a later change does nothing.
+     */
+    keepLiveValues?: pulumi.Input<boolean | undefined>;
     /**
      * The labels that the template has nodes join with, for what a preview says of pods. Defaults to none. A change rolls no node.
      */

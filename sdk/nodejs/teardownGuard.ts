@@ -52,6 +52,14 @@ export class TeardownGuard extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly accountId: pulumi.Output<string>;
     /**
+     * Those of compute that were adopted.
+     */
+    declare public /*out*/ readonly adoptedCompute: pulumi.Output<string[] | undefined>;
+    /**
+     * A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+     */
+    declare public /*out*/ readonly adoptedObject: pulumi.Output<string | undefined>;
+    /**
      * Set it to true if the guard depends on a StaySignal. Defaults to false. A change replaces nothing.
      */
     declare public readonly afterStaySignal: pulumi.Output<boolean | undefined>;
@@ -63,6 +71,10 @@ export class TeardownGuard extends pulumi.CustomResource {
      * Starts a tag on the object while this resource is the one that may delete it.
      */
     declare public /*out*/ readonly claim: pulumi.Output<string | undefined>;
+    /**
+     * Whether the cluster was adopted.
+     */
+    declare public /*out*/ readonly clusterAdopted: pulumi.Output<boolean | undefined>;
     /**
      * The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation.
      */
@@ -122,16 +134,22 @@ export class TeardownGuard extends pulumi.CustomResource {
             resourceInputs["forceDeleted"] = args?.forceDeleted;
             resourceInputs["teardown"] = args?.teardown;
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adoptedCompute"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
+            resourceInputs["clusterAdopted"] = undefined /*out*/;
             resourceInputs["region"] = undefined /*out*/;
             resourceInputs["revision"] = undefined /*out*/;
             resourceInputs["stackIds"] = undefined /*out*/;
             resourceInputs["unfinished"] = undefined /*out*/;
         } else {
             resourceInputs["accountId"] = undefined /*out*/;
+            resourceInputs["adoptedCompute"] = undefined /*out*/;
+            resourceInputs["adoptedObject"] = undefined /*out*/;
             resourceInputs["afterStaySignal"] = undefined /*out*/;
             resourceInputs["capabilities"] = undefined /*out*/;
             resourceInputs["claim"] = undefined /*out*/;
+            resourceInputs["clusterAdopted"] = undefined /*out*/;
             resourceInputs["clusterIdentifier"] = undefined /*out*/;
             resourceInputs["clusterName"] = undefined /*out*/;
             resourceInputs["compute"] = undefined /*out*/;

@@ -40,7 +40,8 @@ func (o *options) onCluster(command *cobra.Command, run func(context.Context, *a
 			return errors.New("--cluster is required")
 		}
 		if !clusterName.MatchString(o.cluster) {
-			return fmt.Errorf("--cluster: %q is not a cluster's name, which has only letters, digits, - and _", o.cluster)
+			return fmt.Errorf("--cluster: %q is not a cluster's name, which has only letters, digits, - and _",
+				o.cluster)
 		}
 		session, err := awsapi.ConnectFrom(command.Context(), o.settings, awsapi.FromFlags)
 		if errors.Is(err, awsapi.ErrNoRegion) {

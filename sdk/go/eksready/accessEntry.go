@@ -24,6 +24,8 @@ type AccessEntry struct {
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
 	// Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false. A change replaces nothing.
 	Adopt pulumi.BoolPtrOutput `pulumi:"adopt"`
+	// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+	AdoptedObject pulumi.StringPtrOutput `pulumi:"adoptedObject"`
 	// The entry's ARN.
 	Arn pulumi.StringOutput `pulumi:"arn"`
 	// Starts a tag on the object while this resource is the one that may delete it.
@@ -269,6 +271,11 @@ func (o AccessEntryOutput) AccountId() pulumi.StringOutput {
 // Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false. A change replaces nothing.
 func (o AccessEntryOutput) Adopt() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *AccessEntry) pulumi.BoolPtrOutput { return v.Adopt }).(pulumi.BoolPtrOutput)
+}
+
+// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+func (o AccessEntryOutput) AdoptedObject() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *AccessEntry) pulumi.StringPtrOutput { return v.AdoptedObject }).(pulumi.StringPtrOutput)
 }
 
 // The entry's ARN.

@@ -24,6 +24,8 @@ type Addon struct {
 	AddonVersion pulumi.StringOutput `pulumi:"addonVersion"`
 	// Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false. A change replaces nothing.
 	Adopt pulumi.BoolPtrOutput `pulumi:"adopt"`
+	// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+	AdoptedObject pulumi.StringPtrOutput `pulumi:"adoptedObject"`
 	// Set it to true to have a lower kubernetesVersion move the add-on down, if that version does not support it, so that the control plane can be rolled back afterwards. Defaults to false. A change replaces nothing.
 	AllowRollback pulumi.BoolPtrOutput `pulumi:"allowRollback"`
 	// The add-on's ARN.
@@ -303,6 +305,11 @@ func (o AddonOutput) AddonVersion() pulumi.StringOutput {
 // Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false. A change replaces nothing.
 func (o AddonOutput) Adopt() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Addon) pulumi.BoolPtrOutput { return v.Adopt }).(pulumi.BoolPtrOutput)
+}
+
+// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+func (o AddonOutput) AdoptedObject() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Addon) pulumi.StringPtrOutput { return v.AdoptedObject }).(pulumi.StringPtrOutput)
 }
 
 // Set it to true to have a lower kubernetesVersion move the add-on down, if that version does not support it, so that the control plane can be rolled back afterwards. Defaults to false. A change replaces nothing.

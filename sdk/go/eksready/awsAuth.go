@@ -20,6 +20,8 @@ type AwsAuth struct {
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
 	// Digests of the entries that it added, and so may change and remove.
 	AddedEntries pulumi.StringArrayOutput `pulumi:"addedEntries"`
+	// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+	AdoptedObject pulumi.StringPtrOutput `pulumi:"adoptedObject"`
 	// Starts a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation.
@@ -206,6 +208,11 @@ func (o AwsAuthOutput) AccountId() pulumi.StringOutput {
 // Digests of the entries that it added, and so may change and remove.
 func (o AwsAuthOutput) AddedEntries() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *AwsAuth) pulumi.StringArrayOutput { return v.AddedEntries }).(pulumi.StringArrayOutput)
+}
+
+// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+func (o AwsAuthOutput) AdoptedObject() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *AwsAuth) pulumi.StringPtrOutput { return v.AdoptedObject }).(pulumi.StringPtrOutput)
 }
 
 // Starts a tag on the object while this resource is the one that may delete it.

@@ -20,6 +20,8 @@ type Barrier struct {
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
 	// The names of the add-ons to wait for. Defaults to none. A change makes the barrier check again.
 	Addons pulumi.StringArrayOutput `pulumi:"addons"`
+	// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+	AdoptedObject pulumi.StringPtrOutput `pulumi:"adoptedObject"`
 	// Starts a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation.
@@ -257,6 +259,11 @@ func (o BarrierOutput) AccountId() pulumi.StringOutput {
 // The names of the add-ons to wait for. Defaults to none. A change makes the barrier check again.
 func (o BarrierOutput) Addons() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *Barrier) pulumi.StringArrayOutput { return v.Addons }).(pulumi.StringArrayOutput)
+}
+
+// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+func (o BarrierOutput) AdoptedObject() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Barrier) pulumi.StringPtrOutput { return v.AdoptedObject }).(pulumi.StringPtrOutput)
 }
 
 // Starts a tag on the object while this resource is the one that may delete it.

@@ -20,6 +20,8 @@ type Capability struct {
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
 	// Set it to true to take over the cluster's capability of this type, if it has one. Settings that are left out then keep their live values. Defaults to false. A change replaces nothing.
 	Adopt pulumi.BoolPtrOutput `pulumi:"adopt"`
+	// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+	AdoptedObject pulumi.StringPtrOutput `pulumi:"adoptedObject"`
 	// The capability's ARN.
 	Arn pulumi.StringOutput `pulumi:"arn"`
 	// The version of its software, which EKS chooses and upgrades.
@@ -256,6 +258,11 @@ func (o CapabilityOutput) AccountId() pulumi.StringOutput {
 // Set it to true to take over the cluster's capability of this type, if it has one. Settings that are left out then keep their live values. Defaults to false. A change replaces nothing.
 func (o CapabilityOutput) Adopt() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Capability) pulumi.BoolPtrOutput { return v.Adopt }).(pulumi.BoolPtrOutput)
+}
+
+// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+func (o CapabilityOutput) AdoptedObject() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Capability) pulumi.StringPtrOutput { return v.AdoptedObject }).(pulumi.StringPtrOutput)
 }
 
 // The capability's ARN.

@@ -22,6 +22,8 @@ type ControlPlane struct {
 	ActivatedCertificateAuthorityId pulumi.StringPtrOutput `pulumi:"activatedCertificateAuthorityId"`
 	// Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false. A change replaces nothing.
 	Adopt pulumi.BoolPtrOutput `pulumi:"adopt"`
+	// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+	AdoptedObject pulumi.StringPtrOutput `pulumi:"adoptedObject"`
 	// Set it to true to let an edit that lowers the version by one minor roll the cluster back, which EKS allows for 7 days after an upgrade. Defaults to false. A change replaces nothing.
 	AllowRollback pulumi.BoolPtrOutput `pulumi:"allowRollback"`
 	// The id of the successor that a prepare appended, and that removing the input deletes again.
@@ -419,6 +421,11 @@ func (o ControlPlaneOutput) ActivatedCertificateAuthorityId() pulumi.StringPtrOu
 // Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false. A change replaces nothing.
 func (o ControlPlaneOutput) Adopt() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.BoolPtrOutput { return v.Adopt }).(pulumi.BoolPtrOutput)
+}
+
+// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+func (o ControlPlaneOutput) AdoptedObject() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ControlPlane) pulumi.StringPtrOutput { return v.AdoptedObject }).(pulumi.StringPtrOutput)
 }
 
 // Set it to true to let an edit that lowers the version by one minor roll the cluster back, which EKS allows for 7 days after an upgrade. Defaults to false. A change replaces nothing.

@@ -18,6 +18,10 @@ type FargateProfile struct {
 
 	// The AWS account that holds the resource. Credentials for another account are refused.
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
+	// One that exists already, to take over as it is. Inputs that are left out then keep their live values, also through a replacement. Defaults to none. A change is refused.
+	Adopt AdoptByNamePtrOutput `pulumi:"adopt"`
+	// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+	AdoptedObject pulumi.StringPtrOutput `pulumi:"adoptedObject"`
 	// The profile's ARN.
 	Arn pulumi.StringOutput `pulumi:"arn"`
 	// Starts a tag on the object while this resource is the one that may delete it.
@@ -32,6 +36,8 @@ type FargateProfile struct {
 	DrainTimeout pulumi.StringPtrOutput `pulumi:"drainTimeout"`
 	// Set it to true to end all the pods at once when the profile goes, past their PodDisruptionBudgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
 	ForceDelete pulumi.BoolPtrOutput `pulumi:"forceDelete"`
+	// Set it to true when you drop adopt, for inputs that are left out to go on keeping their live values. Defaults to false. A change replaces nothing.
+	KeepLiveValues pulumi.BoolPtrOutput `pulumi:"keepLiveValues"`
 	// The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none.
 	MadeFor pulumi.StringPtrOutput `pulumi:"madeFor"`
 	// The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced.
@@ -115,6 +121,8 @@ func FargateProfileExists(ctx *pulumi.Context,
 }
 
 type fargateProfileArgs struct {
+	// One that exists already, to take over as it is. Inputs that are left out then keep their live values, also through a replacement. Defaults to none. A change is refused.
+	Adopt *AdoptByName `pulumi:"adopt"`
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
 	ClusterIdentifier *string `pulumi:"clusterIdentifier"`
 	// The cluster's name. A change replaces the resource.
@@ -125,6 +133,8 @@ type fargateProfileArgs struct {
 	DrainTimeout *string `pulumi:"drainTimeout"`
 	// Set it to true to end all the pods at once when the profile goes, past their PodDisruptionBudgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
 	ForceDelete *bool `pulumi:"forceDelete"`
+	// Set it to true when you drop adopt, for inputs that are left out to go on keeping their live values. Defaults to false. A change replaces nothing.
+	KeepLiveValues *bool `pulumi:"keepLiveValues"`
 	// The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none. It is read at creation only: a later change does nothing.
 	MadeFor *string `pulumi:"madeFor"`
 	// The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
@@ -147,6 +157,8 @@ type fargateProfileArgs struct {
 
 // The set of arguments for constructing a FargateProfile resource.
 type FargateProfileArgs struct {
+	// One that exists already, to take over as it is. Inputs that are left out then keep their live values, also through a replacement. Defaults to none. A change is refused.
+	Adopt AdoptByNamePtrInput
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
 	ClusterIdentifier pulumi.StringPtrInput
 	// The cluster's name. A change replaces the resource.
@@ -157,6 +169,8 @@ type FargateProfileArgs struct {
 	DrainTimeout pulumi.StringPtrInput
 	// Set it to true to end all the pods at once when the profile goes, past their PodDisruptionBudgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
 	ForceDelete pulumi.BoolPtrInput
+	// Set it to true when you drop adopt, for inputs that are left out to go on keeping their live values. Defaults to false. A change replaces nothing.
+	KeepLiveValues pulumi.BoolPtrInput
 	// The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none. It is read at creation only: a later change does nothing.
 	MadeFor pulumi.StringPtrInput
 	// The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
@@ -269,6 +283,16 @@ func (o FargateProfileOutput) AccountId() pulumi.StringOutput {
 	return o.ApplyT(func(v *FargateProfile) pulumi.StringOutput { return v.AccountId }).(pulumi.StringOutput)
 }
 
+// One that exists already, to take over as it is. Inputs that are left out then keep their live values, also through a replacement. Defaults to none. A change is refused.
+func (o FargateProfileOutput) Adopt() AdoptByNamePtrOutput {
+	return o.ApplyT(func(v *FargateProfile) AdoptByNamePtrOutput { return v.Adopt }).(AdoptByNamePtrOutput)
+}
+
+// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+func (o FargateProfileOutput) AdoptedObject() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *FargateProfile) pulumi.StringPtrOutput { return v.AdoptedObject }).(pulumi.StringPtrOutput)
+}
+
 // The profile's ARN.
 func (o FargateProfileOutput) Arn() pulumi.StringOutput {
 	return o.ApplyT(func(v *FargateProfile) pulumi.StringOutput { return v.Arn }).(pulumi.StringOutput)
@@ -302,6 +326,11 @@ func (o FargateProfileOutput) DrainTimeout() pulumi.StringPtrOutput {
 // Set it to true to end all the pods at once when the profile goes, past their PodDisruptionBudgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
 func (o FargateProfileOutput) ForceDelete() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *FargateProfile) pulumi.BoolPtrOutput { return v.ForceDelete }).(pulumi.BoolPtrOutput)
+}
+
+// Set it to true when you drop adopt, for inputs that are left out to go on keeping their live values. Defaults to false. A change replaces nothing.
+func (o FargateProfileOutput) KeepLiveValues() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *FargateProfile) pulumi.BoolPtrOutput { return v.KeepLiveValues }).(pulumi.BoolPtrOutput)
 }
 
 // The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none.

@@ -20,6 +20,8 @@ type IdentityProvider struct {
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
 	// Set it to true to take over the cluster's identity provider if it has one with the same settings. Defaults to false. A change replaces nothing.
 	Adopt pulumi.BoolPtrOutput `pulumi:"adopt"`
+	// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+	AdoptedObject pulumi.StringPtrOutput `pulumi:"adoptedObject"`
 	// The configuration's ARN.
 	Arn pulumi.StringOutput `pulumi:"arn"`
 	// Starts a tag on the object while this resource is the one that may delete it.
@@ -260,6 +262,11 @@ func (o IdentityProviderOutput) AccountId() pulumi.StringOutput {
 // Set it to true to take over the cluster's identity provider if it has one with the same settings. Defaults to false. A change replaces nothing.
 func (o IdentityProviderOutput) Adopt() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *IdentityProvider) pulumi.BoolPtrOutput { return v.Adopt }).(pulumi.BoolPtrOutput)
+}
+
+// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+func (o IdentityProviderOutput) AdoptedObject() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *IdentityProvider) pulumi.StringPtrOutput { return v.AdoptedObject }).(pulumi.StringPtrOutput)
 }
 
 // The configuration's ARN.

@@ -18,6 +18,8 @@ type InstanceProfile struct {
 
 	// The AWS account that holds the resource. Credentials for another account are refused.
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
+	// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+	AdoptedObject pulumi.StringPtrOutput `pulumi:"adoptedObject"`
 	// The profile's ARN.
 	Arn pulumi.StringOutput `pulumi:"arn"`
 	// Starts a tag on the object while this resource is the one that may delete it.
@@ -207,6 +209,11 @@ func (o InstanceProfileOutput) ToInstanceProfileOutputWithContext(ctx context.Co
 // The AWS account that holds the resource. Credentials for another account are refused.
 func (o InstanceProfileOutput) AccountId() pulumi.StringOutput {
 	return o.ApplyT(func(v *InstanceProfile) pulumi.StringOutput { return v.AccountId }).(pulumi.StringOutput)
+}
+
+// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+func (o InstanceProfileOutput) AdoptedObject() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *InstanceProfile) pulumi.StringPtrOutput { return v.AdoptedObject }).(pulumi.StringPtrOutput)
 }
 
 // The profile's ARN.

@@ -17,6 +17,8 @@ type InterruptionQueue struct {
 
 	// The AWS account that holds the resource. Credentials for another account are refused.
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
+	// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+	AdoptedObject pulumi.StringPtrOutput `pulumi:"adoptedObject"`
 	// The queue's ARN.
 	Arn pulumi.StringOutput `pulumi:"arn"`
 	// Starts a tag on the object while this resource is the one that may delete it.
@@ -195,6 +197,11 @@ func (o InterruptionQueueOutput) ToInterruptionQueueOutputWithContext(ctx contex
 // The AWS account that holds the resource. Credentials for another account are refused.
 func (o InterruptionQueueOutput) AccountId() pulumi.StringOutput {
 	return o.ApplyT(func(v *InterruptionQueue) pulumi.StringOutput { return v.AccountId }).(pulumi.StringOutput)
+}
+
+// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+func (o InterruptionQueueOutput) AdoptedObject() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *InterruptionQueue) pulumi.StringPtrOutput { return v.AdoptedObject }).(pulumi.StringPtrOutput)
 }
 
 // The queue's ARN.

@@ -17,6 +17,8 @@ type LaunchTemplate struct {
 
 	// The AWS account that holds the resource. Credentials for another account are refused.
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
+	// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+	AdoptedObject pulumi.StringPtrOutput `pulumi:"adoptedObject"`
 	// Set it to false to keep the image when kubernetesVersion is lowered. Defaults to true. A change makes no new version of a template that is at its kubernetesVersion.
 	AllowRollback pulumi.BoolPtrOutput `pulumi:"allowRollback"`
 	// An image of your own: one built on operatingSystem, for which the bootstrap is generated, or any other with userData. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces a managed group.
@@ -383,6 +385,11 @@ func (o LaunchTemplateOutput) ToLaunchTemplateOutputWithContext(ctx context.Cont
 // The AWS account that holds the resource. Credentials for another account are refused.
 func (o LaunchTemplateOutput) AccountId() pulumi.StringOutput {
 	return o.ApplyT(func(v *LaunchTemplate) pulumi.StringOutput { return v.AccountId }).(pulumi.StringOutput)
+}
+
+// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+func (o LaunchTemplateOutput) AdoptedObject() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *LaunchTemplate) pulumi.StringPtrOutput { return v.AdoptedObject }).(pulumi.StringPtrOutput)
 }
 
 // Set it to false to keep the image when kubernetesVersion is lowered. Defaults to true. A change makes no new version of a template that is at its kubernetesVersion.

@@ -18,6 +18,8 @@ type LogGroup struct {
 
 	// The AWS account that holds the resource. Credentials for another account are refused.
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
+	// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+	AdoptedObject pulumi.StringPtrOutput `pulumi:"adoptedObject"`
 	// The group's ARN.
 	Arn pulumi.StringOutput `pulumi:"arn"`
 	// Whether the group was already there, and so is kept unless onRemove is delete.
@@ -209,6 +211,11 @@ func (o LogGroupOutput) ToLogGroupOutputWithContext(ctx context.Context) LogGrou
 // The AWS account that holds the resource. Credentials for another account are refused.
 func (o LogGroupOutput) AccountId() pulumi.StringOutput {
 	return o.ApplyT(func(v *LogGroup) pulumi.StringOutput { return v.AccountId }).(pulumi.StringOutput)
+}
+
+// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+func (o LogGroupOutput) AdoptedObject() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *LogGroup) pulumi.StringPtrOutput { return v.AdoptedObject }).(pulumi.StringPtrOutput)
 }
 
 // The group's ARN.

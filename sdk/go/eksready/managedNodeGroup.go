@@ -18,6 +18,10 @@ type ManagedNodeGroup struct {
 
 	// The AWS account that holds the resource. Credentials for another account are refused.
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
+	// One that exists already, to take over as it is. Inputs that are left out then keep their live values, also through a replacement. Defaults to none. A change is refused.
+	Adopt AdoptByNamePtrOutput `pulumi:"adopt"`
+	// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+	AdoptedObject pulumi.StringPtrOutput `pulumi:"adoptedObject"`
 	// Set it to true to let a lower kubernetesVersion roll the nodes back one minor, as EKS allows after an upgrade. Defaults to false. A change rolls no node of a group that is at its kubernetesVersion.
 	AllowRollback pulumi.BoolPtrOutput `pulumi:"allowRollback"`
 	// The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron.
@@ -56,6 +60,8 @@ type ManagedNodeGroup struct {
 	ImageHistory ImageHistoryPtrOutput `pulumi:"imageHistory"`
 	// EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium.
 	InstanceTypes pulumi.StringArrayOutput `pulumi:"instanceTypes"`
+	// Set it to true when you drop adopt, for inputs that are left out to go on keeping their live values. Defaults to false. A change replaces nothing.
+	KeepLiveValues pulumi.BoolPtrOutput `pulumi:"keepLiveValues"`
 	// The Kubernetes version of the nodes. A new group starts at the cluster's. Raising it rolls the nodes, and lowering it needs allowRollback. By default they stay at the version that they start with.
 	KubernetesVersion pulumi.StringOutput `pulumi:"kubernetesVersion"`
 	// Kubernetes labels for the nodes. No value is empty. Defaults to none. They change in place; with amiId, removing one rolls the nodes.
@@ -64,6 +70,8 @@ type ManagedNodeGroup struct {
 	LaunchTemplateId pulumi.StringPtrOutput `pulumi:"launchTemplateId"`
 	// The template's version number. Defaults to its default version at creation. A change rolls the nodes.
 	LaunchTemplateVersion pulumi.StringOutput `pulumi:"launchTemplateVersion"`
+	// What an adopted group had when it was last read, for making it again.
+	LiveValues LiveValuesPtrOutput `pulumi:"liveValues"`
 	// The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none.
 	MadeFor pulumi.StringPtrOutput `pulumi:"madeFor"`
 	// The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced.
@@ -168,6 +176,8 @@ func ManagedNodeGroupExists(ctx *pulumi.Context,
 }
 
 type managedNodeGroupArgs struct {
+	// One that exists already, to take over as it is. Inputs that are left out then keep their live values, also through a replacement. Defaults to none. A change is refused.
+	Adopt *AdoptByName `pulumi:"adopt"`
 	// Set it to true to let a lower kubernetesVersion roll the nodes back one minor, as EKS allows after an upgrade. Defaults to false. A change rolls no node of a group that is at its kubernetesVersion.
 	AllowRollback *bool `pulumi:"allowRollback"`
 	// The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
@@ -198,6 +208,8 @@ type managedNodeGroupArgs struct {
 	HoldVersion *bool `pulumi:"holdVersion"`
 	// EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
 	InstanceTypes []string `pulumi:"instanceTypes"`
+	// Set it to true when you drop adopt, for inputs that are left out to go on keeping their live values. Defaults to false. A change replaces nothing.
+	KeepLiveValues *bool `pulumi:"keepLiveValues"`
 	// The Kubernetes version of the nodes. A new group starts at the cluster's. Raising it rolls the nodes, and lowering it needs allowRollback. By default they stay at the version that they start with.
 	KubernetesVersion *string `pulumi:"kubernetesVersion"`
 	// Kubernetes labels for the nodes. No value is empty. Defaults to none. They change in place; with amiId, removing one rolls the nodes.
@@ -244,6 +256,8 @@ type managedNodeGroupArgs struct {
 
 // The set of arguments for constructing a ManagedNodeGroup resource.
 type ManagedNodeGroupArgs struct {
+	// One that exists already, to take over as it is. Inputs that are left out then keep their live values, also through a replacement. Defaults to none. A change is refused.
+	Adopt AdoptByNamePtrInput
 	// Set it to true to let a lower kubernetesVersion roll the nodes back one minor, as EKS allows after an upgrade. Defaults to false. A change rolls no node of a group that is at its kubernetesVersion.
 	AllowRollback pulumi.BoolPtrInput
 	// The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
@@ -274,6 +288,8 @@ type ManagedNodeGroupArgs struct {
 	HoldVersion pulumi.BoolPtrInput
 	// EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
 	InstanceTypes pulumi.StringArrayInput
+	// Set it to true when you drop adopt, for inputs that are left out to go on keeping their live values. Defaults to false. A change replaces nothing.
+	KeepLiveValues pulumi.BoolPtrInput
 	// The Kubernetes version of the nodes. A new group starts at the cluster's. Raising it rolls the nodes, and lowering it needs allowRollback. By default they stay at the version that they start with.
 	KubernetesVersion pulumi.StringPtrInput
 	// Kubernetes labels for the nodes. No value is empty. Defaults to none. They change in place; with amiId, removing one rolls the nodes.
@@ -410,6 +426,16 @@ func (o ManagedNodeGroupOutput) AccountId() pulumi.StringOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringOutput { return v.AccountId }).(pulumi.StringOutput)
 }
 
+// One that exists already, to take over as it is. Inputs that are left out then keep their live values, also through a replacement. Defaults to none. A change is refused.
+func (o ManagedNodeGroupOutput) Adopt() AdoptByNamePtrOutput {
+	return o.ApplyT(func(v *ManagedNodeGroup) AdoptByNamePtrOutput { return v.Adopt }).(AdoptByNamePtrOutput)
+}
+
+// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+func (o ManagedNodeGroupOutput) AdoptedObject() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringPtrOutput { return v.AdoptedObject }).(pulumi.StringPtrOutput)
+}
+
 // Set it to true to let a lower kubernetesVersion roll the nodes back one minor, as EKS allows after an upgrade. Defaults to false. A change rolls no node of a group that is at its kubernetesVersion.
 func (o ManagedNodeGroupOutput) AllowRollback() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.BoolPtrOutput { return v.AllowRollback }).(pulumi.BoolPtrOutput)
@@ -505,6 +531,11 @@ func (o ManagedNodeGroupOutput) InstanceTypes() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringArrayOutput { return v.InstanceTypes }).(pulumi.StringArrayOutput)
 }
 
+// Set it to true when you drop adopt, for inputs that are left out to go on keeping their live values. Defaults to false. A change replaces nothing.
+func (o ManagedNodeGroupOutput) KeepLiveValues() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.BoolPtrOutput { return v.KeepLiveValues }).(pulumi.BoolPtrOutput)
+}
+
 // The Kubernetes version of the nodes. A new group starts at the cluster's. Raising it rolls the nodes, and lowering it needs allowRollback. By default they stay at the version that they start with.
 func (o ManagedNodeGroupOutput) KubernetesVersion() pulumi.StringOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringOutput { return v.KubernetesVersion }).(pulumi.StringOutput)
@@ -523,6 +554,11 @@ func (o ManagedNodeGroupOutput) LaunchTemplateId() pulumi.StringPtrOutput {
 // The template's version number. Defaults to its default version at creation. A change rolls the nodes.
 func (o ManagedNodeGroupOutput) LaunchTemplateVersion() pulumi.StringOutput {
 	return o.ApplyT(func(v *ManagedNodeGroup) pulumi.StringOutput { return v.LaunchTemplateVersion }).(pulumi.StringOutput)
+}
+
+// What an adopted group had when it was last read, for making it again.
+func (o ManagedNodeGroupOutput) LiveValues() LiveValuesPtrOutput {
+	return o.ApplyT(func(v *ManagedNodeGroup) LiveValuesPtrOutput { return v.LiveValues }).(LiveValuesPtrOutput)
 }
 
 // The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none.

@@ -18,6 +18,8 @@ type Manifest struct {
 
 	// The AWS account that holds the resource. Credentials for another account are refused.
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
+	// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+	AdoptedObject pulumi.StringPtrOutput `pulumi:"adoptedObject"`
 	// The objects, in the order of applying.
 	Applied ObjectReferenceArrayOutput `pulumi:"applied"`
 	// Starts a tag on the object while this resource is the one that may delete it.
@@ -223,6 +225,11 @@ func (o ManifestOutput) ToManifestOutputWithContext(ctx context.Context) Manifes
 // The AWS account that holds the resource. Credentials for another account are refused.
 func (o ManifestOutput) AccountId() pulumi.StringOutput {
 	return o.ApplyT(func(v *Manifest) pulumi.StringOutput { return v.AccountId }).(pulumi.StringOutput)
+}
+
+// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+func (o ManifestOutput) AdoptedObject() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Manifest) pulumi.StringPtrOutput { return v.AdoptedObject }).(pulumi.StringPtrOutput)
 }
 
 // The objects, in the order of applying.

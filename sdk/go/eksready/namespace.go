@@ -18,6 +18,8 @@ type Namespace struct {
 
 	// The AWS account that holds the resource. Credentials for another account are refused.
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
+	// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+	AdoptedObject pulumi.StringPtrOutput `pulumi:"adoptedObject"`
 	// Annotations. Defaults to none. They change in place.
 	Annotations pulumi.StringMapOutput `pulumi:"annotations"`
 	// Starts a tag on the object while this resource is the one that may delete it.
@@ -222,6 +224,11 @@ func (o NamespaceOutput) ToNamespaceOutputWithContext(ctx context.Context) Names
 // The AWS account that holds the resource. Credentials for another account are refused.
 func (o NamespaceOutput) AccountId() pulumi.StringOutput {
 	return o.ApplyT(func(v *Namespace) pulumi.StringOutput { return v.AccountId }).(pulumi.StringOutput)
+}
+
+// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+func (o NamespaceOutput) AdoptedObject() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Namespace) pulumi.StringPtrOutput { return v.AdoptedObject }).(pulumi.StringPtrOutput)
 }
 
 // Annotations. Defaults to none. They change in place.

@@ -64,7 +64,7 @@ func NewNodeGroup(ctx *pulumi.Context,
 }
 
 type nodeGroupArgs struct {
-	// A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+	// A group that exists already, to take over as it is. Inputs that are left out then keep their live values, and it keeps its role and launch template until you remove them from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
 	Adopt *AdoptByName `pulumi:"adopt"`
 	// Set it to true to let a lower version or clusterVersion roll a managed group back one minor, as EKS allows after an upgrade. Defaults to false. A change rolls no node of a group that is at its version.
 	AllowRollback *bool `pulumi:"allowRollback"`
@@ -170,7 +170,7 @@ type nodeGroupArgs struct {
 
 // The set of arguments for constructing a NodeGroup resource.
 type NodeGroupArgs struct {
-	// A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+	// A group that exists already, to take over as it is. Inputs that are left out then keep their live values, and it keeps its role and launch template until you remove them from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
 	Adopt *AdoptByNameArgs
 	// Set it to true to let a lower version or clusterVersion roll a managed group back one minor, as EKS allows after an upgrade. Defaults to false. A change rolls no node of a group that is at its version.
 	AllowRollback pulumi.BoolPtrInput

@@ -20,6 +20,8 @@ type OidcProvider struct {
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
 	// Set it to true to take over the provider if the account already has it. Defaults to false. A change replaces nothing.
 	Adopt pulumi.BoolPtrOutput `pulumi:"adopt"`
+	// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+	AdoptedObject pulumi.StringPtrOutput `pulumi:"adoptedObject"`
 	// The provider's ARN.
 	Arn pulumi.StringOutput `pulumi:"arn"`
 	// Whether it was adopted. Roles that the stack does not know may trust it, so it is deleted only with its cluster.
@@ -208,6 +210,11 @@ func (o OidcProviderOutput) AccountId() pulumi.StringOutput {
 // Set it to true to take over the provider if the account already has it. Defaults to false. A change replaces nothing.
 func (o OidcProviderOutput) Adopt() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *OidcProvider) pulumi.BoolPtrOutput { return v.Adopt }).(pulumi.BoolPtrOutput)
+}
+
+// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+func (o OidcProviderOutput) AdoptedObject() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *OidcProvider) pulumi.StringPtrOutput { return v.AdoptedObject }).(pulumi.StringPtrOutput)
 }
 
 // The provider's ARN.

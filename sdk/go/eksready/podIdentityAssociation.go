@@ -20,6 +20,8 @@ type PodIdentityAssociation struct {
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
 	// Set it to true to take over the service account's association if it has one, unless that is an add-on's. It keeps its target role and session settings unless they are given. Defaults to false. A change replaces nothing.
 	Adopt pulumi.BoolPtrOutput `pulumi:"adopt"`
+	// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+	AdoptedObject pulumi.StringPtrOutput `pulumi:"adoptedObject"`
 	// The association's ARN.
 	Arn pulumi.StringOutput `pulumi:"arn"`
 	// Starts a tag on the object while this resource is the one that may delete it.
@@ -253,6 +255,11 @@ func (o PodIdentityAssociationOutput) AccountId() pulumi.StringOutput {
 // Set it to true to take over the service account's association if it has one, unless that is an add-on's. It keeps its target role and session settings unless they are given. Defaults to false. A change replaces nothing.
 func (o PodIdentityAssociationOutput) Adopt() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *PodIdentityAssociation) pulumi.BoolPtrOutput { return v.Adopt }).(pulumi.BoolPtrOutput)
+}
+
+// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+func (o PodIdentityAssociationOutput) AdoptedObject() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *PodIdentityAssociation) pulumi.StringPtrOutput { return v.AdoptedObject }).(pulumi.StringPtrOutput)
 }
 
 // The association's ARN.

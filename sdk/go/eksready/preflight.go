@@ -23,6 +23,12 @@ type Preflight struct {
 	Addons ClusterAddonMapOutput `pulumi:"addons"`
 	// A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on. Defaults to none. A change is refused in preview.
 	Adopt ClusterAdoptionPtrOutput `pulumi:"adopt"`
+	// What the adopted Fargate profiles keep, by key.
+	AdoptedFargateProfiles AdoptionRecordMapOutput `pulumi:"adoptedFargateProfiles"`
+	// What the adopted node groups keep, by key.
+	AdoptedNodeGroups AdoptionRecordMapOutput `pulumi:"adoptedNodeGroups"`
+	// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+	AdoptedObject pulumi.StringPtrOutput `pulumi:"adoptedObject"`
 	// Set it to true to let an edit that lowers the version by one minor roll the cluster back, which EKS allows for 7 days after an upgrade. Defaults to false. A change replaces nothing.
 	AllowRollback pulumi.BoolPtrOutput `pulumi:"allowRollback"`
 	// Where the cluster looks principals up. Defaults to API, and then stays. It changes in place, towards API only.
@@ -105,6 +111,8 @@ type Preflight struct {
 	NodeGroups ClusterNodeGroupMapOutput `pulumi:"nodeGroups"`
 	// Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false. A change replaces nothing.
 	NodeGroupsOnly pulumi.BoolPtrOutput `pulumi:"nodeGroupsOnly"`
+	// The subnets of the cluster's nodes, if its control plane has others and the inputs give none.
+	NodeSubnetIds pulumi.StringArrayOutput `pulumi:"nodeSubnetIds"`
 	// An Outpost to run the control plane on, as a local cluster. Defaults to none.
 	Outpost OutpostOutput `pulumi:"outpost"`
 	// Any text, such as 2027-01. A change moves every node image and add-on that is not pinned to AWS's newest for the Kubernetes version, and so rolls the nodes. Its previous value takes them back. Defaults to none.
@@ -538,6 +546,21 @@ func (o PreflightOutput) Adopt() ClusterAdoptionPtrOutput {
 	return o.ApplyT(func(v *Preflight) ClusterAdoptionPtrOutput { return v.Adopt }).(ClusterAdoptionPtrOutput)
 }
 
+// What the adopted Fargate profiles keep, by key.
+func (o PreflightOutput) AdoptedFargateProfiles() AdoptionRecordMapOutput {
+	return o.ApplyT(func(v *Preflight) AdoptionRecordMapOutput { return v.AdoptedFargateProfiles }).(AdoptionRecordMapOutput)
+}
+
+// What the adopted node groups keep, by key.
+func (o PreflightOutput) AdoptedNodeGroups() AdoptionRecordMapOutput {
+	return o.ApplyT(func(v *Preflight) AdoptionRecordMapOutput { return v.AdoptedNodeGroups }).(AdoptionRecordMapOutput)
+}
+
+// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+func (o PreflightOutput) AdoptedObject() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Preflight) pulumi.StringPtrOutput { return v.AdoptedObject }).(pulumi.StringPtrOutput)
+}
+
 // Set it to true to let an edit that lowers the version by one minor roll the cluster back, which EKS allows for 7 days after an upgrade. Defaults to false. A change replaces nothing.
 func (o PreflightOutput) AllowRollback() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Preflight) pulumi.BoolPtrOutput { return v.AllowRollback }).(pulumi.BoolPtrOutput)
@@ -741,6 +764,11 @@ func (o PreflightOutput) NodeGroups() ClusterNodeGroupMapOutput {
 // Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false. A change replaces nothing.
 func (o PreflightOutput) NodeGroupsOnly() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Preflight) pulumi.BoolPtrOutput { return v.NodeGroupsOnly }).(pulumi.BoolPtrOutput)
+}
+
+// The subnets of the cluster's nodes, if its control plane has others and the inputs give none.
+func (o PreflightOutput) NodeSubnetIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *Preflight) pulumi.StringArrayOutput { return v.NodeSubnetIds }).(pulumi.StringArrayOutput)
 }
 
 // An Outpost to run the control plane on, as a local cluster. Defaults to none.

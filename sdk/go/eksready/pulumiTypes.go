@@ -926,6 +926,169 @@ func (o AdoptByNamePtrOutput) Name() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
+// What an adopted node group or Fargate profile keeps while the program leaves it out.
+type AdoptionRecord struct {
+	// The cluster's version, if the group was behind that. It does not follow the cluster to this version.
+	BehindVersion *string `pulumi:"behindVersion"`
+	// Whether it runs under roleArn, since the program asks for no other role.
+	KeepsRole *bool `pulumi:"keepsRole"`
+	// Whether it keeps launchTemplateId, or stays without a template, since the program asks for no other.
+	KeepsTemplate *bool `pulumi:"keepsTemplate"`
+	// The launch template that it came with, unless the program has named that since.
+	LaunchTemplateId *string `pulumi:"launchTemplateId"`
+	// The name in AWS of what was adopted.
+	Name string `pulumi:"name"`
+	// The operating system of its nodes, if their image tells.
+	OperatingSystem *OperatingSystem `pulumi:"operatingSystem"`
+	// The role that it came with, unless the program has named that since.
+	RoleArn *string `pulumi:"roleArn"`
+	// Whether it came without a launch template.
+	WithoutTemplate *bool `pulumi:"withoutTemplate"`
+}
+
+// AdoptionRecordInput is an input type that accepts AdoptionRecordArgs and AdoptionRecordOutput values.
+// You can construct a concrete instance of `AdoptionRecordInput` via:
+//
+//	AdoptionRecordArgs{...}
+type AdoptionRecordInput interface {
+	pulumi.Input
+
+	ToAdoptionRecordOutput() AdoptionRecordOutput
+	ToAdoptionRecordOutputWithContext(context.Context) AdoptionRecordOutput
+}
+
+// What an adopted node group or Fargate profile keeps while the program leaves it out.
+type AdoptionRecordArgs struct {
+	// The cluster's version, if the group was behind that. It does not follow the cluster to this version.
+	BehindVersion pulumi.StringPtrInput `pulumi:"behindVersion"`
+	// Whether it runs under roleArn, since the program asks for no other role.
+	KeepsRole pulumi.BoolPtrInput `pulumi:"keepsRole"`
+	// Whether it keeps launchTemplateId, or stays without a template, since the program asks for no other.
+	KeepsTemplate pulumi.BoolPtrInput `pulumi:"keepsTemplate"`
+	// The launch template that it came with, unless the program has named that since.
+	LaunchTemplateId pulumi.StringPtrInput `pulumi:"launchTemplateId"`
+	// The name in AWS of what was adopted.
+	Name pulumi.StringInput `pulumi:"name"`
+	// The operating system of its nodes, if their image tells.
+	OperatingSystem OperatingSystemPtrInput `pulumi:"operatingSystem"`
+	// The role that it came with, unless the program has named that since.
+	RoleArn pulumi.StringPtrInput `pulumi:"roleArn"`
+	// Whether it came without a launch template.
+	WithoutTemplate pulumi.BoolPtrInput `pulumi:"withoutTemplate"`
+}
+
+func (AdoptionRecordArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*AdoptionRecord)(nil)).Elem()
+}
+
+func (i AdoptionRecordArgs) ToAdoptionRecordOutput() AdoptionRecordOutput {
+	return i.ToAdoptionRecordOutputWithContext(context.Background())
+}
+
+func (i AdoptionRecordArgs) ToAdoptionRecordOutputWithContext(ctx context.Context) AdoptionRecordOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AdoptionRecordOutput)
+}
+
+// AdoptionRecordMapInput is an input type that accepts AdoptionRecordMap and AdoptionRecordMapOutput values.
+// You can construct a concrete instance of `AdoptionRecordMapInput` via:
+//
+//	AdoptionRecordMap{ "key": AdoptionRecordArgs{...} }
+type AdoptionRecordMapInput interface {
+	pulumi.Input
+
+	ToAdoptionRecordMapOutput() AdoptionRecordMapOutput
+	ToAdoptionRecordMapOutputWithContext(context.Context) AdoptionRecordMapOutput
+}
+
+type AdoptionRecordMap map[string]AdoptionRecordInput
+
+func (AdoptionRecordMap) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]AdoptionRecord)(nil)).Elem()
+}
+
+func (i AdoptionRecordMap) ToAdoptionRecordMapOutput() AdoptionRecordMapOutput {
+	return i.ToAdoptionRecordMapOutputWithContext(context.Background())
+}
+
+func (i AdoptionRecordMap) ToAdoptionRecordMapOutputWithContext(ctx context.Context) AdoptionRecordMapOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AdoptionRecordMapOutput)
+}
+
+// What an adopted node group or Fargate profile keeps while the program leaves it out.
+type AdoptionRecordOutput struct{ *pulumi.OutputState }
+
+func (AdoptionRecordOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*AdoptionRecord)(nil)).Elem()
+}
+
+func (o AdoptionRecordOutput) ToAdoptionRecordOutput() AdoptionRecordOutput {
+	return o
+}
+
+func (o AdoptionRecordOutput) ToAdoptionRecordOutputWithContext(ctx context.Context) AdoptionRecordOutput {
+	return o
+}
+
+// The cluster's version, if the group was behind that. It does not follow the cluster to this version.
+func (o AdoptionRecordOutput) BehindVersion() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v AdoptionRecord) *string { return v.BehindVersion }).(pulumi.StringPtrOutput)
+}
+
+// Whether it runs under roleArn, since the program asks for no other role.
+func (o AdoptionRecordOutput) KeepsRole() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v AdoptionRecord) *bool { return v.KeepsRole }).(pulumi.BoolPtrOutput)
+}
+
+// Whether it keeps launchTemplateId, or stays without a template, since the program asks for no other.
+func (o AdoptionRecordOutput) KeepsTemplate() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v AdoptionRecord) *bool { return v.KeepsTemplate }).(pulumi.BoolPtrOutput)
+}
+
+// The launch template that it came with, unless the program has named that since.
+func (o AdoptionRecordOutput) LaunchTemplateId() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v AdoptionRecord) *string { return v.LaunchTemplateId }).(pulumi.StringPtrOutput)
+}
+
+// The name in AWS of what was adopted.
+func (o AdoptionRecordOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v AdoptionRecord) string { return v.Name }).(pulumi.StringOutput)
+}
+
+// The operating system of its nodes, if their image tells.
+func (o AdoptionRecordOutput) OperatingSystem() OperatingSystemPtrOutput {
+	return o.ApplyT(func(v AdoptionRecord) *OperatingSystem { return v.OperatingSystem }).(OperatingSystemPtrOutput)
+}
+
+// The role that it came with, unless the program has named that since.
+func (o AdoptionRecordOutput) RoleArn() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v AdoptionRecord) *string { return v.RoleArn }).(pulumi.StringPtrOutput)
+}
+
+// Whether it came without a launch template.
+func (o AdoptionRecordOutput) WithoutTemplate() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v AdoptionRecord) *bool { return v.WithoutTemplate }).(pulumi.BoolPtrOutput)
+}
+
+type AdoptionRecordMapOutput struct{ *pulumi.OutputState }
+
+func (AdoptionRecordMapOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]AdoptionRecord)(nil)).Elem()
+}
+
+func (o AdoptionRecordMapOutput) ToAdoptionRecordMapOutput() AdoptionRecordMapOutput {
+	return o
+}
+
+func (o AdoptionRecordMapOutput) ToAdoptionRecordMapOutputWithContext(ctx context.Context) AdoptionRecordMapOutput {
+	return o
+}
+
+func (o AdoptionRecordMapOutput) MapIndex(k pulumi.StringInput) AdoptionRecordOutput {
+	return pulumi.All(o, k).ApplyT(func(vs []interface{}) AdoptionRecord {
+		return vs[0].(map[string]AdoptionRecord)[vs[1].(string)]
+	}).(AdoptionRecordOutput)
+}
+
 // An instance of IAM Identity Center.
 type ArgoCdAwsIdc struct {
 	// The instance's ARN. A change is refused in preview.
@@ -3215,7 +3378,7 @@ func (o ClusterCapabilityMapOutput) MapIndex(k pulumi.StringInput) ClusterCapabi
 
 // A Fargate profile. A replacement is ACTIVE, and has taken the pods over, before the old one goes.
 type ClusterFargateProfile struct {
-	// A profile that exists already, to take over as it is. Defaults to none. Adding it restarts no pod.
+	// A profile that exists already, to take over as it is. It keeps its subnets, and its role until you remove that from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
 	Adopt *AdoptByName `pulumi:"adopt"`
 	// Set it to true to end all the pods at once when the profile goes, past their PodDisruptionBudgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
 	ForceDelete *bool `pulumi:"forceDelete"`
@@ -3246,7 +3409,7 @@ type ClusterFargateProfileInput interface {
 
 // A Fargate profile. A replacement is ACTIVE, and has taken the pods over, before the old one goes.
 type ClusterFargateProfileArgs struct {
-	// A profile that exists already, to take over as it is. Defaults to none. Adding it restarts no pod.
+	// A profile that exists already, to take over as it is. It keeps its subnets, and its role until you remove that from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
 	Adopt *AdoptByNameArgs `pulumi:"adopt"`
 	// Set it to true to end all the pods at once when the profile goes, past their PodDisruptionBudgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
 	ForceDelete pulumi.BoolPtrInput `pulumi:"forceDelete"`
@@ -3316,7 +3479,7 @@ func (o ClusterFargateProfileOutput) ToClusterFargateProfileOutputWithContext(ct
 	return o
 }
 
-// A profile that exists already, to take over as it is. Defaults to none. Adding it restarts no pod.
+// A profile that exists already, to take over as it is. It keeps its subnets, and its role until you remove that from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
 func (o ClusterFargateProfileOutput) Adopt() AdoptByNamePtrOutput {
 	return o.ApplyT(func(v ClusterFargateProfile) *AdoptByName { return v.Adopt }).(AdoptByNamePtrOutput)
 }
@@ -4246,7 +4409,7 @@ func (o ClusterManifestMapOutput) MapIndex(k pulumi.StringInput) ClusterManifest
 
 // A node group. A replacement starts at the old group's size and is Ready before the old one drains.
 type ClusterNodeGroup struct {
-	// A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+	// A group that exists already, to take over as it is. Inputs that are left out then keep their live values, and it keeps its role and launch template until you remove them from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
 	Adopt *AdoptByName `pulumi:"adopt"`
 	// An image of your own: one built on operatingSystem, for which the bootstrap is generated, or any other with userData. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces a managed group.
 	AmiId *string `pulumi:"amiId"`
@@ -4351,7 +4514,7 @@ type ClusterNodeGroupInput interface {
 
 // A node group. A replacement starts at the old group's size and is Ready before the old one drains.
 type ClusterNodeGroupArgs struct {
-	// A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+	// A group that exists already, to take over as it is. Inputs that are left out then keep their live values, and it keeps its role and launch template until you remove them from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
 	Adopt *AdoptByNameArgs `pulumi:"adopt"`
 	// An image of your own: one built on operatingSystem, for which the bootstrap is generated, or any other with userData. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces a managed group.
 	AmiId pulumi.StringPtrInput `pulumi:"amiId"`
@@ -4495,7 +4658,7 @@ func (o ClusterNodeGroupOutput) ToClusterNodeGroupOutputWithContext(ctx context.
 	return o
 }
 
-// A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+// A group that exists already, to take over as it is. Inputs that are left out then keep their live values, and it keeps its role and launch template until you remove them from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
 func (o ClusterNodeGroupOutput) Adopt() AdoptByNamePtrOutput {
 	return o.ApplyT(func(v ClusterNodeGroup) *AdoptByName { return v.Adopt }).(AdoptByNamePtrOutput)
 }
@@ -8371,6 +8534,222 @@ func (o LeftoverArrayOutput) Index(i pulumi.IntInput) LeftoverOutput {
 	}).(LeftoverOutput)
 }
 
+// What an adopted node group had when it was last read.
+type LiveValues struct {
+	// How the instances are bought.
+	CapacityType *CapacityType `pulumi:"capacityType"`
+	// The size of the disk in GiB, for a group without a launch template.
+	DiskSize *int `pulumi:"diskSize"`
+	// The instance types, unless the launch template names one.
+	InstanceTypes []string `pulumi:"instanceTypes"`
+	// The most nodes.
+	MaxSize *int `pulumi:"maxSize"`
+	// The fewest nodes.
+	MinSize *int `pulumi:"minSize"`
+}
+
+// LiveValuesInput is an input type that accepts LiveValuesArgs and LiveValuesOutput values.
+// You can construct a concrete instance of `LiveValuesInput` via:
+//
+//	LiveValuesArgs{...}
+type LiveValuesInput interface {
+	pulumi.Input
+
+	ToLiveValuesOutput() LiveValuesOutput
+	ToLiveValuesOutputWithContext(context.Context) LiveValuesOutput
+}
+
+// What an adopted node group had when it was last read.
+type LiveValuesArgs struct {
+	// How the instances are bought.
+	CapacityType CapacityTypePtrInput `pulumi:"capacityType"`
+	// The size of the disk in GiB, for a group without a launch template.
+	DiskSize pulumi.IntPtrInput `pulumi:"diskSize"`
+	// The instance types, unless the launch template names one.
+	InstanceTypes pulumi.StringArrayInput `pulumi:"instanceTypes"`
+	// The most nodes.
+	MaxSize pulumi.IntPtrInput `pulumi:"maxSize"`
+	// The fewest nodes.
+	MinSize pulumi.IntPtrInput `pulumi:"minSize"`
+}
+
+func (LiveValuesArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*LiveValues)(nil)).Elem()
+}
+
+func (i LiveValuesArgs) ToLiveValuesOutput() LiveValuesOutput {
+	return i.ToLiveValuesOutputWithContext(context.Background())
+}
+
+func (i LiveValuesArgs) ToLiveValuesOutputWithContext(ctx context.Context) LiveValuesOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(LiveValuesOutput)
+}
+
+func (i LiveValuesArgs) ToLiveValuesPtrOutput() LiveValuesPtrOutput {
+	return i.ToLiveValuesPtrOutputWithContext(context.Background())
+}
+
+func (i LiveValuesArgs) ToLiveValuesPtrOutputWithContext(ctx context.Context) LiveValuesPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(LiveValuesOutput).ToLiveValuesPtrOutputWithContext(ctx)
+}
+
+// LiveValuesPtrInput is an input type that accepts LiveValuesArgs, LiveValuesPtr and LiveValuesPtrOutput values.
+// You can construct a concrete instance of `LiveValuesPtrInput` via:
+//
+//	        LiveValuesArgs{...}
+//
+//	or:
+//
+//	        nil
+type LiveValuesPtrInput interface {
+	pulumi.Input
+
+	ToLiveValuesPtrOutput() LiveValuesPtrOutput
+	ToLiveValuesPtrOutputWithContext(context.Context) LiveValuesPtrOutput
+}
+
+type liveValuesPtrType LiveValuesArgs
+
+func LiveValuesPtr(v *LiveValuesArgs) LiveValuesPtrInput {
+	return (*liveValuesPtrType)(v)
+}
+
+func (*liveValuesPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**LiveValues)(nil)).Elem()
+}
+
+func (i *liveValuesPtrType) ToLiveValuesPtrOutput() LiveValuesPtrOutput {
+	return i.ToLiveValuesPtrOutputWithContext(context.Background())
+}
+
+func (i *liveValuesPtrType) ToLiveValuesPtrOutputWithContext(ctx context.Context) LiveValuesPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(LiveValuesPtrOutput)
+}
+
+// What an adopted node group had when it was last read.
+type LiveValuesOutput struct{ *pulumi.OutputState }
+
+func (LiveValuesOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*LiveValues)(nil)).Elem()
+}
+
+func (o LiveValuesOutput) ToLiveValuesOutput() LiveValuesOutput {
+	return o
+}
+
+func (o LiveValuesOutput) ToLiveValuesOutputWithContext(ctx context.Context) LiveValuesOutput {
+	return o
+}
+
+func (o LiveValuesOutput) ToLiveValuesPtrOutput() LiveValuesPtrOutput {
+	return o.ToLiveValuesPtrOutputWithContext(context.Background())
+}
+
+func (o LiveValuesOutput) ToLiveValuesPtrOutputWithContext(ctx context.Context) LiveValuesPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v LiveValues) *LiveValues {
+		return &v
+	}).(LiveValuesPtrOutput)
+}
+
+// How the instances are bought.
+func (o LiveValuesOutput) CapacityType() CapacityTypePtrOutput {
+	return o.ApplyT(func(v LiveValues) *CapacityType { return v.CapacityType }).(CapacityTypePtrOutput)
+}
+
+// The size of the disk in GiB, for a group without a launch template.
+func (o LiveValuesOutput) DiskSize() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v LiveValues) *int { return v.DiskSize }).(pulumi.IntPtrOutput)
+}
+
+// The instance types, unless the launch template names one.
+func (o LiveValuesOutput) InstanceTypes() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v LiveValues) []string { return v.InstanceTypes }).(pulumi.StringArrayOutput)
+}
+
+// The most nodes.
+func (o LiveValuesOutput) MaxSize() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v LiveValues) *int { return v.MaxSize }).(pulumi.IntPtrOutput)
+}
+
+// The fewest nodes.
+func (o LiveValuesOutput) MinSize() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v LiveValues) *int { return v.MinSize }).(pulumi.IntPtrOutput)
+}
+
+type LiveValuesPtrOutput struct{ *pulumi.OutputState }
+
+func (LiveValuesPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**LiveValues)(nil)).Elem()
+}
+
+func (o LiveValuesPtrOutput) ToLiveValuesPtrOutput() LiveValuesPtrOutput {
+	return o
+}
+
+func (o LiveValuesPtrOutput) ToLiveValuesPtrOutputWithContext(ctx context.Context) LiveValuesPtrOutput {
+	return o
+}
+
+func (o LiveValuesPtrOutput) Elem() LiveValuesOutput {
+	return o.ApplyT(func(v *LiveValues) LiveValues {
+		if v != nil {
+			return *v
+		}
+		var ret LiveValues
+		return ret
+	}).(LiveValuesOutput)
+}
+
+// How the instances are bought.
+func (o LiveValuesPtrOutput) CapacityType() CapacityTypePtrOutput {
+	return o.ApplyT(func(v *LiveValues) *CapacityType {
+		if v == nil {
+			return nil
+		}
+		return v.CapacityType
+	}).(CapacityTypePtrOutput)
+}
+
+// The size of the disk in GiB, for a group without a launch template.
+func (o LiveValuesPtrOutput) DiskSize() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *LiveValues) *int {
+		if v == nil {
+			return nil
+		}
+		return v.DiskSize
+	}).(pulumi.IntPtrOutput)
+}
+
+// The instance types, unless the launch template names one.
+func (o LiveValuesPtrOutput) InstanceTypes() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *LiveValues) []string {
+		if v == nil {
+			return nil
+		}
+		return v.InstanceTypes
+	}).(pulumi.StringArrayOutput)
+}
+
+// The most nodes.
+func (o LiveValuesPtrOutput) MaxSize() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *LiveValues) *int {
+		if v == nil {
+			return nil
+		}
+		return v.MaxSize
+	}).(pulumi.IntPtrOutput)
+}
+
+// The fewest nodes.
+func (o LiveValuesPtrOutput) MinSize() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *LiveValues) *int {
+		if v == nil {
+			return nil
+		}
+		return v.MinSize
+	}).(pulumi.IntPtrOutput)
+}
+
 // How a self-managed group is divided between On-Demand and Spot instances.
 type MixedInstances struct {
 	// How many instances are On-Demand before any is Spot. Defaults to 0. A change replaces the group.
@@ -8551,7 +8930,7 @@ func (o MixedInstancesPtrOutput) SpotAllocationStrategy() SpotStrategyPtrOutput 
 
 // What a Cluster's node groups share. A group's own value wins, maps and objects merge, and lists replace. A group leaves out a default that does not fit it, or that it sets to false, 0, "" or []. Each group's key is added to namePrefix.
 type NodeGroupDefaults struct {
-	// A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+	// A group that exists already, to take over as it is. Inputs that are left out then keep their live values, and it keeps its role and launch template until you remove them from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
 	Adopt *AdoptByName `pulumi:"adopt"`
 	// An image of your own: one built on operatingSystem, for which the bootstrap is generated, or any other with userData. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces a managed group.
 	AmiId *string `pulumi:"amiId"`
@@ -8652,7 +9031,7 @@ type NodeGroupDefaultsInput interface {
 
 // What a Cluster's node groups share. A group's own value wins, maps and objects merge, and lists replace. A group leaves out a default that does not fit it, or that it sets to false, 0, "" or []. Each group's key is added to namePrefix.
 type NodeGroupDefaultsArgs struct {
-	// A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+	// A group that exists already, to take over as it is. Inputs that are left out then keep their live values, and it keeps its role and launch template until you remove them from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
 	Adopt *AdoptByNameArgs `pulumi:"adopt"`
 	// An image of your own: one built on operatingSystem, for which the bootstrap is generated, or any other with userData. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces a managed group.
 	AmiId pulumi.StringPtrInput `pulumi:"amiId"`
@@ -8818,7 +9197,7 @@ func (o NodeGroupDefaultsOutput) ToNodeGroupDefaultsPtrOutputWithContext(ctx con
 	}).(NodeGroupDefaultsPtrOutput)
 }
 
-// A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+// A group that exists already, to take over as it is. Inputs that are left out then keep their live values, and it keeps its role and launch template until you remove them from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
 func (o NodeGroupDefaultsOutput) Adopt() AdoptByNamePtrOutput {
 	return o.ApplyT(func(v NodeGroupDefaults) *AdoptByName { return v.Adopt }).(AdoptByNamePtrOutput)
 }
@@ -9057,7 +9436,7 @@ func (o NodeGroupDefaultsPtrOutput) Elem() NodeGroupDefaultsOutput {
 	}).(NodeGroupDefaultsOutput)
 }
 
-// A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+// A group that exists already, to take over as it is. Inputs that are left out then keep their live values, and it keeps its role and launch template until you remove them from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
 func (o NodeGroupDefaultsPtrOutput) Adopt() AdoptByNamePtrOutput {
 	return o.ApplyT(func(v *NodeGroupDefaults) *AdoptByName {
 		if v == nil {
@@ -13626,6 +14005,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*AddonSummaryMapInput)(nil)).Elem(), AddonSummaryMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*AdoptByNameInput)(nil)).Elem(), AdoptByNameArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*AdoptByNamePtrInput)(nil)).Elem(), AdoptByNameArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*AdoptionRecordInput)(nil)).Elem(), AdoptionRecordArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*AdoptionRecordMapInput)(nil)).Elem(), AdoptionRecordMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ArgoCdAwsIdcInput)(nil)).Elem(), ArgoCdAwsIdcArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ArgoCdAwsIdcPtrInput)(nil)).Elem(), ArgoCdAwsIdcArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ArgoCdConfigInput)(nil)).Elem(), ArgoCdConfigArgs{})
@@ -13707,6 +14088,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*LaunchTemplateReferencePtrInput)(nil)).Elem(), LaunchTemplateReferenceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*LeftoverInput)(nil)).Elem(), LeftoverArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*LeftoverArrayInput)(nil)).Elem(), LeftoverArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*LiveValuesInput)(nil)).Elem(), LiveValuesArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*LiveValuesPtrInput)(nil)).Elem(), LiveValuesArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*MixedInstancesInput)(nil)).Elem(), MixedInstancesArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*MixedInstancesPtrInput)(nil)).Elem(), MixedInstancesArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NodeGroupDefaultsInput)(nil)).Elem(), NodeGroupDefaultsArgs{})
@@ -13778,6 +14161,8 @@ func init() {
 	pulumi.RegisterOutputType(AddonSummaryMapOutput{})
 	pulumi.RegisterOutputType(AdoptByNameOutput{})
 	pulumi.RegisterOutputType(AdoptByNamePtrOutput{})
+	pulumi.RegisterOutputType(AdoptionRecordOutput{})
+	pulumi.RegisterOutputType(AdoptionRecordMapOutput{})
 	pulumi.RegisterOutputType(ArgoCdAwsIdcOutput{})
 	pulumi.RegisterOutputType(ArgoCdAwsIdcPtrOutput{})
 	pulumi.RegisterOutputType(ArgoCdConfigOutput{})
@@ -13859,6 +14244,8 @@ func init() {
 	pulumi.RegisterOutputType(LaunchTemplateReferencePtrOutput{})
 	pulumi.RegisterOutputType(LeftoverOutput{})
 	pulumi.RegisterOutputType(LeftoverArrayOutput{})
+	pulumi.RegisterOutputType(LiveValuesOutput{})
+	pulumi.RegisterOutputType(LiveValuesPtrOutput{})
 	pulumi.RegisterOutputType(MixedInstancesOutput{})
 	pulumi.RegisterOutputType(MixedInstancesPtrOutput{})
 	pulumi.RegisterOutputType(NodeGroupDefaultsOutput{})

@@ -18,6 +18,8 @@ type SecurityGroup struct {
 
 	// The AWS account that holds the resource. Credentials for another account are refused.
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
+	// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+	AdoptedObject pulumi.StringPtrOutput `pulumi:"adoptedObject"`
 	// Starts a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
 	// The name in AWS. Defaults to namePrefix and a suffix that stays the same if the object is made again.
@@ -207,6 +209,11 @@ func (o SecurityGroupOutput) ToSecurityGroupOutputWithContext(ctx context.Contex
 // The AWS account that holds the resource. Credentials for another account are refused.
 func (o SecurityGroupOutput) AccountId() pulumi.StringOutput {
 	return o.ApplyT(func(v *SecurityGroup) pulumi.StringOutput { return v.AccountId }).(pulumi.StringOutput)
+}
+
+// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+func (o SecurityGroupOutput) AdoptedObject() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *SecurityGroup) pulumi.StringPtrOutput { return v.AdoptedObject }).(pulumi.StringPtrOutput)
 }
 
 // Starts a tag on the object while this resource is the one that may delete it.

@@ -18,10 +18,16 @@ type SelfManagedNodeGroup struct {
 
 	// The AWS account that holds the resource. Credentials for another account are refused.
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
+	// An Auto Scaling group to take over as it is. What the program leaves out then keeps its live value. Defaults to none. It is read at creation, and another name is refused.
+	Adopt AdoptByNamePtrOutput `pulumi:"adopt"`
+	// The name of the group that was adopted: this one, or one that it has replaced.
+	AdoptedFrom pulumi.StringPtrOutput `pulumi:"adoptedFrom"`
+	// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+	AdoptedObject pulumi.StringPtrOutput `pulumi:"adoptedObject"`
 	// The Auto Scaling group's ARN.
 	Arn pulumi.StringOutput `pulumi:"arn"`
 	// How the instances are bought.
-	CapacityType CapacityTypePtrOutput `pulumi:"capacityType"`
+	CapacityType CapacityTypeOutput `pulumi:"capacityType"`
 	// Starts a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation.
@@ -42,6 +48,8 @@ type SelfManagedNodeGroup struct {
 	GatesReadiness pulumi.BoolPtrOutput `pulumi:"gatesReadiness"`
 	// EC2 instance types that the image runs on, the preferred first. Defaults to the template's, or else t3.medium. Dropping one rolls its nodes.
 	InstanceTypes pulumi.StringArrayOutput `pulumi:"instanceTypes"`
+	// Set it to true, once adopt is dropped, for capacityType to go on having no default. Defaults to false. A change replaces nothing.
+	KeepLiveValues pulumi.BoolPtrOutput `pulumi:"keepLiveValues"`
 	// The labels that the template has nodes join with, for what a preview says of pods. Defaults to none. A change rolls no node.
 	Labels pulumi.StringMapOutput `pulumi:"labels"`
 	// A launch template with an image, an instance profile, and user data that joins the cluster.
@@ -66,7 +74,7 @@ type SelfManagedNodeGroup struct {
 	Proven pulumi.BoolOutput `pulumi:"proven"`
 	// How long new nodes may take to be Ready. A change replaces nothing.
 	ReadyTimeout pulumi.StringPtrOutput `pulumi:"readyTimeout"`
-	// Whether Auto Scaling's AZRebalance is on, which terminates nodes undrained. An update suspends it, unless the group was imported.
+	// Whether Auto Scaling's AZRebalance is on, which terminates nodes undrained. An update suspends it, unless the group was imported or adopted.
 	Rebalances pulumi.BoolPtrOutput `pulumi:"rebalances"`
 	// The AWS region that holds the resource. Settings for another region are refused.
 	Region pulumi.StringOutput `pulumi:"region"`
@@ -151,6 +159,8 @@ func SelfManagedNodeGroupExists(ctx *pulumi.Context,
 }
 
 type selfManagedNodeGroupArgs struct {
+	// An Auto Scaling group to take over as it is. What the program leaves out then keeps its live value. Defaults to none. It is read at creation, and another name is refused. It is read at creation only: a later change does nothing.
+	Adopt *AdoptByName `pulumi:"adopt"`
 	// How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
 	CapacityType *CapacityType `pulumi:"capacityType"`
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
@@ -171,6 +181,8 @@ type selfManagedNodeGroupArgs struct {
 	GatesReadiness *bool `pulumi:"gatesReadiness"`
 	// EC2 instance types that the image runs on, the preferred first. Defaults to the template's, or else t3.medium. Dropping one rolls its nodes.
 	InstanceTypes []string `pulumi:"instanceTypes"`
+	// Set it to true, once adopt is dropped, for capacityType to go on having no default. Defaults to false. A change replaces nothing. It is read at creation only: a later change does nothing.
+	KeepLiveValues *bool `pulumi:"keepLiveValues"`
 	// The labels that the template has nodes join with, for what a preview says of pods. Defaults to none. A change rolls no node.
 	Labels map[string]string `pulumi:"labels"`
 	// A launch template with an image, an instance profile, and user data that joins the cluster. A change replaces the resource.
@@ -213,6 +225,8 @@ type selfManagedNodeGroupArgs struct {
 
 // The set of arguments for constructing a SelfManagedNodeGroup resource.
 type SelfManagedNodeGroupArgs struct {
+	// An Auto Scaling group to take over as it is. What the program leaves out then keeps its live value. Defaults to none. It is read at creation, and another name is refused. It is read at creation only: a later change does nothing.
+	Adopt AdoptByNamePtrInput
 	// How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
 	CapacityType CapacityTypePtrInput
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
@@ -233,6 +247,8 @@ type SelfManagedNodeGroupArgs struct {
 	GatesReadiness pulumi.BoolPtrInput
 	// EC2 instance types that the image runs on, the preferred first. Defaults to the template's, or else t3.medium. Dropping one rolls its nodes.
 	InstanceTypes pulumi.StringArrayInput
+	// Set it to true, once adopt is dropped, for capacityType to go on having no default. Defaults to false. A change replaces nothing. It is read at creation only: a later change does nothing.
+	KeepLiveValues pulumi.BoolPtrInput
 	// The labels that the template has nodes join with, for what a preview says of pods. Defaults to none. A change rolls no node.
 	Labels pulumi.StringMapInput
 	// A launch template with an image, an instance profile, and user data that joins the cluster. A change replaces the resource.
@@ -365,14 +381,29 @@ func (o SelfManagedNodeGroupOutput) AccountId() pulumi.StringOutput {
 	return o.ApplyT(func(v *SelfManagedNodeGroup) pulumi.StringOutput { return v.AccountId }).(pulumi.StringOutput)
 }
 
+// An Auto Scaling group to take over as it is. What the program leaves out then keeps its live value. Defaults to none. It is read at creation, and another name is refused.
+func (o SelfManagedNodeGroupOutput) Adopt() AdoptByNamePtrOutput {
+	return o.ApplyT(func(v *SelfManagedNodeGroup) AdoptByNamePtrOutput { return v.Adopt }).(AdoptByNamePtrOutput)
+}
+
+// The name of the group that was adopted: this one, or one that it has replaced.
+func (o SelfManagedNodeGroupOutput) AdoptedFrom() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *SelfManagedNodeGroup) pulumi.StringPtrOutput { return v.AdoptedFrom }).(pulumi.StringPtrOutput)
+}
+
+// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+func (o SelfManagedNodeGroupOutput) AdoptedObject() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *SelfManagedNodeGroup) pulumi.StringPtrOutput { return v.AdoptedObject }).(pulumi.StringPtrOutput)
+}
+
 // The Auto Scaling group's ARN.
 func (o SelfManagedNodeGroupOutput) Arn() pulumi.StringOutput {
 	return o.ApplyT(func(v *SelfManagedNodeGroup) pulumi.StringOutput { return v.Arn }).(pulumi.StringOutput)
 }
 
 // How the instances are bought.
-func (o SelfManagedNodeGroupOutput) CapacityType() CapacityTypePtrOutput {
-	return o.ApplyT(func(v *SelfManagedNodeGroup) CapacityTypePtrOutput { return v.CapacityType }).(CapacityTypePtrOutput)
+func (o SelfManagedNodeGroupOutput) CapacityType() CapacityTypeOutput {
+	return o.ApplyT(func(v *SelfManagedNodeGroup) CapacityTypeOutput { return v.CapacityType }).(CapacityTypeOutput)
 }
 
 // Starts a tag on the object while this resource is the one that may delete it.
@@ -423,6 +454,11 @@ func (o SelfManagedNodeGroupOutput) GatesReadiness() pulumi.BoolPtrOutput {
 // EC2 instance types that the image runs on, the preferred first. Defaults to the template's, or else t3.medium. Dropping one rolls its nodes.
 func (o SelfManagedNodeGroupOutput) InstanceTypes() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *SelfManagedNodeGroup) pulumi.StringArrayOutput { return v.InstanceTypes }).(pulumi.StringArrayOutput)
+}
+
+// Set it to true, once adopt is dropped, for capacityType to go on having no default. Defaults to false. A change replaces nothing.
+func (o SelfManagedNodeGroupOutput) KeepLiveValues() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *SelfManagedNodeGroup) pulumi.BoolPtrOutput { return v.KeepLiveValues }).(pulumi.BoolPtrOutput)
 }
 
 // The labels that the template has nodes join with, for what a preview says of pods. Defaults to none. A change rolls no node.
@@ -485,7 +521,7 @@ func (o SelfManagedNodeGroupOutput) ReadyTimeout() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *SelfManagedNodeGroup) pulumi.StringPtrOutput { return v.ReadyTimeout }).(pulumi.StringPtrOutput)
 }
 
-// Whether Auto Scaling's AZRebalance is on, which terminates nodes undrained. An update suspends it, unless the group was imported.
+// Whether Auto Scaling's AZRebalance is on, which terminates nodes undrained. An update suspends it, unless the group was imported or adopted.
 func (o SelfManagedNodeGroupOutput) Rebalances() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *SelfManagedNodeGroup) pulumi.BoolPtrOutput { return v.Rebalances }).(pulumi.BoolPtrOutput)
 }

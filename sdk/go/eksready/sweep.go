@@ -18,6 +18,8 @@ type Sweep struct {
 
 	// The AWS account that holds the resource. Credentials for another account are refused.
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
+	// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+	AdoptedObject pulumi.StringPtrOutput `pulumi:"adoptedObject"`
 	// Starts a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
 	// The cluster's name.
@@ -198,6 +200,11 @@ func (o SweepOutput) ToSweepOutputWithContext(ctx context.Context) SweepOutput {
 // The AWS account that holds the resource. Credentials for another account are refused.
 func (o SweepOutput) AccountId() pulumi.StringOutput {
 	return o.ApplyT(func(v *Sweep) pulumi.StringOutput { return v.AccountId }).(pulumi.StringOutput)
+}
+
+// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+func (o SweepOutput) AdoptedObject() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Sweep) pulumi.StringPtrOutput { return v.AdoptedObject }).(pulumi.StringPtrOutput)
 }
 
 // Starts a tag on the object while this resource is the one that may delete it.

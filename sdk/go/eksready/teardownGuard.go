@@ -18,12 +18,18 @@ type TeardownGuard struct {
 
 	// The AWS account that holds the resource. Credentials for another account are refused.
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
+	// Those of compute that were adopted.
+	AdoptedCompute pulumi.StringArrayOutput `pulumi:"adoptedCompute"`
+	// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+	AdoptedObject pulumi.StringPtrOutput `pulumi:"adoptedObject"`
 	// Set it to true if the guard depends on a StaySignal. Defaults to false. A change replaces nothing.
 	AfterStaySignal pulumi.BoolPtrOutput `pulumi:"afterStaySignal"`
 	// The names of capabilities that the destroy will delete, beyond those that this stack made. Defaults to none. A change replaces nothing.
 	Capabilities pulumi.StringArrayOutput `pulumi:"capabilities"`
 	// Starts a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
+	// Whether the cluster was adopted.
+	ClusterAdopted pulumi.BoolPtrOutput `pulumi:"clusterAdopted"`
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation.
 	ClusterIdentifier pulumi.StringOutput `pulumi:"clusterIdentifier"`
 	// The cluster's name.
@@ -219,6 +225,16 @@ func (o TeardownGuardOutput) AccountId() pulumi.StringOutput {
 	return o.ApplyT(func(v *TeardownGuard) pulumi.StringOutput { return v.AccountId }).(pulumi.StringOutput)
 }
 
+// Those of compute that were adopted.
+func (o TeardownGuardOutput) AdoptedCompute() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *TeardownGuard) pulumi.StringArrayOutput { return v.AdoptedCompute }).(pulumi.StringArrayOutput)
+}
+
+// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+func (o TeardownGuardOutput) AdoptedObject() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *TeardownGuard) pulumi.StringPtrOutput { return v.AdoptedObject }).(pulumi.StringPtrOutput)
+}
+
 // Set it to true if the guard depends on a StaySignal. Defaults to false. A change replaces nothing.
 func (o TeardownGuardOutput) AfterStaySignal() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *TeardownGuard) pulumi.BoolPtrOutput { return v.AfterStaySignal }).(pulumi.BoolPtrOutput)
@@ -232,6 +248,11 @@ func (o TeardownGuardOutput) Capabilities() pulumi.StringArrayOutput {
 // Starts a tag on the object while this resource is the one that may delete it.
 func (o TeardownGuardOutput) Claim() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *TeardownGuard) pulumi.StringPtrOutput { return v.Claim }).(pulumi.StringPtrOutput)
+}
+
+// Whether the cluster was adopted.
+func (o TeardownGuardOutput) ClusterAdopted() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *TeardownGuard) pulumi.BoolPtrOutput { return v.ClusterAdopted }).(pulumi.BoolPtrOutput)
 }
 
 // The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation.

@@ -18,6 +18,8 @@ type WorkloadDrain struct {
 
 	// The AWS account that holds the resource. Credentials for another account are refused.
 	AccountId pulumi.StringOutput `pulumi:"accountId"`
+	// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+	AdoptedObject pulumi.StringPtrOutput `pulumi:"adoptedObject"`
 	// Starts a tag on the object while this resource is the one that may delete it.
 	Claim pulumi.StringPtrOutput `pulumi:"claim"`
 	// The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation.
@@ -211,6 +213,11 @@ func (o WorkloadDrainOutput) ToWorkloadDrainOutputWithContext(ctx context.Contex
 // The AWS account that holds the resource. Credentials for another account are refused.
 func (o WorkloadDrainOutput) AccountId() pulumi.StringOutput {
 	return o.ApplyT(func(v *WorkloadDrain) pulumi.StringOutput { return v.AccountId }).(pulumi.StringOutput)
+}
+
+// A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+func (o WorkloadDrainOutput) AdoptedObject() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *WorkloadDrain) pulumi.StringPtrOutput { return v.AdoptedObject }).(pulumi.StringPtrOutput)
 }
 
 // Starts a tag on the object while this resource is the one that may delete it.

@@ -377,7 +377,7 @@ export interface ClusterCapabilityArgs {
  */
 export interface ClusterFargateProfileArgs {
     /**
-     * A profile that exists already, to take over as it is. Defaults to none. Adding it restarts no pod.
+     * A profile that exists already, to take over as it is. It keeps its subnets, and its role until you remove that from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
      */
     adopt?: inputs.AdoptByNameArgs;
     /**
@@ -543,7 +543,7 @@ export interface ClusterManifestArgs {
  */
 export interface ClusterNodeGroupArgs {
     /**
-     * A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+     * A group that exists already, to take over as it is. Inputs that are left out then keep their live values, and it keeps its role and launch template until you remove them from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
      */
     adopt?: inputs.AdoptByNameArgs;
     /**
@@ -1019,7 +1019,7 @@ export interface MixedInstancesArgs {
  */
 export interface NodeGroupDefaultsArgs {
     /**
-     * A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+     * A group that exists already, to take over as it is. Inputs that are left out then keep their live values, and it keeps its role and launch template until you remove them from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
      */
     adopt?: inputs.AdoptByNameArgs;
     /**

@@ -125,6 +125,44 @@ export interface AdoptByName {
 }
 
 /**
+ * What an adopted node group or Fargate profile keeps while the program leaves it out.
+ */
+export interface AdoptionRecord {
+    /**
+     * The cluster's version, if the group was behind that. It does not follow the cluster to this version.
+     */
+    behindVersion?: string;
+    /**
+     * Whether it runs under roleArn, since the program asks for no other role.
+     */
+    keepsRole?: boolean;
+    /**
+     * Whether it keeps launchTemplateId, or stays without a template, since the program asks for no other.
+     */
+    keepsTemplate?: boolean;
+    /**
+     * The launch template that it came with, unless the program has named that since.
+     */
+    launchTemplateId?: string;
+    /**
+     * The name in AWS of what was adopted.
+     */
+    name: string;
+    /**
+     * The operating system of its nodes, if their image tells.
+     */
+    operatingSystem?: enums.OperatingSystem;
+    /**
+     * The role that it came with, unless the program has named that since.
+     */
+    roleArn?: string;
+    /**
+     * Whether it came without a launch template.
+     */
+    withoutTemplate?: boolean;
+}
+
+/**
  * An instance of IAM Identity Center.
  */
 export interface ArgoCdAwsIdc {
@@ -441,7 +479,7 @@ export interface ClusterCapability {
  */
 export interface ClusterFargateProfile {
     /**
-     * A profile that exists already, to take over as it is. Defaults to none. Adding it restarts no pod.
+     * A profile that exists already, to take over as it is. It keeps its subnets, and its role until you remove that from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
      */
     adopt?: outputs.AdoptByName;
     /**
@@ -607,7 +645,7 @@ export interface ClusterManifest {
  */
 export interface ClusterNodeGroup {
     /**
-     * A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+     * A group that exists already, to take over as it is. Inputs that are left out then keep their live values, and it keeps its role and launch template until you remove them from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
      */
     adopt?: outputs.AdoptByName;
     /**
@@ -1250,6 +1288,32 @@ export interface Leftover {
      * What it is, such as load balancer or network interface.
      */
     type: string;
+}
+
+/**
+ * What an adopted node group had when it was last read.
+ */
+export interface LiveValues {
+    /**
+     * How the instances are bought.
+     */
+    capacityType?: enums.CapacityType;
+    /**
+     * The size of the disk in GiB, for a group without a launch template.
+     */
+    diskSize?: number;
+    /**
+     * The instance types, unless the launch template names one.
+     */
+    instanceTypes?: string[];
+    /**
+     * The most nodes.
+     */
+    maxSize?: number;
+    /**
+     * The fewest nodes.
+     */
+    minSize?: number;
 }
 
 /**

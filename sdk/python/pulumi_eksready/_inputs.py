@@ -1670,7 +1670,7 @@ class ClusterFargateProfileArgsDict(TypedDict):
     """
     adopt: NotRequired['AdoptByNameArgsDict']
     """
-    A profile that exists already, to take over as it is. Defaults to none. Adding it restarts no pod.
+    A profile that exists already, to take over as it is. It keeps its subnets, and its role until you remove that from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
     """
     force_delete: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -1712,7 +1712,7 @@ class ClusterFargateProfileArgs:
         A Fargate profile. A replacement is ACTIVE, and has taken the pods over, before the old one goes.
 
         :param pulumi.Input[Sequence[pulumi.Input['FargateSelectorArgs']]] selectors: Which pods run on Fargate. A change replaces the resource.
-        :param 'AdoptByNameArgs' adopt: A profile that exists already, to take over as it is. Defaults to none. Adding it restarts no pod.
+        :param 'AdoptByNameArgs' adopt: A profile that exists already, to take over as it is. It keeps its subnets, and its role until you remove that from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
         :param pulumi.Input[_builtins.bool] force_delete: Set it to true to end all the pods at once when the profile goes, past their PodDisruptionBudgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
         :param pulumi.Input[_builtins.str] pod_execution_role_arn: A pod execution role of your own. Defaults to one that the cluster's profiles share. A change replaces the resource.
         :param _builtins.str renamed_from: The profile's earlier key, which keeps the profile and its pods. It can go after one up. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
@@ -1752,7 +1752,7 @@ class ClusterFargateProfileArgs:
     @pulumi.getter
     def adopt(self) -> Optional['AdoptByNameArgs']:
         """
-        A profile that exists already, to take over as it is. Defaults to none. Adding it restarts no pod.
+        A profile that exists already, to take over as it is. It keeps its subnets, and its role until you remove that from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
         """
         return pulumi.get(self, "adopt")
 
@@ -2412,7 +2412,7 @@ class ClusterNodeGroupArgsDict(TypedDict):
     """
     adopt: NotRequired['AdoptByNameArgsDict']
     """
-    A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+    A group that exists already, to take over as it is. Inputs that are left out then keep their live values, and it keeps its role and launch template until you remove them from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
     """
     ami_id: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -2642,7 +2642,7 @@ class ClusterNodeGroupArgs:
         """
         A node group. A replacement starts at the old group's size and is Ready before the old one drains.
 
-        :param 'AdoptByNameArgs' adopt: A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+        :param 'AdoptByNameArgs' adopt: A group that exists already, to take over as it is. Inputs that are left out then keep their live values, and it keeps its role and launch template until you remove them from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
         :param pulumi.Input[_builtins.str] ami_id: An image of your own: one built on operatingSystem, for which the bootstrap is generated, or any other with userData. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces a managed group.
         :param pulumi.Input['AmiType'] ami_type: The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] autoscaling_group_tags: Tags for the group's Auto Scaling group, which do not reach its instances. Defaults to none. They change in place.
@@ -2783,7 +2783,7 @@ class ClusterNodeGroupArgs:
     @pulumi.getter
     def adopt(self) -> Optional['AdoptByNameArgs']:
         """
-        A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+        A group that exists already, to take over as it is. Inputs that are left out then keep their live values, and it keeps its role and launch template until you remove them from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
         """
         return pulumi.get(self, "adopt")
 
@@ -4531,7 +4531,7 @@ class NodeGroupDefaultsArgsDict(TypedDict):
     """
     adopt: NotRequired['AdoptByNameArgsDict']
     """
-    A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+    A group that exists already, to take over as it is. Inputs that are left out then keep their live values, and it keeps its role and launch template until you remove them from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
     """
     ami_id: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -4751,7 +4751,7 @@ class NodeGroupDefaultsArgs:
         """
         What a Cluster's node groups share. A group's own value wins, maps and objects merge, and lists replace. A group leaves out a default that does not fit it, or that it sets to false, 0, "" or []. Each group's key is added to namePrefix.
 
-        :param 'AdoptByNameArgs' adopt: A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+        :param 'AdoptByNameArgs' adopt: A group that exists already, to take over as it is. Inputs that are left out then keep their live values, and it keeps its role and launch template until you remove them from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
         :param pulumi.Input[_builtins.str] ami_id: An image of your own: one built on operatingSystem, for which the bootstrap is generated, or any other with userData. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces a managed group.
         :param pulumi.Input['AmiType'] ami_type: The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] autoscaling_group_tags: Tags for the group's Auto Scaling group, which do not reach its instances. Defaults to none. They change in place.
@@ -4886,7 +4886,7 @@ class NodeGroupDefaultsArgs:
     @pulumi.getter
     def adopt(self) -> Optional['AdoptByNameArgs']:
         """
-        A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+        A group that exists already, to take over as it is. Inputs that are left out then keep their live values, and it keeps its role and launch template until you remove them from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
         """
         return pulumi.get(self, "adopt")
 

@@ -317,6 +317,7 @@ class AccessEntry(pulumi.CustomResource):
             __props__.__dict__["type"] = type
             __props__.__dict__["username"] = username
             __props__.__dict__["account_id"] = None
+            __props__.__dict__["adopted_object"] = None
             __props__.__dict__["arn"] = None
             __props__.__dict__["claim"] = None
             __props__.__dict__["principal"] = None
@@ -350,6 +351,7 @@ class AccessEntry(pulumi.CustomResource):
         __props__.__dict__["access_policies"] = None
         __props__.__dict__["account_id"] = None
         __props__.__dict__["adopt"] = None
+        __props__.__dict__["adopted_object"] = None
         __props__.__dict__["arn"] = None
         __props__.__dict__["claim"] = None
         __props__.__dict__["cluster_identifier"] = None
@@ -405,6 +407,14 @@ class AccessEntry(pulumi.CustomResource):
         Set it to true to take over the principal's entry if it has one. Policies and groups that are not given then stay. Defaults to false. A change replaces nothing.
         """
         return pulumi.get(self, "adopt")
+
+    @_builtins.property
+    @pulumi.getter(name="adoptedObject")
+    def adopted_object(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+        """
+        return pulumi.get(self, "adopted_object")
 
     @_builtins.property
     @pulumi.getter

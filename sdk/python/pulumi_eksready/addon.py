@@ -415,6 +415,7 @@ class Addon(pulumi.CustomResource):
             __props__.__dict__["service_account_role_arn"] = service_account_role_arn
             __props__.__dict__["tags"] = tags
             __props__.__dict__["account_id"] = None
+            __props__.__dict__["adopted_object"] = None
             __props__.__dict__["arn"] = None
             __props__.__dict__["claim"] = None
             __props__.__dict__["fitted_to"] = None
@@ -450,6 +451,7 @@ class Addon(pulumi.CustomResource):
         __props__.__dict__["addon_name"] = None
         __props__.__dict__["addon_version"] = None
         __props__.__dict__["adopt"] = None
+        __props__.__dict__["adopted_object"] = None
         __props__.__dict__["allow_rollback"] = None
         __props__.__dict__["arn"] = None
         __props__.__dict__["await_active"] = None
@@ -512,6 +514,14 @@ class Addon(pulumi.CustomResource):
         Set it to true to take over the add-on if the cluster already has it. It keeps its live configuration and roles unless they are given. Defaults to false. A change replaces nothing.
         """
         return pulumi.get(self, "adopt")
+
+    @_builtins.property
+    @pulumi.getter(name="adoptedObject")
+    def adopted_object(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+        """
+        return pulumi.get(self, "adopted_object")
 
     @_builtins.property
     @pulumi.getter(name="allowRollback")

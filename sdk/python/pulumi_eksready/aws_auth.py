@@ -156,6 +156,7 @@ class AwsAuth(pulumi.CustomResource):
             __props__.__dict__["user_mappings"] = user_mappings
             __props__.__dict__["account_id"] = None
             __props__.__dict__["added_entries"] = None
+            __props__.__dict__["adopted_object"] = None
             __props__.__dict__["claim"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
@@ -185,6 +186,7 @@ class AwsAuth(pulumi.CustomResource):
 
         __props__.__dict__["account_id"] = None
         __props__.__dict__["added_entries"] = None
+        __props__.__dict__["adopted_object"] = None
         __props__.__dict__["claim"] = None
         __props__.__dict__["cluster_identifier"] = None
         __props__.__dict__["cluster_name"] = None
@@ -217,6 +219,14 @@ class AwsAuth(pulumi.CustomResource):
         Digests of the entries that it added, and so may change and remove.
         """
         return pulumi.get(self, "added_entries")
+
+    @_builtins.property
+    @pulumi.getter(name="adoptedObject")
+    def adopted_object(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+        """
+        return pulumi.get(self, "adopted_object")
 
     @_builtins.property
     @pulumi.getter

@@ -317,6 +317,7 @@ class Barrier(pulumi.CustomResource):
             __props__.__dict__["stage"] = stage
             __props__.__dict__["timeout"] = timeout
             __props__.__dict__["account_id"] = None
+            __props__.__dict__["adopted_object"] = None
             __props__.__dict__["claim"] = None
             __props__.__dict__["met"] = None
             __props__.__dict__["region"] = None
@@ -347,6 +348,7 @@ class Barrier(pulumi.CustomResource):
 
         __props__.__dict__["account_id"] = None
         __props__.__dict__["addons"] = None
+        __props__.__dict__["adopted_object"] = None
         __props__.__dict__["claim"] = None
         __props__.__dict__["cluster_identifier"] = None
         __props__.__dict__["cluster_name"] = None
@@ -387,6 +389,14 @@ class Barrier(pulumi.CustomResource):
         The names of the add-ons to wait for. Defaults to none. A change makes the barrier check again.
         """
         return pulumi.get(self, "addons")
+
+    @_builtins.property
+    @pulumi.getter(name="adoptedObject")
+    def adopted_object(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+        """
+        return pulumi.get(self, "adopted_object")
 
     @_builtins.property
     @pulumi.getter

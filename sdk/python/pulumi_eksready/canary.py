@@ -276,6 +276,7 @@ class Canary(pulumi.CustomResource):
             __props__.__dict__["self_managed"] = self_managed
             __props__.__dict__["timeout"] = timeout
             __props__.__dict__["account_id"] = None
+            __props__.__dict__["adopted_object"] = None
             __props__.__dict__["claim"] = None
             __props__.__dict__["met"] = None
             __props__.__dict__["record_key"] = None
@@ -306,6 +307,7 @@ class Canary(pulumi.CustomResource):
         __props__ = CanaryArgs.__new__(CanaryArgs)
 
         __props__.__dict__["account_id"] = None
+        __props__.__dict__["adopted_object"] = None
         __props__.__dict__["claim"] = None
         __props__.__dict__["cluster_identifier"] = None
         __props__.__dict__["cluster_name"] = None
@@ -338,6 +340,14 @@ class Canary(pulumi.CustomResource):
         The AWS account that holds the resource. Credentials for another account are refused.
         """
         return pulumi.get(self, "account_id")
+
+    @_builtins.property
+    @pulumi.getter(name="adoptedObject")
+    def adopted_object(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+        """
+        return pulumi.get(self, "adopted_object")
 
     @_builtins.property
     @pulumi.getter

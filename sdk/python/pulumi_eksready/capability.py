@@ -278,6 +278,7 @@ class Capability(pulumi.CustomResource):
                 raise TypeError("Missing required property 'type'")
             __props__.__dict__["type"] = type
             __props__.__dict__["account_id"] = None
+            __props__.__dict__["adopted_object"] = None
             __props__.__dict__["arn"] = None
             __props__.__dict__["capability_version"] = None
             __props__.__dict__["claim"] = None
@@ -312,6 +313,7 @@ class Capability(pulumi.CustomResource):
 
         __props__.__dict__["account_id"] = None
         __props__.__dict__["adopt"] = None
+        __props__.__dict__["adopted_object"] = None
         __props__.__dict__["arn"] = None
         __props__.__dict__["capability_version"] = None
         __props__.__dict__["claim"] = None
@@ -354,6 +356,14 @@ class Capability(pulumi.CustomResource):
         Set it to true to take over the cluster's capability of this type, if it has one. Settings that are left out then keep their live values. Defaults to false. A change replaces nothing.
         """
         return pulumi.get(self, "adopt")
+
+    @_builtins.property
+    @pulumi.getter(name="adoptedObject")
+    def adopted_object(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+        """
+        return pulumi.get(self, "adopted_object")
 
     @_builtins.property
     @pulumi.getter

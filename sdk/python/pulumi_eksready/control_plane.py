@@ -757,6 +757,7 @@ class ControlPlane(pulumi.CustomResource):
             __props__.__dict__["zonal_shift"] = zonal_shift
             __props__.__dict__["account_id"] = None
             __props__.__dict__["activated_certificate_authority_id"] = None
+            __props__.__dict__["adopted_object"] = None
             __props__.__dict__["appended_certificate_authority_id"] = None
             __props__.__dict__["arn"] = None
             __props__.__dict__["certificate_authority_data"] = None
@@ -801,6 +802,7 @@ class ControlPlane(pulumi.CustomResource):
         __props__.__dict__["account_id"] = None
         __props__.__dict__["activated_certificate_authority_id"] = None
         __props__.__dict__["adopt"] = None
+        __props__.__dict__["adopted_object"] = None
         __props__.__dict__["allow_rollback"] = None
         __props__.__dict__["appended_certificate_authority_id"] = None
         __props__.__dict__["arn"] = None
@@ -884,6 +886,14 @@ class ControlPlane(pulumi.CustomResource):
         Set it to true to take over the existing cluster of this name. Inputs that are left out then keep their live values. Defaults to false. A change replaces nothing.
         """
         return pulumi.get(self, "adopt")
+
+    @_builtins.property
+    @pulumi.getter(name="adoptedObject")
+    def adopted_object(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+        """
+        return pulumi.get(self, "adopted_object")
 
     @_builtins.property
     @pulumi.getter(name="allowRollback")

@@ -24,10 +24,12 @@ class FargateProfileArgs:
                  cluster_name: pulumi.Input[_builtins.str],
                  pod_execution_role_arn: pulumi.Input[_builtins.str],
                  selectors: pulumi.Input[Sequence[pulumi.Input['FargateSelectorArgs']]],
+                 adopt: pulumi.Input[Optional['AdoptByNameArgs']] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  default_subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  drain_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  force_delete: pulumi.Input[Optional[_builtins.bool]] = None,
+                 keep_live_values: pulumi.Input[Optional[_builtins.bool]] = None,
                  made_for: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  name_prefix: pulumi.Input[Optional[_builtins.str]] = None,
@@ -41,10 +43,12 @@ class FargateProfileArgs:
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
         :param pulumi.Input[_builtins.str] pod_execution_role_arn: The role that Fargate runs the pods' kubelets under. A change replaces the resource.
         :param pulumi.Input[Sequence[pulumi.Input['FargateSelectorArgs']]] selectors: Which pods run on Fargate. A change replaces the resource.
+        :param pulumi.Input['AdoptByNameArgs'] adopt: One that exists already, to take over as it is. Inputs that are left out then keep their live values, also through a replacement. Defaults to none. A change is refused.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] default_subnet_ids: The subnets to choose among if subnetIds is left out. Defaults to the control plane's. It is read at creation only: a later change does nothing.
         :param pulumi.Input[_builtins.str] drain_timeout: How long the pods may take to move to the profile's replacement. A change replaces nothing. Defaults to `15m`.
         :param pulumi.Input[_builtins.bool] force_delete: Set it to true to end all the pods at once when the profile goes, past their PodDisruptionBudgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
+        :param pulumi.Input[_builtins.bool] keep_live_values: Set it to true when you drop adopt, for inputs that are left out to go on keeping their live values. Defaults to false. A change replaces nothing.
         :param pulumi.Input[_builtins.str] made_for: The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none. It is read at creation only: a later change does nothing.
         :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
@@ -56,6 +60,8 @@ class FargateProfileArgs:
         pulumi.set(__self__, "cluster_name", cluster_name)
         pulumi.set(__self__, "pod_execution_role_arn", pod_execution_role_arn)
         pulumi.set(__self__, "selectors", selectors)
+        if adopt is not None:
+            pulumi.set(__self__, "adopt", adopt)
         if cluster_identifier is not None:
             pulumi.set(__self__, "cluster_identifier", cluster_identifier)
         if default_subnet_ids is not None:
@@ -64,6 +70,8 @@ class FargateProfileArgs:
             pulumi.set(__self__, "drain_timeout", drain_timeout)
         if force_delete is not None:
             pulumi.set(__self__, "force_delete", force_delete)
+        if keep_live_values is not None:
+            pulumi.set(__self__, "keep_live_values", keep_live_values)
         if made_for is not None:
             pulumi.set(__self__, "made_for", made_for)
         if name is not None:
@@ -116,6 +124,18 @@ class FargateProfileArgs:
         pulumi.set(self, "selectors", value)
 
     @_builtins.property
+    @pulumi.getter
+    def adopt(self) -> pulumi.Input[Optional['AdoptByNameArgs']]:
+        """
+        One that exists already, to take over as it is. Inputs that are left out then keep their live values, also through a replacement. Defaults to none. A change is refused.
+        """
+        return pulumi.get(self, "adopt")
+
+    @adopt.setter
+    def adopt(self, value: pulumi.Input[Optional['AdoptByNameArgs']]):
+        pulumi.set(self, "adopt", value)
+
+    @_builtins.property
     @pulumi.getter(name="clusterIdentifier")
     def cluster_identifier(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
@@ -162,6 +182,18 @@ class FargateProfileArgs:
     @force_delete.setter
     def force_delete(self, value: pulumi.Input[Optional[_builtins.bool]]):
         pulumi.set(self, "force_delete", value)
+
+    @_builtins.property
+    @pulumi.getter(name="keepLiveValues")
+    def keep_live_values(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Set it to true when you drop adopt, for inputs that are left out to go on keeping their live values. Defaults to false. A change replaces nothing.
+        """
+        return pulumi.get(self, "keep_live_values")
+
+    @keep_live_values.setter
+    def keep_live_values(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "keep_live_values", value)
 
     @_builtins.property
     @pulumi.getter(name="madeFor")
@@ -254,11 +286,13 @@ class FargateProfile(pulumi.CustomResource):
     def __init__(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 adopt: pulumi.Input[Optional[Union['AdoptByNameArgs', 'AdoptByNameArgsDict', 'outputs.AdoptByName']]] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
                  default_subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  drain_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  force_delete: pulumi.Input[Optional[_builtins.bool]] = None,
+                 keep_live_values: pulumi.Input[Optional[_builtins.bool]] = None,
                  made_for: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  name_prefix: pulumi.Input[Optional[_builtins.str]] = None,
@@ -274,11 +308,13 @@ class FargateProfile(pulumi.CustomResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
+        :param pulumi.Input[Union['AdoptByNameArgs', 'AdoptByNameArgsDict', 'outputs.AdoptByName']] adopt: One that exists already, to take over as it is. Inputs that are left out then keep their live values, also through a replacement. Defaults to none. A change is refused.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] default_subnet_ids: The subnets to choose among if subnetIds is left out. Defaults to the control plane's. It is read at creation only: a later change does nothing.
         :param pulumi.Input[_builtins.str] drain_timeout: How long the pods may take to move to the profile's replacement. A change replaces nothing. Defaults to `15m`.
         :param pulumi.Input[_builtins.bool] force_delete: Set it to true to end all the pods at once when the profile goes, past their PodDisruptionBudgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
+        :param pulumi.Input[_builtins.bool] keep_live_values: Set it to true when you drop adopt, for inputs that are left out to go on keeping their live values. Defaults to false. A change replaces nothing.
         :param pulumi.Input[_builtins.str] made_for: The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none. It is read at creation only: a later change does nothing.
         :param pulumi.Input[_builtins.str] name: The name in AWS. Defaults to namePrefix and a generated suffix, which lets a replacement exist beside the old one; a fixed name cannot be replaced. A change replaces the resource.
         :param pulumi.Input[_builtins.str] name_prefix: The start of the generated name. Defaults to the resource's name. It is read at creation only: a later change does nothing.
@@ -313,11 +349,13 @@ class FargateProfile(pulumi.CustomResource):
     def _internal_init(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 adopt: pulumi.Input[Optional[Union['AdoptByNameArgs', 'AdoptByNameArgsDict', 'outputs.AdoptByName']]] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
                  default_subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  drain_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  force_delete: pulumi.Input[Optional[_builtins.bool]] = None,
+                 keep_live_values: pulumi.Input[Optional[_builtins.bool]] = None,
                  made_for: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  name_prefix: pulumi.Input[Optional[_builtins.str]] = None,
@@ -336,6 +374,7 @@ class FargateProfile(pulumi.CustomResource):
                 raise TypeError('__props__ is only valid when passed in combination with a valid opts.id to get an existing resource')
             __props__ = FargateProfileArgs.__new__(FargateProfileArgs)
 
+            __props__.__dict__["adopt"] = adopt
             __props__.__dict__["cluster_identifier"] = cluster_identifier
             if cluster_name is None and not opts.urn:
                 raise TypeError("Missing required property 'cluster_name'")
@@ -343,6 +382,7 @@ class FargateProfile(pulumi.CustomResource):
             __props__.__dict__["default_subnet_ids"] = default_subnet_ids
             __props__.__dict__["drain_timeout"] = drain_timeout
             __props__.__dict__["force_delete"] = force_delete
+            __props__.__dict__["keep_live_values"] = keep_live_values
             __props__.__dict__["made_for"] = made_for
             __props__.__dict__["name"] = name
             __props__.__dict__["name_prefix"] = name_prefix
@@ -357,6 +397,7 @@ class FargateProfile(pulumi.CustomResource):
             __props__.__dict__["subnet_ids"] = subnet_ids
             __props__.__dict__["tags"] = tags
             __props__.__dict__["account_id"] = None
+            __props__.__dict__["adopted_object"] = None
             __props__.__dict__["arn"] = None
             __props__.__dict__["claim"] = None
             __props__.__dict__["region"] = None
@@ -386,6 +427,8 @@ class FargateProfile(pulumi.CustomResource):
         __props__ = FargateProfileArgs.__new__(FargateProfileArgs)
 
         __props__.__dict__["account_id"] = None
+        __props__.__dict__["adopt"] = None
+        __props__.__dict__["adopted_object"] = None
         __props__.__dict__["arn"] = None
         __props__.__dict__["claim"] = None
         __props__.__dict__["cluster_identifier"] = None
@@ -393,6 +436,7 @@ class FargateProfile(pulumi.CustomResource):
         __props__.__dict__["default_subnet_ids"] = None
         __props__.__dict__["drain_timeout"] = None
         __props__.__dict__["force_delete"] = None
+        __props__.__dict__["keep_live_values"] = None
         __props__.__dict__["made_for"] = None
         __props__.__dict__["name"] = None
         __props__.__dict__["name_prefix"] = None
@@ -421,6 +465,22 @@ class FargateProfile(pulumi.CustomResource):
         The AWS account that holds the resource. Credentials for another account are refused.
         """
         return pulumi.get(self, "account_id")
+
+    @_builtins.property
+    @pulumi.getter
+    def adopt(self) -> pulumi.Output[Optional['outputs.AdoptByName']]:
+        """
+        One that exists already, to take over as it is. Inputs that are left out then keep their live values, also through a replacement. Defaults to none. A change is refused.
+        """
+        return pulumi.get(self, "adopt")
+
+    @_builtins.property
+    @pulumi.getter(name="adoptedObject")
+    def adopted_object(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+        """
+        return pulumi.get(self, "adopted_object")
 
     @_builtins.property
     @pulumi.getter
@@ -477,6 +537,14 @@ class FargateProfile(pulumi.CustomResource):
         Set it to true to end all the pods at once when the profile goes, past their PodDisruptionBudgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
         """
         return pulumi.get(self, "force_delete")
+
+    @_builtins.property
+    @pulumi.getter(name="keepLiveValues")
+    def keep_live_values(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Set it to true when you drop adopt, for inputs that are left out to go on keeping their live values. Defaults to false. A change replaces nothing.
+        """
+        return pulumi.get(self, "keep_live_values")
 
     @_builtins.property
     @pulumi.getter(name="madeFor")

@@ -315,6 +315,7 @@ class IdentityProvider(pulumi.CustomResource):
             __props__.__dict__["username_claim"] = username_claim
             __props__.__dict__["username_prefix"] = username_prefix
             __props__.__dict__["account_id"] = None
+            __props__.__dict__["adopted_object"] = None
             __props__.__dict__["arn"] = None
             __props__.__dict__["claim"] = None
             __props__.__dict__["region"] = None
@@ -345,6 +346,7 @@ class IdentityProvider(pulumi.CustomResource):
 
         __props__.__dict__["account_id"] = None
         __props__.__dict__["adopt"] = None
+        __props__.__dict__["adopted_object"] = None
         __props__.__dict__["arn"] = None
         __props__.__dict__["claim"] = None
         __props__.__dict__["client_id"] = None
@@ -385,6 +387,14 @@ class IdentityProvider(pulumi.CustomResource):
         Set it to true to take over the cluster's identity provider if it has one with the same settings. Defaults to false. A change replaces nothing.
         """
         return pulumi.get(self, "adopt")
+
+    @_builtins.property
+    @pulumi.getter(name="adoptedObject")
+    def adopted_object(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+        """
+        return pulumi.get(self, "adopted_object")
 
     @_builtins.property
     @pulumi.getter

@@ -755,6 +755,7 @@ class LaunchTemplate(pulumi.CustomResource):
             __props__.__dict__["user_data"] = user_data
             __props__.__dict__["warm_pool"] = warm_pool
             __props__.__dict__["account_id"] = None
+            __props__.__dict__["adopted_object"] = None
             __props__.__dict__["claim"] = None
             __props__.__dict__["image_history"] = None
             __props__.__dict__["image_id"] = None
@@ -787,6 +788,7 @@ class LaunchTemplate(pulumi.CustomResource):
         __props__ = LaunchTemplateArgs.__new__(LaunchTemplateArgs)
 
         __props__.__dict__["account_id"] = None
+        __props__.__dict__["adopted_object"] = None
         __props__.__dict__["allow_rollback"] = None
         __props__.__dict__["ami_id"] = None
         __props__.__dict__["ami_type"] = None
@@ -845,6 +847,14 @@ class LaunchTemplate(pulumi.CustomResource):
         The AWS account that holds the resource. Credentials for another account are refused.
         """
         return pulumi.get(self, "account_id")
+
+    @_builtins.property
+    @pulumi.getter(name="adoptedObject")
+    def adopted_object(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+        """
+        return pulumi.get(self, "adopted_object")
 
     @_builtins.property
     @pulumi.getter(name="allowRollback")

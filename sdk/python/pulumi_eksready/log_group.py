@@ -174,6 +174,7 @@ class LogGroup(pulumi.CustomResource):
             __props__.__dict__["retention_in_days"] = retention_in_days
             __props__.__dict__["tags"] = tags
             __props__.__dict__["account_id"] = None
+            __props__.__dict__["adopted_object"] = None
             __props__.__dict__["arn"] = None
             __props__.__dict__["borrowed"] = None
             __props__.__dict__["claim"] = None
@@ -204,6 +205,7 @@ class LogGroup(pulumi.CustomResource):
         __props__ = LogGroupArgs.__new__(LogGroupArgs)
 
         __props__.__dict__["account_id"] = None
+        __props__.__dict__["adopted_object"] = None
         __props__.__dict__["arn"] = None
         __props__.__dict__["borrowed"] = None
         __props__.__dict__["claim"] = None
@@ -231,6 +233,14 @@ class LogGroup(pulumi.CustomResource):
         The AWS account that holds the resource. Credentials for another account are refused.
         """
         return pulumi.get(self, "account_id")
+
+    @_builtins.property
+    @pulumi.getter(name="adoptedObject")
+    def adopted_object(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+        """
+        return pulumi.get(self, "adopted_object")
 
     @_builtins.property
     @pulumi.getter

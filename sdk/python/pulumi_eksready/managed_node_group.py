@@ -24,6 +24,7 @@ class ManagedNodeGroupArgs:
     def __init__(__self__, *,
                  cluster_name: pulumi.Input[_builtins.str],
                  node_role_arn: pulumi.Input[_builtins.str],
+                 adopt: pulumi.Input[Optional['AdoptByNameArgs']] = None,
                  allow_rollback: pulumi.Input[Optional[_builtins.bool]] = None,
                  ami_type: pulumi.Input[Optional['AmiType']] = None,
                  autoscaling_group_tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
@@ -38,6 +39,7 @@ class ManagedNodeGroupArgs:
                  gates_readiness: pulumi.Input[Optional[_builtins.bool]] = None,
                  hold_version: pulumi.Input[Optional[_builtins.bool]] = None,
                  instance_types: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 keep_live_values: pulumi.Input[Optional[_builtins.bool]] = None,
                  kubernetes_version: pulumi.Input[Optional[_builtins.str]] = None,
                  labels: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  launch_template_id: pulumi.Input[Optional[_builtins.str]] = None,
@@ -63,6 +65,7 @@ class ManagedNodeGroupArgs:
 
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
         :param pulumi.Input[_builtins.str] node_role_arn: The nodes' role. A change replaces the resource.
+        :param pulumi.Input['AdoptByNameArgs'] adopt: One that exists already, to take over as it is. Inputs that are left out then keep their live values, also through a replacement. Defaults to none. A change is refused.
         :param pulumi.Input[_builtins.bool] allow_rollback: Set it to true to let a lower kubernetesVersion roll the nodes back one minor, as EKS allows after an upgrade. Defaults to false. A change rolls no node of a group that is at its kubernetesVersion.
         :param pulumi.Input['AmiType'] ami_type: The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] autoscaling_group_tags: Tags for the group's Auto Scaling group, which do not reach its instances. Defaults to none. They change in place.
@@ -77,6 +80,7 @@ class ManagedNodeGroupArgs:
         :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
         :param pulumi.Input[_builtins.bool] hold_version: Set it to true to refuse a new group whose kubernetesVersion is below the cluster's. By default only a replacement is refused. A change replaces nothing.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
+        :param pulumi.Input[_builtins.bool] keep_live_values: Set it to true when you drop adopt, for inputs that are left out to go on keeping their live values. Defaults to false. A change replaces nothing.
         :param pulumi.Input[_builtins.str] kubernetes_version: The Kubernetes version of the nodes. A new group starts at the cluster's. Raising it rolls the nodes, and lowering it needs allowRollback. By default they stay at the version that they start with.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Kubernetes labels for the nodes. No value is empty. Defaults to none. They change in place; with amiId, removing one rolls the nodes.
         :param pulumi.Input[_builtins.str] launch_template_id: A launch template for the nodes. Defaults to none. A change replaces the resource.
@@ -100,6 +104,8 @@ class ManagedNodeGroupArgs:
         """
         pulumi.set(__self__, "cluster_name", cluster_name)
         pulumi.set(__self__, "node_role_arn", node_role_arn)
+        if adopt is not None:
+            pulumi.set(__self__, "adopt", adopt)
         if allow_rollback is not None:
             pulumi.set(__self__, "allow_rollback", allow_rollback)
         if ami_type is not None:
@@ -128,6 +134,8 @@ class ManagedNodeGroupArgs:
             pulumi.set(__self__, "hold_version", hold_version)
         if instance_types is not None:
             pulumi.set(__self__, "instance_types", instance_types)
+        if keep_live_values is not None:
+            pulumi.set(__self__, "keep_live_values", keep_live_values)
         if kubernetes_version is not None:
             pulumi.set(__self__, "kubernetes_version", kubernetes_version)
         if labels is not None:
@@ -192,6 +200,18 @@ class ManagedNodeGroupArgs:
     @node_role_arn.setter
     def node_role_arn(self, value: pulumi.Input[_builtins.str]):
         pulumi.set(self, "node_role_arn", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def adopt(self) -> pulumi.Input[Optional['AdoptByNameArgs']]:
+        """
+        One that exists already, to take over as it is. Inputs that are left out then keep their live values, also through a replacement. Defaults to none. A change is refused.
+        """
+        return pulumi.get(self, "adopt")
+
+    @adopt.setter
+    def adopt(self, value: pulumi.Input[Optional['AdoptByNameArgs']]):
+        pulumi.set(self, "adopt", value)
 
     @_builtins.property
     @pulumi.getter(name="allowRollback")
@@ -360,6 +380,18 @@ class ManagedNodeGroupArgs:
     @instance_types.setter
     def instance_types(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
         pulumi.set(self, "instance_types", value)
+
+    @_builtins.property
+    @pulumi.getter(name="keepLiveValues")
+    def keep_live_values(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Set it to true when you drop adopt, for inputs that are left out to go on keeping their live values. Defaults to false. A change replaces nothing.
+        """
+        return pulumi.get(self, "keep_live_values")
+
+    @keep_live_values.setter
+    def keep_live_values(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "keep_live_values", value)
 
     @_builtins.property
     @pulumi.getter(name="kubernetesVersion")
@@ -608,6 +640,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
     def __init__(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 adopt: pulumi.Input[Optional[Union['AdoptByNameArgs', 'AdoptByNameArgsDict', 'outputs.AdoptByName']]] = None,
                  allow_rollback: pulumi.Input[Optional[_builtins.bool]] = None,
                  ami_type: pulumi.Input[Optional['AmiType']] = None,
                  autoscaling_group_tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
@@ -623,6 +656,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
                  gates_readiness: pulumi.Input[Optional[_builtins.bool]] = None,
                  hold_version: pulumi.Input[Optional[_builtins.bool]] = None,
                  instance_types: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 keep_live_values: pulumi.Input[Optional[_builtins.bool]] = None,
                  kubernetes_version: pulumi.Input[Optional[_builtins.str]] = None,
                  labels: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  launch_template_id: pulumi.Input[Optional[_builtins.str]] = None,
@@ -650,6 +684,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
+        :param pulumi.Input[Union['AdoptByNameArgs', 'AdoptByNameArgsDict', 'outputs.AdoptByName']] adopt: One that exists already, to take over as it is. Inputs that are left out then keep their live values, also through a replacement. Defaults to none. A change is refused.
         :param pulumi.Input[_builtins.bool] allow_rollback: Set it to true to let a lower kubernetesVersion roll the nodes back one minor, as EKS allows after an upgrade. Defaults to false. A change rolls no node of a group that is at its kubernetesVersion.
         :param pulumi.Input['AmiType'] ami_type: The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] autoscaling_group_tags: Tags for the group's Auto Scaling group, which do not reach its instances. Defaults to none. They change in place.
@@ -665,6 +700,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
         :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
         :param pulumi.Input[_builtins.bool] hold_version: Set it to true to refuse a new group whose kubernetesVersion is below the cluster's. By default only a replacement is refused. A change replaces nothing.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: EC2 instance types of one architecture and kind of accelerator. Defaults to t3.medium. A change replaces the resource.
+        :param pulumi.Input[_builtins.bool] keep_live_values: Set it to true when you drop adopt, for inputs that are left out to go on keeping their live values. Defaults to false. A change replaces nothing.
         :param pulumi.Input[_builtins.str] kubernetes_version: The Kubernetes version of the nodes. A new group starts at the cluster's. Raising it rolls the nodes, and lowering it needs allowRollback. By default they stay at the version that they start with.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Kubernetes labels for the nodes. No value is empty. Defaults to none. They change in place; with amiId, removing one rolls the nodes.
         :param pulumi.Input[_builtins.str] launch_template_id: A launch template for the nodes. Defaults to none. A change replaces the resource.
@@ -711,6 +747,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
     def _internal_init(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 adopt: pulumi.Input[Optional[Union['AdoptByNameArgs', 'AdoptByNameArgsDict', 'outputs.AdoptByName']]] = None,
                  allow_rollback: pulumi.Input[Optional[_builtins.bool]] = None,
                  ami_type: pulumi.Input[Optional['AmiType']] = None,
                  autoscaling_group_tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
@@ -726,6 +763,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
                  gates_readiness: pulumi.Input[Optional[_builtins.bool]] = None,
                  hold_version: pulumi.Input[Optional[_builtins.bool]] = None,
                  instance_types: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 keep_live_values: pulumi.Input[Optional[_builtins.bool]] = None,
                  kubernetes_version: pulumi.Input[Optional[_builtins.str]] = None,
                  labels: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  launch_template_id: pulumi.Input[Optional[_builtins.str]] = None,
@@ -756,6 +794,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
                 raise TypeError('__props__ is only valid when passed in combination with a valid opts.id to get an existing resource')
             __props__ = ManagedNodeGroupArgs.__new__(ManagedNodeGroupArgs)
 
+            __props__.__dict__["adopt"] = adopt
             __props__.__dict__["allow_rollback"] = allow_rollback
             __props__.__dict__["ami_type"] = ami_type
             __props__.__dict__["autoscaling_group_tags"] = autoscaling_group_tags
@@ -773,6 +812,7 @@ class ManagedNodeGroup(pulumi.CustomResource):
             __props__.__dict__["gates_readiness"] = gates_readiness
             __props__.__dict__["hold_version"] = hold_version
             __props__.__dict__["instance_types"] = instance_types
+            __props__.__dict__["keep_live_values"] = keep_live_values
             __props__.__dict__["kubernetes_version"] = kubernetes_version
             __props__.__dict__["labels"] = labels
             __props__.__dict__["launch_template_id"] = launch_template_id
@@ -797,10 +837,12 @@ class ManagedNodeGroup(pulumi.CustomResource):
             __props__.__dict__["update_config"] = update_config
             __props__.__dict__["warm_pool"] = warm_pool
             __props__.__dict__["account_id"] = None
+            __props__.__dict__["adopted_object"] = None
             __props__.__dict__["arn"] = None
             __props__.__dict__["auto_scaling_group_name"] = None
             __props__.__dict__["claim"] = None
             __props__.__dict__["image_history"] = None
+            __props__.__dict__["live_values"] = None
             __props__.__dict__["predecessor"] = None
             __props__.__dict__["proven"] = None
             __props__.__dict__["region"] = None
@@ -832,6 +874,8 @@ class ManagedNodeGroup(pulumi.CustomResource):
         __props__ = ManagedNodeGroupArgs.__new__(ManagedNodeGroupArgs)
 
         __props__.__dict__["account_id"] = None
+        __props__.__dict__["adopt"] = None
+        __props__.__dict__["adopted_object"] = None
         __props__.__dict__["allow_rollback"] = None
         __props__.__dict__["ami_type"] = None
         __props__.__dict__["arn"] = None
@@ -851,10 +895,12 @@ class ManagedNodeGroup(pulumi.CustomResource):
         __props__.__dict__["hold_version"] = None
         __props__.__dict__["image_history"] = None
         __props__.__dict__["instance_types"] = None
+        __props__.__dict__["keep_live_values"] = None
         __props__.__dict__["kubernetes_version"] = None
         __props__.__dict__["labels"] = None
         __props__.__dict__["launch_template_id"] = None
         __props__.__dict__["launch_template_version"] = None
+        __props__.__dict__["live_values"] = None
         __props__.__dict__["made_for"] = None
         __props__.__dict__["name"] = None
         __props__.__dict__["name_prefix"] = None
@@ -895,6 +941,22 @@ class ManagedNodeGroup(pulumi.CustomResource):
         The AWS account that holds the resource. Credentials for another account are refused.
         """
         return pulumi.get(self, "account_id")
+
+    @_builtins.property
+    @pulumi.getter
+    def adopt(self) -> pulumi.Output[Optional['outputs.AdoptByName']]:
+        """
+        One that exists already, to take over as it is. Inputs that are left out then keep their live values, also through a replacement. Defaults to none. A change is refused.
+        """
+        return pulumi.get(self, "adopt")
+
+    @_builtins.property
+    @pulumi.getter(name="adoptedObject")
+    def adopted_object(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+        """
+        return pulumi.get(self, "adopted_object")
 
     @_builtins.property
     @pulumi.getter(name="allowRollback")
@@ -1049,6 +1111,14 @@ class ManagedNodeGroup(pulumi.CustomResource):
         return pulumi.get(self, "instance_types")
 
     @_builtins.property
+    @pulumi.getter(name="keepLiveValues")
+    def keep_live_values(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Set it to true when you drop adopt, for inputs that are left out to go on keeping their live values. Defaults to false. A change replaces nothing.
+        """
+        return pulumi.get(self, "keep_live_values")
+
+    @_builtins.property
     @pulumi.getter(name="kubernetesVersion")
     def kubernetes_version(self) -> pulumi.Output[_builtins.str]:
         """
@@ -1079,6 +1149,14 @@ class ManagedNodeGroup(pulumi.CustomResource):
         The template's version number. Defaults to its default version at creation. A change rolls the nodes.
         """
         return pulumi.get(self, "launch_template_version")
+
+    @_builtins.property
+    @pulumi.getter(name="liveValues")
+    def live_values(self) -> pulumi.Output[Optional['outputs.LiveValues']]:
+        """
+        What an adopted group had when it was last read, for making it again.
+        """
+        return pulumi.get(self, "live_values")
 
     @_builtins.property
     @pulumi.getter(name="madeFor")

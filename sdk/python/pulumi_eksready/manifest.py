@@ -215,6 +215,7 @@ class Manifest(pulumi.CustomResource):
             __props__.__dict__["on_remove"] = on_remove
             __props__.__dict__["yaml"] = yaml
             __props__.__dict__["account_id"] = None
+            __props__.__dict__["adopted_object"] = None
             __props__.__dict__["applied"] = None
             __props__.__dict__["claim"] = None
             __props__.__dict__["drifted"] = None
@@ -246,6 +247,7 @@ class Manifest(pulumi.CustomResource):
         __props__ = ManifestArgs.__new__(ManifestArgs)
 
         __props__.__dict__["account_id"] = None
+        __props__.__dict__["adopted_object"] = None
         __props__.__dict__["applied"] = None
         __props__.__dict__["claim"] = None
         __props__.__dict__["cluster_identifier"] = None
@@ -276,6 +278,14 @@ class Manifest(pulumi.CustomResource):
         The AWS account that holds the resource. Credentials for another account are refused.
         """
         return pulumi.get(self, "account_id")
+
+    @_builtins.property
+    @pulumi.getter(name="adoptedObject")
+    def adopted_object(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+        """
+        return pulumi.get(self, "adopted_object")
 
     @_builtins.property
     @pulumi.getter

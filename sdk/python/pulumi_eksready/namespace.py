@@ -215,6 +215,7 @@ class Namespace(pulumi.CustomResource):
             __props__.__dict__["name"] = name
             __props__.__dict__["on_stuck"] = on_stuck
             __props__.__dict__["account_id"] = None
+            __props__.__dict__["adopted_object"] = None
             __props__.__dict__["claim"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
@@ -244,6 +245,7 @@ class Namespace(pulumi.CustomResource):
         __props__ = NamespaceArgs.__new__(NamespaceArgs)
 
         __props__.__dict__["account_id"] = None
+        __props__.__dict__["adopted_object"] = None
         __props__.__dict__["annotations"] = None
         __props__.__dict__["claim"] = None
         __props__.__dict__["cluster_identifier"] = None
@@ -272,6 +274,14 @@ class Namespace(pulumi.CustomResource):
         The AWS account that holds the resource. Credentials for another account are refused.
         """
         return pulumi.get(self, "account_id")
+
+    @_builtins.property
+    @pulumi.getter(name="adoptedObject")
+    def adopted_object(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+        """
+        return pulumi.get(self, "adopted_object")
 
     @_builtins.property
     @pulumi.getter

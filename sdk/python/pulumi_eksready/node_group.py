@@ -77,7 +77,7 @@ class NodeGroupArgs:
         The set of arguments for constructing a NodeGroup resource.
 
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
-        :param 'AdoptByNameArgs' adopt: A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+        :param 'AdoptByNameArgs' adopt: A group that exists already, to take over as it is. Inputs that are left out then keep their live values, and it keeps its role and launch template until you remove them from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
         :param pulumi.Input[_builtins.bool] allow_rollback: Set it to true to let a lower version or clusterVersion roll a managed group back one minor, as EKS allows after an upgrade. Defaults to false. A change rolls no node of a group that is at its version.
         :param pulumi.Input[_builtins.str] ami_id: An image of your own: one built on operatingSystem, for which the bootstrap is generated, or any other with userData. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces a managed group.
         :param pulumi.Input['AmiType'] ami_type: The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
@@ -246,7 +246,7 @@ class NodeGroupArgs:
     @pulumi.getter
     def adopt(self) -> Optional['AdoptByNameArgs']:
         """
-        A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+        A group that exists already, to take over as it is. Inputs that are left out then keep their live values, and it keeps its role and launch template until you remove them from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
         """
         return pulumi.get(self, "adopt")
 
@@ -906,7 +906,7 @@ class NodeGroup(pulumi.ComponentResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
-        :param Union['AdoptByNameArgs', 'AdoptByNameArgsDict', 'outputs.AdoptByName'] adopt: A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+        :param Union['AdoptByNameArgs', 'AdoptByNameArgsDict', 'outputs.AdoptByName'] adopt: A group that exists already, to take over as it is. Inputs that are left out then keep their live values, and it keeps its role and launch template until you remove them from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
         :param pulumi.Input[_builtins.bool] allow_rollback: Set it to true to let a lower version or clusterVersion roll a managed group back one minor, as EKS allows after an upgrade. Defaults to false. A change rolls no node of a group that is at its version.
         :param pulumi.Input[_builtins.str] ami_id: An image of your own: one built on operatingSystem, for which the bootstrap is generated, or any other with userData. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces a managed group.
         :param pulumi.Input['AmiType'] ami_type: The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.

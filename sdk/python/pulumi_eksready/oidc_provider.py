@@ -153,6 +153,7 @@ class OidcProvider(pulumi.CustomResource):
             __props__.__dict__["issuer"] = issuer
             __props__.__dict__["tags"] = tags
             __props__.__dict__["account_id"] = None
+            __props__.__dict__["adopted_object"] = None
             __props__.__dict__["arn"] = None
             __props__.__dict__["borrowed"] = None
             __props__.__dict__["claim"] = None
@@ -184,6 +185,7 @@ class OidcProvider(pulumi.CustomResource):
 
         __props__.__dict__["account_id"] = None
         __props__.__dict__["adopt"] = None
+        __props__.__dict__["adopted_object"] = None
         __props__.__dict__["arn"] = None
         __props__.__dict__["borrowed"] = None
         __props__.__dict__["claim"] = None
@@ -217,6 +219,14 @@ class OidcProvider(pulumi.CustomResource):
         Set it to true to take over the provider if the account already has it. Defaults to false. A change replaces nothing.
         """
         return pulumi.get(self, "adopt")
+
+    @_builtins.property
+    @pulumi.getter(name="adoptedObject")
+    def adopted_object(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+        """
+        return pulumi.get(self, "adopted_object")
 
     @_builtins.property
     @pulumi.getter

@@ -24,6 +24,7 @@ __all__ = [
     'AddonServiceAccount',
     'AddonSummary',
     'AdoptByName',
+    'AdoptionRecord',
     'ArgoCdAwsIdc',
     'ArgoCdConfig',
     'ArgoCdNetworkAccess',
@@ -64,6 +65,7 @@ __all__ = [
     'KubeSchedulerConfig',
     'LaunchTemplateReference',
     'Leftover',
+    'LiveValues',
     'MixedInstances',
     'NodeGroupVersions',
     'NodeRepairConfig',
@@ -488,6 +490,142 @@ class AdoptByName(dict):
         Its name in AWS; for a self-managed group, that of the Auto Scaling group. A change is refused.
         """
         return pulumi.get(self, "name")
+
+
+@pulumi.output_type
+class AdoptionRecord(dict):
+    """
+    What an adopted node group or Fargate profile keeps while the program leaves it out.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "behindVersion":
+            suggest = "behind_version"
+        elif key == "keepsRole":
+            suggest = "keeps_role"
+        elif key == "keepsTemplate":
+            suggest = "keeps_template"
+        elif key == "launchTemplateId":
+            suggest = "launch_template_id"
+        elif key == "operatingSystem":
+            suggest = "operating_system"
+        elif key == "roleArn":
+            suggest = "role_arn"
+        elif key == "withoutTemplate":
+            suggest = "without_template"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in AdoptionRecord. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        AdoptionRecord.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        AdoptionRecord.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 name: _builtins.str,
+                 behind_version: Optional[_builtins.str] = None,
+                 keeps_role: Optional[_builtins.bool] = None,
+                 keeps_template: Optional[_builtins.bool] = None,
+                 launch_template_id: Optional[_builtins.str] = None,
+                 operating_system: Optional['OperatingSystem'] = None,
+                 role_arn: Optional[_builtins.str] = None,
+                 without_template: Optional[_builtins.bool] = None):
+        """
+        What an adopted node group or Fargate profile keeps while the program leaves it out.
+
+        :param _builtins.str name: The name in AWS of what was adopted.
+        :param _builtins.str behind_version: The cluster's version, if the group was behind that. It does not follow the cluster to this version.
+        :param _builtins.bool keeps_role: Whether it runs under roleArn, since the program asks for no other role.
+        :param _builtins.bool keeps_template: Whether it keeps launchTemplateId, or stays without a template, since the program asks for no other.
+        :param _builtins.str launch_template_id: The launch template that it came with, unless the program has named that since.
+        :param 'OperatingSystem' operating_system: The operating system of its nodes, if their image tells.
+        :param _builtins.str role_arn: The role that it came with, unless the program has named that since.
+        :param _builtins.bool without_template: Whether it came without a launch template.
+        """
+        pulumi.set(__self__, "name", name)
+        if behind_version is not None:
+            pulumi.set(__self__, "behind_version", behind_version)
+        if keeps_role is not None:
+            pulumi.set(__self__, "keeps_role", keeps_role)
+        if keeps_template is not None:
+            pulumi.set(__self__, "keeps_template", keeps_template)
+        if launch_template_id is not None:
+            pulumi.set(__self__, "launch_template_id", launch_template_id)
+        if operating_system is not None:
+            pulumi.set(__self__, "operating_system", operating_system)
+        if role_arn is not None:
+            pulumi.set(__self__, "role_arn", role_arn)
+        if without_template is not None:
+            pulumi.set(__self__, "without_template", without_template)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> _builtins.str:
+        """
+        The name in AWS of what was adopted.
+        """
+        return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter(name="behindVersion")
+    def behind_version(self) -> Optional[_builtins.str]:
+        """
+        The cluster's version, if the group was behind that. It does not follow the cluster to this version.
+        """
+        return pulumi.get(self, "behind_version")
+
+    @_builtins.property
+    @pulumi.getter(name="keepsRole")
+    def keeps_role(self) -> Optional[_builtins.bool]:
+        """
+        Whether it runs under roleArn, since the program asks for no other role.
+        """
+        return pulumi.get(self, "keeps_role")
+
+    @_builtins.property
+    @pulumi.getter(name="keepsTemplate")
+    def keeps_template(self) -> Optional[_builtins.bool]:
+        """
+        Whether it keeps launchTemplateId, or stays without a template, since the program asks for no other.
+        """
+        return pulumi.get(self, "keeps_template")
+
+    @_builtins.property
+    @pulumi.getter(name="launchTemplateId")
+    def launch_template_id(self) -> Optional[_builtins.str]:
+        """
+        The launch template that it came with, unless the program has named that since.
+        """
+        return pulumi.get(self, "launch_template_id")
+
+    @_builtins.property
+    @pulumi.getter(name="operatingSystem")
+    def operating_system(self) -> Optional['OperatingSystem']:
+        """
+        The operating system of its nodes, if their image tells.
+        """
+        return pulumi.get(self, "operating_system")
+
+    @_builtins.property
+    @pulumi.getter(name="roleArn")
+    def role_arn(self) -> Optional[_builtins.str]:
+        """
+        The role that it came with, unless the program has named that since.
+        """
+        return pulumi.get(self, "role_arn")
+
+    @_builtins.property
+    @pulumi.getter(name="withoutTemplate")
+    def without_template(self) -> Optional[_builtins.bool]:
+        """
+        Whether it came without a launch template.
+        """
+        return pulumi.get(self, "without_template")
 
 
 @pulumi.output_type
@@ -1606,7 +1744,7 @@ class ClusterFargateProfile(dict):
         A Fargate profile. A replacement is ACTIVE, and has taken the pods over, before the old one goes.
 
         :param Sequence['FargateSelector'] selectors: Which pods run on Fargate. A change replaces the resource.
-        :param 'AdoptByName' adopt: A profile that exists already, to take over as it is. Defaults to none. Adding it restarts no pod.
+        :param 'AdoptByName' adopt: A profile that exists already, to take over as it is. It keeps its subnets, and its role until you remove that from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
         :param _builtins.bool force_delete: Set it to true to end all the pods at once when the profile goes, past their PodDisruptionBudgets and with nowhere to go. Deploy it before you drop the profile. Defaults to false. A change replaces nothing.
         :param _builtins.str pod_execution_role_arn: A pod execution role of your own. Defaults to one that the cluster's profiles share. A change replaces the resource.
         :param _builtins.str renamed_from: The profile's earlier key, which keeps the profile and its pods. It can go after one up. Defaults to none. A change replaces nothing. It must be a plain value, not an output.
@@ -1642,7 +1780,7 @@ class ClusterFargateProfile(dict):
     @pulumi.getter
     def adopt(self) -> Optional['outputs.AdoptByName']:
         """
-        A profile that exists already, to take over as it is. Defaults to none. Adding it restarts no pod.
+        A profile that exists already, to take over as it is. It keeps its subnets, and its role until you remove that from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
         """
         return pulumi.get(self, "adopt")
 
@@ -2291,7 +2429,7 @@ class ClusterNodeGroup(dict):
         """
         A node group. A replacement starts at the old group's size and is Ready before the old one drains.
 
-        :param 'AdoptByName' adopt: A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+        :param 'AdoptByName' adopt: A group that exists already, to take over as it is. Inputs that are left out then keep their live values, and it keeps its role and launch template until you remove them from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
         :param _builtins.str ami_id: An image of your own: one built on operatingSystem, for which the bootstrap is generated, or any other with userData. Defaults to EKS's. A change rolls the nodes; adding or removing it replaces a managed group.
         :param 'AmiType' ami_type: The image. Defaults to the one that fits the operating system and the instance types: x86 or ARM, with or without NVIDIA or Neuron. A change replaces the resource.
         :param Mapping[str, _builtins.str] autoscaling_group_tags: Tags for the group's Auto Scaling group, which do not reach its instances. Defaults to none. They change in place.
@@ -2432,7 +2570,7 @@ class ClusterNodeGroup(dict):
     @pulumi.getter
     def adopt(self) -> Optional['outputs.AdoptByName']:
         """
-        A group that exists already, to take over as it is. Defaults to none. Adding it replaces no node.
+        A group that exists already, to take over as it is. Inputs that are left out then keep their live values, and it keeps its role and launch template until you remove them from the program. Defaults to none. Dropping it changes nothing, and another name is refused.
         """
         return pulumi.get(self, "adopt")
 
@@ -4376,6 +4514,103 @@ class Leftover(dict):
         Why a sweep would keep it. It is unset for what would go.
         """
         return pulumi.get(self, "kept")
+
+
+@pulumi.output_type
+class LiveValues(dict):
+    """
+    What an adopted node group had when it was last read.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "capacityType":
+            suggest = "capacity_type"
+        elif key == "diskSize":
+            suggest = "disk_size"
+        elif key == "instanceTypes":
+            suggest = "instance_types"
+        elif key == "maxSize":
+            suggest = "max_size"
+        elif key == "minSize":
+            suggest = "min_size"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in LiveValues. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        LiveValues.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        LiveValues.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 capacity_type: Optional['CapacityType'] = None,
+                 disk_size: Optional[_builtins.int] = None,
+                 instance_types: Optional[Sequence[_builtins.str]] = None,
+                 max_size: Optional[_builtins.int] = None,
+                 min_size: Optional[_builtins.int] = None):
+        """
+        What an adopted node group had when it was last read.
+
+        :param 'CapacityType' capacity_type: How the instances are bought.
+        :param _builtins.int disk_size: The size of the disk in GiB, for a group without a launch template.
+        :param Sequence[_builtins.str] instance_types: The instance types, unless the launch template names one.
+        :param _builtins.int max_size: The most nodes.
+        :param _builtins.int min_size: The fewest nodes.
+        """
+        if capacity_type is not None:
+            pulumi.set(__self__, "capacity_type", capacity_type)
+        if disk_size is not None:
+            pulumi.set(__self__, "disk_size", disk_size)
+        if instance_types is not None:
+            pulumi.set(__self__, "instance_types", instance_types)
+        if max_size is not None:
+            pulumi.set(__self__, "max_size", max_size)
+        if min_size is not None:
+            pulumi.set(__self__, "min_size", min_size)
+
+    @_builtins.property
+    @pulumi.getter(name="capacityType")
+    def capacity_type(self) -> Optional['CapacityType']:
+        """
+        How the instances are bought.
+        """
+        return pulumi.get(self, "capacity_type")
+
+    @_builtins.property
+    @pulumi.getter(name="diskSize")
+    def disk_size(self) -> Optional[_builtins.int]:
+        """
+        The size of the disk in GiB, for a group without a launch template.
+        """
+        return pulumi.get(self, "disk_size")
+
+    @_builtins.property
+    @pulumi.getter(name="instanceTypes")
+    def instance_types(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        The instance types, unless the launch template names one.
+        """
+        return pulumi.get(self, "instance_types")
+
+    @_builtins.property
+    @pulumi.getter(name="maxSize")
+    def max_size(self) -> Optional[_builtins.int]:
+        """
+        The most nodes.
+        """
+        return pulumi.get(self, "max_size")
+
+    @_builtins.property
+    @pulumi.getter(name="minSize")
+    def min_size(self) -> Optional[_builtins.int]:
+        """
+        The fewest nodes.
+        """
+        return pulumi.get(self, "min_size")
 
 
 @pulumi.output_type

@@ -132,6 +132,7 @@ class PlacementGroup(pulumi.CustomResource):
             __props__.__dict__["name_prefix"] = name_prefix
             __props__.__dict__["tags"] = tags
             __props__.__dict__["account_id"] = None
+            __props__.__dict__["adopted_object"] = None
             __props__.__dict__["claim"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
@@ -160,6 +161,7 @@ class PlacementGroup(pulumi.CustomResource):
         __props__ = PlacementGroupArgs.__new__(PlacementGroupArgs)
 
         __props__.__dict__["account_id"] = None
+        __props__.__dict__["adopted_object"] = None
         __props__.__dict__["claim"] = None
         __props__.__dict__["name"] = None
         __props__.__dict__["name_prefix"] = None
@@ -183,6 +185,14 @@ class PlacementGroup(pulumi.CustomResource):
         The AWS account that holds the resource. Credentials for another account are refused.
         """
         return pulumi.get(self, "account_id")
+
+    @_builtins.property
+    @pulumi.getter(name="adoptedObject")
+    def adopted_object(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+        """
+        return pulumi.get(self, "adopted_object")
 
     @_builtins.property
     @pulumi.getter

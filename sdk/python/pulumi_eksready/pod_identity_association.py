@@ -276,6 +276,7 @@ class PodIdentityAssociation(pulumi.CustomResource):
             __props__.__dict__["tags"] = tags
             __props__.__dict__["target_role_arn"] = target_role_arn
             __props__.__dict__["account_id"] = None
+            __props__.__dict__["adopted_object"] = None
             __props__.__dict__["arn"] = None
             __props__.__dict__["claim"] = None
             __props__.__dict__["external_id"] = None
@@ -307,6 +308,7 @@ class PodIdentityAssociation(pulumi.CustomResource):
 
         __props__.__dict__["account_id"] = None
         __props__.__dict__["adopt"] = None
+        __props__.__dict__["adopted_object"] = None
         __props__.__dict__["arn"] = None
         __props__.__dict__["claim"] = None
         __props__.__dict__["cluster_identifier"] = None
@@ -346,6 +348,14 @@ class PodIdentityAssociation(pulumi.CustomResource):
         Set it to true to take over the service account's association if it has one, unless that is an add-on's. It keeps its target role and session settings unless they are given. Defaults to false. A change replaces nothing.
         """
         return pulumi.get(self, "adopt")
+
+    @_builtins.property
+    @pulumi.getter(name="adoptedObject")
+    def adopted_object(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+        """
+        return pulumi.get(self, "adopted_object")
 
     @_builtins.property
     @pulumi.getter

@@ -1215,9 +1215,13 @@ class Preflight(pulumi.CustomResource):
             __props__.__dict__["version"] = version
             __props__.__dict__["zonal_shift"] = zonal_shift
             __props__.__dict__["account_id"] = None
+            __props__.__dict__["adopted_fargate_profiles"] = None
+            __props__.__dict__["adopted_node_groups"] = None
+            __props__.__dict__["adopted_object"] = None
             __props__.__dict__["claim"] = None
             __props__.__dict__["creator_arn"] = None
             __props__.__dict__["karpenter_node_security_group"] = None
+            __props__.__dict__["node_subnet_ids"] = None
             __props__.__dict__["patch_level_history"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
@@ -1250,6 +1254,9 @@ class Preflight(pulumi.CustomResource):
         __props__.__dict__["account_id"] = None
         __props__.__dict__["addons"] = None
         __props__.__dict__["adopt"] = None
+        __props__.__dict__["adopted_fargate_profiles"] = None
+        __props__.__dict__["adopted_node_groups"] = None
+        __props__.__dict__["adopted_object"] = None
         __props__.__dict__["allow_rollback"] = None
         __props__.__dict__["authentication_mode"] = None
         __props__.__dict__["auto_mode"] = None
@@ -1291,6 +1298,7 @@ class Preflight(pulumi.CustomResource):
         __props__.__dict__["name"] = None
         __props__.__dict__["node_groups"] = None
         __props__.__dict__["node_groups_only"] = None
+        __props__.__dict__["node_subnet_ids"] = None
         __props__.__dict__["outpost"] = None
         __props__.__dict__["patch_level"] = None
         __props__.__dict__["patch_level_history"] = None
@@ -1352,6 +1360,30 @@ class Preflight(pulumi.CustomResource):
         A cluster that another tool made, to take over. Whatever the program leaves out keeps its live value, and there are no default add-ons. It must stay in the program from then on. Defaults to none. A change is refused in preview.
         """
         return pulumi.get(self, "adopt")
+
+    @_builtins.property
+    @pulumi.getter(name="adoptedFargateProfiles")
+    def adopted_fargate_profiles(self) -> pulumi.Output[Optional[Mapping[str, 'outputs.AdoptionRecord']]]:
+        """
+        What the adopted Fargate profiles keep, by key.
+        """
+        return pulumi.get(self, "adopted_fargate_profiles")
+
+    @_builtins.property
+    @pulumi.getter(name="adoptedNodeGroups")
+    def adopted_node_groups(self) -> pulumi.Output[Optional[Mapping[str, 'outputs.AdoptionRecord']]]:
+        """
+        What the adopted node groups keep, by key.
+        """
+        return pulumi.get(self, "adopted_node_groups")
+
+    @_builtins.property
+    @pulumi.getter(name="adoptedObject")
+    def adopted_object(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+        """
+        return pulumi.get(self, "adopted_object")
 
     @_builtins.property
     @pulumi.getter(name="allowRollback")
@@ -1680,6 +1712,14 @@ class Preflight(pulumi.CustomResource):
         Set it to true to check only the node groups, against the existing cluster of this name. Defaults to false. A change replaces nothing.
         """
         return pulumi.get(self, "node_groups_only")
+
+    @_builtins.property
+    @pulumi.getter(name="nodeSubnetIds")
+    def node_subnet_ids(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The subnets of the cluster's nodes, if its control plane has others and the inputs give none.
+        """
+        return pulumi.get(self, "node_subnet_ids")
 
     @_builtins.property
     @pulumi.getter

@@ -113,6 +113,7 @@ class Prune(pulumi.CustomResource):
                 raise TypeError("Missing required property 'cluster_name'")
             __props__.__dict__["cluster_name"] = cluster_name
             __props__.__dict__["account_id"] = None
+            __props__.__dict__["adopted_object"] = None
             __props__.__dict__["claim"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
@@ -141,6 +142,7 @@ class Prune(pulumi.CustomResource):
         __props__ = PruneArgs.__new__(PruneArgs)
 
         __props__.__dict__["account_id"] = None
+        __props__.__dict__["adopted_object"] = None
         __props__.__dict__["claim"] = None
         __props__.__dict__["cluster_identifier"] = None
         __props__.__dict__["cluster_name"] = None
@@ -163,6 +165,14 @@ class Prune(pulumi.CustomResource):
         The AWS account that holds the resource. Credentials for another account are refused.
         """
         return pulumi.get(self, "account_id")
+
+    @_builtins.property
+    @pulumi.getter(name="adoptedObject")
+    def adopted_object(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+        """
+        return pulumi.get(self, "adopted_object")
 
     @_builtins.property
     @pulumi.getter

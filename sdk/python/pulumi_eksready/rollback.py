@@ -153,6 +153,7 @@ class Rollback(pulumi.CustomResource):
             __props__.__dict__["force_update_version"] = force_update_version
             __props__.__dict__["kubernetes_version"] = kubernetes_version
             __props__.__dict__["account_id"] = None
+            __props__.__dict__["adopted_object"] = None
             __props__.__dict__["claim"] = None
             __props__.__dict__["platform_version"] = None
             __props__.__dict__["region"] = None
@@ -182,6 +183,7 @@ class Rollback(pulumi.CustomResource):
         __props__ = RollbackArgs.__new__(RollbackArgs)
 
         __props__.__dict__["account_id"] = None
+        __props__.__dict__["adopted_object"] = None
         __props__.__dict__["claim"] = None
         __props__.__dict__["cluster_identifier"] = None
         __props__.__dict__["cluster_name"] = None
@@ -207,6 +209,14 @@ class Rollback(pulumi.CustomResource):
         The AWS account that holds the resource. Credentials for another account are refused.
         """
         return pulumi.get(self, "account_id")
+
+    @_builtins.property
+    @pulumi.getter(name="adoptedObject")
+    def adopted_object(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+        """
+        return pulumi.get(self, "adopted_object")
 
     @_builtins.property
     @pulumi.getter

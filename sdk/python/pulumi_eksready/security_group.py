@@ -176,6 +176,7 @@ class SecurityGroup(pulumi.CustomResource):
                 raise TypeError("Missing required property 'vpc_id'")
             __props__.__dict__["vpc_id"] = vpc_id
             __props__.__dict__["account_id"] = None
+            __props__.__dict__["adopted_object"] = None
             __props__.__dict__["claim"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
@@ -205,6 +206,7 @@ class SecurityGroup(pulumi.CustomResource):
         __props__ = SecurityGroupArgs.__new__(SecurityGroupArgs)
 
         __props__.__dict__["account_id"] = None
+        __props__.__dict__["adopted_object"] = None
         __props__.__dict__["claim"] = None
         __props__.__dict__["name"] = None
         __props__.__dict__["name_prefix"] = None
@@ -231,6 +233,14 @@ class SecurityGroup(pulumi.CustomResource):
         The AWS account that holds the resource. Credentials for another account are refused.
         """
         return pulumi.get(self, "account_id")
+
+    @_builtins.property
+    @pulumi.getter(name="adoptedObject")
+    def adopted_object(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+        """
+        return pulumi.get(self, "adopted_object")
 
     @_builtins.property
     @pulumi.getter

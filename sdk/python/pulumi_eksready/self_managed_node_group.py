@@ -25,6 +25,7 @@ class SelfManagedNodeGroupArgs:
                  cluster_name: pulumi.Input[_builtins.str],
                  launch_template_id: pulumi.Input[_builtins.str],
                  node_role_arn: pulumi.Input[_builtins.str],
+                 adopt: pulumi.Input[Optional['AdoptByNameArgs']] = None,
                  capacity_type: pulumi.Input[Optional['CapacityType']] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  default_subnet_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
@@ -34,6 +35,7 @@ class SelfManagedNodeGroupArgs:
                  force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
                  gates_readiness: pulumi.Input[Optional[_builtins.bool]] = None,
                  instance_types: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 keep_live_values: pulumi.Input[Optional[_builtins.bool]] = None,
                  labels: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  launch_template_version: pulumi.Input[Optional[_builtins.str]] = None,
                  made_for: pulumi.Input[Optional[_builtins.str]] = None,
@@ -57,6 +59,7 @@ class SelfManagedNodeGroupArgs:
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
         :param pulumi.Input[_builtins.str] launch_template_id: A launch template with an image, an instance profile, and user data that joins the cluster. A change replaces the resource.
         :param pulumi.Input[_builtins.str] node_role_arn: The nodes' role, which the template's instance profile holds. It gets an access entry unless it has one. A change replaces the resource.
+        :param pulumi.Input['AdoptByNameArgs'] adopt: An Auto Scaling group to take over as it is. What the program leaves out then keeps its live value. Defaults to none. It is read at creation, and another name is refused. It is read at creation only: a later change does nothing.
         :param pulumi.Input['CapacityType'] capacity_type: How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] default_subnet_ids: The subnets to choose among if subnetIds is left out. Defaults to the control plane's. It is read at creation only: a later change does nothing.
@@ -66,6 +69,7 @@ class SelfManagedNodeGroupArgs:
         :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to let a roll break PodDisruptionBudgets. Defaults to false. A change rolls no node.
         :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: EC2 instance types that the image runs on, the preferred first. Defaults to the template's, or else t3.medium. Dropping one rolls its nodes.
+        :param pulumi.Input[_builtins.bool] keep_live_values: Set it to true, once adopt is dropped, for capacityType to go on having no default. Defaults to false. A change replaces nothing. It is read at creation only: a later change does nothing.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: The labels that the template has nodes join with, for what a preview says of pods. Defaults to none. A change rolls no node.
         :param pulumi.Input[_builtins.str] launch_template_version: The template's version number. Defaults to its default version at creation. A change rolls the nodes.
         :param pulumi.Input[_builtins.str] made_for: The Cluster that makes it for itself, as a tag by which that finds what a killed run made. Defaults to none. It is read at creation only: a later change does nothing.
@@ -87,6 +91,8 @@ class SelfManagedNodeGroupArgs:
         pulumi.set(__self__, "cluster_name", cluster_name)
         pulumi.set(__self__, "launch_template_id", launch_template_id)
         pulumi.set(__self__, "node_role_arn", node_role_arn)
+        if adopt is not None:
+            pulumi.set(__self__, "adopt", adopt)
         if capacity_type is not None:
             pulumi.set(__self__, "capacity_type", capacity_type)
         if cluster_identifier is not None:
@@ -105,6 +111,8 @@ class SelfManagedNodeGroupArgs:
             pulumi.set(__self__, "gates_readiness", gates_readiness)
         if instance_types is not None:
             pulumi.set(__self__, "instance_types", instance_types)
+        if keep_live_values is not None:
+            pulumi.set(__self__, "keep_live_values", keep_live_values)
         if labels is not None:
             pulumi.set(__self__, "labels", labels)
         if launch_template_version is not None:
@@ -175,6 +183,18 @@ class SelfManagedNodeGroupArgs:
     @node_role_arn.setter
     def node_role_arn(self, value: pulumi.Input[_builtins.str]):
         pulumi.set(self, "node_role_arn", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def adopt(self) -> pulumi.Input[Optional['AdoptByNameArgs']]:
+        """
+        An Auto Scaling group to take over as it is. What the program leaves out then keeps its live value. Defaults to none. It is read at creation, and another name is refused. It is read at creation only: a later change does nothing.
+        """
+        return pulumi.get(self, "adopt")
+
+    @adopt.setter
+    def adopt(self, value: pulumi.Input[Optional['AdoptByNameArgs']]):
+        pulumi.set(self, "adopt", value)
 
     @_builtins.property
     @pulumi.getter(name="capacityType")
@@ -283,6 +303,18 @@ class SelfManagedNodeGroupArgs:
     @instance_types.setter
     def instance_types(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
         pulumi.set(self, "instance_types", value)
+
+    @_builtins.property
+    @pulumi.getter(name="keepLiveValues")
+    def keep_live_values(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Set it to true, once adopt is dropped, for capacityType to go on having no default. Defaults to false. A change replaces nothing. It is read at creation only: a later change does nothing.
+        """
+        return pulumi.get(self, "keep_live_values")
+
+    @keep_live_values.setter
+    def keep_live_values(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "keep_live_values", value)
 
     @_builtins.property
     @pulumi.getter
@@ -495,6 +527,7 @@ class SelfManagedNodeGroup(pulumi.CustomResource):
     def __init__(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 adopt: pulumi.Input[Optional[Union['AdoptByNameArgs', 'AdoptByNameArgsDict', 'outputs.AdoptByName']]] = None,
                  capacity_type: pulumi.Input[Optional['CapacityType']] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
@@ -505,6 +538,7 @@ class SelfManagedNodeGroup(pulumi.CustomResource):
                  force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
                  gates_readiness: pulumi.Input[Optional[_builtins.bool]] = None,
                  instance_types: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 keep_live_values: pulumi.Input[Optional[_builtins.bool]] = None,
                  labels: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  launch_template_id: pulumi.Input[Optional[_builtins.str]] = None,
                  launch_template_version: pulumi.Input[Optional[_builtins.str]] = None,
@@ -530,6 +564,7 @@ class SelfManagedNodeGroup(pulumi.CustomResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
+        :param pulumi.Input[Union['AdoptByNameArgs', 'AdoptByNameArgsDict', 'outputs.AdoptByName']] adopt: An Auto Scaling group to take over as it is. What the program leaves out then keeps its live value. Defaults to none. It is read at creation, and another name is refused. It is read at creation only: a later change does nothing.
         :param pulumi.Input['CapacityType'] capacity_type: How the instances are bought. Defaults to `ON_DEMAND`. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_identifier: The cluster's clusterIdentifier output, which tells it from a later cluster of the same name. Defaults to that of the cluster found at creation. A change replaces the resource.
         :param pulumi.Input[_builtins.str] cluster_name: The cluster's name. A change replaces the resource.
@@ -540,6 +575,7 @@ class SelfManagedNodeGroup(pulumi.CustomResource):
         :param pulumi.Input[_builtins.bool] force_update_version: Set it to true to let a roll break PodDisruptionBudgets. Defaults to false. A change rolls no node.
         :param pulumi.Input[_builtins.bool] gates_readiness: Set it to false to have a sick group give a warning, and not fail the run. A change replaces nothing. Defaults to `true`.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: EC2 instance types that the image runs on, the preferred first. Defaults to the template's, or else t3.medium. Dropping one rolls its nodes.
+        :param pulumi.Input[_builtins.bool] keep_live_values: Set it to true, once adopt is dropped, for capacityType to go on having no default. Defaults to false. A change replaces nothing. It is read at creation only: a later change does nothing.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: The labels that the template has nodes join with, for what a preview says of pods. Defaults to none. A change rolls no node.
         :param pulumi.Input[_builtins.str] launch_template_id: A launch template with an image, an instance profile, and user data that joins the cluster. A change replaces the resource.
         :param pulumi.Input[_builtins.str] launch_template_version: The template's version number. Defaults to its default version at creation. A change rolls the nodes.
@@ -584,6 +620,7 @@ class SelfManagedNodeGroup(pulumi.CustomResource):
     def _internal_init(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 adopt: pulumi.Input[Optional[Union['AdoptByNameArgs', 'AdoptByNameArgsDict', 'outputs.AdoptByName']]] = None,
                  capacity_type: pulumi.Input[Optional['CapacityType']] = None,
                  cluster_identifier: pulumi.Input[Optional[_builtins.str]] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
@@ -594,6 +631,7 @@ class SelfManagedNodeGroup(pulumi.CustomResource):
                  force_update_version: pulumi.Input[Optional[_builtins.bool]] = None,
                  gates_readiness: pulumi.Input[Optional[_builtins.bool]] = None,
                  instance_types: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 keep_live_values: pulumi.Input[Optional[_builtins.bool]] = None,
                  labels: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  launch_template_id: pulumi.Input[Optional[_builtins.str]] = None,
                  launch_template_version: pulumi.Input[Optional[_builtins.str]] = None,
@@ -622,6 +660,7 @@ class SelfManagedNodeGroup(pulumi.CustomResource):
                 raise TypeError('__props__ is only valid when passed in combination with a valid opts.id to get an existing resource')
             __props__ = SelfManagedNodeGroupArgs.__new__(SelfManagedNodeGroupArgs)
 
+            __props__.__dict__["adopt"] = adopt
             __props__.__dict__["capacity_type"] = capacity_type
             __props__.__dict__["cluster_identifier"] = cluster_identifier
             if cluster_name is None and not opts.urn:
@@ -634,6 +673,7 @@ class SelfManagedNodeGroup(pulumi.CustomResource):
             __props__.__dict__["force_update_version"] = force_update_version
             __props__.__dict__["gates_readiness"] = gates_readiness
             __props__.__dict__["instance_types"] = instance_types
+            __props__.__dict__["keep_live_values"] = keep_live_values
             __props__.__dict__["labels"] = labels
             if launch_template_id is None and not opts.urn:
                 raise TypeError("Missing required property 'launch_template_id'")
@@ -658,6 +698,8 @@ class SelfManagedNodeGroup(pulumi.CustomResource):
             __props__.__dict__["windows"] = windows
             __props__.__dict__["zonal_shift"] = zonal_shift
             __props__.__dict__["account_id"] = None
+            __props__.__dict__["adopted_from"] = None
+            __props__.__dict__["adopted_object"] = None
             __props__.__dict__["arn"] = None
             __props__.__dict__["claim"] = None
             __props__.__dict__["predecessor"] = None
@@ -690,6 +732,9 @@ class SelfManagedNodeGroup(pulumi.CustomResource):
         __props__ = SelfManagedNodeGroupArgs.__new__(SelfManagedNodeGroupArgs)
 
         __props__.__dict__["account_id"] = None
+        __props__.__dict__["adopt"] = None
+        __props__.__dict__["adopted_from"] = None
+        __props__.__dict__["adopted_object"] = None
         __props__.__dict__["arn"] = None
         __props__.__dict__["capacity_type"] = None
         __props__.__dict__["claim"] = None
@@ -702,6 +747,7 @@ class SelfManagedNodeGroup(pulumi.CustomResource):
         __props__.__dict__["force_update_version"] = None
         __props__.__dict__["gates_readiness"] = None
         __props__.__dict__["instance_types"] = None
+        __props__.__dict__["keep_live_values"] = None
         __props__.__dict__["labels"] = None
         __props__.__dict__["launch_template_id"] = None
         __props__.__dict__["launch_template_version"] = None
@@ -746,6 +792,30 @@ class SelfManagedNodeGroup(pulumi.CustomResource):
 
     @_builtins.property
     @pulumi.getter
+    def adopt(self) -> pulumi.Output[Optional['outputs.AdoptByName']]:
+        """
+        An Auto Scaling group to take over as it is. What the program leaves out then keeps its live value. Defaults to none. It is read at creation, and another name is refused.
+        """
+        return pulumi.get(self, "adopt")
+
+    @_builtins.property
+    @pulumi.getter(name="adoptedFrom")
+    def adopted_from(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        The name of the group that was adopted: this one, or one that it has replaced.
+        """
+        return pulumi.get(self, "adopted_from")
+
+    @_builtins.property
+    @pulumi.getter(name="adoptedObject")
+    def adopted_object(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+        """
+        return pulumi.get(self, "adopted_object")
+
+    @_builtins.property
+    @pulumi.getter
     def arn(self) -> pulumi.Output[_builtins.str]:
         """
         The Auto Scaling group's ARN.
@@ -754,7 +824,7 @@ class SelfManagedNodeGroup(pulumi.CustomResource):
 
     @_builtins.property
     @pulumi.getter(name="capacityType")
-    def capacity_type(self) -> pulumi.Output[Optional['CapacityType']]:
+    def capacity_type(self) -> pulumi.Output['CapacityType']:
         """
         How the instances are bought.
         """
@@ -839,6 +909,14 @@ class SelfManagedNodeGroup(pulumi.CustomResource):
         EC2 instance types that the image runs on, the preferred first. Defaults to the template's, or else t3.medium. Dropping one rolls its nodes.
         """
         return pulumi.get(self, "instance_types")
+
+    @_builtins.property
+    @pulumi.getter(name="keepLiveValues")
+    def keep_live_values(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Set it to true, once adopt is dropped, for capacityType to go on having no default. Defaults to false. A change replaces nothing.
+        """
+        return pulumi.get(self, "keep_live_values")
 
     @_builtins.property
     @pulumi.getter
@@ -940,7 +1018,7 @@ class SelfManagedNodeGroup(pulumi.CustomResource):
     @pulumi.getter
     def rebalances(self) -> pulumi.Output[Optional[_builtins.bool]]:
         """
-        Whether Auto Scaling's AZRebalance is on, which terminates nodes undrained. An update suspends it, unless the group was imported.
+        Whether Auto Scaling's AZRebalance is on, which terminates nodes undrained. An update suspends it, unless the group was imported or adopted.
         """
         return pulumi.get(self, "rebalances")
 

@@ -216,7 +216,10 @@ class TeardownGuard(pulumi.CustomResource):
             __props__.__dict__["force_deleted"] = force_deleted
             __props__.__dict__["teardown"] = teardown
             __props__.__dict__["account_id"] = None
+            __props__.__dict__["adopted_compute"] = None
+            __props__.__dict__["adopted_object"] = None
             __props__.__dict__["claim"] = None
+            __props__.__dict__["cluster_adopted"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
             __props__.__dict__["stack_ids"] = None
@@ -244,9 +247,12 @@ class TeardownGuard(pulumi.CustomResource):
         __props__ = TeardownGuardArgs.__new__(TeardownGuardArgs)
 
         __props__.__dict__["account_id"] = None
+        __props__.__dict__["adopted_compute"] = None
+        __props__.__dict__["adopted_object"] = None
         __props__.__dict__["after_stay_signal"] = None
         __props__.__dict__["capabilities"] = None
         __props__.__dict__["claim"] = None
+        __props__.__dict__["cluster_adopted"] = None
         __props__.__dict__["cluster_identifier"] = None
         __props__.__dict__["cluster_name"] = None
         __props__.__dict__["compute"] = None
@@ -273,6 +279,22 @@ class TeardownGuard(pulumi.CustomResource):
         return pulumi.get(self, "account_id")
 
     @_builtins.property
+    @pulumi.getter(name="adoptedCompute")
+    def adopted_compute(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        Those of compute that were adopted.
+        """
+        return pulumi.get(self, "adopted_compute")
+
+    @_builtins.property
+    @pulumi.getter(name="adoptedObject")
+    def adopted_object(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+        """
+        return pulumi.get(self, "adopted_object")
+
+    @_builtins.property
     @pulumi.getter(name="afterStaySignal")
     def after_stay_signal(self) -> pulumi.Output[Optional[_builtins.bool]]:
         """
@@ -295,6 +317,14 @@ class TeardownGuard(pulumi.CustomResource):
         Starts a tag on the object while this resource is the one that may delete it.
         """
         return pulumi.get(self, "claim")
+
+    @_builtins.property
+    @pulumi.getter(name="clusterAdopted")
+    def cluster_adopted(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Whether the cluster was adopted.
+        """
+        return pulumi.get(self, "cluster_adopted")
 
     @_builtins.property
     @pulumi.getter(name="clusterIdentifier")

@@ -194,6 +194,7 @@ class WorkloadDrain(pulumi.CustomResource):
             __props__.__dict__["when"] = when
             __props__.__dict__["within_namespaces"] = within_namespaces
             __props__.__dict__["account_id"] = None
+            __props__.__dict__["adopted_object"] = None
             __props__.__dict__["claim"] = None
             __props__.__dict__["region"] = None
             __props__.__dict__["revision"] = None
@@ -222,6 +223,7 @@ class WorkloadDrain(pulumi.CustomResource):
         __props__ = WorkloadDrainArgs.__new__(WorkloadDrainArgs)
 
         __props__.__dict__["account_id"] = None
+        __props__.__dict__["adopted_object"] = None
         __props__.__dict__["claim"] = None
         __props__.__dict__["cluster_identifier"] = None
         __props__.__dict__["cluster_name"] = None
@@ -248,6 +250,14 @@ class WorkloadDrain(pulumi.CustomResource):
         The AWS account that holds the resource. Credentials for another account are refused.
         """
         return pulumi.get(self, "account_id")
+
+    @_builtins.property
+    @pulumi.getter(name="adoptedObject")
+    def adopted_object(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        A digest of the object's ARN, if it was adopted. It is then deleted only while it bears the claim.
+        """
+        return pulumi.get(self, "adopted_object")
 
     @_builtins.property
     @pulumi.getter
