@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -111,6 +112,32 @@ func TestSweepClearsWhatOpenTofuLeaves(t *testing.T) {
 	require.Equal(t, 0, swept.Status, swept.Output)
 	assert.ElementsMatch(t, ofLookAlikes, leaks())
 	set.assertSpared(t, account.History().Since(start).OfProvider().Writes())
+}
+
+// TestSweepFreesADestroyThatHangsOnANodeSecurityGroup uses the cluster of terraform-aws-eks, whose nodes are not in
+// EKS's own group.
+func TestSweepFreesADestroyThatHangsOnANodeSecurityGroup(t *testing.T) {
+	harness.Long(t)
+	t.Parallel()
+	account := harness.Start(t, sandbox.Options{})
+	c, tofu := madeByOpenTofu(t, account, "prod")
+	budgets := c.PolicyV1().PodDisruptionBudgets(metav1.NamespaceDefault)
+	require.NoError(t, budgets.DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+
+	destroy := tofu.Start(t, "destroy", "-auto-approve", "-parallelism=30")
+	for _, line := range []string{
+		`aws_eks_cluster\S*: Destroying`, `aws_eks_cluster\S*: Destruction complete`,
+		`aws_security_group.this\["node"\]: Still destroying`,
+	} {
+		harness.Eventually(t, line, func() bool { return regexp.MustCompile(line).MatchString(destroy.Output()) })
+	}
+	swept := account.Eksready(t, nil, "sweep", "--cluster", c.name, "--vpc", account.Network().VPCID, "--yes")
+	require.Equal(t, 0, swept.Status, swept.Output)
+	assert.Regexp(t, `a security group with kubernetes.io/cluster/prod=owned +deleted`, swept.Stdout)
+	destroy.Succeeds(t)
+	for _, leak := range must(account.Leaks(t.Context()))(t) {
+		assert.NotRegexp(t, "^(ec2|elb)", leak)
+	}
 }
 
 // TestLeftoversAndSweepOfEveryKind needs no cluster, and starts from its name alone.

@@ -38,6 +38,9 @@ func WithSink(ctx context.Context, sink Sink, secrets []string) context.Context 
 	return context.WithValue(ctx, key{}, reporter{sink, strings.NewReplacer(pairs...)})
 }
 
+// Silenced returns a context whose messages go nowhere.
+func Silenced(ctx context.Context) context.Context { return context.WithValue(ctx, key{}, nil) }
+
 // Redact takes the context's secrets out of a text.
 func Redact(ctx context.Context, text string) string {
 	if r, ok := ctx.Value(key{}).(reporter); ok {

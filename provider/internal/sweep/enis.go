@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -37,6 +38,8 @@ func (eni eniSummary) inAnyOf(groups map[string]bool) bool {
 type eniOwners struct {
 	// clusterGroups has the security group that EKS made for this cluster, and provenGroups all with a proof.
 	clusterGroups, provenGroups map[string]bool
+	// ownedGroups are tagged as this cluster's alone, as other tools tag their node security groups.
+	ownedGroups map[string]bool
 	// stayingLoadBalancers is by the description of their ENIs.
 	stayingLoadBalancers                map[string]bool
 	stayingInstances, instancesToDelete map[string]bool
@@ -47,6 +50,7 @@ func (s *Sweep) noteENIOwners(found inventory, loadBalancers, instances []Findin
 	owners := eniOwners{
 		clusterGroups:        map[string]bool{},
 		provenGroups:         map[string]bool{},
+		ownedGroups:          map[string]bool{},
 		stayingLoadBalancers: map[string]bool{},
 		stayingInstances:     map[string]bool{},
 		instancesToDelete:    idsToDelete(instances),
@@ -56,6 +60,8 @@ func (s *Sweep) noteENIOwners(found inventory, loadBalancers, instances []Findin
 		m := s.tagMatcher(awsapi.EC2Tags(group.Tags))
 		owners.clusterGroups[id] = m.tagNamingCluster(createdByEKSTag) != "" && !slices.Contains(s.PreexistingIDs, id)
 		owners.provenGroups[id] = m.securityGroupProof(aws.ToString(group.GroupName)) != ""
+		owners.ownedGroups[id] = m.ownedTag(true) != "" && m.conflictingClusterTag() == "" &&
+			!slices.Contains(s.PreexistingIDs, id)
 	}
 	loadBalancersToDelete := idsToDelete(loadBalancers)
 	for _, b := range found.loadBalancers {
@@ -76,7 +82,8 @@ func (s *Sweep) eniFindings(found inventory, loadBalancers, instances []Finding)
 	owners := s.noteENIOwners(found, loadBalancers, instances)
 	for _, eni := range found.enis {
 		inClusterGroup := eni.inAnyOf(owners.clusterGroups)
-		if proof := s.tagMatcher(eni.tags).eniProof(eni.description, inClusterGroup); proof != "" {
+		proof := s.tagMatcher(eni.tags).eniProof(eni.description, inClusterGroup)
+		if proof = cmp.Or(proof, s.leakedInOwnedGroupProof(eni, owners)); proof != "" {
 			f := s.finding(eniType, eni.id, proof, eni.tags, eniDeleter(s.AWS, eni))
 			f.keepIf(!eni.available && owners.stayingInstances[eni.instanceID], "instance %s uses it", eni.instanceID)
 			found.keepIfOfAnotherAccount(&f, eni.ownerID)
@@ -99,6 +106,18 @@ func (s *Sweep) eniFindings(found inventory, loadBalancers, instances []Finding)
 		}
 	}
 	return findings
+}
+
+// leakedInOwnedGroupProof is for nodes that were not in EKS's security group. People set the group's tag, and may use
+// the group for other nodes too, so the ENI's instance must also have ended.
+func (s *Sweep) leakedInOwnedGroupProof(eni eniSummary, owners eniOwners) string {
+	ofEndedInstance := !owners.stayingInstances[strings.TrimPrefix(eni.description, cniDescriptionPrefix)] &&
+		!owners.stayingInstances[eni.instanceID]
+	madeByCNI := s.tagMatcher(eni.tags).eniProof(eni.description, true) != ""
+	if !madeByCNI || !ofEndedInstance || !eni.inAnyOf(owners.ownedGroups) {
+		return ""
+	}
+	return "description " + eni.description + " and a security group with " + clusterTagPrefix + s.Cluster + "=owned"
 }
 
 // ofDepartingLoadBalancer reports whether the ENI is of a load balancer of the cluster that is going or gone.

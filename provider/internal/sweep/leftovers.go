@@ -14,6 +14,7 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/fate"
 	"github.com/eksready/pulumi-eksready/provider/internal/prop"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
@@ -122,7 +123,7 @@ func (s *Sweep) surveyForDeletion(ctx context.Context) (Survey, error) {
 
 // readCluster is nil once several reads have found no such cluster.
 func (s *Sweep) readCluster(ctx context.Context) (*types.Cluster, error) {
-	cluster, err := awsapi.RetryNotFound(ctx, func(ctx context.Context) (*types.Cluster, error) {
+	cluster, err := awsapi.RetryNotFound(report.Silenced(ctx), func(ctx context.Context) (*types.Cluster, error) {
 		return s.AWS.Cluster(ctx, s.Cluster, "")
 	})
 	if awsapi.IgnoreGone(err) != nil {

@@ -9,7 +9,7 @@ import (
 
 func TestBlockersAreNeitherTheClustersNorTheVPCsOwn(t *testing.T) {
 	found := eniNeighbours()
-	found.securityGroups = append(found.securityGroups, securityGroup("sg-default", "default", nil))
+	found.securityGroups = append(found.securityGroups[:4], securityGroup("sg-default", "default", nil))
 	found.enis = []eniSummary{
 		summarizeENI(detachedENI("eni-ours", "aws-K8S-i-0", ofCNI())),
 		summarizeENI(detachedENI("eni-nat", "Interface for NAT Gateway nat-1", nil)),
