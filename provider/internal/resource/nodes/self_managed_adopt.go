@@ -80,10 +80,10 @@ func (s *selfManagedState) checkAdoption(
 // checkNotHeld accepts a group that an interrupted run has tagged for this very resource.
 func checkNotHeld(op *lifecycle.Op, live awsapi.AutoScalingGroup) error {
 	name, tags := live.Name(), live.TagMap()
-	switch relation := owned.Claimant(op, "").Classify(tags); {
-	case relation == ownership.OfAnotherStack:
+	switch owned.Claimant(op, "").Classify(tags) {
+	case ownership.OfAnotherStack:
 		return op.Stack().OwnedByOtherStackError(name, tags)
-	case relation == ownership.OfAnotherResource:
+	case ownership.OfAnotherResource:
 		return fmt.Errorf("%s of this stack holds %s. To change a group's key, give the old one as renamedFrom; "+
 			"to rename a resource, give an alias", ownership.HolderOf(tags).Resource.Name, name)
 	}
