@@ -9,6 +9,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs/types"
 )
 
+// LogGroupName is where a cluster's control plane logs.
+// https://docs.aws.amazon.com/eks/latest/userguide/control-plane-logs.html
+func LogGroupName(cluster string) string { return "/aws/eks/" + cluster + "/cluster" }
+
 // LogGroup describes the log group of exactly this name.
 func (s *Session) LogGroup(ctx context.Context, name string) (types.LogGroup, error) {
 	input := &logs.DescribeLogGroupsInput{LogGroupNamePrefix: &name}

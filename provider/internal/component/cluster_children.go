@@ -167,7 +167,7 @@ func (c *cluster) addLogGroup(preflight *lifecycle.Child) childList {
 	c.logGroup = c.Add(lifecycle.ChildSpec{
 		Type: "LogGroup", Suffix: "log-group", DependsOn: childList{preflight},
 		Inputs: []pulumi.Map{given.Pick(fieldsOf[spec.ClusterLogGroup]()...), {
-			"name":     c.withClusterName(func(name string) string { return "/aws/eks/" + name + "/cluster" }),
+			"name":     c.withClusterName(awsapi.LogGroupName),
 			"onRemove": c.Inputs.At(prop.Teardown.Field(prop.LogGroup)).Input(),
 			"tags":     c.tags.Input(),
 		}},

@@ -40,7 +40,7 @@ func (a *author) addControlPlane() {
 		a.handOver(handover.SecurityGroup, &id, nil)
 	}
 	if len(kept.EnabledClusterLogTypes) > 0 {
-		a.handOver(handover.LogGroup, new("/aws/eks/"+a.name+"/cluster"), nil)
+		a.handOver(handover.LogGroup, new(awsapi.LogGroupName(a.name)), nil)
 	}
 }
 

@@ -68,7 +68,7 @@ func (s *Sweep) DeleteLeftovers(ctx context.Context) (left Leftovers, err error)
 	if err != nil || s.Settings.LogGroup != spec.Delete {
 		return left, err
 	}
-	err = DeleteLogGroupIfItReturns(ctx, LogGroupName(s.Cluster), s.Settings, func(ctx context.Context) error {
+	err = DeleteLogGroupIfItReturns(ctx, awsapi.LogGroupName(s.Cluster), s.Settings, func(ctx context.Context) error {
 		group, err := s.logGroupFinding(ctx)
 		if err == nil && !group.toDelete() {
 			return awsapi.ErrGone

@@ -67,7 +67,7 @@ func (a *abandoned) answer(input any) any {
 		if !a.logsDeleted.IsZero() && (a.logsComeBack < 0 || time.Since(a.logsDeleted) < 20*time.Second) {
 			return &logs.DescribeLogGroupsOutput{}
 		}
-		group := logstypes.LogGroup{LogGroupName: new(LogGroupName("prod")), Arn: new("arn:prod:*")}
+		group := logstypes.LogGroup{LogGroupName: new(awsapi.LogGroupName("prod")), Arn: new("arn:prod:*")}
 		return &logs.DescribeLogGroupsOutput{LogGroups: []logstypes.LogGroup{group}}
 	case *logs.ListTagsForResourceInput:
 		return &logs.ListTagsForResourceOutput{Tags: a.logTags}

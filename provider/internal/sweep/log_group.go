@@ -14,14 +14,10 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/wait"
 )
 
-// LogGroupName is where a cluster's control plane logs.
-// https://docs.aws.amazon.com/eks/latest/userguide/control-plane-logs.html
-func LogGroupName(cluster string) string { return "/aws/eks/" + cluster + "/cluster" }
-
 // logGroupFinding is for a caller with no stack, who did not make the group, and so keeps it unless asked. Its error is
 // awsapi.Gone if there is no group.
 func (s *Sweep) logGroupFinding(ctx context.Context) (Finding, error) {
-	name := LogGroupName(s.Cluster)
+	name := awsapi.LogGroupName(s.Cluster)
 	live, err := s.AWS.LogGroupStatus(ctx, name)
 	f := s.finding("log group", name, "its name", live.Tags, func(ctx context.Context) error {
 		_, err := s.AWS.Logs.DeleteLogGroup(ctx, &logs.DeleteLogGroupInput{LogGroupName: &name})

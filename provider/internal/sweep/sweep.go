@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
@@ -76,8 +75,7 @@ type Sweep struct {
 
 // ForCluster makes the sweep of a cluster that still exists.
 func ForCluster(session *awsapi.Session, cluster *types.Cluster, settings spec.TeardownSettings) *Sweep {
-	vpcID := aws.ToString(cluster.ResourcesVpcConfig.VpcId)
-	return &Sweep{AWS: session, Cluster: *cluster.Name, VpcID: vpcID, Settings: settings}
+	return &Sweep{AWS: session, Cluster: *cluster.Name, VpcID: vpcOfCluster(cluster), Settings: settings}
 }
 
 // finding applies the reasons for keeping that hold for every type.

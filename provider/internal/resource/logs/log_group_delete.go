@@ -61,7 +61,7 @@ func (s *logGroupState) leaveWithCluster(
 
 // DeleteKeptLogGroup deletes the group of a cluster that is gone, if it left the state while the cluster lived.
 func DeleteKeptLogGroup(ctx context.Context, op *lifecycle.Op, cluster string, settings spec.TeardownSettings) error {
-	s := &logGroupState{logGroupArgs: logGroupArgs{Name: sweep.LogGroupName(cluster)}}
+	s := &logGroupState{logGroupArgs: logGroupArgs{Name: awsapi.LogGroupName(cluster)}}
 	live, err := s.object(op).Describe(ctx)
 	if err != nil || !op.Stack().OwnsPending(live.Tags) {
 		return awsapi.IgnoreDeniedOrGone(err)
