@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/impact"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
 )
 
 func (e *examination) judgeBudgets() {
@@ -57,7 +58,7 @@ func (e *examination) judgeBudget(budget *policyv1.PodDisruptionBudget, pods []*
 	}
 	if status.DesiredHealthy >= status.ExpectedPods {
 		e.find(about(fmt.Sprintf("it needs %d healthy, of %s", status.DesiredHealthy,
-			counted(int(status.ExpectedPods), "pod")),
+			report.Counted(int(status.ExpectedPods), "pod")),
 			"Add a replica, or have it allow one pod to be unavailable"))
 		return
 	}

@@ -161,7 +161,7 @@ func (d *diagnosis) checkLaunches() {
 		return
 	}
 	progress := fmt.Sprintf("it has %d of %s", len(group.InService()),
-		counted(int(aws.ToInt32(group.DesiredCapacity)), "instance"))
+		report.Counted(int(aws.ToInt32(group.DesiredCapacity)), "instance"))
 	switch {
 	case group.Suspends("Launch"):
 		d.find(areaNodes.finding(checkLaunch, d.pool.name, progress+", and its process Launch is suspended",

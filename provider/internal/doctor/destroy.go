@@ -41,7 +41,7 @@ func (e *examination) judgeDestroy() {
 		trips(check, obstacle.Object, obstacle.Reason, obstacle.Advice, obstacle.IDs...)
 	}
 	if hybrid := e.hybridNodes(); len(hybrid) > 0 {
-		trips(checkLeftover, counted(len(hybrid), "hybrid node"), "they would run on without their cluster",
+		trips(checkLeftover, report.Counted(len(hybrid), "hybrid node"), "they would run on without their cluster",
 			kube.HybridRemovalAdvice, report.JoinFew(hybrid))
 	}
 	e.judgeForeignRules()

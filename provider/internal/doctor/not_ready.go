@@ -42,13 +42,13 @@ func (e *examination) judgeNotReadyNodes() {
 		}
 	}
 	for _, t := range troubles {
-		symptom := fmt.Sprintf("%s not Ready (%s)", counted(len(names[t]), "node"), report.JoinFew(names[t]))
+		symptom := fmt.Sprintf("%s not Ready (%s)", report.Counted(len(names[t]), "node"), report.JoinFew(names[t]))
 		if t.check == checkCNI && e.blame(symptom, isOfCNI) {
 			continue
 		}
 		object := "node " + names[t][0]
 		if len(names[t]) > 1 {
-			object = counted(len(names[t]), "node")
+			object = report.Counted(len(names[t]), "node")
 		}
 		e.findIf(!t.passing, areaNodes.finding(t.check, object, t.cause, t.fix, symptom))
 	}

@@ -229,10 +229,12 @@ func (c census) symptoms(p *pool) string {
 		seen = append(seen, "it is "+health.String())
 	}
 	if ids := awsapi.InstanceIDs(c.missing); len(ids) > 0 {
-		seen = append(seen, fmt.Sprintf("%s not joined (%s)", counted(len(ids), "instance"), report.JoinFew(ids)))
+		seen = append(seen, fmt.Sprintf("%s not joined (%s)",
+			report.Counted(len(ids), "instance"), report.JoinFew(ids)))
 	}
 	if names := c.silent(); len(names) > 0 {
-		seen = append(seen, fmt.Sprintf("%s not reporting (%s)", counted(len(names), "node"), report.JoinFew(names)))
+		seen = append(seen, fmt.Sprintf("%s not reporting (%s)",
+			report.Counted(len(names), "node"), report.JoinFew(names)))
 	}
 	if len(seen) == 0 {
 		return p.name

@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -186,12 +185,4 @@ func withNew[T comparable](list []T, values ...T) []T {
 		}
 	}
 	return list
-}
-
-// counted gives "1 node" or "2 nodes".
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }

@@ -116,7 +116,7 @@ func (e *examination) judgeSkew() {
 		}
 	}
 	for _, minor := range slices.Sorted(maps.Keys(others)) {
-		behind("the kubelet of "+counted(len(others[minor]), "node"), minor, false,
+		behind("the kubelet of "+report.Counted(len(others[minor]), "node"), minor, false,
 			"Replace them. A Fargate pod needs only a restart", report.JoinFew(others[minor]))
 	}
 }

@@ -65,7 +65,7 @@ func (e *examination) judgeWorkloads() {
 	}
 	judge("pods of no controller: "+report.JoinFew(names), false, true, e.troubleAmong(stuckAlone))
 	if len(limping) > 0 {
-		e.remark(areaWorkloads.finding(checkPods, counted(len(limping), "workload"), "some pods do not run",
+		e.remark(areaWorkloads.finding(checkPods, report.Counted(len(limping), "workload"), "some pods do not run",
 			"See why with `kubectl describe pod`", limping...))
 	}
 }

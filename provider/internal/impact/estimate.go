@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 )
 
@@ -104,5 +105,5 @@ func roughly(d time.Duration) string {
 	case minutes > 10:
 		minutes = (minutes + 4) / 5 * 5
 	}
-	return counted(max(minutes, 1), "minute")
+	return report.Counted(max(minutes, 1), "minute")
 }

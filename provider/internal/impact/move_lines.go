@@ -1,7 +1,6 @@
 package impact
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -119,13 +118,13 @@ func amountOf(moves []move, podsCounted bool) string {
 		for _, size := range nodes {
 			total += size
 		}
-		parts = append(parts, upTo(maybe && total > 0)+counted(total, "node"))
+		parts = append(parts, upTo(maybe && total > 0)+report.Counted(total, "node"))
 	}
 	if podsCounted && len(moves) > 0 {
-		parts = append(parts, upTo((maybe || worstPick) && len(pods) > 0)+counted(len(pods), "pod"))
+		parts = append(parts, upTo((maybe || worstPick) && len(pods) > 0)+report.Counted(len(pods), "pod"))
 	}
 	if daemons > 0 {
-		parts = append(parts, upTo(maybe)+counted(daemons, "DaemonSet pod"))
+		parts = append(parts, upTo(maybe)+report.Counted(daemons, "DaemonSet pod"))
 	}
 	return strings.Join(parts, ", ")
 }
@@ -135,11 +134,4 @@ func upTo(uncertain bool) string {
 		return "up to "
 	}
 	return ""
-}
-
-func counted(number int, noun string) string {
-	if number == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", number, noun)
 }

@@ -106,7 +106,7 @@ func riskLines(plan Plan, moves []move, seen observation) (lines []string) {
 	for _, driver := range plan.removedDrivers() {
 		if claims := sortedSet(seen.claims[driver]); len(claims) > 0 {
 			lines = append(lines, fmt.Sprintf("Leaves %s without the driver %s, so no new pod can mount them: %s",
-				counted(len(claims), "bound claim"), driver, report.JoinFew(claims)))
+				report.Counted(len(claims), "bound claim"), driver, report.JoinFew(claims)))
 		}
 	}
 	blocking, overridden := refusingBudgets(moves, seen.budgets)

@@ -74,3 +74,11 @@ func JoinFew(items []string) string {
 	}
 	return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
 }
+
+// Counted puts a number before a noun whose plural ends in s.
+func Counted(number int, noun string) string {
+	if number != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(number, " ", noun)
+}
