@@ -146,37 +146,43 @@ func (t *trial) settledLeaks(ctx context.Context) ([]string, error) {
 // minutes to give up. Our own minute of patience is real time at any speed.
 func measureNoRoute(ctx context.Context) (table, error) {
 	return sideBySide(func(c contender, figures *column) error {
-		var named, failed, cleaned []string
-		for seed := 1; seed <= *seeds; seed++ {
-			options := sandbox.Options{Speed: 10, Seed: int64(seed), Faults: map[string]string{"throttle": "0.05"}}
+		named, failed, cleaned := make([]string, *seeds), make([]string, *seeds), make([]string, *seeds)
+		var trials errgroup.Group
+		trials.SetLimit(3)
+		for i := range *seeds {
+			options := sandbox.Options{Speed: 10, Seed: int64(i + 1), Faults: map[string]string{"throttle": "0.05"}}
 			if c.name == ours.name {
 				options.Speed = 1
 			}
-			err := try(ctx, c, fmt.Sprint("route-", seed), options, func(t *trial) error {
-				isolated := plan{groups: 1, nodesPerGroup: 2, nodeSubnets: t.Network().Isolated}
-				if err := t.describe(ctx, isolated); err != nil {
+			trials.Go(func() error {
+				return try(ctx, c, fmt.Sprint("route-", i+1), options, func(t *trial) (err error) {
+					named[i], failed[i], cleaned[i], err = t.meetNoRoute(ctx)
 					return err
-				}
-				up, first := t.run(ctx, c.up...), "never"
-				if up.err == nil {
-					return errors.New("the create succeeded with no route out")
-				}
-				namesRoute := func(l line) bool { return strings.Contains(l.text, "no route out") }
-				if i := slices.IndexFunc(up.lines, namesRoute); i >= 0 {
-					first = fmt.Sprintf("%.0f s", up.lines[i].at)
-				}
-				named, failed = append(named, first), append(failed, fmt.Sprintf("%.0f s", up.seconds))
-				destroyed := t.run(ctx, c.destroy...).err == nil
-				cleaned = append(cleaned, map[bool]string{true: "yes", false: "no"}[destroyed])
-				return nil
+				})
 			})
-			if err != nil {
-				return err
-			}
 		}
+		err := trials.Wait()
 		figures.set("A message names the missing route after", "%s", strings.Join(named, ", "))
 		figures.set("Create fails after", "%s", strings.Join(failed, ", "))
 		figures.set("Destroy then succeeds at the first try", "%s", strings.Join(cleaned, ", "))
-		return nil
+		return err
 	})
+}
+
+func (t *trial) meetNoRoute(ctx context.Context) (named, failed, cleaned string, err error) {
+	if err := t.describe(ctx, plan{groups: 1, nodesPerGroup: 2, nodeSubnets: t.Network().Isolated}); err != nil {
+		return "", "", "", err
+	}
+	up := t.run(ctx, t.up...)
+	if up.err == nil {
+		return "", "", "", errors.New("the create succeeded with no route out")
+	}
+	named, cleaned = "never", "no"
+	if i := slices.IndexFunc(up.lines, func(l line) bool { return strings.Contains(l.text, "no route out") }); i >= 0 {
+		named = fmt.Sprintf("%.0f s", up.lines[i].at)
+	}
+	if t.run(ctx, t.destroy...).err == nil {
+		cleaned = "yes"
+	}
+	return named, fmt.Sprintf("%.0f s", up.seconds), cleaned, nil
 }

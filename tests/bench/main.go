@@ -4,17 +4,21 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
+	"time"
 )
 
 var (
-	only    = flag.String("only", "life,loop,hazards,route,scale,sweep,manifests", "the parts to run")
+	only    = flag.String("only", "", "the parts to run, with commas between; by default all")
 	speed   = flag.Float64("speed", 1, "the sandbox's speed in the part life")
 	seeds   = flag.Int("seeds", 3, "how many seeds the parts hazards and route try")
 	tenths  = flag.String("tenths", "1,10", "the sizes of scale, sweep and manifests, in tenths of the full size")
@@ -28,6 +32,7 @@ var parts = map[string]func(context.Context) (table, error){
 	"loop":      measureLoop,
 	"hazards":   measureHazards,
 	"route":     measureNoRoute,
+	"roll":      measureRoll,
 	"scale":     measureScale,
 	"sweep":     measureSweep,
 	"manifests": measureManifests,
@@ -50,17 +55,35 @@ func run(ctx context.Context) (err error) {
 	if err := os.MkdirAll(*logDir, 0o755); err != nil {
 		return err
 	}
-	for name := range strings.SplitSeq(*only, ",") {
+	chosen := slices.Collect(maps.Keys(parts))
+	if *only != "" {
+		chosen = strings.Split(*only, ",")
+	}
+	for _, name := range chosen {
 		if parts[name] == nil {
 			return fmt.Errorf("-only: there is no part %q", name)
 		}
-		figures, err := parts[name](ctx)
-		if err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-		fmt.Printf("\n## %s\n\n%s", name, figures)
 	}
-	return nil
+	if len(chosen) == 1 {
+		return runHere(ctx, chosen[0])
+	}
+	start := time.Now()
+	err = schedule(chosen, func(name string) error { return runInProcess(ctx, name) })
+	fmt.Printf("\nAll parts took %s.\n", time.Since(start).Round(time.Second))
+	return err
+}
+
+// runHere prints a part's table and keeps it beside the logs. Of a part that fails, it has what was measured.
+func runHere(ctx context.Context, name string) error {
+	start := time.Now()
+	figures, err := parts[name](ctx)
+	verb := "took"
+	if err != nil {
+		verb, err = "FAILED after", fmt.Errorf("%s: %w", name, err)
+	}
+	text := fmt.Sprintf("\n## %s (%s %s)\n\n%s", name, verb, time.Since(start).Round(time.Second), figures)
+	fmt.Print(text)
+	return errors.Join(err, os.WriteFile(filepath.Join(*logDir, name+".md"), []byte(text), 0o644))
 }
 
 // table has a column for each contender or size. Its rows are in the order in which they were first set.
@@ -79,6 +102,9 @@ func (c *column) set(row, format string, args ...any) {
 }
 
 func (t table) String() string {
+	if len(t) == 0 {
+		return ""
+	}
 	var text strings.Builder
 	line := func(first string, cell func(*column) string) {
 		text.WriteString("| " + first)
@@ -89,8 +115,14 @@ func (t table) String() string {
 	}
 	line("", func(c *column) string { return c.title })
 	line("---", func(*column) string { return "---" })
-	for _, row := range t[0].rows {
-		line(row, func(c *column) string { return c.cells[row] })
+	shown := map[string]bool{}
+	for _, c := range t {
+		for _, row := range c.rows {
+			if !shown[row] {
+				shown[row] = true
+				line(row, func(c *column) string { return c.cells[row] })
+			}
+		}
 	}
 	return text.String()
 }
