@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"maps"
 	"os"
@@ -14,15 +15,30 @@ import (
 	"time"
 
 	"github.com/eksready/pulumi-eksready/tests/sandbox"
+	"github.com/eksready/pulumi-eksready/tests/sandbox/fault"
 )
 
+var alone = flag.Bool("alone", false, "leaves the baseline out of the part life")
+
 // The floors are the sum of the sandbox's latencies along the reference cluster's longest path.
-const createFloor, destroyFloor = 540 + 35 + 2*135 + 44, 2*95 + 200
+var (
+	createFloor = secondsOf(fault.IAM, fault.ClusterCreate, fault.Addon("vpc-cni"), fault.Addon("coredns")) +
+		float64(reference.profiles)*secondsOf(fault.FargateCreate)
+	destroyFloor = float64(reference.profiles)*secondsOf(fault.FargateDelete) +
+		secondsOf(fault.ClusterDelete, fault.ClusterENIs)
+)
+
+func secondsOf(latencies ...fault.Latency) (sum float64) {
+	for _, latency := range latencies {
+		sum += fault.NewSet(0).Duration(latency).Seconds()
+	}
+	return sum
+}
 
 // measureLife creates and destroys the reference cluster.
 func measureLife(ctx context.Context) (table, error) {
 	var starting sync.Mutex
-	return sideBySide(func(c contender, figures *column) error {
+	measure := func(c contender, figures *column) error {
 		return try(ctx, c, "life", sandbox.Options{Speed: *speed}, func(t *trial) error {
 			if err := t.describe(ctx, reference); err != nil {
 				return err
@@ -36,15 +52,21 @@ func measureLife(ctx context.Context) (table, error) {
 			}
 			down := t.run(ctx, c.destroy...)
 			left, err := t.Leaks(ctx)
-			figures.set("Create", "%.0f s, %.3f × the floor", up.seconds, up.seconds/createFloor)
-			figures.set("Destroy", "%.0f s, %.3f × the floor", down.seconds, down.seconds/destroyFloor)
+			figures.set("Create", "%.0f s, %.3f × the floor of %.0f s", up.seconds, up.seconds/createFloor, createFloor)
+			figures.set("Destroy", "%.0f s, %.3f × the floor of %.0f s",
+				down.seconds, down.seconds/destroyFloor, destroyFloor)
 			figures.set("Left when destroy returns", "%s", countByType(left))
 			figures.set("EKS calls a second: create, destroy", "%.2f, %.2f",
 				float64(up.calls(toEKS))/up.seconds, float64(down.calls(toEKS))/down.seconds)
 			figures.set("The plugin's peak memory", "%s", up.plugin.with(down.plugin).memory())
 			return errors.Join(down.err, err)
 		})
-	})
+	}
+	if *alone {
+		figures := newColumn(ours.name)
+		return table{figures}, measure(ours, figures)
+	}
+	return sideBySide(measure)
 }
 
 func countByType(leaks []string) string {
