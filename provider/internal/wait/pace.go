@@ -2,24 +2,33 @@ package wait
 
 import (
 	"context"
+	"errors"
+	"math"
+	"math/rand/v2"
+	"sync"
 	"sync/atomic"
 	"time"
 )
 
 const (
 	shortestPause = 200 * time.Millisecond
-	// pausePerLongWait is the pause that each long wait adds to all of them, so that together they look about 1.5 times
-	// a second.
-	pausePerLongWait = 750 * time.Millisecond
-	longestPause     = 10 * time.Second
+	// usualPause is that of a long wait that is alone, and is for no Operation.
+	usualPause   = 750 * time.Millisecond
+	longestPause = 10 * time.Second
 	// maxStreakPause is the widest spacing of a steady streak.
 	maxStreakPause = 2 * time.Second
 )
 
-// Pacer has the long waits of one run share a rate of calls. Its zero value is ready to use.
+// Pacer has the waits of one run share their calls. Its zero value is ready to use.
 type Pacer struct {
-	// longWaits counts the waits that have reached pausePerLongWait.
+	// longWaits counts the waits that poll at usualPause or slower, and are for no Operation.
 	longWaits atomic.Int64
+	// slow is set once an Operation has taken as long as they do on AWS.
+	slow atomic.Bool
+
+	mu sync.Mutex
+	// operations are in the order in which their waits began.
+	operations []*pace
 }
 
 type pacerKey struct{}
@@ -36,31 +45,73 @@ func pacerOf(ctx context.Context) *Pacer {
 	return &Pacer{}
 }
 
-// pollBackoff spaces one wait's probes: closely at first, and then by its share of the process's calls.
-type pollBackoff struct {
+// pace spaces the probes of one wait.
+type pace struct {
+	For
 	pacer *Pacer
 	start time.Time
-	// notAWS is for a wait whose probes do not go to AWS.
-	notAWS, counted bool
+	// counted says whether the wait is among the pacer's longWaits.
+	counted  bool
+	watchers *watchers
+	// promoted gets a token when the wait comes to lead the operations of its cluster. It is nil until the wait is
+	// among them.
+	promoted chan struct{}
 }
 
-func (p *pollBackoff) elapsedBasedPause(limit time.Duration) time.Duration {
+// tenthOfElapsed keeps a young wait from adding much to what it waits for.
+func (p *pace) tenthOfElapsed(limit time.Duration) time.Duration {
 	return min(max(time.Since(p.start)/10, shortestPause), limit)
 }
 
-func (p *pollBackoff) pause() time.Duration {
-	if p.notAWS || p.elapsedBasedPause(pausePerLongWait) < pausePerLongWait {
-		return p.elapsedBasedPause(pausePerLongWait)
+// pollPause grows with the root of the number of long waits, and so does the rate of all their calls.
+func (p *pace) pollPause() time.Duration {
+	notAWS := p.SpaceOutStreak != nil || len(p.Watches) > 0
+	if notAWS || p.tenthOfElapsed(usualPause) < usualPause {
+		return p.tenthOfElapsed(usualPause)
 	}
 	if !p.counted {
 		p.counted = true
 		p.pacer.longWaits.Add(1)
 	}
-	return p.elapsedBasedPause(min(pausePerLongWait*time.Duration(p.pacer.longWaits.Load()), longestPause))
+	crowding := math.Sqrt(float64(p.pacer.longWaits.Load()))
+	return p.tenthOfElapsed(min(time.Duration(float64(usualPause)*crowding), longestPause))
 }
 
-func (p *pollBackoff) end() {
+// afterFailure pauses after a probe that has not passed. The watches that it starts end with the context.
+func (p *pace) afterFailure(ctx context.Context, failure error) {
+	if p.Operation.Cluster != "" {
+		p.pacer.join(p)
+		sleep(ctx, jitter(max(p.operationPause(), p.MinPause)), p.promoted)
+		return
+	}
+	if p.watchers == nil {
+		p.watchers = startWatches(ctx, p.Watches)
+	}
+	sleep(ctx, jitter(max(p.pollPause(), p.MinPause)), nil)
+	if _, answered := errors.AsType[NotYetError](failure); answered { // A call that failed may work with no change.
+		p.watchers.awaitChange(ctx, min(time.Since(p.start)/2, longestWatchedPause))
+	}
+}
+
+// withinStreak pauses after a probe that has passed, and must be repeated.
+func (p *pace) withinStreak(ctx context.Context) {
+	switch {
+	case p.SkipStreakPause != nil && p.SkipStreakPause():
+	case p.SpaceOutStreak != nil && p.SpaceOutStreak(ctx):
+		sleep(ctx, jitter(p.tenthOfElapsed(maxStreakPause)), nil)
+	default:
+		sleep(ctx, jitter(shortestPause), nil)
+	}
+}
+
+// jitter keeps many waiters from calling in step.
+func jitter(pause time.Duration) time.Duration { return pause - rand.N(pause/5) }
+
+func (p *pace) end() {
 	if p.counted {
 		p.pacer.longWaits.Add(-1)
+	}
+	if p.promoted != nil {
+		p.pacer.leave(p)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
@@ -57,6 +56,13 @@ type For struct {
 	// SpaceOutStreak makes it a wait for the API server, with a pace of its own. While it reports true, the streak is
 	// spaced more widely after a long outage.
 	SpaceOutStreak func(context.Context) bool
+	// SkipStreakPause, while it reports true, has the probes of a streak follow one another at once.
+	SkipStreakPause func() bool
+	// Watches follow all that the probe waits for. While they work, it runs only after a change, and every few seconds.
+	// They start once a probe has said "not yet".
+	Watches []Watch
+	// Operation is for a wait on EKS, and gives it the pace of one.
+	Operation Operation
 }
 
 // Timeout is the error of a wait that ran out of time.
@@ -103,14 +109,15 @@ func (f For) Until(ctx context.Context, probe func(context.Context) error) error
 		ctx, cancel = context.WithTimeout(ctx, f.Timeout)
 		defer cancel()
 	}
+	ctx, stopWatches := context.WithCancel(ctx)
+	defer stopWatches()
 	start, reason, shown, successes := time.Now(), "no answer", "", 0
 	var last error
 	var failingSince time.Time
-	pace := &pollBackoff{pacer: pacerOf(ctx), start: start, notAWS: f.SpaceOutStreak != nil}
+	pace := &pace{For: f, pacer: pacerOf(ctx), start: start}
 	defer pace.end()
 	for {
 		err := probe(ctx)
-		pause := max(pace.pause(), f.MinPause)
 		if limit := retryLimitOf(err); limit == 0 {
 			failingSince = time.Time{}
 		} else {
@@ -125,9 +132,6 @@ func (f For) Until(ctx context.Context, probe func(context.Context) error) error
 				return nil
 			}
 			reason = fmt.Sprintf("only %d of %d checks in a row have passed", successes, f.Streak)
-			if pause = shortestPause; f.SpaceOutStreak != nil && f.SpaceOutStreak(ctx) {
-				pause = pace.elapsedBasedPause(maxStreakPause)
-			}
 		case ctx.Err() != nil, Transient(err) && outOfTime(ctx):
 			// The probe was cut short, so the reason before it says more.
 		case Transient(err):
@@ -139,13 +143,15 @@ func (f For) Until(ctx context.Context, probe func(context.Context) error) error
 		default:
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-				return &Timeout{For: f, After: time.Since(start), Reason: reason, Last: last}
-			}
+		if err == nil {
+			pace.withinStreak(ctx)
+		} else {
+			pace.afterFailure(ctx, err)
+		}
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			return &Timeout{For: f, After: time.Since(start), Reason: reason, Last: last}
+		} else if ctx.Err() != nil {
 			return f.stopped(reason, ctx.Err())
-		case <-time.After(pause - rand.N(pause/5)): // Jitter keeps many waiters from calling in step.
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -156,7 +157,7 @@ func TestEachNewReasonIsShownOnce(t *testing.T) {
 	})
 }
 
-func TestLongWaitsShareOnePace(t *testing.T) {
+func TestLongWaitsCallWithTheRootOfTheirNumber(t *testing.T) {
 	for _, waits := range []int{1, 3, 12} {
 		synctest.Test(t, func(t *testing.T) {
 			var all sync.WaitGroup
@@ -174,7 +175,8 @@ func TestLongWaitsShareOnePace(t *testing.T) {
 			<-time.After(2 * time.Minute) // Young waits look more often.
 			calls.Store(0)
 			all.Wait()
-			assert.InDelta(t, 1.5, float64(calls.Load())/480, 0.1, "calls a second of %d waits", waits)
+			want := 1.5 * math.Sqrt(float64(waits))
+			assert.InEpsilon(t, want, float64(calls.Load())/480, 0.05, "calls a second of %d waits", waits)
 		})
 	}
 }
