@@ -40,7 +40,7 @@ func (a *Applier) contentsOf(ctx context.Context, live kube.Object) contents {
 	case live.Unstructured == nil:
 		return contents{err: errNoAPI}
 	case live.GetKind() == manifest.Namespace:
-		resources, err := a.Kube.NamespacedResources()
+		resources, err := a.Kube.NamespacedResources(ctx)
 		slices.SortFunc(resources, claimsFirst)
 		found := a.count(ctx, resources, live.GetName())
 		found.err = cmp.Or(found.err, err)

@@ -26,10 +26,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apimachinery/pkg/util/managedfields/managedfieldstest"
 	"k8s.io/client-go/applyconfigurations"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
-	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
@@ -107,10 +104,9 @@ func withServer(t *testing.T, name string, test func(*testing.T, *apiServer)) {
 // applier is the manifest named web with the claim C, in a run of its own.
 func (s *apiServer) applier() *Applier {
 	config := &rest.Config{Host: "http://127.0.0.1", Transport: s, QPS: -1}
-	client := &kube.Client{
-		Interface: kubernetes.NewForConfigOrDie(config),
-		Dynamic:   dynamic.NewForConfigOrDie(config),
-		Metadata:  metadata.NewForConfigOrDie(config),
+	client, err := kube.NewClient(config)
+	if err != nil {
+		panic(err)
 	}
 	owner := manifest.Owner{Name: "web", Claim: "C"}
 	return &Applier{Kube: client, Owner: owner, Listings: &manifest.Listings{}, Locks: &runstate.Locks{}}

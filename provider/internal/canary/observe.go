@@ -3,6 +3,7 @@ package canary
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -74,18 +75,10 @@ func waitsForNode(pod *corev1.Pod, w workload) bool {
 // replicas is how many pods a workload wants. It is zero for one that is gone, or of a kind that does not say.
 func (c Canary) replicas(ctx context.Context, w workload) (int, error) {
 	kind, namespace, name := w.parts()
-	apps := c.Kube.AppsV1()
-	getScale := apps.Deployments(namespace).GetScale
-	switch kind {
-	case "Deployment":
-	case "StatefulSet":
-		getScale = apps.StatefulSets(namespace).GetScale
-	case "ReplicaSet":
-		getScale = apps.ReplicaSets(namespace).GetScale
-	default:
+	if kind != "Deployment" && kind != "StatefulSet" && kind != "ReplicaSet" {
 		return 0, nil
 	}
-	scale, err := getScale(ctx, name, metav1.GetOptions{})
+	scale, err := c.Kube.AppsV1().GetScale(ctx, strings.ToLower(kind)+"s", namespace, name)
 	if err != nil {
 		return 0, kube.IgnoreGone(err)
 	}

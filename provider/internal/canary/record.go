@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/compute"
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
@@ -63,7 +62,7 @@ const recordKey = "record"
 
 func recordName(key string) string { return "eksready-canary-" + ownership.Digest(key) }
 
-func (c Canary) configMaps() typedcorev1.ConfigMapInterface {
+func (c Canary) configMaps() kube.Typed[corev1.ConfigMap, corev1.ConfigMapList] {
 	return c.Kube.CoreV1().ConfigMaps(metav1.NamespaceSystem)
 }
 

@@ -3,6 +3,7 @@ package cleanup
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	k8stypes "k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/discovery"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
@@ -51,8 +51,8 @@ func (n *Namespace) clearOrphanedFinalizers(ctx context.Context, live *corev1.Na
 // remainingObjects lists what is still in the namespace. An API that is down hides its objects, and no one can delete
 // those.
 func (n *Namespace) remainingObjects(ctx context.Context) (all []kube.Object, err error) {
-	resources, err := n.Kube.NamespacedResources()
-	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
+	resources, err := n.Kube.NamespacedResources(ctx)
+	if err != nil && !errors.Is(err, kube.ErrGroupDown) {
 		return nil, err
 	}
 	for _, resource := range resources {
@@ -90,7 +90,8 @@ func (n *Namespace) clearOwnFinalizers(ctx context.Context, live *corev1.Namespa
 		live.Spec.Finalizers, live.Finalizers, n.Name, status)
 	api := n.Kube.CoreV1().Namespaces()
 	live.Spec.Finalizers = nil
-	_, err := api.Finalize(ctx, live, metav1.UpdateOptions{})
+	err := n.Kube.CoreV1().RESTClient().Put().
+		Resource("namespaces").Name(n.Name).SubResource("finalize").Body(live).Do(ctx).Error()
 	if err == nil && len(live.Finalizers) > 0 {
 		_, err = api.Patch(ctx, n.Name, k8stypes.MergePatchType, []byte(noFinalizersPatch), metav1.PatchOptions{})
 	}

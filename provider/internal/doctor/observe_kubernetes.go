@@ -159,7 +159,7 @@ func (t *terminating) readHeld(ctx context.Context, client *kube.Client, resourc
 	version := "v1"
 	if resource.Group != "" {
 		var group metav1.APIGroup
-		err := client.Discovery().RESTClient().Get().AbsPath("/apis", resource.Group).Do(ctx).Into(&group)
+		err := client.CoreV1().RESTClient().Get().AbsPath("/apis", resource.Group).Do(ctx).Into(&group)
 		if err != nil {
 			return kube.IgnoreGone(err)
 		}

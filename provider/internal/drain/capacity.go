@@ -6,10 +6,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	resourcehelpers "k8s.io/component-helpers/resource"
 	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-	volumehelpers "k8s.io/component-helpers/storage/volume"
 	"k8s.io/klog/v2"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/compute"
@@ -92,9 +92,20 @@ func matchesAffinityAndTaints(node *corev1.Node, pod *corev1.Pod) bool {
 	return matches && !repelled
 }
 
+// canAttach goes by labels alone, as the scheduler does.
+func canAttach(node *corev1.Node, volume *corev1.PersistentVolume) bool {
+	affinity := volume.Spec.NodeAffinity
+	if affinity == nil || affinity.Required == nil {
+		return true
+	}
+	labelled := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: node.Labels}}
+	matches, err := schedulinghelpers.MatchNodeSelectorTerms(labelled, affinity.Required)
+	return err == nil && matches
+}
+
 func (c *capacity) unattachableVolume(node *corev1.Node, pod *corev1.Pod) *corev1.PersistentVolume {
 	for _, volume := range c.volumesOf(pod) {
-		if volumehelpers.CheckNodeAffinity(volume, node.Labels) != nil {
+		if !canAttach(node, volume) {
 			return volume
 		}
 	}

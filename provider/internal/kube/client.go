@@ -13,7 +13,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
@@ -22,12 +21,12 @@ import (
 
 // Client talks to one cluster, as the identity of the AWS session.
 type Client struct {
-	kubernetes.Interface
+	Groups
 	Dynamic  dynamic.Interface
 	Metadata metadata.Interface
 	served   servedResources
 	// noKeepAlive opens a connection for each call, so that it meets what a new client would.
-	noKeepAlive kubernetes.Interface
+	noKeepAlive Groups
 }
 
 const probeTimeout = 5 * time.Second
@@ -59,22 +58,29 @@ func Connect(session *awsapi.Session, cluster *types.Cluster) (*Client, error) {
 			return bearerTokenTransport{next: next, tokens: tokens}
 		},
 	}
-	client := &Client{}
-	if client.Interface, err = kubernetes.NewForConfig(config); err != nil {
-		return nil, fmt.Errorf("connecting to cluster %s: %w", name, err)
-	}
-	if client.Dynamic, err = dynamic.NewForConfig(config); err != nil {
-		return nil, fmt.Errorf("connecting to cluster %s: %w", name, err)
-	}
-	if client.Metadata, err = metadata.NewForConfig(config); err != nil {
+	client, err := NewClient(config)
+	if err != nil {
 		return nil, fmt.Errorf("connecting to cluster %s: %w", name, err)
 	}
 	config.Timeout = probeTimeout
 	config.WrapTransport = func(next http.RoundTripper) http.RoundTripper {
 		return bearerTokenTransport{next: next, tokens: tokens, noKeepAlive: true}
 	}
-	if client.noKeepAlive, err = kubernetes.NewForConfig(config); err != nil {
+	if client.noKeepAlive, err = newGroups(*config); err != nil {
 		return nil, fmt.Errorf("connecting to cluster %s: %w", name, err)
 	}
 	return client, nil
+}
+
+// NewClient makes a client that cannot Probe.
+func NewClient(config *rest.Config) (client *Client, err error) {
+	client = &Client{}
+	if client.Groups, err = newGroups(*config); err != nil {
+		return nil, err
+	}
+	if client.Dynamic, err = dynamic.NewForConfig(config); err != nil {
+		return nil, err
+	}
+	client.Metadata, err = metadata.NewForConfig(config)
+	return client, err
 }

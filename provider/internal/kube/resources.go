@@ -9,7 +9,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/discovery"
 )
 
 // ErrUnserved is the error for a kind that the API server does not know.
@@ -55,19 +54,14 @@ func (c *Client) ResourceFor(ctx context.Context, kind schema.GroupVersionKind) 
 		return resource.Kind == kind.Kind && !isSubresource
 	}
 	if !slices.ContainsFunc(c.served.listed[version], serves) {
-		root := "/apis"
-		if kind.Group == "" {
-			root = "/api"
-		}
-		var list metav1.APIResourceList
-		err := c.Discovery().RESTClient().Get().AbsPath(root, version.String()).Do(ctx).Into(&list)
-		if err := IgnoreGone(err); err != nil {
-			return Resource{}, err
+		resources, err := c.resourcesOf(ctx, version)
+		if err != nil {
+			return Resource{}, ClassifyError(err)
 		}
 		if c.served.listed == nil {
 			c.served.listed = map[schema.GroupVersion][]metav1.APIResource{}
 		}
-		c.served.listed[version] = list.APIResources
+		c.served.listed[version] = resources
 	}
 	i := slices.IndexFunc(c.served.listed[version], serves)
 	if i < 0 {
@@ -97,24 +91,6 @@ func (c *Client) EachMetadata(
 	visit func(*metav1.PartialObjectMetadata),
 ) error {
 	return each(ctx, c.Metadata.Resource(resource).Namespace(namespace).List, metav1.ListOptions{}, visit)
-}
-
-// NamespacedResources are those whose objects go with a namespace, less its events. The error may only say that some
-// group does not answer: see discovery.IsGroupDiscoveryFailedError.
-func (c *Client) NamespacedResources() (resources []metav1.APIResource, _ error) {
-	lists, err := c.Discovery().ServerPreferredNamespacedResources()
-	for _, list := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "delete"}}, lists) {
-		version, _ := schema.ParseGroupVersion(list.GroupVersion) // Discovery has parsed it.
-		for _, resource := range list.APIResources {
-			if resource.Group, resource.Version = version.Group, version.Version; resource.Name != "events" {
-				resources = append(resources, resource)
-			}
-		}
-	}
-	if discovery.IsGroupDiscoveryFailedError(err) {
-		return resources, err
-	}
-	return resources, ClassifyError(err)
 }
 
 // NameOf is the name by which a resource is listed.

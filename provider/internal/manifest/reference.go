@@ -2,11 +2,11 @@ package manifest
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/kubernetes/scheme"
 )
 
 // ObjectReference names an object that was applied.
@@ -42,11 +42,18 @@ func (r ObjectReference) GroupVersionKind() schema.GroupVersionKind {
 	return schema.FromAPIVersionAndKind(r.APIVersion, r.Kind)
 }
 
+// builtInGroups are Kubernetes's own API groups. Other names under k8s.io, such as the Gateway API's, are custom.
+var builtInGroups = []string{
+	"", "admissionregistration.k8s.io", "apiextensions.k8s.io", "apiregistration.k8s.io", "apps",
+	"authentication.k8s.io", "authorization.k8s.io", "autoscaling", "batch", "certificates.k8s.io",
+	"coordination.k8s.io", "discovery.k8s.io", "events.k8s.io", "extensions", "flowcontrol.apiserver.k8s.io",
+	"internal.apiserver.k8s.io", "lifecycle.k8s.io", "networking.k8s.io", "node.k8s.io", "policy",
+	"rbac.authorization.k8s.io", "resource.k8s.io", "scheduling.k8s.io", "storage.k8s.io", "storagemigration.k8s.io",
+}
+
 // BuiltInKind is the kind if it is Kubernetes's own, and empty for a custom resource, whose kind may have any name.
 func (r ObjectReference) BuiltInKind() string {
-	group := r.GroupVersionKind().Group
-	if group == "" || group == "apiextensions.k8s.io" || group == "apiregistration.k8s.io" ||
-		scheme.Scheme.IsGroupRegistered(group) {
+	if slices.Contains(builtInGroups, r.GroupVersionKind().Group) {
 		return r.Kind
 	}
 	return ""

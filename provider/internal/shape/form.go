@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -18,7 +19,11 @@ type form struct {
 	accepts     func(string) bool
 }
 
-func matching(pattern string) func(string) bool { return regexp.MustCompile(pattern).MatchString }
+// matching compiles on first use, since a run uses few of the forms.
+func matching(pattern string) func(string) bool {
+	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+	return func(text string) bool { return compiled().MatchString(text) }
+}
 
 func fromKubernetesValidator(faults func(string) []string) func(string) bool {
 	return func(text string) bool { return len(faults(text)) == 0 }

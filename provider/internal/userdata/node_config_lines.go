@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -17,7 +18,10 @@ type fieldPath []any
 func (p fieldPath) with(step any) fieldPath { return append(slices.Clip(p), step) }
 
 // fieldName matches a key that is safe to show. Any other may be a secret value that a slip has made a key.
-var fieldName = regexp.MustCompile(`^[\pL_][\pL\d_./-]{0,62}$`)
+var fieldName = regexp.MustCompile(`^[\pL_][\pL\d_./-]*$`)
+
+// longestFieldName is not in the expression, where it would cost 2 MB at each start.
+const longestFieldName = 63
 
 func (p fieldPath) String() string {
 	var text strings.Builder
@@ -25,7 +29,7 @@ func (p fieldPath) String() string {
 		switch key, isKey := step.(string); {
 		case !isKey:
 			fmt.Fprintf(&text, "[%d]", step)
-		case fieldName.MatchString(key):
+		case fieldName.MatchString(key) && utf8.RuneCountInString(key) <= longestFieldName:
 			text.WriteString("." + key)
 		default:
 			text.WriteString(".(a key)")

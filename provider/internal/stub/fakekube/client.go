@@ -20,5 +20,5 @@ func WithOutage(from, to time.Duration, objects ...runtime.Object) (*kube.Client
 	api.PrependReactor("*", "*", func(k8stesting.Action) (bool, runtime.Object, error) {
 		return time.Since(start) >= from && time.Since(start) < to, nil, errors.New("connection reset")
 	})
-	return &kube.Client{Interface: api, Dynamic: dynamicfake.NewSimpleDynamicClient(scheme.Scheme)}, api
+	return &kube.Client{Groups: groupsOf(api), Dynamic: dynamicfake.NewSimpleDynamicClient(scheme.Scheme)}, api
 }

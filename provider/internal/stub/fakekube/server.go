@@ -19,8 +19,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
@@ -59,7 +57,9 @@ func NewServer(t *testing.T, objects ...runtime.Object) *Server {
 // Client reaches the Server with no connection. It cannot Probe.
 func (s *Server) Client() *kube.Client {
 	config := &rest.Config{Host: "http://127.0.0.1", Transport: inProcess{s}, QPS: -1}
-	return &kube.Client{Interface: kubernetes.NewForConfigOrDie(config), Dynamic: dynamic.NewForConfigOrDie(config)}
+	client, err := kube.NewClient(config)
+	assert.NoError(s.t, err)
+	return client
 }
 
 // Cluster serves on loopback, as a cluster named prod with a public endpoint, for code that calls kube.Connect.
