@@ -49,7 +49,10 @@ func (s *Session) RunEKSUpdate(
 		} else if err != nil {
 			return err
 		}
-		return updateStatusError(action, out.Update)
+		if err = updateStatusError(action, out.Update); wait.Transient(err) {
+			return wait.Operation{Cluster: OrZero(where.Name)}.NotYet("%v", err)
+		}
+		return err
 	})
 }
 

@@ -98,7 +98,7 @@ func loadConfig(ctx context.Context, settings spec.Settings, origin Origin) (aws
 		config.WithRegion(settings.Region),
 		config.WithSharedConfigProfile(settings.Profile),
 		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(time.Minute)),
-		config.WithAPIOptions([]func(*middleware.Stack) error{classifyErrors}),
+		config.WithAPIOptions([]func(*middleware.Stack) error{classifyErrors, newLimiters()}),
 		config.WithRetryer(func() aws.Retryer { return newRetryer() }),
 		config.WithAppID("eksready"), // So that CloudTrail shows whose calls these are.
 		config.WithLogger(logging.Nop{}),

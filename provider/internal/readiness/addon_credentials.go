@@ -11,6 +11,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -80,6 +81,11 @@ func (a AddonPods) AwaitCredentials(ctx context.Context, timeout time.Duration, 
 	moved := wait.For{
 		What: "the pods of add-on " + a.Addon + " to run under its role", Timeout: timeout,
 		Advice: "What they used before stays. Mend the cause or put the old identity back, and run `pulumi up`",
+		Watches: []wait.Watch{
+			a.Kube.WatchPods(a.Namespace, metav1.ListOptions{}),
+			a.Kube.Watch(appsv1.SchemeGroupVersion.WithResource("deployments"), a.Namespace, metav1.ListOptions{}),
+			a.Kube.Watch(appsv1.SchemeGroupVersion.WithResource("daemonsets"), a.Namespace, metav1.ListOptions{}),
+		},
 	}
 	return moved.Until(ctx, func(ctx context.Context) error {
 		deployments, deploymentsErr := a.deployments(ctx)

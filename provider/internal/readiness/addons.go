@@ -38,7 +38,7 @@ func (c *Checker) checkAddon(ctx context.Context, name string, watch *Scheduling
 		}
 		status.Issues = append(status.Issues, AddonPodFailures(ctx, c.Kube, watch.Pods.Namespace, name)...)
 	}
-	return RequireActive("add-on "+name, status)
+	return c.requireActive("add-on "+name, status)
 }
 
 const maxPodFailures = 3
@@ -64,17 +64,25 @@ func (c *Checker) AwaitDNS(ctx context.Context) error {
 	if c.Kube == nil {
 		return nil
 	}
-	return c.waitForEach(ctx, "CoreDNS", []string{"kube-dns"}, c.checkDNSService)
-}
-
-func (c *Checker) checkDNSService(ctx context.Context, service string) error {
-	namespace, err := c.AWS.InstalledAddonNamespace(ctx, c.clusterName(), spec.CoreDNS)
+	var namespace string
+	service := []string{"kube-dns"}
+	err := c.waitForEach(ctx, "CoreDNS", service, func(ctx context.Context, _ string) (err error) {
+		namespace, err = c.AWS.InstalledAddonNamespace(ctx, c.clusterName(), spec.CoreDNS)
+		if err == nil && namespace == "" {
+			return wait.NotYet("its add-on is not visible")
+		}
+		return err
+	})
 	if err != nil {
 		return err
-	} else if namespace == "" {
-		return wait.NotYet("its add-on is not visible")
 	}
-	ofService := metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + service}
+	ofService := metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + service[0]}
+	return c.waitForEach(ctx, "CoreDNS", service,
+		func(ctx context.Context, _ string) error { return c.checkDNSService(ctx, namespace, ofService) },
+		c.Kube.Watch(discoveryv1.SchemeGroupVersion.WithResource("endpointslices"), namespace, ofService))
+}
+
+func (c *Checker) checkDNSService(ctx context.Context, namespace string, ofService metav1.ListOptions) error {
 	list, err := c.Kube.DiscoveryV1().EndpointSlices(namespace).List(ctx, ofService)
 	if err != nil {
 		return kube.ClassifyError(err)

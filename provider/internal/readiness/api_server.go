@@ -101,6 +101,7 @@ func (c *Checker) waitForStreak(ctx context.Context, probe probeFunc, streak int
 		SpaceOutStreak: func(ctx context.Context) bool {
 			return streak < InitialProbeStreak || c.needsSpacedProbes(ctx)
 		},
+		SkipStreakPause: func() bool { return c.hasFargateProfiles },
 	}
 	if streak == InitialProbeStreak {
 		answers.MinErrorRetryLimit = initialAuthTimeout

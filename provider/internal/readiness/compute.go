@@ -1,10 +1,12 @@
 package readiness
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -22,32 +24,59 @@ func (c *Checker) AwaitCompute(ctx context.Context, kind compute.Kind, names []s
 	if !kind.HasNodes() {
 		what = kind.String() + "s"
 	}
+	var watches []wait.Watch
+	if c.Kube != nil && kind.HasNodes() {
+		watches = append(watches, c.Kube.WatchNodes(kind.NodeLabel()))
+	}
+	look := &computeLook{Checker: c, start: time.Now()}
 	return c.waitForEach(ctx, what, names, func(ctx context.Context, name string) error {
-		return c.checkCompute(ctx, compute.Ref{Kind: kind, Name: name})
-	})
+		return look.check(ctx, compute.Ref{Kind: kind, Name: name})
+	}, watches...)
 }
 
-func (c *Checker) checkCompute(ctx context.Context, ref compute.Ref) error {
-	cluster := compute.Cluster{AWS: c.AWS, Name: c.clusterName()}
+// longestReuse is how long a wait for nodes goes by what AWS last said of their group.
+const longestReuse = 10 * time.Second
+
+// computeLook keeps each change of a node from costing calls to AWS. What it remembers can only say "not yet".
+type computeLook struct {
+	*Checker
+	start, reuseUntil time.Time
+	live              compute.State
+	ref               compute.Ref
+	instances         []string
+}
+
+func (l *computeLook) check(ctx context.Context, ref compute.Ref) error {
+	cluster := compute.Cluster{AWS: l.AWS, Name: l.clusterName()}
+	if l.ref == ref && time.Now().Before(l.reuseUntil) {
+		nodes, err := cluster.Nodes(ctx, l.Kube, ref)
+		if err = cmp.Or(err, l.requireMinimum(nodes)); err != nil {
+			return err
+		}
+	}
 	live, err := cluster.Describe(ctx, ref)
 	if err != nil {
 		return err
 	}
-	notActive := RequireActive(ref.String(), live.Health)
+	notActive := l.requireActive(ref.String(), live.Health)
 	cannotHeal := notActive != nil && !wait.Transient(notActive)
-	if cannotHeal || c.Kube == nil || !ref.HasNodes() {
+	if cannotHeal || l.Kube == nil || !ref.HasNodes() {
 		return notActive
 	}
-	nodes, err := cluster.Nodes(ctx, c.Kube, ref)
-	if err != nil {
+	nodes, err := cluster.Nodes(ctx, l.Kube, ref)
+	if err != nil || CheckReadyNodeCount(int(live.Size.Min), nodes, nil) == nil {
 		return err
 	}
-	needed := int(live.Size.Min)
-	if CheckReadyNodeCount(needed, nodes, nil) == nil {
-		return nil
+	l.ref, l.live, l.reuseUntil = ref, live, time.Now().Add(min(time.Since(l.start), longestReuse))
+	l.instances, _ = cluster.Instances(ctx, ref) // They only add detail to the reason.
+	return l.requireMinimum(nodes)
+}
+
+func (l *computeLook) requireMinimum(nodes []corev1.Node) error {
+	if err := CheckReadyNodeCount(int(l.live.Size.Min), nodes, l.instances); err != nil {
+		return wait.NotYet("%s is %s: %v", l.ref, l.live.Health, err)
 	}
-	instances, _ := cluster.Instances(ctx, ref) // They only add detail to the reason.
-	return wait.NotYet("%s is %s: %v", ref, live.Health, CheckReadyNodeCount(needed, nodes, instances))
+	return nil
 }
 
 // CheckReadyNodeCount accepts enough Ready nodes, and otherwise names the instances that have not joined or are not

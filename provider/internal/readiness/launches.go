@@ -47,7 +47,8 @@ func (c *Checker) AwaitLaunches(ctx context.Context, launches *Launches) error {
 		return err
 	}
 	return c.waitForEach(ctx, "the nodes of "+ref.String(), []string{ref.Name},
-		func(ctx context.Context, _ string) error { return c.checkLaunches(ctx, launches, true) })
+		func(ctx context.Context, _ string) error { return c.checkLaunches(ctx, launches, true) },
+		c.Kube.WatchNodes(""))
 }
 
 func (c *Checker) checkLaunches(ctx context.Context, launches *Launches, asNodes bool) error {

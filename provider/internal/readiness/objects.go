@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/manifest"
@@ -28,8 +29,7 @@ func (c *Checker) AwaitObjects(ctx context.Context, objects []manifest.ObjectRef
 		return nil
 	}
 	remaining := slices.Clone(objects)
-	ready := wait.For{What: "objects to be ready", Timeout: c.Timeout, Advice: mendAdvice}
-	return ready.Until(ctx, func(ctx context.Context) error {
+	look := func(ctx context.Context) error {
 		var unready []manifest.ObjectReference
 		var reasons []string
 		for _, r := range remaining {
@@ -53,7 +53,28 @@ func (c *Checker) AwaitObjects(ctx context.Context, objects []manifest.ObjectRef
 			return wait.NotYet("%s", report.JoinFew(reasons))
 		}
 		return nil
-	})
+	}
+	if err := look(ctx); !wait.Transient(err) { // Most are ready at once, and need no watch.
+		return err
+	}
+	ready := wait.For{What: "objects to be ready", Timeout: c.Timeout, Advice: mendAdvice, Watches: c.watch(remaining)}
+	return ready.Until(ctx, look)
+}
+
+// watch has one watch for each kind, which is confined to a namespace if all its objects are in one.
+func (c *Checker) watch(objects []manifest.ObjectReference) (watches []wait.Watch) {
+	namespaces := map[schema.GroupVersionKind]string{}
+	for _, r := range objects {
+		namespace := r.NamespaceOrDefault()
+		if other, seen := namespaces[r.GroupVersionKind()]; seen && other != namespace {
+			namespace = metav1.NamespaceAll
+		}
+		namespaces[r.GroupVersionKind()] = namespace
+	}
+	for kind, namespace := range namespaces {
+		watches = append(watches, c.Kube.WatchKind(kind, namespace, metav1.ListOptions{}))
+	}
+	return watches
 }
 
 // judgeObject says why an object, which is nil if it does not exist, is not ready, and whether waiting is in vain.

@@ -36,10 +36,12 @@ type readyCheck func(ctx context.Context, name string) error
 
 // waitForEach waits until check has accepted every name once. It believes that an object is gone only after several
 // reads in which it is not found.
-func (c *Checker) waitForEach(ctx context.Context, what string, names []string, check readyCheck) error {
+func (c *Checker) waitForEach(
+	ctx context.Context, what string, names []string, check readyCheck, watches ...wait.Watch,
+) error {
 	remaining := names
 	notFoundReads := 0
-	allReady := wait.For{What: what, Timeout: c.Timeout, Advice: mendAdvice}
+	allReady := wait.For{What: what, Timeout: c.Timeout, Advice: mendAdvice, Watches: watches}
 	return allReady.Until(ctx, func(ctx context.Context) error {
 		for len(remaining) > 0 {
 			name := remaining[0]
@@ -64,6 +66,15 @@ func (c *Checker) notFoundError(name string, reads int) error {
 	}
 	return fmt.Errorf("%s does not exist in cluster %s. Run `pulumi up --refresh` to make it again",
 		name, c.clusterName())
+}
+
+// requireActive is RequireActive for a wait that has only EKS to look at.
+func (c *Checker) requireActive(what string, status awsapi.ObjectStatus) error {
+	err := RequireActive(what, status)
+	if wait.Transient(err) {
+		return wait.Operation{Cluster: c.clusterName()}.NotYet("%v", err)
+	}
+	return err
 }
 
 // RequireActive judges an EKS object: ACTIVE is good, a failed creation or a deletion cannot heal, and all else may.

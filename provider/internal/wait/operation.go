@@ -1,6 +1,7 @@
 package wait
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -22,22 +23,36 @@ type Operation struct {
 	Slack time.Duration
 }
 
+// NotYet is how a probe says that the operation is still running, and so gives its wait the pace of one.
+func (o Operation) NotYet(format string, args ...any) error {
+	return runningError{NotYetError(fmt.Sprintf(format, args...)), o}
+}
+
+type runningError struct {
+	NotYetError
+	operation Operation
+}
+
+func (e runningError) Unwrap() error { return e.NotYetError }
+
 const (
-	// seldomPause is that of a wait that does not lead, or does not expect an end yet.
+	// seldomPause is that of a wait that does not lead.
 	seldomPause = 15 * time.Second
+	// earlyPause is that of a leader that does not expect an end yet.
+	earlyPause = 8 * time.Second
 	// longestLeadPause bounds how late the end of a cluster's last operation is seen.
 	longestLeadPause = 2 * time.Second
 	// leadPauseAtOneSecond scales the leader's pause, which grows with the root of the time that has passed. Of all ways
 	// to spend a number of calls on operations of unknown lengths, that loses the least time in sum.
 	leadPauseAtOneSecond = 150 * time.Millisecond
-	// slowOperation is how long an operation must have taken, at least, before RarelyUnder is believed. An emulator
-	// ends them all sooner.
+	// slowOperation is how long some operation of the run must have taken before a young wait pauses for long. An
+	// emulator ends them all sooner.
 	slowOperation = 30 * time.Second
 )
 
 func (p *pace) operationPause() time.Duration {
-	elapsed, operation := time.Since(p.start), p.Operation
-	if elapsed > max(operation.RarelyUnder, slowOperation) {
+	elapsed, operation := time.Since(p.start), p.operation
+	if elapsed > max(operation.RarelyUnder/2, slowOperation) {
 		p.pacer.slow.Store(true)
 	}
 	byRoot := time.Duration(float64(leadPauseAtOneSecond) * math.Sqrt(elapsed.Seconds()))
@@ -45,27 +60,26 @@ func (p *pace) operationPause() time.Duration {
 	if p.pacer.leaderOf(operation.Cluster) != p {
 		pause = seldomPause
 	}
-	pause = max(pause, min(operation.RarelyUnder-elapsed, seldomPause))
+	pause = max(pause, min(operation.RarelyUnder-elapsed, earlyPause))
 	if p.pacer.slow.Load() && operation.RarelyUnder > 0 {
 		return pause
 	}
 	return p.tenthOfElapsed(pause)
 }
 
-func (p *Pacer) join(wait *pace) {
-	if wait.promoted != nil {
-		return
-	}
-	wait.promoted = make(chan struct{}, 1)
+func (p *Pacer) join(wait *pace, operation Operation) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.operations = append(p.operations, wait)
+	if wait.operation = operation; wait.promoted == nil {
+		wait.promoted = make(chan struct{}, 1)
+		p.operations = append(p.operations, wait)
+	}
 }
 
 func (p *Pacer) leave(wait *pace) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	cluster := wait.Operation.Cluster
+	cluster := wait.operation.Cluster
 	led := leaderAmong(p.operations, cluster) == wait
 	p.operations = slices.DeleteFunc(p.operations, func(other *pace) bool { return other == wait })
 	if next := leaderAmong(p.operations, cluster); led && next != nil {
@@ -82,7 +96,7 @@ func (p *Pacer) leaderOf(cluster string) *pace {
 // leaderAmong is the cluster's first serial operation, or else its first.
 func leaderAmong(operations []*pace, cluster string) (leader *pace) {
 	for _, wait := range operations {
-		if wait.Operation.Cluster == cluster && (leader == nil || wait.Operation.Serial && !leader.Operation.Serial) {
+		if wait.operation.Cluster == cluster && (leader == nil || wait.operation.Serial && !leader.operation.Serial) {
 			leader = wait
 		}
 	}

@@ -24,7 +24,7 @@ func newRun(t *testing.T) *run { return &run{t: t, ctx: wait.WithPacer(t.Context
 
 // await waits for an operation of this length, and says how late its end was seen.
 func (r *run) await(operation wait.Operation, length time.Duration) time.Duration {
-	probes, late := awaitMoment(r.ctx, r.t, wait.For{Operation: operation}, time.Now().Add(length))
+	probes, late := awaitMoment(r.ctx, r.t, wait.For{}, operation.NotYet("running"), time.Now().Add(length))
 	r.probes.Add(int64(probes))
 	return late
 }
@@ -77,7 +77,7 @@ func TestWhatRarelyEndsEarlyIsSeldomAskedForOnlyInASlowRun(t *testing.T) {
 		r.await(operation, 2*time.Minute)
 		r.probes.Store(0)
 		assert.LessOrEqual(t, r.await(operation, 62*time.Second), 1200*time.Millisecond)
-		assert.Less(t, int(r.probes.Load()), 12)
-		assert.LessOrEqual(t, r.await(operation, time.Second), 15*time.Second, "a quick one is still seen")
+		assert.Less(t, int(r.probes.Load()), 15)
+		assert.LessOrEqual(t, r.await(operation, time.Second), 8*time.Second, "a quick one is still seen")
 	})
 }

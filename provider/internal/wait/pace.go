@@ -53,6 +53,8 @@ type pace struct {
 	// counted says whether the wait is among the pacer's longWaits.
 	counted  bool
 	watchers *watchers
+	// operation is what the wait last found running. Others read it under the pacer's lock.
+	operation Operation
 	// promoted gets a token when the wait comes to lead the operations of its cluster. It is nil until the wait is
 	// among them.
 	promoted chan struct{}
@@ -79,8 +81,8 @@ func (p *pace) pollPause() time.Duration {
 
 // afterFailure pauses after a probe that has not passed. The watches that it starts end with the context.
 func (p *pace) afterFailure(ctx context.Context, failure error) {
-	if p.Operation.Cluster != "" {
-		p.pacer.join(p)
+	if running, ok := errors.AsType[runningError](failure); ok && running.operation.Cluster != "" {
+		p.pacer.join(p, running.operation)
 		sleep(ctx, jitter(max(p.operationPause(), p.MinPause)), p.promoted)
 		return
 	}

@@ -61,8 +61,6 @@ type For struct {
 	// Watches follow all that the probe waits for. While they work, it runs only after a change, and every few seconds.
 	// They start once a probe has said "not yet".
 	Watches []Watch
-	// Operation is for a wait on EKS, and gives it the pace of one.
-	Operation Operation
 }
 
 // Timeout is the error of a wait that ran out of time.

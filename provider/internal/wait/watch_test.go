@@ -14,10 +14,12 @@ import (
 )
 
 // awaitMoment waits until a moment has come, and says how many probes that took and how late it was seen.
-func awaitMoment(ctx context.Context, t *testing.T, f wait.For, moment time.Time) (probes int, late time.Duration) {
+func awaitMoment(
+	ctx context.Context, t *testing.T, f wait.For, notYet error, moment time.Time,
+) (probes int, late time.Duration) {
 	assert.NoError(t, f.Until(ctx, func(context.Context) error {
 		if probes++; time.Now().Before(moment) {
-			return wait.NotYet("not yet")
+			return notYet
 		}
 		return nil
 	}))
@@ -46,6 +48,7 @@ func watchFor(err error, intervals ...time.Duration) wait.Watch {
 func TestAWatchedWaitProbesAfterChangesAndElsePolls(t *testing.T) {
 	const length, polls = 303 * time.Second, 480
 	denied := func(context.Context, func()) error { return errors.New("forbidden") }
+	breaks, resets := watchFor(errors.New("no"), length-time.Second), watchFor(wait.NotYet("reset"), time.Minute)
 	restless := make([]time.Duration, 10_000)
 	for i := range restless {
 		restless[i] = 50 * time.Millisecond
@@ -60,12 +63,13 @@ func TestAWatchedWaitProbesAfterChangesAndElsePolls(t *testing.T) {
 		"many changes cost no more":     {[]wait.Watch{watchFor(nil, restless...)}, polls, time.Second},
 		"a denied watch":                {[]wait.Watch{denied}, polls, time.Second},
 		"one of two is denied":          {[]wait.Watch{watchFor(nil), denied}, polls, time.Second},
-		"it breaks for good":            {[]wait.Watch{watchFor(errors.New("no"), length-time.Second)}, 50, time.Second},
-		"it breaks and is mended":       {[]wait.Watch{watchFor(wait.NotYet("reset"), time.Minute)}, 90, 11 * time.Second},
+		"it breaks for good":            {[]wait.Watch{breaks}, 50, time.Second},
+		"it breaks and is mended":       {[]wait.Watch{resets}, 90, 11 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				probes, late := awaitMoment(t.Context(), t, wait.For{Watches: test.watches}, time.Now().Add(length))
+				watched := wait.For{Watches: test.watches}
+				probes, late := awaitMoment(t.Context(), t, watched, wait.NotYet("no"), time.Now().Add(length))
 				assert.LessOrEqual(t, probes, test.maxProbes)
 				assert.LessOrEqual(t, late, test.maxLate)
 			})
@@ -79,7 +83,8 @@ func TestWhatIsAlreadyTrueIsNotWatched(t *testing.T) {
 			t.Error("watched")
 			return nil
 		}
-		require.NoError(t, wait.For{Watches: []wait.Watch{watch}}.Until(t.Context(), (&script{answers: []error{nil}}).probe))
+		passing := &script{answers: []error{nil}}
+		require.NoError(t, wait.For{Watches: []wait.Watch{watch}}.Until(t.Context(), passing.probe))
 		synctest.Wait()
 	})
 }

@@ -76,6 +76,7 @@ func (s *addonState) object(op *lifecycle.Op) owned.Object {
 		What:          "add-on " + s.AddonName,
 		ID:            s.ClusterName + ":" + s.AddonName,
 		Tag:           op.AWS.TagEKS,
+		Operations:    awsapi.OperationsIn(s.ClusterName),
 		ReadyTimeout:  cmp.Or(s.ReadyTimeout, defaultAddonTimeout),
 		AdoptExisting: s.Adopt,
 		Describe: func(ctx context.Context) (awsapi.ObjectStatus, error) {

@@ -74,6 +74,7 @@ func (s *capabilityState) object(op *lifecycle.Op) owned.Object {
 		What:          "capability " + s.Name,
 		ID:            s.ClusterName + ":" + s.Name,
 		Tag:           op.AWS.TagEKS,
+		Operations:    awsapi.OperationsIn(s.ClusterName),
 		AdoptExisting: s.Adopt,
 		ReadyTimeout:  s.ReadyTimeout,
 		Describe: func(ctx context.Context) (awsapi.ObjectStatus, error) {

@@ -97,6 +97,7 @@ func (s *controlPlaneState) object(op *lifecycle.Op) owned.Object {
 		What:                  "cluster " + s.Name,
 		ID:                    s.Name,
 		Tag:                   op.AWS.TagEKS,
+		Operations:            awsapi.ClusterOperations(s.Name),
 		NeverReusePredecessor: true,
 		ExtraProviderTags:     retainedTags(s.Retained),
 		Describe: func(ctx context.Context) (awsapi.ObjectStatus, error) {

@@ -74,6 +74,7 @@ func (s *identityProviderState) object(op *lifecycle.Op) owned.Object {
 		What:          "identity provider " + s.Name,
 		ID:            s.ClusterName + ":" + s.Name,
 		Tag:           op.AWS.TagEKS,
+		Operations:    awsapi.OperationsIn(s.ClusterName),
 		AdoptExisting: s.Adopt,
 		Describe: func(ctx context.Context) (awsapi.ObjectStatus, error) {
 			live, err := op.AWS.IdentityProvider(ctx, s.ClusterName, s.Name)

@@ -62,6 +62,7 @@ func (s *fargateProfileState) object(op *lifecycle.Op) owned.Object {
 		What:                  "Fargate profile " + s.Name,
 		ID:                    s.ClusterName + ":" + s.Name,
 		Tag:                   op.AWS.TagEKS,
+		Operations:            awsapi.FargateProfileOperations(s.ClusterName),
 		ReadyTimeout:          s.ReadyTimeout,
 		NeverReusePredecessor: true,
 		ExtraProviderTags:     ownership.Tags{ownership.MadeForTag: s.MadeFor},

@@ -116,6 +116,7 @@ func (s *nodeGroupState) object(op *lifecycle.Op) owned.Object {
 		What:                  "node group " + s.Name,
 		ID:                    s.ClusterName + ":" + s.Name,
 		Tag:                   op.AWS.TagEKS,
+		Operations:            awsapi.NodeGroupOperations(s.ClusterName),
 		ReadyTimeout:          cmp.Or(s.ReadyTimeout, "1h"),
 		NeverReusePredecessor: true,
 		ExtraProviderTags:     ownership.Tags{ownership.MadeForTag: s.MadeFor},

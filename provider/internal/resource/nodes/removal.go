@@ -27,12 +27,14 @@ type computeDeleter struct {
 }
 
 func (d computeDeleter) object(op *lifecycle.Op) owned.Object {
-	tag := op.AWS.TagEKS
+	tag, operations := op.AWS.TagEKS, awsapi.NodeGroupOperations(d.cluster.ClusterName)
 	if !d.target.Kind.ManagedByEKS() {
-		tag = op.AWS.TagAutoScalingGroup
+		tag, operations = op.AWS.TagAutoScalingGroup, awsapi.Operations{}
+	} else if !d.target.HasNodes() {
+		operations = awsapi.FargateProfileOperations(d.cluster.ClusterName)
 	}
 	return owned.Object{
-		Op: op, State: d.state, What: d.target.String(), Tag: tag,
+		Op: op, State: d.state, What: d.target.String(), Tag: tag, Operations: operations,
 		Describe: d.cluster.ComputeAPI(op).HealthReader(d.target),
 	}
 }

@@ -75,7 +75,11 @@ func (p *statusPoll) poll(ctx context.Context) error {
 		p.nextDiagnostics = time.Now().Add(diagnosticsInterval)
 		p.diagnostics = o.diagnostics(ctx)
 	}
-	return wait.NotYet("%v%s", err, p.diagnostics)
+	operation := o.Operations.Create
+	if live.Status != awsapi.Creating { // Any other status may end at any moment.
+		operation.RarelyUnder = 0
+	}
+	return operation.NotYet("%v%s", err, p.diagnostics)
 }
 
 func (o Object) diagnostics(ctx context.Context) string {

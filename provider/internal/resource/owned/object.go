@@ -31,6 +31,8 @@ type Object struct {
 	// ReadyTimeout bounds each wait for the object to be ready, in a resumed run too. Empty means no bound but the
 	// operation's.
 	ReadyTimeout string
+	// Operations pace the waits for an object of EKS.
+	Operations awsapi.Operations
 	// KubernetesDiagnostics adds what Kubernetes knows to a failed wait.
 	KubernetesDiagnostics func(context.Context) []string
 }

@@ -1,0 +1,42 @@
+package awsapi
+
+import (
+	"time"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/wait"
+)
+
+// Operations pace the waits for an EKS object to be made and to be deleted. The zero value is for any other object.
+//
+// Assumed: AWS states no durations. Each RarelyUnder lies well below the shortest that users report.
+type Operations struct{ Create, Delete wait.Operation }
+
+// OperationsIn is for an object of a cluster that may be made or deleted in seconds, such as an add-on.
+func OperationsIn(cluster string) Operations {
+	return Operations{
+		Create: wait.Operation{Cluster: cluster, RarelyUnder: 5 * time.Second},
+		Delete: wait.Operation{Cluster: cluster},
+	}
+}
+
+// ClusterOperations have slack in the deletion, since the sweep then waits for ENIs that outlast the cluster.
+func ClusterOperations(cluster string) Operations {
+	return Operations{
+		Create: wait.Operation{Cluster: cluster, RarelyUnder: 5 * time.Minute},
+		Delete: wait.Operation{Cluster: cluster, RarelyUnder: time.Minute, Slack: 5 * time.Second},
+	}
+}
+
+// NodeGroupOperations are a managed node group's.
+func NodeGroupOperations(cluster string) Operations {
+	both := wait.Operation{Cluster: cluster, RarelyUnder: time.Minute}
+	return Operations{Create: both, Delete: both}
+}
+
+// FargateProfileOperations are serial, since EKS works on one profile of a cluster at a time.
+func FargateProfileOperations(cluster string) Operations {
+	return Operations{
+		Create: wait.Operation{Cluster: cluster, RarelyUnder: 15 * time.Second, Serial: true},
+		Delete: wait.Operation{Cluster: cluster, RarelyUnder: time.Minute, Serial: true},
+	}
+}
