@@ -29,6 +29,8 @@ LEAST_COVERAGE := $(if $(TESTFLAGS),0,80)
 GO_TEST := go test -timeout 60m $(TESTFLAGS)
 
 export CGO_ENABLED := 0
+# Debug data is slow to compile, and is stripped anyway.
+export GOFLAGS := -gcflags=all=-dwarf=false $(shell go env GOFLAGS)
 # Cached findings hold absolute paths. Those of another checkout, once it is gone, would miss their nolint comments.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/golangci-lint-cache
 # These keep the tools and SDKs from calling anything outside this machine.
@@ -58,12 +60,10 @@ dist: ## Write the plugin archive, npm tarball and wheel to dist/; PLATFORMS=all
 
 sandbox:
 	@$(INSTALL) pulumi language-hosts kubernetes moto iam-data
-	go build -C tests -ldflags "-s -w" -o ../bin/eks-sandbox ./sandbox/cmd/eks-sandbox
+	tests/tools/build-sandbox bin
 
-demo: build ## Bring the example up on the sandbox, look at it and destroy it
-	@rm -rf bin/demo
-	@tests/tools/stage-example examples/basic/typescript bin/demo
-	@cd bin/demo && ../eks-sandbox run -- $(CURDIR)/examples/demo.sh
+demo: ## Bring the example up on the sandbox, look at it and destroy it
+	@$(MAKE) --no-print-directory --jobs --file tests/tools/demo/Makefile
 
 generator:
 	@$(INSTALL) pulumi
