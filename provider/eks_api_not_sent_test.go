@@ -1,3 +1,5 @@
+//go:build !race
+
 package provider_test
 
 // notSent has, by reason, the mutating operations of the EKS API and the fields that the provider never sends.

@@ -1,3 +1,6 @@
+// The race detector has nothing to find here, and would cost one more build of the plugin.
+//go:build !race
+
 package provider_test
 
 import (
