@@ -64,7 +64,7 @@ var (
 	contenders = []contender{ours, baseline}
 )
 
-func prepareOurs(ctx context.Context, t *trial, p plan) error {
+func (t *trial) clusterInputs(name string, p plan) object {
 	groups, profiles := object{}, object{}
 	for _, key := range keys("group", p.groups) {
 		groups[key] = object{
@@ -77,7 +77,7 @@ func prepareOurs(ctx context.Context, t *trial, p plan) error {
 		profiles[key] = object{"selectors": []object{{"namespace": key}}}
 	}
 	inputs := object{
-		"name":            clusterName,
+		"name":            name,
 		"version":         "1.34",
 		"subnetIds":       t.Network().Private,
 		"nodeGroups":      groups,
@@ -89,7 +89,11 @@ func prepareOurs(ctx context.Context, t *trial, p plan) error {
 	if p.logs {
 		inputs["enabledClusterLogTypes"] = []string{"api"}
 	}
-	resources := []program.Resource{program.Cluster("bench", inputs)}
+	return inputs
+}
+
+func prepareOurs(ctx context.Context, t *trial, p plan) error {
+	resources := []program.Resource{program.Cluster("bench", t.clusterInputs(clusterName, p))}
 	if p.configMap {
 		resources = append(resources,
 			program.KubernetesProvider("k8s", "bench"),

@@ -30,6 +30,7 @@ var (
 var parts = map[string]func(context.Context) (table, error){
 	"life":      measureLife,
 	"loop":      measureLoop,
+	"clusters":  measureClusters,
 	"hazards":   measureHazards,
 	"route":     measureNoRoute,
 	"roll":      measureRoll,

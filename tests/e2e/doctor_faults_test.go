@@ -41,6 +41,7 @@ var faultsThatDoctorNames = []struct {
 // faultsThatBreakNoCluster says why, and what the doctor must tell while it finds nothing.
 var faultsThatBreakNoCluster = map[fault.Fault]struct{ why, tells string }{
 	fault.Throttle:           {why: "calls are retried"},
+	fault.RateLimit:          {why: "calls are retried"},
 	fault.ServerErrors:       {why: "calls are retried"},
 	fault.StaleReads:         {why: "only the caller sees them"},
 	fault.HiddenUpdate:       {why: "it holds off one write for some minutes"},

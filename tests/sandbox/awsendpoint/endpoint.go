@@ -64,6 +64,7 @@ type Endpoint struct {
 	mu          sync.Mutex
 	interceptor func(Call) Verdict
 	called      sync.Map // service → true
+	buckets     tokenBuckets
 	lastReads   sync.Map // request → *awsproto.Response
 }
 

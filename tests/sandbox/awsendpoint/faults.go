@@ -61,7 +61,7 @@ func (e *Endpoint) refusal(r *awsproto.Request, known, expired bool) *awsproto.E
 		return &common.unknownKey
 	case expired || faults.Has(fault.ExpiredCredentials):
 		return &common.expiredKey
-	case faults.HitsByChance(fault.Throttle):
+	case faults.HitsByChance(fault.Throttle), e.exceedsRateLimit(r):
 		return &common.throttled
 	case faults.HitsByChance(fault.ServerErrors):
 		return &common.serverError

@@ -9,6 +9,7 @@ const (
 	APIUnauthorized       Fault = "api-401"
 	APIForbidden          Fault = "api-403"
 	Throttle              Fault = "throttle"
+	RateLimit             Fault = "rate-limit"
 	ServerErrors          Fault = "server-errors"
 	StaleReads            Fault = "stale-reads"
 	ExpiredCredentials    Fault = "expired-credentials"
@@ -45,6 +46,7 @@ var faults = map[Fault]valueRule{
 	APIUnauthorized:       {"", oneOf("")},
 	APIForbidden:          {"", oneOf("")},
 	Throttle:              {"0.2", checkShare},
+	RateLimit:             {"20", checkRate},
 	ServerErrors:          {"0.1", checkShare},
 	StaleReads:            {"0.2", checkShare},
 	ExpiredCredentials:    {"", oneOf("")},

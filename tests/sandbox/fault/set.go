@@ -147,6 +147,13 @@ func checkShare(value string) error {
 	return errors.New("want a share from 0 to 1")
 }
 
+func checkRate(value string) error {
+	if n, err := strconv.ParseFloat(value, 64); err == nil && n >= 0.2 && n <= 1e6 {
+		return nil
+	}
+	return errors.New("want a number of calls a second, from 0.2")
+}
+
 func checkDays(value string) error {
 	if n, err := strconv.Atoi(value); err == nil && n > -365 && n <= 1000 {
 		return nil
