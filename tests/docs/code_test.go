@@ -55,6 +55,15 @@ func TestTypeScriptBlocksCompile(t *testing.T) {
 	t.Parallel()
 	dir := stage(t, "typescript", "node-linters")
 	files := writeBlocks(t, dir, "%s.ts", "ts", "typescript")
+	// A js block holds some inputs of a Cluster. What goes around it adds no line before it.
+	const cluster = `import { Cluster } from "@eksready/pulumi-eksready"; new Cluster("prod", {%s});`
+	for _, file := range writeBlocks(t, dir, "%s.ts", "js") {
+		path := filepath.Join(dir, file)
+		inputs, err := os.ReadFile(path)
+		require.NoError(t, err)
+		require.NoError(t, os.WriteFile(path, fmt.Appendf(nil, cluster, inputs), 0o600))
+		files = append(files, file)
+	}
 	// Without moduleDetection, blocks that import nothing would share one scope.
 	flags := strings.Fields("--strict --noEmit --skipLibCheck --target es2022 --module node16 --moduleDetection force")
 	require.NoError(t, os.Remove(filepath.Join(dir, "tsconfig.json")))

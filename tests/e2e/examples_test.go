@@ -20,16 +20,20 @@ import (
 )
 
 // TestBasicExample runs the main job as a new user would: from what `make dist` writes, outside the checkout.
+// The tutorial's tests do so for TypeScript.
 func TestBasicExample(t *testing.T) {
 	t.Parallel()
 	dist := harness.BuildDist(t)
 	t.Run("packages", func(t *testing.T) { checkPackages(t, dist) })
 
-	for _, source := range []string{"typescript", "python", "go", "python from git"} {
+	for _, source := range []string{"python", "go", "python from git"} {
 		t.Run(source, func(t *testing.T) {
+			language, fromGit := strings.CutSuffix(source, " from git")
+			if fromGit {
+				harness.Long(t)
+			}
 			t.Parallel()
 			account := harness.Start(t, sandbox.Options{})
-			language, fromGit := strings.CutSuffix(source, " from git")
 			stack := account.NewPackagedStack(t, "basic/"+language, dist)
 			if fromGit {
 				stack = stack.ReinstallFromGit(t, harness.GitURL(t))
