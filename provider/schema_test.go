@@ -82,3 +82,24 @@ func TestWhatDecidesAClustersChildrenIsPlain(t *testing.T) {
 	assert.True(t, pkg.Types["eksready:index:ClusterAddon"].Properties["enabled"].Plain)
 	assert.False(t, inputs["subnetIds"].Plain)
 }
+
+func TestNoMemberIsCalledAsItsClassInCSharp(t *testing.T) {
+	pkg := packageSpec(t)
+	check := func(token string, properties map[string]schema.PropertySpec) {
+		for name, property := range properties {
+			member := struct{ Name string }{strings.ToUpper(name[:1]) + name[1:]}
+			if settings, ok := property.Language["csharp"]; ok {
+				require.NoError(t, json.Unmarshal(settings, &member))
+			}
+			class := strings.TrimPrefix(token, "eksready:index:")
+			assert.NotContains(t, []string{class, class + "Args"}, member.Name, token)
+		}
+	}
+	for token, spec := range pkg.Resources {
+		check(token, spec.Properties)
+		check(token, spec.InputProperties)
+	}
+	for token, spec := range pkg.Types {
+		check(token, spec.Properties)
+	}
+}

@@ -119,5 +119,6 @@ func renderSchema(pkg schema.PackageSpec, members []Member) ([]byte, error) {
 		ObjectTypeSpec:  schema.ObjectTypeSpec{Description: spec.Settings{}.Description(), Type: "object"},
 		InputProperties: settings,
 	}
+	renameForCSharp(pkg)
 	return json.Marshal(pkg)
 }
