@@ -4,7 +4,10 @@ package provider
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
+	"os"
+	"runtime/debug"
 
 	p "github.com/pulumi/pulumi-go-provider"
 	"github.com/pulumi/pulumi/pkg/v3/codegen/schema"
@@ -70,11 +73,19 @@ func New() p.Provider {
 	)
 }
 
-// Serve runs the provider as a Pulumi plugin.
-func Serve() error { return lifecycle.Serve(Version, New()) }
-
-// IsCommand tells the command line of a person from that with which Pulumi starts a plugin.
-func IsCommand(argv []string) bool { return cli.IsCommand(argv) }
+// Main runs the Pulumi plugin, or the command eksready if that is what the command line asks for.
+func Main() {
+	if cli.IsCommand(os.Args) {
+		os.Exit(RunCommand(context.Background(), os.Args[1:], os.Stdout, os.Stderr))
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(25) // The plugin mostly waits, so memory is dearer than CPU time.
+	}
+	if err := lifecycle.Serve(Version, New()); err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
+}
 
 // RunCommand runs the command eksready, and returns its exit status.
 func RunCommand(ctx context.Context, args []string, stdout, stderr io.Writer) int {
@@ -89,6 +100,17 @@ func metadata() schema.PackageSpec {
 		"nodejs": {"packageName": "@eksready/pulumi-eksready", "respectSchemaVersion": true},
 		"python": {
 			"packageName": "pulumi_eksready", "respectSchemaVersion": true, "pyproject": settings{"enabled": true},
+		},
+		"csharp": {
+			"rootNamespace":        "EksReady",
+			"namespaces":           settings{lifecycle.Package: "Eks"},
+			"packageReferences":    settings{"Pulumi": "[3.76.1,4)"},
+			"respectSchemaVersion": true,
+		},
+		"java": {
+			"basePackage":  "io.eksready",
+			"buildFiles":   "gradle",
+			"dependencies": settings{"com.pulumi:pulumi": "1.20.0"},
 		},
 		"go": {
 			"importBasePath":                 module + "/sdk/go/eksready",

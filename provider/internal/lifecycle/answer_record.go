@@ -31,10 +31,10 @@ type answerRecord struct {
 const abandonedAfter = 30 * 24 * time.Hour
 
 func answerRecordOfCommand() *answerRecord {
-	cli := &process.Process{Pid: int32(os.Getppid())}
+	cli := cliProcess()
 	args, _ := cli.CmdlineSlice()
 	began, err := cli.CreateTime()
-	folder, pathErr := workspace.GetPulumiPath("eksready-newest", machinePrefix()+strconv.Itoa(os.Getppid()))
+	folder, pathErr := workspace.GetPulumiPath("eksready-newest", machinePrefix()+strconv.Itoa(int(cli.Pid)))
 	// `pulumi watch` makes many updates in one process, and previews none.
 	watches := slices.Contains(args, "watch") && !slices.Contains(args, "up") && !slices.Contains(args, "update")
 	if err != nil || pathErr != nil || watches {

@@ -32,7 +32,7 @@ func constructCrate(t *testing.T, req *rpc.ConstructRequest, contents any) (map[
 	req.Type, req.Name = Token("Crate"), "crate"
 	return stub.Construct(t, func(engine *provider.HostClient) (rpc.ResourceProviderServer, error) {
 		server, err := p.RawServer(Package, "1.2.3", Provider(schema.PackageSpec{}, crate))(engine)
-		return shim{server}, err
+		return &shim{ResourceProviderServer: server}, err
 	}, req, stub.Map(object{"contents": contents}))
 }
 

@@ -10,7 +10,6 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/plugin"
-	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/fate"
 	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
@@ -59,7 +58,7 @@ func newRun() *run {
 }
 
 func parentCommand() fate.Command {
-	args, _ := (&process.Process{Pid: int32(os.Getppid())}).CmdlineSlice() // No arguments make no known command.
+	args, _ := cliProcess().CmdlineSlice() // No arguments make no known command.
 	return fate.ParseCommand(args, os.Environ())
 }
 

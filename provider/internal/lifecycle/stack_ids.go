@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
-	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 )
@@ -20,12 +19,13 @@ type stackIDDir string
 
 // stackIDDirOfRun tells a run by its CLI's process, and by the engine's address among the plugin's arguments.
 func stackIDDirOfRun() stackIDDir {
-	started, err := (&process.Process{Pid: int32(os.Getppid())}).CreateTime()
+	cli := cliProcess()
+	started, err := cli.CreateTime()
 	if err != nil {
 		return ""
 	}
 	host, _ := os.Hostname() // For a home that several machines share.
-	run := ownership.Digest(host, strconv.Itoa(os.Getppid()), strconv.FormatInt(started, 10), os.Args[len(os.Args)-1])
+	run := ownership.Digest(host, strconv.Itoa(int(cli.Pid)), strconv.FormatInt(started, 10), os.Args[len(os.Args)-1])
 	path, _ := workspace.GetPulumiPath("eksready-runs", run)
 	return stackIDDir(path)
 }
