@@ -20,7 +20,7 @@ var (
 	clustersSpeed = flag.Float64("clusters-speed", 2.5, "the sandbox's speed in the part clusters")
 )
 
-// parallelPerCluster is what docs/production.md tells users to give --parallel. Each wait holds one of its places.
+// parallelPerCluster is what docs/order.md tells users to give --parallel. Each wait holds one of its places.
 const parallelPerCluster = 8
 
 // stackLife is how a stack's create and destroy went.

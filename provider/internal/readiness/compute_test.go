@@ -102,6 +102,22 @@ func TestCompute(t *testing.T) {
 	}
 }
 
+func TestAWaitForNodesSeldomAsksEKS(t *testing.T) {
+	reads := 0
+	checker := newChecker(t, func(input any) any {
+		if _, ofEKS := input.(*eks.DescribeNodegroupInput); ofEKS {
+			reads++
+		}
+		return computeWithStatus("ACTIVE")(input)
+	})
+	checker.Kube = clientWithNodes(t, node("i-1", "True")) // It cannot be watched, so the wait polls it.
+	_, err := inFakeTime(t, func(ctx context.Context) error {
+		return checker.AwaitCompute(ctx, compute.ManagedNodeGroup{}, []string{"web"})
+	})
+	assert.ErrorContains(t, err, "timed out after 1m0s")
+	assert.Less(t, reads, 25)
+}
+
 func TestCheckReadyNodeCount(t *testing.T) {
 	nodes := []corev1.Node{node("i-1", "True"), node("i-2", "Unknown")}
 	instances := []string{"i-1", "i-2", "i-3"}

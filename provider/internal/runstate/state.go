@@ -47,6 +47,8 @@ type State struct {
 
 	// KarpenterNodeSecurityGroup has that output as it will be, by the URN of a Preflight that is in state.
 	KarpenterNodeSecurityGroup Map[string, bool]
+	// GoneClusters has the clusters that a destroy has found gone in several reads, by name and identifier.
+	GoneClusters Map[[2]string, bool]
 	// EngineCalls has what the engine has asked for, by cluster identifier. It is evidence for package fate.
 	EngineCalls Map[string, fate.EngineCalls]
 

@@ -1,8 +1,8 @@
 package wait
 
 import (
+	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 )
@@ -17,10 +17,10 @@ type Operation struct {
 	Cluster string
 	// RarelyUnder is a time that it seldom beats. It only spaces the probes: a quicker one is seen a little late.
 	RarelyUnder time.Duration
+	// Pause spaces the probes after that time, while it leads. On average its end is seen half of that late.
+	Pause time.Duration
 	// Serial is for one of those that EKS takes one after another. It leads, since the next waits for it alone.
 	Serial bool
-	// Slack is how late its end may be seen at no cost, because what follows has to wait anyway.
-	Slack time.Duration
 }
 
 // NotYet is how a probe says that the operation is still running, and so gives its wait the pace of one.
@@ -39,15 +39,14 @@ const (
 	// seldomPause is that of a wait that does not lead.
 	seldomPause = 15 * time.Second
 	// earlyPause is that of a leader that does not expect an end yet.
-	earlyPause = 8 * time.Second
-	// longestLeadPause bounds how late the end of a cluster's last operation is seen.
-	longestLeadPause = 2 * time.Second
-	// leadPauseAtOneSecond scales the leader's pause, which grows with the root of the time that has passed. Of all ways
-	// to spend a number of calls on operations of unknown lengths, that loses the least time in sum.
-	leadPauseAtOneSecond = 150 * time.Millisecond
+	earlyPause = 10 * time.Second
+	// usualLeadPause is for an operation that has no Pause.
+	usualLeadPause = 2 * time.Second
 	// slowOperation is how long some operation of the run must have taken before a young wait pauses for long. An
 	// emulator ends them all sooner.
 	slowOperation = 30 * time.Second
+	// quickOperation is how long any leader is followed closely, unless the run is known to be slow.
+	quickOperation = 3 * time.Second
 )
 
 func (p *pace) operationPause() time.Duration {
@@ -55,16 +54,21 @@ func (p *pace) operationPause() time.Duration {
 	if elapsed > max(operation.RarelyUnder/2, slowOperation) {
 		p.pacer.slow.Store(true)
 	}
-	byRoot := time.Duration(float64(leadPauseAtOneSecond) * math.Sqrt(elapsed.Seconds()))
-	pause := max(min(byRoot, longestLeadPause), usualPause, operation.Slack)
-	if p.pacer.leaderOf(operation.Cluster) != p {
-		pause = seldomPause
+	pause := cmp.Or(operation.Pause, usualLeadPause)
+	// A young wait looks closely all the same, in case everything is quick here.
+	whileYoung := elapsed / 10
+	switch untilExpected := operation.RarelyUnder - elapsed; {
+	case p.pacer.leaderOf(operation.Cluster) != p:
+		pause, whileYoung = seldomPause, elapsed/2
+	case untilExpected > pause:
+		if pause = min(untilExpected, earlyPause); elapsed > max(operation.RarelyUnder/20, quickOperation) {
+			whileYoung = elapsed / 4
+		}
 	}
-	pause = max(pause, min(operation.RarelyUnder-elapsed, earlyPause))
 	if p.pacer.slow.Load() && operation.RarelyUnder > 0 {
 		return pause
 	}
-	return p.tenthOfElapsed(pause)
+	return min(pause, max(whileYoung, shortestPause))
 }
 
 func (p *Pacer) join(wait *pace, operation Operation) {

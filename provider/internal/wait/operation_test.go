@@ -71,13 +71,13 @@ func TestASerialOperationLeadsAndEachClusterHasALeader(t *testing.T) {
 func TestWhatRarelyEndsEarlyIsSeldomAskedForOnlyInASlowRun(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, operation := newRun(t), wait.Operation{Cluster: "a", RarelyUnder: time.Minute}
-		for _, length := range []time.Duration{time.Second, 5 * time.Second, time.Second} {
+		for _, length := range []time.Duration{time.Second, 3 * time.Second, time.Second} {
 			assert.LessOrEqual(t, r.await(operation, length), max(length/10, 200*time.Millisecond))
 		}
 		r.await(operation, 2*time.Minute)
 		r.probes.Store(0)
-		assert.LessOrEqual(t, r.await(operation, 62*time.Second), 1200*time.Millisecond)
+		assert.LessOrEqual(t, r.await(operation, 62*time.Second), 2*time.Second)
 		assert.Less(t, int(r.probes.Load()), 15)
-		assert.LessOrEqual(t, r.await(operation, time.Second), 8*time.Second, "a quick one is still seen")
+		assert.LessOrEqual(t, r.await(operation, time.Second), 10*time.Second, "a quick one is still seen")
 	})
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/compute"
+	"github.com/eksready/pulumi-eksready/provider/internal/fate"
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
@@ -27,14 +28,28 @@ type ClusterRef struct {
 
 // ReadCluster describes the cluster, and records which one it is.
 func (r *ClusterRef) ReadCluster(ctx context.Context, op *lifecycle.Op) (*types.Cluster, error) {
-	cluster, err := awsapi.RetryNotFound(ctx, func(ctx context.Context) (*types.Cluster, error) {
-		return op.AWS.Cluster(ctx, r.ClusterName, r.ClusterIdentifier)
-	})
+	cluster, err := r.describe(ctx, op)
 	if err != nil {
 		return nil, fmt.Errorf("reading cluster %s: %w", r.ClusterName, err)
 	}
 	r.ClusterIdentifier = awsapi.ClusterIdentifier(cluster)
 	return cluster, nil
+}
+
+// describe doubts a "not found". A destroy makes no cluster, so once several reads have agreed, one fresh read will do.
+func (r *ClusterRef) describe(ctx context.Context, op *lifecycle.Op) (*types.Cluster, error) {
+	key := [2]string{r.ClusterName, r.ClusterIdentifier}
+	read := func(ctx context.Context) (*types.Cluster, error) {
+		return op.AWS.Cluster(ctx, r.ClusterName, r.ClusterIdentifier)
+	}
+	if op.Run.GoneClusters.Get(key) {
+		if _, err := read(ctx); awsapi.Gone(err) {
+			return nil, err
+		}
+	}
+	cluster, err := awsapi.RetryNotFound(ctx, read)
+	op.Run.GoneClusters.Set(key, awsapi.Gone(err) && op.Command().Verb == fate.Destroy)
+	return cluster, err
 }
 
 // IfClusterExists runs a delete unless the cluster is gone, and all that lived in it. A namesake is never touched.
