@@ -27,12 +27,17 @@ type leftover struct {
 	VpcID string `json:"vpcId,omitempty"`
 	Proof string `json:"proof"`
 	Kept  string `json:"kept,omitempty"`
+
+	PersistentVolumeClaim string `json:"persistentVolumeClaim,omitempty"`
 }
 
 func asLeftovers(findings []sweep.Finding) []leftover {
 	all := []leftover{}
 	for _, f := range findings {
-		all = append(all, leftover{Type: f.Type, ID: f.ID, VpcID: f.VpcID, Proof: f.Proof, Kept: f.KeepReason})
+		all = append(all, leftover{
+			Type: f.Type, ID: f.ID, VpcID: f.VpcID, Proof: f.Proof, Kept: f.KeepReason,
+			PersistentVolumeClaim: f.PersistentVolumeClaim,
+		})
 	}
 	return all
 }
@@ -47,20 +52,21 @@ func (o *options) printLeftovers(out io.Writer, sweeper *sweep.Sweep, left sweep
 		})
 	}
 	var text strings.Builder
-	writeLeftoversTable(&text, left)
+	kept := left.Kept()
 	toDelete := slices.DeleteFunc(slices.Clone(left.Findings), func(f sweep.Finding) bool { return f.KeepReason != "" })
-	fmt.Fprintf(&text, "Cluster %s in %s: ", o.cluster, cmp.Or(sweeper.VpcID, sweeper.AWS.Region))
+	fmt.Fprintf(&text, "Cluster %s in %s: %d kept, ", o.cluster, cmp.Or(sweeper.VpcID, sweeper.AWS.Region), len(kept))
 	if len(left.Deleted) > 0 {
 		fmt.Fprintf(&text, "%d deleted, ", len(left.Deleted))
 	}
-	fmt.Fprintf(&text, "%d to delete, %d kept.\n", len(toDelete), len(left.Findings)-len(toDelete))
+	fmt.Fprintf(&text, "%d to delete.\n", len(toDelete))
+	writeLeftoversTable(&text, kept, toDelete, left.Deleted)
 	if left.ClusterExists {
-		text.WriteString("The cluster exists, so these are in use, and a sweep would do nothing.\n")
-	} else if len(toDelete) > 0 {
-		text.WriteString(next)
+		text.WriteString("\nThe cluster exists, so these are in use, and a sweep would do nothing.\n")
+	} else if len(toDelete) > 0 && next != "" {
+		text.WriteString("\n" + next)
 	}
 	if len(left.Blockers) > 0 {
-		text.WriteString("\nNot provably the cluster's, so left alone, and in the way of deleting the VPC:\n")
+		text.WriteString("\nAlso in the way of deleting the VPC. A sweep leaves these to their owners:\n")
 		for _, blocker := range left.Blockers {
 			fmt.Fprintf(&text, "  %s\n", blocker)
 		}
@@ -69,25 +75,24 @@ func (o *options) printLeftovers(out io.Writer, sweeper *sweep.Sweep, left sweep
 	return err
 }
 
-func writeLeftoversTable(text *strings.Builder, left sweep.Leftovers) {
-	if len(left.Deleted)+len(left.Findings) == 0 {
+func writeLeftoversTable(text *strings.Builder, kept, toDelete, deleted []sweep.Finding) {
+	if len(kept)+len(toDelete)+len(deleted) == 0 {
 		return
 	}
+	text.WriteString("\n")
 	table := tabwriter.NewWriter(text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "TYPE\tID\tVPC\tPROOF\tSWEEP")
 	row := func(f sweep.Finding, outcome string) {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", f.Type, f.ID, cmp.Or(f.VpcID, "-"), f.Proof, outcome)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", f.Type, f.Name(), cmp.Or(f.VpcID, "-"), f.Proof, outcome)
 	}
-	for _, f := range left.Deleted {
+	for _, f := range kept {
+		row(f, "kept: "+f.KeepReason)
+	}
+	for _, f := range toDelete {
+		row(f, "to delete")
+	}
+	for _, f := range deleted {
 		row(f, "deleted")
 	}
-	for _, f := range left.Findings {
-		if f.KeepReason == "" {
-			row(f, "to delete")
-		} else {
-			row(f, "kept: "+f.KeepReason)
-		}
-	}
 	_ = table.Flush() // A strings.Builder takes every write.
-	text.WriteString("\n")
 }

@@ -274,6 +274,7 @@ const (
 	Patches                                 Path = "patches"
 	Pending                                 Path = "pending"
 	PermissionsBoundary                     Path = "permissionsBoundary"
+	PersistentVolumeClaim                   Path = "persistentVolumeClaim"
 	Phase                                   Path = "phase"
 	Pinned                                  Path = "pinned"
 	PlacementGroup                          Path = "placementGroup"

@@ -64,7 +64,7 @@ func (s *Sweep) DeleteLeftovers(ctx context.Context) (left Leftovers, err error)
 		}
 		return survey.Findings, err
 	}
-	err = deleteUntilNoneLeft(ctx, "what cluster "+s.Cluster+" left to go", s.Settings.Timeout, find)
+	err = deleteUntilNoneLeft(ctx, "the leftovers of cluster "+s.Cluster, s.Settings.Timeout, find, logDeletion)
 	if err != nil || s.Settings.LogGroup != spec.Delete {
 		return left, err
 	}

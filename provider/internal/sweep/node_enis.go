@@ -11,6 +11,7 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/compute"
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 	"github.com/eksready/pulumi-eksready/provider/internal/wait"
 )
@@ -61,7 +62,7 @@ func (n *NodeENIs) AwaitDetached(ctx context.Context, stillInUse map[string]bool
 			return eni.available || stillInUse[eni.instanceID]
 		})
 		if err == nil && len(attached) > 0 {
-			return wait.NotYet("%d ENIs are still attached", len(attached))
+			return wait.NotYet("the nodes still have %s", report.Counted(len(attached), "ENI"))
 		}
 		return err
 	})
@@ -83,7 +84,7 @@ func (n *NodeENIs) InferInstances(ctx context.Context) error {
 
 // DeleteLeaked deletes the ENIs that the CNI made for the group's instances, and left behind.
 func (n *NodeENIs) DeleteLeaked(ctx context.Context) error {
-	return deleteUntilNoneLeft(ctx, "the ENIs of "+n.Group.String()+" to go", n.Settings.Timeout, n.findLeaked)
+	return deleteUntilNoneLeft(ctx, "the ENIs of "+n.Group.String(), n.Settings.Timeout, n.findLeaked, logDeletion)
 }
 
 func (n *NodeENIs) findLeaked(ctx context.Context) (findings []Finding, err error) {
@@ -93,7 +94,8 @@ func (n *NodeENIs) findLeaked(ctx context.Context) (findings []Finding, err erro
 		proven := m.eniProof(eni.description, true) != "" && m.conflictingClusterTag() == ""
 		if eni.available && proven && n.Settings.KeepTagAmong(eni.tags) == "" {
 			findings = append(findings, Finding{
-				Type: eniType, ID: eni.id, Proof: "description " + eni.description, remove: eniDeleter(n.AWS, eni),
+				Type: eniType, ID: eni.id, remove: eniDeleter(n.AWS, eni),
+				Proof: "the VPC CNI left it behind, with the description " + eni.description,
 			})
 		}
 	}

@@ -25,6 +25,8 @@ type Finding struct {
 	Type, ID string
 	// VpcID is empty for what has no VPC.
 	VpcID string
+	// PersistentVolumeClaim is the namespace/name of the claim that a volume was made for, if its tags say so.
+	PersistentVolumeClaim string
 	// Proof is the tag or description that makes it the cluster's.
 	Proof string
 	// KeepReason says why it stays, and is empty for what must go.
@@ -40,7 +42,15 @@ type Finding struct {
 // removeFunc asks AWS once to delete something.
 type removeFunc = func(context.Context) error
 
-func (f Finding) String() string { return f.Type + " " + f.ID }
+func (f Finding) String() string { return f.Type + " " + f.Name() }
+
+// Name is the id, and for a volume also its claim, since people know it by that.
+func (f Finding) Name() string {
+	if f.PersistentVolumeClaim == "" {
+		return f.ID
+	}
+	return f.ID + " of PersistentVolumeClaim " + f.PersistentVolumeClaim
+}
 
 func (f Finding) toDelete() bool { return f.KeepReason == "" }
 
@@ -144,7 +154,7 @@ func (s *Sweep) judge(found inventory) Survey {
 	if s.VpcID == "" {
 		found = found.within(VpcsOf(findings))
 	}
-	return Survey{Findings: findings, Blockers: vpcBlockers(found, findings)}
+	return Survey{Findings: findings, Blockers: vpcBlockers(found, findings, s.Stack)}
 }
 
 // Run deletes what the cluster left until a pass finds nothing, and reports the rest. The cluster must be gone.
@@ -160,26 +170,28 @@ func (s *Sweep) Run(ctx context.Context) error {
 		}
 		return survey.Findings, err
 	}
-	err := deleteUntilNoneLeft(ctx, "what cluster "+s.Cluster+" left to go", s.Settings.Timeout, find)
-	for _, finding := range last.Findings {
-		if !finding.toDelete() {
-			report.Warn(ctx, "kept %s: %s", finding, finding.KeepReason)
-		}
+	var deleted []Finding
+	note := func(ctx context.Context, f Finding) {
+		deleted = append(deleted, f)
+		report.Status(ctx, "%s", f.deletedLine())
 	}
-	if len(last.Blockers) > 0 {
-		report.Info(ctx, "not the cluster's, so left alone, and in the way of deleting %s: %s",
-			s.VpcID, report.JoinFew(last.Blockers))
-	}
+	err := deleteUntilNoneLeft(ctx, "the leftovers of cluster "+s.Cluster, s.Settings.Timeout, find, note)
+	s.reportSummary(ctx, last, deleted)
 	return err
 }
 
 // findFunc lists findings in the order in which they can be deleted.
 type findFunc = func(context.Context) ([]Finding, error)
 
+// deletedFunc is told once of each deletion that AWS has accepted.
+type deletedFunc = func(context.Context, Finding)
+
 // deleteUntilNoneLeft deletes findings in their order, and looks again until none is left.
-func deleteUntilNoneLeft(ctx context.Context, what string, timeout time.Duration, find findFunc) error {
+func deleteUntilNoneLeft(
+	ctx context.Context, what string, timeout time.Duration, find findFunc, deleted deletedFunc,
+) error {
 	noneLeft := wait.For{
-		What:    what,
+		What:    what + " to be deleted",
 		Timeout: timeout,
 		Advice: "Remove what still uses these, or keep them by " + spec.TeardownVariablePrefix + "KEEP_TAGS, " +
 			"and run the command again",
@@ -190,13 +202,13 @@ func deleteUntilNoneLeft(ctx context.Context, what string, timeout time.Duration
 		if err != nil {
 			return err
 		}
-		return deletePass(ctx, findings, reported)
+		return deletePass(ctx, findings, reported, deleted)
 	})
 }
 
 // deletePass asks once for each deletion, and succeeds only if there was nothing to delete. What is still in use waits
 // for a later pass. It adds to reported, so that no deletion is reported twice.
-func deletePass(ctx context.Context, findings []Finding, reported map[string]bool) error {
+func deletePass(ctx context.Context, findings []Finding, reported map[string]bool, deleted deletedFunc) error {
 	var left []string
 	for _, finding := range findings {
 		if !finding.toDelete() {
@@ -214,7 +226,7 @@ func deletePass(ctx context.Context, findings []Finding, reported map[string]boo
 			return fmt.Errorf("deleting %s: %w", finding, err)
 		case !reported[finding.String()]:
 			reported[finding.String()] = true
-			report.Info(ctx, "deleted %s (%s)", finding, finding.Proof)
+			deleted(ctx, finding)
 		}
 	}
 	if len(left) > 0 {

@@ -190,11 +190,12 @@ func TestARunDeletesInOrderAndReportsTheRest(t *testing.T) {
 		"DeleteInstanceProfile prod_1",
 		"DeleteInstanceProfile by-path",
 	}, a.writes)
-	assert.Subset(t, said, []string{
+	assert.Subset(t, strings.Split(strings.Join(said, "\n  "), "\n  "), []string{
 		"deleted instance i-1 (kubernetes.io/cluster/prod=owned)",
 		"kept instance i-locked: its termination protection is on",
 		"kept load balancer " + nlbARN("locked") + ": its deletion protection is on",
-		"not the cluster's, so left alone, and in the way of deleting vpc-1: security group sg-nodes (nodes)",
+		"vpc-1 also holds these, which the sweep leaves to their owners. " +
+			"They matter only if the VPC is to be deleted: security group sg-nodes (nodes)",
 	})
 }
 
@@ -238,7 +239,7 @@ func TestADeletionThatIsRepeatedIsReportedOnce(t *testing.T) {
 	findings := []Finding{{Type: "volume", ID: "vol-1", Proof: "a tag", remove: alreadyGone}}
 	reported := map[string]bool{}
 	for range 2 {
-		assert.Equal(t, wait.NotYet("volume vol-1"), deletePass(ctx, findings, reported))
+		assert.Equal(t, wait.NotYet("volume vol-1"), deletePass(ctx, findings, reported, logDeletion))
 	}
 	assert.Equal(t, messages{"deleted volume vol-1 (a tag)"}, said)
 }

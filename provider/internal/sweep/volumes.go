@@ -3,6 +3,7 @@ package sweep
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -29,6 +30,16 @@ func goesByItself(volume types.Volume) bool {
 	return withInstance || volume.State == types.VolumeStateDeleting || volume.State == types.VolumeStateDeleted
 }
 
+// persistentVolumeClaimOf reads the tags that the EBS CSI driver sets if it is told the claim.
+// https://github.com/kubernetes-sigs/aws-ebs-csi-driver/blob/master/pkg/driver/constants.go
+func persistentVolumeClaimOf(tags map[string]string) string {
+	const prefix = "kubernetes.io/created-for/pvc/"
+	if tags[prefix+"name"] == "" {
+		return ""
+	}
+	return strings.TrimPrefix(tags[prefix+"namespace"]+"/"+tags[prefix+"name"], "/")
+}
+
 func (s *Sweep) volumeFindings(found inventory, instances []Finding) (findings []Finding) {
 	existing := awsapi.InstanceIDs(found.instances)
 	toDelete := idsToDelete(instances)
@@ -42,6 +53,7 @@ func (s *Sweep) volumeFindings(found inventory, instances []Finding) (findings [
 			_, err := s.AWS.EC2.DeleteVolume(ctx, &ec2.DeleteVolumeInput{VolumeId: volume.VolumeId})
 			return err
 		})
+		f.PersistentVolumeClaim = persistentVolumeClaimOf(tags)
 		f.keepIf(s.Settings.Volumes != spec.Delete,
 			"it holds data (%d GiB), and %s is keep", aws.ToInt32(volume.Size), s.settingName(prop.Volumes))
 		f.keepIf(!s.taggedDeletable(tags), "no PersistentVolume with reclaim policy Delete was seen for it")

@@ -5,11 +5,14 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 )
 
-// vpcBlockers names what is not the cluster's and would keep the VPC from being deleted. It leaves out NAT gateways and
-// the default security group, which belong to the VPC itself.
-func vpcBlockers(found inventory, findings []Finding) (blockers []string) {
+// vpcBlockers names what else would keep the VPC from being deleted. It leaves out NAT gateways and the default
+// security group, which belong to the VPC itself, and the stack's own security groups, which go after the sweep.
+func vpcBlockers(found inventory, findings []Finding, stack ownership.Stack) (blockers []string) {
 	ours := map[string]bool{}
 	for _, finding := range findings {
 		ours[finding.ID] = true
@@ -20,9 +23,14 @@ func vpcBlockers(found inventory, findings []Finding) (blockers []string) {
 		}
 	}
 	for _, group := range found.securityGroups {
-		if name := aws.ToString(group.GroupName); !ours[*group.GroupId] && name != "default" {
-			blockers = append(blockers, fmt.Sprintf("security group %s (%s)", *group.GroupId, name))
+		name, tags := aws.ToString(group.GroupName), awsapi.EC2Tags(group.Tags)
+		if ours[*group.GroupId] || name == "default" || stack.Owns(tags) && !stack.OwnsPending(tags) {
+			continue
 		}
+		if holder := tags[ownership.StackTag]; holder != "" {
+			name += ", of Pulumi stack " + holder
+		}
+		blockers = append(blockers, fmt.Sprintf("security group %s (%s)", *group.GroupId, name))
 	}
 	for _, eni := range found.enis {
 		if !ours[eni.id] && !eni.ofNATGateway && !strings.HasPrefix(eni.description, elbDescriptionPrefix) {

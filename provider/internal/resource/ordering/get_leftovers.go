@@ -37,6 +37,8 @@ type Leftover struct {
 	Type string `json:"type"`
 	// Its id, name or ARN.
 	ID string `json:"id"`
+	// For a volume, the namespace/name of the PersistentVolumeClaim that it was made for, if its tags say so.
+	PersistentVolumeClaim string `json:"persistentVolumeClaim,omitempty"`
 	// The tag or description that makes it the cluster's.
 	Proof string `json:"proof"`
 	// Why a sweep would keep it. It is unset for what would go.
@@ -56,6 +58,7 @@ func getLeftovers(ctx context.Context, call lifecycle.Call, args leftoversArgs) 
 	for _, finding := range survey.Findings {
 		result.Findings = append(result.Findings, Leftover{
 			Type: finding.Type, ID: finding.ID, Proof: finding.Proof, Kept: finding.KeepReason,
+			PersistentVolumeClaim: finding.PersistentVolumeClaim,
 		})
 	}
 	result.Blockers = append([]string{}, survey.Blockers...)

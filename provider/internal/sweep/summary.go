@@ -1,0 +1,65 @@
+package sweep
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
+)
+
+// Kept are the findings that stay.
+func (s Survey) Kept() []Finding {
+	return slices.DeleteFunc(slices.Clone(s.Findings), Finding.toDelete)
+}
+
+// reportSummary says in one message what was kept, which may cost money or hold data, and then what was deleted.
+// Pulumi shows its first line on the sweep's row.
+func (s *Sweep) reportSummary(ctx context.Context, last Survey, deleted []Finding) {
+	kept := last.Kept()
+	var counts, lines []string
+	if len(kept) > 0 {
+		counts = append(counts, "kept "+countByType(kept))
+	}
+	if len(deleted) > 0 {
+		counts = append(counts, "deleted "+countByType(deleted))
+	}
+	for _, f := range kept {
+		lines = append(lines, fmt.Sprintf("kept %s: %s", f, f.KeepReason))
+	}
+	for _, f := range deleted {
+		lines = append(lines, f.deletedLine())
+	}
+	say := report.Info
+	if len(kept) > 0 {
+		say = report.Warn
+	}
+	if len(lines) > 0 {
+		say(ctx, "%s. Cluster %s had left these:\n  %s", strings.Join(counts, "; "), s.Cluster, strings.Join(lines, "\n  "))
+	}
+	if len(last.Blockers) > 0 {
+		report.Info(ctx, "%s also holds these, which the sweep leaves to their owners. "+
+			"They matter only if the VPC is to be deleted: %s", s.VpcID, report.JoinFew(last.Blockers))
+	}
+}
+
+func (f Finding) deletedLine() string { return fmt.Sprintf("deleted %s (%s)", f, f.Proof) }
+
+// logDeletion is for a caller that makes no summary.
+func logDeletion(ctx context.Context, f Finding) { report.Info(ctx, "%s", f.deletedLine()) }
+
+// countByType reads like "2 volumes, 1 snapshot".
+func countByType(findings []Finding) string {
+	var types []string
+	counts := map[string]int{}
+	for _, f := range findings {
+		if counts[f.Type]++; counts[f.Type] == 1 {
+			types = append(types, f.Type)
+		}
+	}
+	for i, kind := range types {
+		types[i] = report.Counted(counts[kind], kind)
+	}
+	return strings.Join(types, ", ")
+}
