@@ -63,20 +63,18 @@ const NotFoundReadsRequired = 3
 func RetryNotFound[T any](ctx context.Context, read func(context.Context) (T, error)) (T, error) {
 	var found T
 	var answer error
-	misses := 0
-	err := wait.For{What: "AWS to answer", Timeout: 5 * time.Minute}.Until(ctx, func(ctx context.Context) error {
-		found, answer = read(ctx)
-		if !Gone(answer) {
-			return answer
+	agreeing := wait.For{What: "AWS to answer", Timeout: 5 * time.Minute, Streak: NotFoundReadsRequired}
+	err := agreeing.Until(ctx, func(ctx context.Context) error {
+		if found, answer = read(ctx); answer == nil {
+			return errFound
 		}
-		misses++
-		if misses < NotFoundReadsRequired {
-			return wait.NotYet("not found; asking again")
-		}
-		return nil
+		return IgnoreGone(answer)
 	})
-	if err != nil {
+	if err != nil && answer != nil {
 		return found, err
 	}
 	return found, answer
 }
+
+// errFound ends the wait for reads that find nothing.
+var errFound = errors.New("it exists")

@@ -1,6 +1,10 @@
 package runstate
 
-import "context"
+import (
+	"context"
+
+	"github.com/eksready/pulumi-eksready/provider/internal/report"
+)
 
 // Locks has a lock for each key.
 type Locks struct{ byKey Map[string, *Lock] }
@@ -14,11 +18,19 @@ type Lock struct {
 
 // Lock waits for the lock of a key, until the context ends.
 func (l *Locks) Lock(ctx context.Context, key string) (*Lock, error) {
+	return l.LockWithStatus(ctx, key, "")
+}
+
+// LockWithStatus shows a status line if it has to wait.
+func (l *Locks) LockWithStatus(ctx context.Context, key, status string) (*Lock, error) {
 	lock := l.byKey.Update(key, func(lock **Lock) {
 		if *lock == nil {
 			*lock = &Lock{held: make(chan struct{}, 1)}
 		}
 	})
+	if status != "" && len(lock.held) > 0 {
+		report.Status(ctx, "%s", status)
+	}
 	select {
 	case lock.held <- struct{}{}:
 		return lock, nil

@@ -29,6 +29,9 @@ func (f For) statusLine(ctx context.Context, reason string) string {
 		}
 	}
 	if len(parts) == 0 {
+		if state, repeats := strings.CutPrefix(reason, f.What+" is "); repeats {
+			reason = "it is " + state
+		}
 		return "waiting for " + f.What + ": " + reason
 	}
 	return strings.Join(append(parts, reason), "; ")

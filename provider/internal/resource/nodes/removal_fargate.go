@@ -9,7 +9,6 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/fate"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
-	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/resource/incluster"
 	"github.com/eksready/pulumi-eksready/provider/internal/runstate"
 	"github.com/eksready/pulumi-eksready/provider/internal/wait"
@@ -20,8 +19,7 @@ import (
 // https://docs.aws.amazon.com/eks/latest/APIReference/API_DeleteFargateProfile.html
 // https://docs.aws.amazon.com/eks/latest/APIReference/API_CreateFargateProfile.html
 func lockFargateProfiles(ctx context.Context, op *lifecycle.Op, cluster string) (*runstate.Lock, error) {
-	report.Status(ctx, "waiting for the cluster's other Fargate profiles")
-	lock, err := op.Run.FargateLocks.Lock(ctx, cluster)
+	lock, err := op.Run.FargateLocks.LockWithStatus(ctx, cluster, "waiting for the cluster's other Fargate profiles")
 	if err != nil {
 		return nil, fmt.Errorf("waiting for the other Fargate profiles of cluster %s: %w", cluster, err)
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/lifecycle"
-	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/wait"
 )
 
@@ -21,8 +20,8 @@ const nodeGroupServiceRole = "AWSServiceRoleForAmazonEKSNodegroup"
 // createAloneIfFirst calls create. In an account that lacks nodeGroupServiceRole, it holds the run's other groups
 // back until EKS has used the role for this one.
 func (s *nodeGroupState) createAloneIfFirst(ctx context.Context, op *lifecycle.Op, create func() error) error {
-	report.Status(ctx, "waiting for the role %s", nodeGroupServiceRole)
-	lock, err := op.Run.ServiceLinkedRoleLocks.Lock(ctx, nodeGroupServiceRole)
+	lock, err := op.Run.ServiceLinkedRoleLocks.LockWithStatus(ctx, nodeGroupServiceRole,
+		"waiting for another node group to start")
 	if err != nil {
 		return fmt.Errorf("waiting for EKS to make the role %s: %w", nodeGroupServiceRole, err)
 	}

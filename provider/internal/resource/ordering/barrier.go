@@ -17,6 +17,7 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/resource/incluster"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+	"github.com/eksready/pulumi-eksready/provider/internal/wait"
 )
 
 // Barrier holds back what depends on it until a stage is reached.
@@ -120,7 +121,11 @@ func (s *barrierState) check(
 	var err error
 	switch {
 	case want.Stage == StageAPI && !s.Met:
-		err = checker.AwaitAPI(ctx, readiness.InitialProbeStreak, "that the API server answers and knows this caller")
+		starting := wait.WithProgress(ctx, func(context.Context) string {
+			return "waiting for the API server, which may take a minute or two to answer"
+		})
+		err = checker.AwaitAPI(starting, readiness.InitialProbeStreak,
+			"that the API server answers and knows this caller")
 	case want.Stage == StageReady:
 		err = checker.AwaitAPI(ctx, 1, "that the API server answers, and that CoreDNS has a ready endpoint")
 	case want.Stage != StageBeforeCompute || len(want.Objects) > 0:
