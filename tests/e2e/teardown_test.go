@@ -79,7 +79,7 @@ func (c busyCluster) assertOnlyVolumesLeft(t *testing.T, output string, volumes 
 	var kept []string
 	for _, id := range volumes {
 		kept = append(kept, "ec2:volume "+id)
-		assert.Contains(t, output, "kept volume "+id)
+		assert.Contains(t, output, "kept volume "+id+" of PersistentVolumeClaim default/")
 	}
 	assert.ElementsMatch(t, kept, must(c.account.Leaks(t.Context()))(t))
 }

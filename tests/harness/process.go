@@ -50,6 +50,7 @@ func (a *Account) Command(t testing.TB, dir string, env []string, path string, a
 	}()
 	t.Cleanup(func() {
 		p.Kill()
+		p.assertWellWorded(t)
 		if t.Failed() && !p.quiet.Load() {
 			t.Logf("$ %s\n%s", p, abridge(p.Output()))
 		}

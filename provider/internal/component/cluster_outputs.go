@@ -116,6 +116,7 @@ type AddonSummary struct {
 func (AddonSummary) Description() string { return "A cluster's add-on." }
 
 func (c *cluster) outputs(guard *lifecycle.Child) pulumi.Map {
+	c.takeOutputsFromState()
 	plane := c.controlPlane
 	groups, versions, profiles, addons := pulumi.Map{}, pulumi.Map{}, pulumi.Map{}, pulumi.Map{}
 	for key, g := range c.groups {

@@ -76,5 +76,6 @@ func buildNodeGroup(ctx context.Context, base *lifecycle.Builder, args nodeGroup
 	awaited := awaitedGroups(g)
 	awaited["timeout"] = b.timeout(prop.Compute)
 	barrier := b.addBarrier(ordering.StageCompute, awaited, childList{g.group})
+	b.TakeOutputsFromState(ctx, &g.roleArn)
 	return outputsAfter(barrier, b.groupOutputs(g)), nil
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/provider"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
-	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/runstate"
 	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
@@ -40,9 +39,12 @@ type Builder struct {
 	version  string
 	timeouts pulumi.CustomTimeouts
 	run      *run
+	outcomes *outcomes
 	aliases  []resource.URN
 	children []*Child
 	err      error
+	// anyNotDone says that a child has failed, or was skipped.
+	anyNotDone bool
 }
 
 // Component declares a component with inputs A and outputs O. build gets the inputs' plain values too, with zero
@@ -74,7 +76,7 @@ func (component[A]) checkedInputs(
 ) (inputs property.Map, inherited spec.InheritedInputs, err error) {
 	inputs = given
 	if merger, ok := any(new(A)).(DefaultsMerger); ok {
-		ctx = report.WithSink(ctx, p.GetLogger(ctx), shape.Secrets(reflect.TypeFor[A](), given))
+		ctx = withMessages(ctx, shape.Secrets(reflect.TypeFor[A](), given))
 		if inputs, inherited, err = merger.MergeDefaults(ctx, given); err != nil {
 			return inputs, nil, err
 		}
@@ -82,7 +84,8 @@ func (component[A]) checkedInputs(
 	return inputs, inherited, shape.Validate(reflect.TypeFor[A](), inputs).Err()
 }
 
-func (c component[A]) Construct(ctx context.Context, req p.ConstructRequest) (p.ConstructResponse, error) {
+func (c component[A]) Construct(ctx context.Context, req p.ConstructRequest) (_ p.ConstructResponse, err error) {
+	defer func() { err = constructFailure(ctx, err) }()
 	inputs, inherited, err := c.checkedInputs(ctx, req.Inputs)
 	if err != nil {
 		return p.ConstructResponse{}, err
@@ -99,9 +102,11 @@ func (c component[A]) Construct(ctx context.Context, req p.ConstructRequest) (p.
 		return p.ConstructResponse{}, err
 	}
 	c.host.run.noteArns(req)
-	return p.ProgramConstruct(ctx, req, func(program *pulumi.Context, token, name string, _ provider.ConstructInputs,
+	var blocked blockedOutputs
+	construct := func(program *pulumi.Context, token, name string, _ provider.ConstructInputs,
 		options pulumi.ResourceOption,
 	) (*provider.ConstructResult, error) {
+		c.host.outcomes.forReal.Store(!program.DryRun())
 		b := &Builder{
 			Name:           name,
 			Inputs:         ValueOf(inputs),
@@ -114,6 +119,7 @@ func (c component[A]) Construct(ctx context.Context, req p.ConstructRequest) (p.
 			self:           &pulumi.ResourceState{},
 			version:        p.GetRunInfo(ctx).Version,
 			run:            c.host.run,
+			outcomes:       &c.host.outcomes,
 			aliases:        req.Aliases,
 		}
 		parsed, err := pulumi.NewResourceOptions(options)
@@ -136,9 +142,13 @@ func (c component[A]) Construct(ctx context.Context, req p.ConstructRequest) (p.
 		if program.DryRun() {
 			b.reportImpact(ctx, req, shape.Secrets(reflect.TypeFor[A](), inputs))
 		}
+		blocked = b.blockedOutputs(ctx, outputs)
 		result := &provider.ConstructResult{URN: b.self.URN(), State: outputs}
 		return result, program.RegisterResourceOutputs(b.self, outputs)
-	})
+	}
+	response, err := p.ProgramConstruct(ctx, req, construct)
+	response.State = blocked.addTo(response.State)
+	return response, err
 }
 
 func isTrue(option *bool) bool { return option != nil && *option }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	p "github.com/pulumi/pulumi-go-provider"
@@ -38,7 +37,7 @@ func commonStateOf(state any) *CommonState {
 // begin readies a call: its logger, its session, and its state, checked to be in this account and region.
 func (c *custom[A, S]) begin(ctx *context.Context, urn resource.URN, stored, inputs property.Map) (*Op, *S, error) {
 	secrets := append(shape.Secrets(reflect.TypeFor[S](), stored), shape.Secrets(c.args(), inputs)...)
-	*ctx = report.WithSink(*ctx, p.GetLogger(*ctx), secrets)
+	*ctx = withMessages(*ctx, secrets)
 	state, err := shape.Decode[S](stored)
 	if err != nil {
 		return nil, nil, err
@@ -79,19 +78,20 @@ func redacted(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}
-	return errors.New(report.Redact(ctx, err.Error()))
+	return inPlainWords(errors.New(report.Redact(ctx, err.Error())))
 }
 
 // RepeatKeeper gets its lists as the program wrote them. From those of any other resource, Check drops repeats.
 type RepeatKeeper interface{ KeepsRepeats() }
 
 func (c *custom[A, S]) Check(ctx context.Context, req p.CheckRequest) (p.CheckResponse, error) {
-	ctx = report.WithSink(ctx, p.GetLogger(ctx), shape.Secrets(c.args(), req.Inputs))
+	ctx = withMessages(ctx, shape.Secrets(c.args(), req.Inputs))
 	c.host.run.locked(func() { c.host.run.checked[req.Urn] = true })
 	inputs := req.Inputs.Delete(newestInput) // ignoreChanges can bring back the last run's.
+	defaultTags := c.host.rawSettings.Get(prop.DefaultTags.String())
 	for _, f := range shape.Fields(c.args()) {
 		// Merged here, a change of defaultTags shows as a diff of each resource.
-		tags := shape.Overlay(c.host.rawSettings.Get(prop.DefaultTags.String()), inputs.Get(f.Name))
+		tags := shape.Overlay(defaultTags, inputs.Get(f.Name))
 		if f.Is(shape.Tags) && !tags.IsNull() {
 			inputs = inputs.Set(f.Name, tags)
 		}
@@ -127,16 +127,14 @@ func (c *custom[A, S]) Check(ctx context.Context, req p.CheckRequest) (p.CheckRe
 			return p.CheckResponse{}, err
 		}
 	}
+	for _, f := range shape.Fields(c.args()) {
+		if f.Is(shape.Tags) {
+			blameDefaultTags(problems, f.Path(), defaultTags, req.Inputs.Get(f.Name))
+		}
+	}
 	response := p.CheckResponse{Inputs: inputs}
 	for _, problem := range problems {
 		failure := p.CheckFailure{Property: problem.Path, Reason: report.Redact(ctx, problem.Reason)}
-		inDocuments := func(f shape.Field) bool {
-			return f.Is(shape.Documents) && strings.HasPrefix(problem.Path, f.Name)
-		}
-		if slices.ContainsFunc(shape.Fields(c.args()), inDocuments) {
-			// The engine would print the whole value of a property that a failure names.
-			failure = p.CheckFailure{Reason: report.Redact(ctx, problem.String())}
-		}
 		response.Failures = append(response.Failures, failure)
 	}
 	return response, nil

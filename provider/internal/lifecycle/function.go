@@ -9,7 +9,6 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/codegen/schema"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
-	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/shape"
 )
 
@@ -35,7 +34,7 @@ type function[A, R any] struct {
 }
 
 func (f function[A, R]) Invoke(ctx context.Context, req p.InvokeRequest) (p.InvokeResponse, error) {
-	ctx = report.WithSink(ctx, p.GetLogger(ctx), shape.Secrets(reflect.TypeFor[A](), req.Args))
+	ctx = withMessages(ctx, shape.Secrets(reflect.TypeFor[A](), req.Args))
 	ctx, cancel := withDefaultTimeout(ctx, 0)
 	defer cancel()
 	if err := shape.Validate(reflect.TypeFor[A](), req.Args).Err(); err != nil {

@@ -149,7 +149,7 @@ var minorVersion = regexp.MustCompile(`^1\.\d\d$`)
 func (s impactSummary) show(ctx context.Context, secrets []string) {
 	noted := s.run.notes.reporters.Get(s.reporter)
 	secrets = slices.Concat(secrets, noted.secrets)
-	ctx = report.WithSink(ctx, p.GetLogger(ctx), secrets)
+	ctx = withMessages(ctx, secrets)
 	for _, s.cluster.Name = range slices.Sorted(slices.Values(noted.clusters)) {
 		var plan impact.Plan
 		s.run.state.Impacts.Update(s.cluster.Name, func(all *impact.Plan) { plan = all.Take(s.reporter) })

@@ -37,6 +37,7 @@ type providerState struct {
 	session     func() (*awsapi.Session, error)
 	afterSave   afterSaveQueue
 	run         *run
+	outcomes    outcomes
 }
 
 // Member is a resource, a component or a function.
@@ -93,6 +94,7 @@ func Provider(metadata schema.PackageSpec, members ...Member) p.Provider {
 			return nil
 		},
 	}, routes)
+	served = withRows(h.outcomes.record(served), h)
 	withPacer := func(ctx context.Context) context.Context { return wait.WithPacer(ctx, &h.run.pacer) }
 	return cancel.Wrap(complexconfig.Wrap(contextware.Wrap(served, withPacer)))
 }

@@ -25,8 +25,7 @@ func checkConfig(_ context.Context, req p.CheckRequest) (p.CheckResponse, error)
 	response := p.CheckResponse{Inputs: inputs}
 	ours := inputs.Delete("version", "pluginDownloadURL") // The engine adds these.
 	for _, problem := range shape.Validate(reflect.TypeFor[spec.Settings](), ours) {
-		// The engine does not show a nested property's path.
-		response.Failures = append(response.Failures, p.CheckFailure{Property: problem.Path, Reason: problem.String()})
+		response.Failures = append(response.Failures, p.CheckFailure{Property: problem.Path, Reason: problem.Reason})
 	}
 	return response, nil
 }

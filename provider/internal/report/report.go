@@ -62,7 +62,7 @@ func Warn(ctx context.Context, format string, args ...any) { send(ctx, Sink.Warn
 
 func send(ctx context.Context, show func(Sink, string), format string, args []any) {
 	if r, ok := ctx.Value(key{}).(reporter); ok {
-		show(r.sink, r.redactor.Replace(fmt.Sprintf(format, args...)))
+		show(r.sink, InPlainWords(r.redactor.Replace(fmt.Sprintf(format, args...))))
 	}
 }
 

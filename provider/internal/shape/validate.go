@@ -89,6 +89,7 @@ var kindNames = map[reflect.Kind]string{
 func (p *validator) checkBounds(path prop.Path, f Field, v property.Value) {
 	var size float64
 	var unit string
+	must, is := "be", "is"
 	switch {
 	case v.IsNumber():
 		size = v.AsNumber()
@@ -104,11 +105,14 @@ func (p *validator) checkBounds(path prop.Path, f Field, v property.Value) {
 	default:
 		return
 	}
+	if v.IsArray() || v.IsMap() {
+		must, is = "have", "has"
+	}
 	if least, err := strconv.ParseFloat(f.tag.Get("min"), 64); err == nil && size < least {
-		p.Add(path, "must be at least %.0f%s, and is %.0f", least, unit, size)
+		p.Add(path, "must %s at least %.0f%s, and %s %.0f", must, least, unit, is, size)
 	}
 	if most, err := strconv.ParseFloat(f.tag.Get("max"), 64); err == nil && size > most {
-		p.Add(path, "must be at most %.0f%s, and is %.0f", most, unit, size)
+		p.Add(path, "must %s at most %.0f%s, and %s %.0f", must, most, unit, is, size)
 	}
 }
 
