@@ -63,10 +63,14 @@ func (g *Group) stopCNIOnce(ctx context.Context, nodes []corev1.Node) ([]corev1.
 	if len(terms) == 0 || !everyTermExcludes(terms, computeTypeLabel, computeTypeWithoutCNI) {
 		return nodes, nil
 	}
-	for i := range nodes {
-		if err := g.takeCNIOff(ctx, &nodes[i]); err != nil {
-			return nodes, err
+	err = forEachAtOnce(ctx, nodes, func(node *corev1.Node) error {
+		if isAwaited := node == &nodes[0]; !isAwaited && node.Labels[computeTypeLabel] == computeTypeWithoutCNI {
+			return nil
 		}
+		return g.takeCNIOff(ctx, node)
+	})
+	if err != nil {
+		return nodes, err
 	}
 	for i := range nodes {
 		node := &nodes[i]
@@ -94,6 +98,7 @@ func (g *Group) takeCNIOff(ctx context.Context, node *corev1.Node) error {
 	if err != nil || len(live.Status.VolumesInUse) > 0 {
 		return kube.IgnoreGone(err)
 	}
+	live.ManagedFields, live.Status.Images = nil, nil // Most of a node's weight.
 	*node = *live
 	return g.setLabel(ctx, node, computeTypeLabel, computeTypeWithoutCNI)
 }

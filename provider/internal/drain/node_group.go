@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
@@ -19,10 +20,14 @@ import (
 // https://docs.aws.amazon.com/eks/latest/userguide/delete-managed-node-group.html
 const ownDrainWarning = "the nodes of %s are left to EKS's own drain, which gives PodDisruptionBudgets 5 minutes"
 
-// Group is a node group on its way out. Every step touches its own nodes only.
+const goingOnWarning = "going on, since PodDisruptionBudgets protect nothing here: %v"
+
+// Group is a node group on its way out. Every step touches its own nodes only, unless it is given other groups.
 type Group struct {
 	Removal
 	Stack ownership.Stack
+	// DrainedNodes are what DrainTogether gave, if it has run.
+	DrainedNodes sets.Set[string]
 
 	// ENIs are those of the group's instances. They are known once DrainAndStopCNI has begun.
 	ENIs sweep.NodeENIs
@@ -51,6 +56,9 @@ func (g *Group) DrainAndStopCNI(ctx context.Context, alreadyDeleting bool) error
 		g.kube = nil
 		return g.withoutKubernetes(ctx, err)
 	}
+	if g.isDrainedAlready(ctx) {
+		return nil
+	}
 	if err := g.awaitProviderIDs(ctx); err != nil {
 		return err
 	}
@@ -73,7 +81,7 @@ func (g *Group) DrainAndStopCNI(ctx context.Context, alreadyDeleting bool) error
 func (g *Group) drainOnce(ctx context.Context, drain *nodeDrain) error {
 	err := drain.run(ctx)
 	if err != nil && ctx.Err() == nil && g.IgnorePDBs {
-		report.Warn(ctx, "going on, since PodDisruptionBudgets protect nothing here: %v", err)
+		report.Warn(ctx, goingOnWarning, err)
 		return nil
 	}
 	if err == nil {

@@ -3,14 +3,17 @@ package drain
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	k8stypes "k8s.io/apimachinery/pkg/types"
 
-	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/compute"
 	"github.com/eksready/pulumi-eksready/provider/internal/kube"
 	"github.com/eksready/pulumi-eksready/provider/internal/wait"
 )
@@ -18,7 +21,9 @@ import (
 // nodeDrain empties a group's nodes.
 type nodeDrain struct {
 	*Group
-	nodes []corev1.Node
+	// together is set for a drain of several groups, in place of the Target.
+	together compute.Owners
+	nodes    []corev1.Node
 	// podsToEvict has, for each node that is not empty yet, the pods that were on it once it was cordoned. A pod that
 	// tolerates the cordon comes back, and is not chased.
 	podsToEvict map[string]map[k8stypes.UID]bool
@@ -26,6 +31,8 @@ type nodeDrain struct {
 	instancesHoldingPodIPs map[string]bool
 	evictor                podEvictor
 	exclusion              exclusion
+	// unwatched says that the last pass waited for something that no watch follows: a load balancer, or a timer.
+	unwatched atomic.Bool
 }
 
 func (d *nodeDrain) run(ctx context.Context) error {
@@ -35,8 +42,11 @@ func (d *nodeDrain) run(ctx context.Context) error {
 	d.exclusion = newExclusion(d.Group)
 	var failingSince time.Time
 	ctx = wait.WithProgress(wait.WithProgress(ctx, d.emptiedNodes), d.evictor.blockingPDBs)
-	err := d.waitForPodsToLeave().Until(ctx, func(ctx context.Context) error {
+	left := d.waitForPodsToLeave()
+	left.Watches = d.watches()
+	err := left.Until(ctx, func(ctx context.Context) error {
 		err := d.pass(ctx)
+		d.unwatched.Store(len(d.exclusion.sets) > 0 || !d.evictor.stalledSince.IsZero())
 		switch {
 		case kube.FailureKindOf(err) == "":
 			failingSince = time.Time{}
@@ -51,6 +61,30 @@ func (d *nodeDrain) run(ctx context.Context) error {
 	return d.evictor.withUnreadyPeers(ctx, err)
 }
 
+// watches spare the API server a pass while no pod and no PodDisruptionBudget changes.
+func (d *nodeDrain) watches() []wait.Watch {
+	watches := []wait.Watch{d.kube.WatchPods(metav1.NamespaceAll, metav1.ListOptions{})}
+	if d.clusterGoes() {
+		return watches
+	}
+	pdbs := d.kube.Watch(policyv1.SchemeGroupVersion.WithResource("poddisruptionbudgets"), "", metav1.ListOptions{})
+	return append(watches, pdbs, func(ctx context.Context, changed func()) error {
+		for ticks := time.Tick(unwatchedPause); ctx.Err() == nil; {
+			changed()
+			for unwatched := false; !unwatched && ctx.Err() == nil; unwatched = d.unwatched.Load() {
+				select {
+				case <-ticks:
+				case <-ctx.Done():
+				}
+			}
+		}
+		return ctx.Err()
+	})
+}
+
+// unwatchedPause is below a wait's own pause, which therefore sets the pace.
+const unwatchedPause = 150 * time.Millisecond
+
 // pass cordons every node, takes nodes out of load balancers, and then asks once for each of their pods to go.
 func (d *nodeDrain) pass(ctx context.Context) (err error) {
 	if !d.IgnorePDBs && d.evictor.plan == nil {
@@ -58,21 +92,17 @@ func (d *nodeDrain) pass(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if d.nodes, err = d.cluster().Nodes(ctx, d.kube, d.Target); err != nil {
+	if err := d.cordonAll(ctx); err != nil {
 		return err
 	}
-	for i := range d.nodes {
-		if err := d.cordon(ctx, &d.nodes[i]); err != nil {
-			return err
-		}
+	if d.together != nil {
+		return d.deletePods(ctx)
 	}
 	var pods []*corev1.Pod
-	for i := range d.nodes {
-		onNode, err := d.podsOn(ctx, &d.nodes[i])
-		if err != nil {
+	for _, node := range d.occupied() {
+		if err := d.eachPodToLeave(ctx, func(pod *corev1.Pod) { pods = append(pods, pod) }, node); err != nil {
 			return err
 		}
-		pods = append(pods, onNode...)
 	}
 	next, err := d.exclusion.advance(ctx, d.nodes, pods)
 	if err != nil {
@@ -86,30 +116,64 @@ func (d *nodeDrain) pass(ctx context.Context) (err error) {
 	return next.notYet()
 }
 
-// podsOn lists the pods that have yet to leave a node.
-func (d *nodeDrain) podsOn(ctx context.Context, node *corev1.Node) (pods []*corev1.Pod, err error) {
-	toEvict, listedBefore := d.podsToEvict[node.Name]
-	if listedBefore && len(toEvict) == 0 {
-		return nil, nil
+// cordonAll lists the nodes anew, and cordons them.
+func (d *nodeDrain) cordonAll(ctx context.Context) (err error) {
+	if d.together == nil {
+		d.nodes, err = d.cluster().Nodes(ctx, d.kube, d.Target)
+	} else {
+		d.nodes, err = d.kube.Nodes(ctx, "")
+		d.nodes = slices.DeleteFunc(d.nodes, func(node corev1.Node) bool {
+			_, goes := d.together.Of(&node)
+			return !goes
+		})
 	}
-	ready, _ := kube.NodeReady(node)
-	remaining := map[k8stypes.UID]bool{}
-	onNode := metav1.ListOptions{FieldSelector: "spec.nodeName=" + node.Name}
-	err = d.kube.EachPod(ctx, "", onNode, func(pod *corev1.Pod) {
+	if err != nil {
+		return err
+	}
+	return forEachAtOnce(ctx, d.nodes, func(node *corev1.Node) error { return d.cordon(ctx, node) })
+}
+
+// occupied are the nodes that have not yet been seen to be empty.
+func (d *nodeDrain) occupied() (nodes []*corev1.Node) {
+	for i := range d.nodes {
+		if toEvict, listed := d.podsToEvict[d.nodes[i].Name]; !listed || len(toEvict) > 0 {
+			nodes = append(nodes, &d.nodes[i])
+		}
+	}
+	return nodes
+}
+
+// eachPodToLeave visits the pods that have yet to leave the nodes.
+func (d *nodeDrain) eachPodToLeave(ctx context.Context, visit func(*corev1.Pod), nodes ...*corev1.Node) error {
+	byName, remaining := map[string]*corev1.Node{}, map[string]map[k8stypes.UID]bool{}
+	for _, node := range nodes {
+		byName[node.Name], remaining[node.Name] = node, map[k8stypes.UID]bool{}
+	}
+	var selection metav1.ListOptions
+	if len(nodes) == 1 {
+		selection.FieldSelector = "spec.nodeName=" + nodes[0].Name
+	}
+	err := d.kube.EachPod(ctx, "", selection, func(pod *corev1.Pod) {
+		node := byName[pod.Spec.NodeName]
+		if node == nil {
+			return
+		}
+		ready, _ := kube.NodeReady(node)
+		toEvict, listedBefore := d.podsToEvict[node.Name]
 		cameAfterCordon := listedBefore && !toEvict[pod.UID]
 		switch {
 		case isFinished(pod), stuckTerminating(pod, ready):
 		case isDaemonSetOrStaticPod(pod), cameAfterCordon:
 			if !pod.Spec.HostNetwork {
-				d.instancesHoldingPodIPs[awsapi.LastSegment(node.Spec.ProviderID)] = true
+				d.instancesHoldingPodIPs[instanceOf(node)] = true
 			}
 		default:
-			remaining[pod.UID] = true
-			pods = append(pods, pod)
+			remaining[node.Name][pod.UID] = true
+			visit(pod)
 		}
 	})
 	if err == nil {
-		d.podsToEvict[node.Name] = remaining
+		maps.Copy(d.podsToEvict, remaining)
 	}
-	return pods, err
+	return err
 }

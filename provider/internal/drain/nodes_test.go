@@ -71,7 +71,8 @@ func TestWhichPodsOfANodeMustLeave(t *testing.T) {
 		if c.deadNode {
 			notReady(node)
 		}
-		pods, err := d.podsOn(t.Context(), node)
+		var pods []*corev1.Pod
+		err := d.eachPodToLeave(t.Context(), func(pod *corev1.Pod) { pods = append(pods, pod) }, node)
 		require.NoError(t, err, name)
 		assert.Equal(t, c.mustLeave, len(pods) == 1, name)
 		assert.Equal(t, c.holdsItsIP, d.instancesHoldingPodIPs["i-going"], name)

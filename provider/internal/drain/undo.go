@@ -14,9 +14,11 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/wait"
 )
 
+const undoTimeout = 30 * time.Second
+
 // UndoDrain undoes DrainAndStopCNI, unless AWS has begun to delete the group.
 func (g *Group) UndoDrain(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
 	defer cancel()
 	live, err := g.cluster().Describe(ctx, g.Target)
 	going := awsapi.Gone(err) || err == nil && live.Health.DeletionBegun()
@@ -48,15 +50,7 @@ func UndoAbandonedDrains(
 		}
 	}
 	computeAPI := compute.Cluster{AWS: session, Name: *cluster.Name}
-	staying := map[compute.Ref]bool{}
-	stays := func(group compute.Ref) bool {
-		if _, asked := staying[group]; !asked {
-			live, err := computeAPI.Describe(ctx, group)
-			staying[group] = !awsapi.Gone(err) && !live.Health.DeletionBegun()
-		}
-		return staying[group]
-	}
-	return restoreNodes(ctx, computeAPI, client, stack, stays)
+	return restoreNodes(ctx, computeAPI, client, stack, notBeingDeleted(ctx, computeAPI))
 }
 
 // restoreNodes undoes what this stack's drains did to the nodes of the wanted groups.

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"slices"
@@ -43,6 +44,8 @@ type run struct {
 	notes         impactNotes
 	// unfinishedAdoptions are by Op.reporter.
 	unfinishedAdoptions runstate.Map[string, adoptionFinishers]
+	// atEnd has the tasks of Op.AtEndOfRun.
+	atEnd afterSaveQueue
 	// failed is the first resource whose create or update failed.
 	failed resource.URN
 	// state is the resources' own part, and pacer that of their waits.
@@ -80,6 +83,7 @@ func (r *run) setStackIdentity(given stackIdentity) {
 }
 
 func (r *run) end() {
+	r.atEnd.runAll(context.Background())
 	r.locked(func() { r.stackIDDir.removeOwnFiles() })
 	r.answers().cleanUp(r.updated.Load())
 }

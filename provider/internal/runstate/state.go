@@ -56,6 +56,9 @@ type State struct {
 	NewGroupRoles Map[string, []string]
 	// ComputeChanges are by cluster name.
 	ComputeChanges Map[string, compute.Change]
+	// Departures are by cluster identifier. DepartureLocks, likewise, are held while one Delete acts for others.
+	Departures     Map[string, Departure]
+	DepartureLocks Locks
 	// PredecessorNames has, by URN, the names of the compute that a new resource would replace. An imported
 	// object's name does not show that.
 	PredecessorNames Map[string, []string]

@@ -94,19 +94,36 @@ func (d computeDeleter) removeNodes(ctx context.Context, op *lifecycle.Op) error
 		if group.Removal, err = d.begin(ctx, op, cluster); err != nil {
 			return err
 		}
+		if err := d.actForOtherGroups(ctx, op, &group); err != nil {
+			return err
+		}
 		if err := group.DrainAndStopCNI(ctx, resumed); err != nil {
 			return err
 		}
-		err = o.Remove(ctx, func(ctx context.Context, live awsapi.ObjectStatus) error {
-			if live.DeletionBegun() { // An ENI may be what made the last try fail.
-				if err := group.ENIs.DeleteLeaked(ctx); err != nil {
-					return err
-				}
+		return d.removeDrained(ctx, op, &group, resumed)
+	})
+}
+
+// removeDrained puts the nodes back in service if AWS will not delete the group.
+func (d computeDeleter) removeDrained(ctx context.Context, op *lifecycle.Op, group *drain.Group, resumed bool) error {
+	o := d.object(op)
+	request := func(ctx context.Context, live awsapi.ObjectStatus) error {
+		if live.DeletionBegun() { // An ENI may be what made the last try fail.
+			if err := group.ENIs.DeleteLeaked(ctx); err != nil {
+				return err
 			}
-			return d.cluster.ComputeAPI(op).Delete(ctx, d.target)
-		})
+		}
+		return d.cluster.ComputeAPI(op).Delete(ctx, d.target)
+	}
+	undoneOnFailure := func(ctx context.Context, err error) error {
 		if err != nil {
 			group.UndoDrain(ctx)
+		}
+		return err
+	}
+	start := func(ctx context.Context) error { return undoneOnFailure(ctx, o.StartRemoval(ctx, request)) }
+	return d.shareWait(ctx, op, start, func(ctx context.Context) error {
+		if err := undoneOnFailure(ctx, o.Remove(ctx, request)); err != nil {
 			return err
 		}
 		if resumed {

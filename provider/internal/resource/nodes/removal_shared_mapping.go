@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
@@ -61,6 +62,9 @@ func (u mappingUsers) refuseIfAnyStay(managed compute.Ref, going []compute.Ref) 
 		managed, report.JoinFew(staying))
 }
 
+// deleteStartTimeout ends a wait that takes up the very place of the Delete that it waits for.
+const deleteStartTimeout = 2 * time.Minute
+
 // awaitMappingUnused lets the self-managed groups of the same run go first.
 func (d computeDeleter) awaitMappingUnused(ctx context.Context, op *lifecycle.Op, cluster *types.Cluster) error {
 	settings, err := op.TeardownSettings(spec.ClusterTeardown{Timeout: d.drainTimeout})
@@ -76,13 +80,20 @@ func (d computeDeleter) awaitMappingUnused(ctx context.Context, op *lifecycle.Op
 		What: "the groups that share the role of " + d.target.String() + " to go", Timeout: 2 * settings.Timeout,
 		Advice: "Run the command again",
 	}
+	lastUnderWay := time.Now()
 	return unused.Until(ctx, func(ctx context.Context) error {
 		going := changeOf(op, *cluster.Name).Removed
 		users, err := usersOfMapping(ctx, op, cluster, d.target, going, d.adopted)
-		if err = cmp.Or(err, users.refuseIfAnyStay(d.target, going)); err == nil && len(users.groups) > 0 {
-			return wait.NotYet("%s is still there", users.groups[0])
+		if err = cmp.Or(err, users.refuseIfAnyStay(d.target, going)); err != nil || len(users.groups) == 0 {
+			return err
 		}
-		return err
+		if op.Run.Departures.Get(d.cluster.ClusterIdentifier).HasDeleteUnderWay() {
+			lastUnderWay = time.Now()
+		} else if time.Since(lastUnderWay) > deleteStartTimeout {
+			return fmt.Errorf("%s must outlast %s, which shares its role, and Pulumi has not begun to delete that. "+
+				"Run the command again with a higher --parallel, or drop that group first", d.target, users.groups[0])
+		}
+		return wait.NotYet("%s is still there", users.groups[0])
 	})
 }
 
