@@ -13,6 +13,8 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 )
 
+const securityGroupType = "security group"
+
 func (s *Sweep) securityGroupFindings(found inventory, loadBalancers, enis []Finding) (findings []Finding) {
 	users := remainingUsers(found, idsToDelete(slices.Concat(loadBalancers, enis)))
 	for _, group := range found.securityGroups {
@@ -23,7 +25,7 @@ func (s *Sweep) securityGroupFindings(found inventory, loadBalancers, enis []Fin
 			continue
 		}
 		remove := func(ctx context.Context) error { return s.deleteSecurityGroup(ctx, id, found.securityGroups) }
-		f := s.finding("security group", id, proof, tags, remove)
+		f := s.finding(securityGroupType, id, proof, tags, remove)
 		f.keepIf(users[id] != "", "%s uses it", users[id])
 		found.keepIfOfAnotherAccount(&f, aws.ToString(group.OwnerId))
 		findings = append(findings, f)

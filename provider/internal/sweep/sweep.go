@@ -175,7 +175,8 @@ func (s *Sweep) Run(ctx context.Context) error {
 		deleted = append(deleted, f)
 		report.Status(ctx, "%s", f.deletedLine())
 	}
-	err := deleteUntilNoneLeft(ctx, "the leftovers of cluster "+s.Cluster, s.Settings.Timeout, find, note)
+	what := "the leftovers of cluster " + s.Cluster
+	err := deleteUntilNoneLeft(ctx, what, s.Settings.Timeout, s.onceENIsChange(find), note)
 	s.reportSummary(ctx, last, deleted)
 	return err
 }
@@ -198,11 +199,17 @@ func deleteUntilNoneLeft(
 	}
 	reported := map[string]bool{}
 	return noneLeft.Until(ctx, func(ctx context.Context) error {
-		findings, err := find(ctx)
-		if err != nil {
-			return err
+		for { // Most things go with the call, so a pass that has deleted something new is followed by another at once.
+			findings, err := find(ctx)
+			if err != nil {
+				return err
+			}
+			deletedBefore := len(reported)
+			err = deletePass(ctx, findings, reported, deleted)
+			if len(reported) == deletedBefore || !wait.Transient(err) {
+				return err
+			}
 		}
-		return deletePass(ctx, findings, reported, deleted)
 	})
 }
 
