@@ -8,7 +8,7 @@ TOOLS := $(CURDIR)/bin/tools
 INSTALL := tests/tools/install
 GO_MODULES := . tests $(wildcard examples/*/go)
 GENERATED := provider/internal/prop/names.go provider/internal/lifecycle/descriptions.json \
-	schema.json sdk/go sdk/nodejs sdk/python docs/reference.md
+	schema.json sdk/go sdk/nodejs sdk/python sdk/dotnet sdk/java docs/reference.md
 
 # The plugin archives of `make dist`: all, or some of packaging/platforms.txt. By default, this machine's.
 PLATFORMS :=
@@ -23,6 +23,8 @@ TESTFLAGS ?=
 BENCHFLAGS ?=
 # How long `make fuzz` runs each target.
 FUZZTIME ?= 30s
+# Where `make govulncheck` gets its database, if not from the Go project: an https:// or file:// URL.
+VULNDB ?=
 # The packages of the Jobs and Rules floors, and the percentage of its statements that each one's own tests must run.
 COVERED := addonversion impact preflight readiness canary drain roll rollback sweep cleanup manifest apply awsauth authority userdata doctor importer handover fate ownership spec
 LEAST_COVERAGE := $(if $(TESTFLAGS),0,80)
@@ -42,7 +44,7 @@ export PULUMI_SKIP_UPDATE_CHECK := true
 
 .PHONY: help build provider install dist sandbox demo generate check-generated generator \
 	test test-unit test-race fuzz test-sandbox test-e2e test-long chaos test-aws bench pictures e2e-tools scenarios \
-	lint lint-go lint-typescript lint-python
+	lint lint-go lint-typescript lint-python govulncheck
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -66,7 +68,7 @@ demo: ## Bring the example up on the sandbox, look at it and destroy it
 	@$(MAKE) --no-print-directory --jobs --file tests/tools/demo/Makefile
 
 generator:
-	@$(INSTALL) pulumi
+	@$(INSTALL) pulumi gensdk-dotnet-java
 	go build -C tests/tools/pulumi -ldflags "-s -w" -o $(TOOLS)/gensdk ./gensdk
 
 # Two files of the provider come from its own source, and the rest from the provider that is built with them.
@@ -83,7 +85,7 @@ check-generated: generator provider ## Fail if anything that `make generate` wri
 	@mkdir -p bin/generated/docs
 	go run -C tests ./docs/reference $(CURDIR)/bin/generated/schema.json $(CURDIR)/bin/generated/docs/reference.md
 	@for path in $(GENERATED); do \
-		diff -rq -x bin -x build -x node_modules -x __pycache__ -x '*.egg-info' $$path bin/generated/$$path || \
+		diff -rq -x bin -x obj -x build -x node_modules -x __pycache__ -x '*.egg-info' $$path bin/generated/$$path || \
 			{ echo "$$path is stale: run make generate" >&2; exit 1; }; \
 	done
 
@@ -144,7 +146,7 @@ lint-go:
 	@$(INSTALL) golangci-lint
 	for module in $(GO_MODULES); do (cd $$module && $(TOOLS)/golangci-lint run ./...); done
 	cd tests/tools/pulumi && $(TOOLS)/golangci-lint run ./...
-	cd tests/tools/pulumi-kubernetes && test -z "$$(gofmt -l .)"
+	cd tests/tools && test -z "$$(gofmt -l pulumi-kubernetes gensdk-dotnet-java)"
 	go vet -C sdk ./...
 
 lint-typescript:
@@ -166,3 +168,7 @@ lint-python:
 		echo "mypy --strict $$example"; \
 		$(TOOLS)/mypy --strict --cache-dir bin/mypy --python-executable bin/lint/venv/bin/python $$example; \
 	done
+
+govulncheck: ## Look for known vulnerabilities that the plugin or the Go SDK can reach; not part of CI
+	@$(INSTALL) govulncheck
+	for module in . sdk; do $(TOOLS)/govulncheck -C $$module $(if $(VULNDB),-db '$(VULNDB)') ./...; done

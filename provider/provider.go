@@ -109,7 +109,6 @@ func metadata() schema.PackageSpec {
 		},
 		"java": {
 			"basePackage":  "io.eksready",
-			"buildFiles":   "gradle",
 			"dependencies": settings{"com.pulumi:pulumi": "1.20.0"},
 		},
 		"go": {
