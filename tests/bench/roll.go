@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	rolledNodes, rolledAtOnce = 30, 5
+	rolledNodes, rolledAtOnce = 30, 3
 	// rolledPods are of one Deployment, whose PodDisruptionBudget lets a tenth of them be down.
 	rolledPods = 2 * rolledNodes
 	// releaseLabel is a label of the nodes, and so an edit of it rolls them.

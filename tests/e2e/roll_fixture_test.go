@@ -59,6 +59,10 @@ func describeOnlyScalingGroup(t *testing.T, account *harness.Account) types.Auto
 	return groups[0]
 }
 
+func isLeaving(instance types.Instance) bool {
+	return strings.HasPrefix(string(instance.LifecycleState), "Terminating")
+}
+
 func (c rolledCluster) group(t *testing.T) types.AutoScalingGroup {
 	t.Helper()
 	return describeOnlyScalingGroup(t, c.account)
@@ -67,7 +71,7 @@ func (c rolledCluster) group(t *testing.T) types.AutoScalingGroup {
 // members are the instances that are not leaving, sorted.
 func members(group types.AutoScalingGroup) (ids []string) {
 	for _, instance := range group.Instances {
-		if !strings.HasPrefix(string(instance.LifecycleState), "Terminating") {
+		if !isLeaving(instance) {
 			ids = append(ids, *instance.InstanceId)
 		}
 	}
@@ -87,7 +91,7 @@ func assertAtRest(t *testing.T, account *harness.Account, c kubeUser, wantSizes 
 	group := describeOnlyScalingGroup(t, account)
 	assert.Equal(t, wantSizes, fmt.Sprint(*group.MinSize, *group.DesiredCapacity, *group.MaxSize))
 	assert.Len(t, members(group), int(*group.DesiredCapacity))
-	for _, instance := range group.Instances {
+	for _, instance := range slices.DeleteFunc(group.Instances, isLeaving) {
 		assert.False(t, aws.ToBool(instance.ProtectedFromScaleIn), "%s is protected", *instance.InstanceId)
 	}
 	for _, node := range must(c.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{}))(t).Items {
@@ -109,6 +113,8 @@ func (c rolledCluster) assertRolled(t *testing.T, old []string, wantSizes string
 	t.Helper()
 	c.assertAtRest(t, wantSizes)
 	group := c.group(t)
+	// Auto Scaling may still list an instance that EC2 has ended. The count of nodes below shows that none runs.
+	group.Instances = slices.DeleteFunc(group.Instances, isLeaving)
 	for _, instance := range group.Instances {
 		assert.NotContains(t, old, *instance.InstanceId)
 		assert.Equal(t, launchVersion(group), *instance.LaunchTemplate.Version)

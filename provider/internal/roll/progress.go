@@ -54,6 +54,23 @@ func (p *progress) noteIfNewlyReady(i instance) bool {
 	return true
 }
 
+// boots is how far the new instances have come. Each change begins a new wait, whose first looks follow each other
+// closely: a node that has joined is soon Ready.
+type boots struct {
+	joined int32
+	// upToKubelets means that Auto Scaling has done its part, and only a change of a node can end the wait.
+	upToKubelets bool
+}
+
+func (r *run) boots() boots {
+	g := r.group
+	launching := g.unfilled() != 0 || g.outdatedWarmed > 0 || g.has(func(i instance) bool { return !i.inService })
+	return boots{
+		joined:       g.count(func(i instance) bool { return i.node != "" }),
+		upToKubelets: r.awaited && r.kube != nil && !launching,
+	}
+}
+
 // checkLaunchesNew fails if there are more old instances than there can be.
 func (p *progress) checkLaunchesNew(j *judgement) error {
 	if !j.rolls() || j.switches() || j.outdatedWarmed > 0 {

@@ -20,16 +20,11 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
-	"github.com/eksready/pulumi-eksready/provider/internal/sweep"
 	"github.com/eksready/pulumi-eksready/provider/internal/wait"
 )
 
-const (
-	// refusalLimit is how many calls in a row Auto Scaling may refuse as invalid, each after a new look.
-	refusalLimit = 5
-	// shutdownTimeout is how long a run waits for terminated instances to go. A lifecycle hook may hold them for hours.
-	shutdownTimeout = 5 * time.Minute
-)
+// refusalLimit is how many calls in a row Auto Scaling may refuse as invalid, each after a new look.
+const refusalLimit = 5
 
 // SelfManagedGroup is an Auto Scaling group to roll or resize.
 type SelfManagedGroup struct {
@@ -196,12 +191,16 @@ func (r *run) converge(ctx context.Context) error {
 	for {
 		var next step
 		limit := max(time.Until(r.progress.movedAt.Add(r.ReadyTimeout)), time.Second)
-		movedAt := r.progress.movedAt
+		movedAt, boots := r.progress.movedAt, r.boots()
 		moves := wait.For{What: r.judge().String(), Timeout: limit}
+		if boots.upToKubelets {
+			moves.Watches = []wait.Watch{r.kube.WatchNodes("")}
+		}
 		err := moves.Until(counted, func(ctx context.Context) (err error) {
 			next, err = r.step(ctx)
-			if _, waits := next.(await); waits && wait.Transient(err) && r.progress.movedAt != movedAt {
-				return nil // The status line and the deadline have moved.
+			moved := r.progress.movedAt != movedAt || r.boots() != boots
+			if _, waits := next.(await); waits && wait.Transient(err) && moved {
+				return nil // The status line, the deadline or the pace has changed.
 			}
 			return err
 		})
@@ -291,33 +290,4 @@ func (r *run) drain(ctx context.Context, next drainNodes) error {
 	}
 	r.progress.moved()
 	return nil
-}
-
-// deleteLeakedENIs waits for the terminated instances to go, and deletes what the VPC CNI left of them. A failure only
-// warns: the group works, and its cluster's sweep finds them too.
-func (r *run) deleteLeakedENIs(ctx context.Context, resumed bool) {
-	if ctx.Err() != nil || len(r.ended) == 0 && !resumed {
-		return
-	}
-	gone := wait.For{What: "terminated instances to go", Timeout: shutdownTimeout}
-	err := gone.Until(ctx, func(ctx context.Context) error {
-		live, err := r.AWS.AutoScalingGroup(ctx, r.Name)
-		if leaving := terminating(live); len(leaving) > 0 {
-			return wait.NotYet("%s still shutting down", report.JoinFew(leaving))
-		}
-		return err
-	})
-	if err != nil {
-		report.Warn(ctx, "going on: %v", err)
-	}
-	enis := sweep.NodeENIs{AWS: r.AWS, Cluster: r.Cluster, Group: r.ref(), Instances: r.ended, Settings: r.Settings}
-	if err = nil; resumed {
-		err = enis.InferInstances(ctx)
-	}
-	if err == nil {
-		err = enis.DeleteLeaked(ctx)
-	}
-	if err != nil {
-		report.Warn(ctx, "the old instances may have left ENIs: %v", err)
-	}
 }
