@@ -7,8 +7,6 @@ import (
 	"flag"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -79,51 +77,4 @@ func countByType(leaks []string) string {
 		words = append(words, fmt.Sprint(counts[kind], " ", kind))
 	}
 	return cmp.Or(strings.Join(words, ", "), "Nothing")
-}
-
-var loopRows = []string{"Preview", "Preview with a refresh", "An up that changes nothing"}
-
-// measureLoop times the everyday commands, one contender after the other, since they take the whole machine.
-func measureLoop(ctx context.Context) (all table, err error) {
-	const rounds = 7
-	for _, c := range contenders {
-		figures := newColumn(c.name)
-		all = append(all, figures)
-		err = errors.Join(err, try(ctx, c, "loop", sandbox.Options{Speed: sandbox.DefaultSpeed}, func(t *trial) error {
-			if err := t.describe(ctx, reference); err != nil {
-				return err
-			}
-			if err := t.run(ctx, c.up...).err; err != nil {
-				return err
-			}
-			var peak usage
-			for i, command := range c.loop {
-				var seconds []float64
-				for range rounds {
-					o := t.run(ctx, command...)
-					if o.err != nil {
-						return o.err
-					}
-					seconds, peak = append(seconds, o.seconds/t.speed), peak.with(o.plugin)
-				}
-				slices.Sort(seconds)
-				figures.set(loopRows[i], "%.2f s (%.2f to %.2f)", seconds[rounds/2], seconds[0], seconds[rounds-1])
-			}
-			figures.set("The plugin's peak memory", "%s", peak.memory())
-			size, err := pluginSize(c)
-			figures.set("The plugin's size", "%.0f MB", float64(size)/1e6)
-			return err
-		}))
-	}
-	return all, err
-}
-
-func pluginSize(c contender) (int64, error) {
-	pattern := filepath.Join(tool("tofu-plugins"), "*", "*", "*", "*", "*", c.plugin+"*")
-	installed, _ := filepath.Glob(pattern) // The pattern is sound.
-	file, err := os.Stat(append(installed, filepath.Join(*binDir, c.plugin))[0])
-	if err != nil {
-		return 0, err
-	}
-	return file.Size(), nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -74,6 +75,7 @@ func ConnectFrom(ctx context.Context, settings spec.Settings, origin Origin) (*S
 	credentials := &reloadingCredentials{source: cfg.Credentials, settings: settings, origin: origin}
 	cfg.Credentials = credentials
 	cfg.Retryer = func() aws.Retryer { return newRetryer(credentials.retryOnExpiry) }
+	cfg.APIOptions = append(slices.Clip(cfg.APIOptions), shareReads)
 	return &Session{
 		Settings:    settings,
 		Region:      cfg.Region,

@@ -10,6 +10,8 @@ import (
 // none: a provider gets the same calls in a destroy as in an update that no longer uses it.
 type Command struct {
 	Verb Verb
+	// OnlyReads says that the command changes nothing outside the stack's state.
+	OnlyReads bool
 	// Targeted says that some resources may be left out.
 	Targeted bool
 	// ContinuesOnError says that deletes may follow a failure.
@@ -69,6 +71,8 @@ func ParseCommand(args, environment []string) Command {
 		command.Verb = Destroy
 	case updates && !destroys:
 		command.Verb = Up
+	case !updates:
+		command.OnlyReads = has("preview", "pre", "refresh")
 	}
 	return command
 }

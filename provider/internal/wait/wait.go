@@ -116,6 +116,7 @@ func (f For) Until(ctx context.Context, probe func(context.Context) error) error
 	defer pace.end()
 	for {
 		err := probe(ctx)
+		ctx = lookingAgain(ctx)
 		if limit := retryLimitOf(err); limit == 0 {
 			failingSince = time.Time{}
 		} else {
