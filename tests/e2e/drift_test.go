@@ -37,6 +37,20 @@ func testDrift(t *testing.T, account *harness.Account, stack *harness.Stack, d *
 		assert.Len(t, stack.State(t).Resources, before)
 	})
 
+	t.Run("a preview with a refresh asks for nothing twice", func(t *testing.T) {
+		before := len(account.History())
+		stack.Preview(t, "--refresh")
+		asked := map[string]int{}
+		calls := account.History()[before:].OfProvider().Calls("GetRole", "DescribeNodegroup", "DescribeAddon")
+		for _, call := range calls {
+			asked[call.Action+" "+call.Name]++
+		}
+		require.NotEmpty(t, asked)
+		for question, times := range asked {
+			assert.Equal(t, 1, times, question)
+		}
+	})
+
 	t.Run("drift is shown and mended, and what was deleted by hand comes back", func(t *testing.T) {
 		const workerPolicy = "arn:aws:iam::aws:policy/AmazonEKSWorkerNodePolicy"
 		cluster, group := describeCluster(t, account, name), describeGroup(t, account, name, "system")

@@ -3,6 +3,7 @@ package roll
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -100,6 +101,27 @@ func (g group) pick(candidates []instance, count int32, preferred func(instance)
 		picked = append(picked, first)
 		inZone[first.zone]--
 		candidates = filter(candidates, func(i instance) bool { return i.id != first.id })
+	}
+	return picked
+}
+
+// pickToReplace prefers the zones with the fewest new nodes, since Auto Scaling launches a successor where a node has
+// gone. Going by the fullest zone would leave the last old nodes all in one, and cost a further wave to even that out.
+// It prefers no zone's only node.
+func (g group) pickToReplace(old []instance, count int32) (picked []instance) {
+	fresh := group{instances: g.those(func(i instance) bool { return !i.outdated })}.countByZone()
+	for int32(len(picked)) < count && len(old) > 0 {
+		inZone := g.countByZone()
+		hasPeer := func(i instance) bool { return inZone[i.zone] > 1 }
+		fewest := math.MaxInt
+		for _, i := range filter(old, hasPeer) {
+			fewest = min(fewest, fresh[i.zone])
+		}
+		first := g.pick(old, 1, func(i instance) bool { return hasPeer(i) && fresh[i.zone] == fewest })[0]
+		picked = append(picked, first)
+		fresh[first.zone]++
+		isOther := func(i instance) bool { return i.id != first.id }
+		old, g.instances = filter(old, isOther), g.those(isOther)
 	}
 	return picked
 }

@@ -59,7 +59,7 @@ func (j *judgement) replaceWave() step {
 	case spare < wave, len(movable) == 0 && j.count(instance.ready) < j.size.Desired:
 		return j.awaitNodes()
 	case len(movable) > 0:
-		return j.replaceNow(j.pick(movable, wave, nil))
+		return j.replaceNow(j.pickToReplace(movable, wave))
 	case j.record.extra < j.atOnce()+j.want.zones:
 		return j.add(1) // Auto Scaling launches into the emptiest zone, so a few more reach that of any volume.
 	}

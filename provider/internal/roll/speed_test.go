@@ -49,7 +49,10 @@ func newTimedFixture(t *testing.T, nodes int32) *timedFixture {
 
 func (f *timedFixture) advance() {
 	for len(f.machines) < int(f.size.Desired) {
-		f.launchedAt[f.start(f.launch.version).id] = time.Now()
+		// Among zones that are equally empty, the same one always wins.
+		zone := slices.MinFunc([]string{"a", "b", "c"}, func(a, b string) int { return f.inZone(a) - f.inZone(b) })
+		m := f.start(f.launch.version)
+		m.zone, f.launchedAt[m.id] = zone, time.Now()
 	}
 	for _, m := range f.machines {
 		if m.node == "" && time.Since(f.launchedAt[m.id]) >= bootTime {
@@ -114,14 +117,16 @@ func (f *timedFixture) timeRoll(atOnce int32) float64 {
 	}
 	require.NoError(f.t, f.run(f.t.Context(), target))
 	assert.Empty(f.t, f.harm)
+	assert.True(f.t, f.balanced())
+	assert.Len(f.t, f.launchedAt, len(old))
 	assert.LessOrEqual(f.t, f.peak, len(old)+int(atOnce))
 	assert.False(f.t, slices.ContainsFunc(f.ids(), func(id string) bool { return slices.Contains(old, id) }))
 	return f.last.Sub(f.first).Seconds()
 }
 
 func TestARollTakesLittleMoreThanItsBoots(t *testing.T) {
-	// One node boots alone before the waves. A wave that fills the three zones unevenly may need one more at the end.
-	for _, c := range []struct{ nodes, atOnce, boots int32 }{{3, 3, 2}, {12, 3, 5}, {30, 15, 3}} {
+	// One node boots alone before the waves.
+	for _, c := range []struct{ nodes, atOnce, boots int32 }{{3, 3, 2}, {12, 3, 5}, {12, 4, 4}, {30, 5, 7}} {
 		t.Run(fmt.Sprintf("%d nodes, %d at once", c.nodes, c.atOnce), func(t *testing.T) {
 			floor := float64(c.boots)*bootTime.Seconds() + detachTime.Seconds()
 			took := newTimedFixture(t, c.nodes).timeRoll(c.atOnce)
