@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"time"
 
@@ -19,18 +20,20 @@ import (
 	"github.com/eksready/pulumi-eksready/tests/sandbox/fault"
 )
 
+var rolledAtOnce = flag.Int("at-once", 3, "the maxUnavailable of the part roll")
+
 const (
-	rolledNodes, rolledAtOnce = 30, 3
+	rolledNodes = 30
 	// rolledPods are of one Deployment, whose PodDisruptionBudget lets a tenth of them be down.
 	rolledPods = 2 * rolledNodes
 	// releaseLabel is a label of the nodes, and so an edit of it rolls them.
 	releaseLabel = "example.com/release"
 )
 
-// rollFloor is the least that any order of boots and drains takes, if one new node is tried first, no old node is
-// drained before its successor is Ready, and the group is never more than atOnce nodes larger. Each of those places
-// then serves one boot and one drain after the other, and all but the first begin a boot late.
-func rollFloor(nodes, atOnce int) time.Duration {
+// bootsAndDrains is the least that they take in any order, if one new node is tried first, no old node is drained
+// before its successor is Ready, and the group is never more than atOnce nodes larger. Each of those places then
+// serves one boot and one drain after the other, and all but the first begin a boot late. A budget only adds to it.
+func bootsAndDrains(nodes, atOnce int) time.Duration {
 	takes := fault.NewSet(0).Duration
 	boot := takes(fault.AutoScalingStep) + takes(fault.NodeBoot) + takes(fault.PodStart) // The pod is the CNI's.
 	turn := boot + takes(fault.PodStop)
@@ -43,6 +46,9 @@ func rollFloor(nodes, atOnce int) time.Duration {
 
 // measureRoll times the `pulumi up` that replaces every node of a self-managed group, in real time.
 func measureRoll(ctx context.Context) (table, error) {
+	if *rolledAtOnce < 1 {
+		return nil, fmt.Errorf("-at-once: %d is not 1 or more", *rolledAtOnce)
+	}
 	figures := newColumn(ours.name)
 	// Only the cluster's creation is hurried.
 	hurried := map[string]string{}
@@ -75,14 +81,17 @@ func measureRoll(ctx context.Context) (table, error) {
 		if roll.err != nil {
 			return roll.err
 		}
-		floor, extra := rollFloor(rolledNodes, rolledAtOnce).Seconds(), mostExtraInstances(roll.events)
-		figures.set(fmt.Sprintf("Rolling %d nodes, %d at once", rolledNodes, rolledAtOnce),
+		// No tool can launch from a new version of a template before Auto Scaling sees it.
+		turns, extra := bootsAndDrains(rolledNodes, *rolledAtOnce).Seconds(), mostExtraInstances(roll.events)
+		floor := turns + fault.NewSet(0).Duration(fault.Subnet).Seconds()
+		figures.set(fmt.Sprintf("Rolling %d nodes, %d at once", rolledNodes, *rolledAtOnce),
 			"%.0f s, %.3f × the floor of %.0f s", roll.seconds, roll.seconds/floor, floor)
+		figures.set("Over the boots and drains alone", "%.3f × %.0f s", roll.seconds/turns, turns)
 		figures.set("The most extra instances at once", "%d", extra)
 		figures.set("Pods ended past their budget, and other harm", "%d", len(t.Harm()))
 		figures.set("AWS calls a second", "%.2f", float64(roll.calls(toAWS))/roll.seconds)
 		figures.set("The plugin's CPU time and memory", "%.1f s, %s", roll.plugin.cpuSeconds, roll.plugin.memory())
-		if harm := t.Harm(); extra > rolledAtOnce || len(harm) > 0 {
+		if harm := t.Harm(); extra > *rolledAtOnce || len(harm) > 0 {
 			return fmt.Errorf("the roll had %d extra instances, and did this harm: %v", extra, harm)
 		}
 		return hasOnlyNewNodes(ctx, client)
@@ -96,7 +105,7 @@ func (t *trial) rolledProgram(release string) program.Program {
 			"type":          "selfManaged",
 			"instanceTypes": []string{"m6i.large"},
 			"scalingConfig": object{"minSize": rolledNodes, "maxSize": rolledNodes},
-			"updateConfig":  object{"maxUnavailable": rolledAtOnce},
+			"updateConfig":  object{"maxUnavailable": *rolledAtOnce},
 			"labels":        object{releaseLabel: release},
 		}},
 	}))

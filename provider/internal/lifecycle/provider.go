@@ -96,7 +96,21 @@ func Provider(metadata schema.PackageSpec, members ...Member) p.Provider {
 	}, routes)
 	served = withRows(h.outcomes.record(served), h)
 	withPacer := func(ctx context.Context) context.Context { return wait.WithPacer(ctx, &h.run.pacer) }
-	return cancel.Wrap(complexconfig.Wrap(contextware.Wrap(served, withPacer)))
+	return cancel.Wrap(withJSONSettings(contextware.Wrap(h.run.withSharedReads(served), withPacer)))
+}
+
+// withJSONSettings decodes the settings that come as JSON text. That middleware reads a schema at the start of every
+// run, so it is given one with the settings alone.
+func withJSONSettings(served p.Provider) p.Provider {
+	decoder := served
+	decoder.GetSchema = func(context.Context, p.GetSchemaRequest) (p.GetSchemaResponse, error) {
+		types := shape.Types{Prefix: Token(""), Specs: map[string]schema.ComplexTypeSpec{}}
+		settings := schema.ConfigSpec{Variables: types.Inputs(reflect.TypeFor[spec.Settings]()).Properties}
+		text, err := json.Marshal(schema.PackageSpec{Name: Package, Config: settings})
+		return p.GetSchemaResponse{Schema: string(text)}, err
+	}
+	served.CheckConfig = complexconfig.Wrap(decoder).CheckConfig
+	return served
 }
 
 // descriptions are the comments of the fields that declare properties. `make generate` writes the file.
