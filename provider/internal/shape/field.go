@@ -16,7 +16,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/prop"
 )
@@ -96,19 +95,8 @@ type Enum interface{ Values() []string }
 // Described is a type with a description for the schema.
 type Described interface{ Description() string }
 
-// fieldsByType remembers parseFields, which is pure, and which each call of the engine needs many times.
-var fieldsByType sync.Map
-
 // Fields lists the properties of a struct, those of embedded structs included.
 func Fields(t reflect.Type) []Field {
-	fields, parsed := fieldsByType.Load(t)
-	if !parsed {
-		fields, _ = fieldsByType.LoadOrStore(t, parseFields(t))
-	}
-	return slices.Clone(fields.([]Field))
-}
-
-func parseFields(t reflect.Type) []Field {
 	var fields []Field
 	for _, f := range reflect.VisibleFields(t) {
 		name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
