@@ -101,6 +101,7 @@ func (c component[A]) Construct(ctx context.Context, req p.ConstructRequest) (_ 
 	if err := checkMatchesAWSProviderConfig(ctx, session, req.Config); err != nil {
 		return p.ConstructResponse{}, err
 	}
+	warnOfIgnoredOptions(withMessages(ctx, nil), req)
 	c.host.run.noteArns(req)
 	var blocked blockedOutputs
 	construct := func(program *pulumi.Context, token, name string, _ provider.ConstructInputs,
