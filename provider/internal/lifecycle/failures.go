@@ -12,12 +12,12 @@ import (
 )
 
 // Check names each refused property in the reason.
-func (k shim) Check(ctx context.Context, req *rpc.CheckRequest) (*rpc.CheckResponse, error) {
+func (k *shim) Check(ctx context.Context, req *rpc.CheckRequest) (*rpc.CheckResponse, error) {
 	return withPathsInReasons(k.ResourceProviderServer.Check(ctx, req))
 }
 
 // CheckConfig names each refused setting in the reason.
-func (k shim) CheckConfig(ctx context.Context, req *rpc.CheckRequest) (*rpc.CheckResponse, error) {
+func (k *shim) CheckConfig(ctx context.Context, req *rpc.CheckRequest) (*rpc.CheckResponse, error) {
 	return withPathsInReasons(k.ResourceProviderServer.CheckConfig(ctx, req))
 }
 
