@@ -37,8 +37,8 @@ type outcomes struct {
 // heldOutputs is what state holds for a child, as far as components pass it on.
 type heldOutputs struct {
 	outputs property.Map
-	// wasWhole says that the child was finished before this run, so that an empty output is really empty.
-	wasWhole bool
+	// complete says that an empty output is really empty, and not just missing so far.
+	complete bool
 	// notDone says that the child has failed, or was skipped.
 	notDone bool
 }
@@ -62,8 +62,7 @@ func passedOn(state property.Map) property.Map {
 func (o *outcomes) record(served p.Provider) p.Provider {
 	before := func(urn resource.URN, state property.Map) {
 		if o.forReal.Load() {
-			whole := state.Get(prop.Unfinished.String()).IsNull()
-			o.held.Set(urn, heldOutputs{outputs: passedOn(state), wasWhole: whole})
+			o.held.Set(urn, heldOutputs{outputs: passedOn(state)})
 		}
 	}
 	after := func(urn resource.URN, preview bool, partial *p.InitializationFailed, state property.Map, err error) {
@@ -106,6 +105,9 @@ func (b *Builder) TakeOutputsFromState(ctx context.Context, copies ...*pulumi.In
 			continue
 		}
 		b.anyNotDone = true
+		// A control plane that has never been ACTIVE would give a kubeconfig with no server.
+		held.complete = held.outputs.Len() > 0 && (resource.URN(urn).Type().Name() != "ControlPlane" ||
+			!isEmpty(held.outputs.Get(prop.Endpoint.String())))
 		child.eachOutput(func(name string, output *pulumi.AnyOutput) {
 			taken := held.take(name, *output)
 			// What uses an output that the engine could not give, or one of a child that was never made, must wait.
@@ -127,12 +129,16 @@ func (h heldOutputs) take(name string, given pulumi.Output) pulumi.Output {
 	value := h.outputs.Get(name)
 	plain := shape.ToPlainValue(value)
 	switch {
-	case !h.wasWhole && (plain == nil || plain == ""):
+	case !h.complete && isEmpty(value):
 		return given
 	case value.HasSecrets():
 		return pulumi.ToSecret(pulumi.Any(plain))
 	}
 	return pulumi.Any(plain)
+}
+
+func isEmpty(value property.Value) bool {
+	return value.IsNull() || value.IsString() && value.AsString() == ""
 }
 
 // blocker is a child that is not done, for whose sake the engine is to skip whatever uses an output.
