@@ -20,8 +20,11 @@ run: sandbox pulumi kubernetes aws example
 
 start:
 	@rm -rf "$(DEMO_LOGS)" "$(DEMO)/example"
-	@[[ -e "$(DEMO)/eks-sandbox" ]] || \
-		echo "On two cores, the first run takes up to 5 minutes if pulumi is installed, and up to 10 if it is not."
+ifeq ($(wildcard bin/demo/eks-sandbox bin/eks-sandbox),)
+	@echo "On two cores, the first run takes about 5 minutes if pulumi is installed, and up to 10 if it is not."
+	@command -v micromamba mamba conda >/dev/null || \
+		echo "It also compiles Kubernetes, for 12 minutes more. With micromamba, mamba or conda, it would fetch that."
+endif
 
 # The Go programs share most of their packages. Built one after another, each finds those already compiled.
 plugin: start
@@ -37,7 +40,7 @@ pulumi-source: start
 	@$(STEP) "Fetch Pulumi's source, if it is needed" $(INSTALL) pulumi-source
 
 kubernetes: start
-	@$(STEP) "Fetch Kubernetes (12 minutes without micromamba, mamba or conda)" $(INSTALL) kubernetes
+	@$(STEP) "Fetch or build Kubernetes" $(INSTALL) kubernetes
 
 aws: start
 	@$(STEP) "Fetch the sandbox's AWS services" $(INSTALL) moto iam-data
