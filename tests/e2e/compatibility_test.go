@@ -63,6 +63,9 @@ func TestStacksOfEarlierReleasesPreviewWithNoReplacement(t *testing.T) {
 
 // stackOfRelease names a version of the provider in the state, which is the one that a plain destroy starts.
 func stackOfRelease(t *testing.T, release, programFile, provider string) (*harness.Account, *harness.Stack) {
+	if release == harness.Version(t) {
+		harness.Long(t) // Every other test runs this release.
+	}
 	account := harness.Start(t, sandbox.Options{})
 	stack := account.NewStack(t, program.New()).WithEnv(briefLogWatch)
 	var toSandbox, toFixture []string
