@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"time"
 
 	"github.com/blang/semver"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
@@ -39,7 +40,7 @@ func keepTokenCopy(ctx context.Context, version string) error {
 	plugin := workspace.PluginDescriptor{Kind: apitype.ResourcePlugin, Name: Package}
 	quiet := diag.DefaultSink(io.Discard, io.Discard, diag.FormatOptions{Color: colors.Never})
 	found, err := workspace.GetPluginInfo(ctx, quiet, plugin, nil)
-	if err == nil && (found.Version == nil || found.Version.GTE(own)) { // One on PATH has no version.
+	if err == nil && (found.Version == nil || found.Version.GT(own)) { // One on PATH has no version.
 		return nil
 	}
 	plugin.Version = &own
@@ -51,11 +52,19 @@ func keepTokenCopy(ctx context.Context, version string) error {
 	if err != nil {
 		return err
 	}
-	return placeInNewFolder(executable, folder, plugin.File()+executableSuffix())
+	return placeCopy(executable, folder, plugin.File()+executableSuffix())
 }
 
-// placeInNewFolder fills the folder under a name that Pulumi ignores, so that nothing ever runs half a file.
-func placeInNewFolder(source, folder, name string) error {
+// placeCopy fills a folder whose name Pulumi ignores and then renames, so that nothing ever runs half a file.
+func placeCopy(source, folder, name string) error {
+	target := filepath.Join(folder, name)
+	want, err := os.Stat(source)
+	if err != nil {
+		return err
+	}
+	if has, err := os.Stat(target); err == nil && has.Size() == want.Size() && has.ModTime().Equal(want.ModTime()) {
+		return nil
+	}
 	if err := os.MkdirAll(filepath.Dir(folder), 0o700); err != nil {
 		return err
 	}
@@ -64,17 +73,21 @@ func placeInNewFolder(source, folder, name string) error {
 		return err
 	}
 	defer os.RemoveAll(unfinished)
-	if err := linkOrCopy(source, filepath.Join(unfinished, name)); err != nil {
+	fresh := filepath.Join(unfinished, name)
+	if err := linkOrCopy(source, fresh, want.ModTime()); err != nil {
 		return err
 	}
-	err = os.Rename(unfinished, folder)
-	if _, missing := os.Stat(filepath.Join(folder, name)); missing == nil {
-		return nil // Another provider may have been quicker.
+	if os.Rename(unfinished, folder) == nil {
+		return nil
+	}
+	err = os.Rename(fresh, target)
+	if _, missing := os.Stat(target); missing == nil {
+		return nil // Windows replaces no program that is running, and the earlier copy will do.
 	}
 	return err
 }
 
-func linkOrCopy(source, target string) error {
+func linkOrCopy(source, target string, modified time.Time) error {
 	if os.Link(source, target) == nil {
 		return nil
 	}
@@ -88,7 +101,7 @@ func linkOrCopy(source, target string) error {
 		return err
 	}
 	_, err = io.Copy(to, from)
-	return errors.Join(err, to.Close())
+	return errors.Join(err, to.Close(), os.Chtimes(target, modified, modified))
 }
 
 func executableSuffix() string {

@@ -18,6 +18,7 @@ func TestATokenCopyIsLeftOnlyWhereNoPluginWouldBeFound(t *testing.T) {
 		"nothing":           {copied: true},
 		"another package":   {installed: "resource-kubernetes-v4.25.0", copied: true},
 		"an earlier copy":   {installed: "resource-eksready-v0.0.0-token.0.9.0", copied: true},
+		"an empty copy":     {installed: own, copied: true},
 		"a later copy":      {installed: "resource-eksready-v0.0.0-token.0.11.0"},
 		"an older release":  {installed: "resource-eksready-v0.1.0"},
 		"a plugin on PATH":  {onPath: true},
@@ -46,14 +47,21 @@ func TestATokenCopyIsLeftOnlyWhereNoPluginWouldBeFound(t *testing.T) {
 	assert.False(t, isTokenCopy(filepath.Join("plugins", "resource-eksready-v0.10.0", file)))
 }
 
-func TestTwoProvidersMayLeaveTheSameCopy(t *testing.T) {
-	source, plugins := filepath.Join(t.TempDir(), "plugin"), t.TempDir()
-	require.NoError(t, os.WriteFile(source, []byte("whole"), 0o700))
-	for range 2 {
-		require.NoError(t, placeInNewFolder(source, filepath.Join(plugins, "copy"), "plugin"))
+func TestATokenCopyFollowsANewBuild(t *testing.T) {
+	plugins := t.TempDir()
+	target := filepath.Join(plugins, "copy", "plugin")
+	for _, build := range []string{"first", "second"} {
+		source := filepath.Join(t.TempDir(), "plugin")
+		require.NoError(t, os.WriteFile(source, []byte(build), 0o700))
+		for range 2 {
+			require.NoError(t, placeCopy(source, filepath.Dir(target), "plugin"))
+		}
+		content, err := os.ReadFile(target)
+		require.NoError(t, err)
+		assert.Equal(t, build, string(content))
 	}
 	left, err := filepath.Glob(filepath.Join(plugins, "*", "*"))
 	require.NoError(t, err)
-	assert.Equal(t, []string{filepath.Join(plugins, "copy", "plugin")}, left)
-	assert.Error(t, placeInNewFolder(source, filepath.Join(source, "under-a-file"), "plugin"))
+	assert.Equal(t, []string{target}, left)
+	assert.Error(t, placeCopy(target, filepath.Join(target, "under-a-file"), "plugin"))
 }
