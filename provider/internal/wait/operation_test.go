@@ -81,3 +81,16 @@ func TestWhatRarelyEndsEarlyIsSeldomAskedForOnlyInASlowRun(t *testing.T) {
 		assert.LessOrEqual(t, r.await(operation, time.Second), 10*time.Second, "a quick one is still seen")
 	})
 }
+
+func TestWhenTheLeaderEndsTheNextLooksAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRun(t)
+		var all sync.WaitGroup
+		for range 20 {
+			all.Go(func() {
+				assert.LessOrEqual(t, r.await(wait.Operation{Cluster: "a"}, 5*time.Minute), 2*time.Second)
+			})
+		}
+		all.Wait()
+	})
+}
