@@ -61,12 +61,12 @@ func TestWhatRunsSay(t *testing.T) {
 			"securityGroupRules": object{"ssh": object{"appliesTo": "nodes", "fromPort": 22, "self": true}},
 		}, changes))
 		cluster.Provider = "aws"
-		resources := []program.Resource{program.Provider("eksready", "aws", object{"defaultTags": defaultTags}), cluster}
+		provider := program.Provider("eksready", "aws", object{"defaultTags": defaultTags})
 		exports := object{}
 		for _, name := range []string{"name", "kubeconfig", "nodeGroups", "nodeGroupVersions", "addons", "version"} {
 			exports[name] = program.Ref("prod", name)
 		}
-		return program.New(resources...).Exporting(exports)
+		return program.New(provider, cluster).Exporting(exports)
 	}
 	stack := account.NewStack(t, program.New()).WithEnv(briefLogWatch)
 
@@ -139,7 +139,9 @@ const cluster = new eksready.Cluster("prod", {
 	nodeGroups: { web: { nodeadmExtraOptions: [{ contentType: "text/x-shellscript", content: "#!/bin/sh\n%s" }] } },
 });
 new eksready.LogGroup("ofCluster", { name: pulumi.interpolate%s });
-new eksready.LogGroup("ofGroup", { name: cluster.nodeGroups.apply(all => "/aws/eks/%[1]s-" + all.web.name + "/cluster") });
+new eksready.LogGroup("ofGroup", {
+	name: cluster.nodeGroups.apply(all => "/aws/eks/%[1]s-" + all.web.name + "/cluster"),
+});
 export const groups = cluster.nodeGroups;
 `, script, "`/aws/eks/user-${cluster.name}/cluster`"))
 	}

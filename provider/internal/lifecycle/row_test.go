@@ -28,8 +28,10 @@ func TestARowEndsWithoutAStatus(t *testing.T) {
 		"a warning stays": {
 			act: func(r *row) { r.InfoStatus("a"); r.Warning("b") }, want: shown{"status a", "warning b"},
 		},
-		"a late status is dropped": {act: func(r *row) { r.end(); r.InfoStatus("a"); r.Info("b") }, want: shown{"info b"}},
-		"a skipped one is silent":  {muted: true, act: func(r *row) { r.Warning("b"); r.InfoStatus("a") }},
+		"a late status is dropped": {
+			act: func(r *row) { r.end(); r.InfoStatus("a"); r.Info("b") }, want: shown{"info b"},
+		},
+		"a skipped one is silent": {muted: true, act: func(r *row) { r.Warning("b"); r.InfoStatus("a") }},
 	} {
 		var got shown
 		r := &row{logger: &got, muted: test.muted}

@@ -107,8 +107,8 @@ func (s *Sweep) revokeRules(ctx context.Context, groups []types.SecurityGroup, p
 			return fmt.Errorf("revoking rules of %s: %w", *group.GroupId, err)
 		}
 		if count := len(ingress) + len(egress); count > 0 && err == nil {
-			report.Info(ctx, "revoked %d rules of security group %s, which referred to something that is being deleted",
-				count, *group.GroupId)
+			s.noteRevoked(ctx, fmt.Sprintf("revoked %s of security group %s that referred to something being deleted",
+				report.Counted(count, "rule"), *group.GroupId))
 		}
 	}
 	return nil

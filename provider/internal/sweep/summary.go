@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -31,17 +32,29 @@ func (s *Sweep) reportSummary(ctx context.Context, last Survey, deleted []Findin
 	for _, f := range deleted {
 		lines = append(lines, f.deletedLine())
 	}
+	lines = append(lines, s.revocations...)
 	say := report.Info
 	if len(kept) > 0 {
 		say = report.Warn
 	}
 	if len(lines) > 0 {
-		say(ctx, "%s. Cluster %s had left these:\n  %s", strings.Join(counts, "; "), s.Cluster, strings.Join(lines, "\n  "))
+		say(ctx, "%s. Cluster %s had left these:\n  %s",
+			cmp.Or(strings.Join(counts, "; "), "deleted nothing"), s.Cluster, strings.Join(lines, "\n  "))
 	}
 	if len(last.Blockers) > 0 {
 		report.Info(ctx, "%s also holds these, which the sweep leaves to their owners. "+
 			"They matter only if the VPC is to be deleted: %s", s.VpcID, report.JoinFew(last.Blockers))
 	}
+}
+
+// noteRevoked keeps a line from coming before the summary, if there will be one.
+func (s *Sweep) noteRevoked(ctx context.Context, line string) {
+	if !s.summarizes {
+		report.Info(ctx, "%s", line)
+		return
+	}
+	s.revocations = append(s.revocations, line)
+	report.Status(ctx, "%s", line)
 }
 
 func (f Finding) deletedLine() string { return fmt.Sprintf("deleted %s (%s)", f, f.Proof) }

@@ -44,6 +44,7 @@ func TestTheStacksOwnSecurityGroupsAreNoBlockers(t *testing.T) {
 		securityGroup("sg-3", "lost", neverInState),
 	}}
 	assert.Equal(t, []string{
-		"security group sg-2 (theirs, of Pulumi stack shop/prod)", "security group sg-3 (lost, of Pulumi stack shop/dev)",
+		"security group sg-2 (theirs, of Pulumi stack shop/prod)",
+		"security group sg-3 (lost, of Pulumi stack shop/dev)",
 	}, vpcBlockers(found, nil, ownership.Stack{AllIDs: []string{"dev"}}))
 }

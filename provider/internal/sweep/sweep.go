@@ -81,6 +81,9 @@ type Sweep struct {
 	// deletedLoadBalancerENIs has the descriptions of the ENIs of the load balancers that this sweep deletes.
 	// Assumed: the ENIs outlast them.
 	deletedLoadBalancerENIs []string
+	// summarizes says that the sweep ends with a summary, for which revocations has its lines about rules.
+	summarizes  bool
+	revocations []string
 }
 
 // ForCluster makes the sweep of a cluster that still exists.
@@ -170,6 +173,7 @@ func (s *Sweep) Run(ctx context.Context) error {
 		}
 		return survey.Findings, err
 	}
+	s.summarizes = true
 	var deleted []Finding
 	note := func(ctx context.Context, f Finding) {
 		deleted = append(deleted, f)

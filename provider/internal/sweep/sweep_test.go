@@ -190,6 +190,7 @@ func TestARunDeletesInOrderAndReportsTheRest(t *testing.T) {
 		"DeleteInstanceProfile prod_1",
 		"DeleteInstanceProfile by-path",
 	}, a.writes)
+	assert.Regexp(t, `(?s)^kept .*revoked 1 rule of security group sg-nodes`, said[0])
 	assert.Subset(t, strings.Split(strings.Join(said, "\n  "), "\n  "), []string{
 		"deleted instance i-1 (kubernetes.io/cluster/prod=owned)",
 		"kept instance i-locked: its termination protection is on",
