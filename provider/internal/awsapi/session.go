@@ -75,6 +75,7 @@ func ConnectFrom(ctx context.Context, settings spec.Settings, origin Origin) (*S
 	credentials := &reloadingCredentials{source: cfg.Credentials, settings: settings, origin: origin}
 	cfg.Credentials = credentials
 	cfg.Retryer = func() aws.Retryer { return newRetryer(credentials.retryOnExpiry) }
+	identity := sts.NewFromConfig(cfg)
 	cfg.APIOptions = append(slices.Clip(cfg.APIOptions), shareReads)
 	return &Session{
 		Settings:    settings,
@@ -82,7 +83,7 @@ func ConnectFrom(ctx context.Context, settings spec.Settings, origin Origin) (*S
 		EKS:         newEKSClient(cfg),
 		EC2:         ec2.NewFromConfig(cfg),
 		IAM:         iam.NewFromConfig(cfg),
-		STS:         sts.NewFromConfig(cfg),
+		STS:         identity,
 		ELB:         elb.NewFromConfig(cfg),
 		ELBv2:       elbv2.NewFromConfig(cfg),
 		Logs:        cloudwatchlogs.NewFromConfig(cfg),

@@ -38,7 +38,8 @@ func WithSharedReads(ctx context.Context, reads *SharedReads) context.Context {
 	return context.WithValue(ctx, sharedReadsKey{}, reads)
 }
 
-// shareReads is an API option. It must not reach the clients that fetch credentials.
+// shareReads is an API option. It must not reach the clients that fetch credentials, nor that of STS: a token is a
+// presigned call, and its input does not name its cluster.
 func shareReads(stack *middleware.Stack) error {
 	share := func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (
 		out middleware.InitializeOutput, metadata middleware.Metadata, err error,

@@ -14,6 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
+	"github.com/eksready/pulumi-eksready/provider/internal/stub"
 	"github.com/eksready/pulumi-eksready/provider/internal/stub/fakeaws"
 )
 
@@ -92,4 +94,23 @@ func TestASharedReadThatMissesAnObjectDoesNotMakeItGone(t *testing.T) {
 		require.NoError(t, err)
 	}
 	assert.Equal(t, awsapi.NotFoundReadsRequired, calls)
+}
+
+// A token is a presigned GetCallerIdentity, whose input is the same for every cluster and for Caller.
+func TestTokensAreNeverShared(t *testing.T) {
+	stub.AWS(t, nil)
+	session, err := awsapi.Connect(t.Context(), spec.Settings{})
+	require.NoError(t, err)
+	ctx := sharing(t)
+	a, err := session.Token(ctx, "a")
+	require.NoError(t, err)
+	b, err := session.Token(ctx, "b")
+	require.NoError(t, err)
+	require.NotEqual(t, a.Value, b.Value)
+
+	ctx = sharing(t)
+	_, err = session.Caller(ctx)
+	require.NoError(t, err)
+	_, err = session.Token(ctx, "a")
+	require.NoError(t, err)
 }
