@@ -29,6 +29,8 @@ func startWithGroups(t *testing.T, kept, dropped []string) (c *sharedCluster, on
 	return startSharedCluster(t, startQuickAccount(t), object{"nodeGroups": all}), object{"nodeGroups": onlyKept}
 }
 
+func byProvider(event harness.Event) bool { return event.UserAgent == "eksready" }
+
 func (c *sharedCluster) cordonedNodes(t *testing.T) (names []string) {
 	for _, node := range must(c.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{}))(t).Items {
 		if node.Spec.Unschedulable {
@@ -36,6 +38,15 @@ func (c *sharedCluster) cordonedNodes(t *testing.T) (names []string) {
 		}
 	}
 	return names
+}
+
+// podsNamedIn are the pods of the app that the provider has evicted or deleted.
+func podsNamedIn(history harness.History) map[string]bool {
+	pods := map[string]bool{}
+	for _, call := range history.Where(byProvider).Named("/pods/shop") {
+		pods[strings.TrimSuffix(call.Name, "/eviction")] = true
+	}
+	return pods
 }
 
 func TestOneDeleteAtATimeLimitsNoDrain(t *testing.T) {
@@ -46,23 +57,18 @@ func TestOneDeleteAtATimeLimitsNoDrain(t *testing.T) {
 
 	before := c.account.History()
 	c.declare(t, onlyKept).Up(t, "--parallel", "1")
-	evictions := c.account.History().Since(before).OfProvider().Named("/pods/shop").Calls(http.MethodPost)
-	moved := map[string]bool{}
-	for _, eviction := range evictions {
-		moved[eviction.Name] = true
-	}
-	assert.Len(t, moved, 4, "each pod moves once")
+	assert.Len(t, podsNamedIn(c.account.History().Since(before)), 4, "each pod moves once")
 	assert.Empty(t, c.cordonedNodes(t))
 
+	c.setPDB(t, "shop", 0)
 	setFault(t, c.account, "latency.nodegroup.delete", "2400")
 	before = c.account.History()
 	c.stack.Destroy(t, "--parallel", "1")
 	destroy := c.account.History().Since(before)
 	deletions := destroy.Calls("DeleteNodegroup")
 	require.Len(t, deletions, 3)
-	podDeletions := destroy.OfProvider().Named("/pods/shop").Calls(http.MethodDelete)
-	assert.Len(t, podDeletions, 4, "no pod comes back on a group that has yet to go")
-	harness.AssertBefore(t, podDeletions, deletions)
+	assert.Len(t, podsNamedIn(destroy), 4, "no pod comes back on a group that has yet to go")
+	harness.AssertBefore(t, destroy.Where(byProvider).Named("/pods/shop"), deletions)
 	harness.AssertBefore(t, deletions, destroy.States("Nodegroup").WithStatus("DELETED"))
 	c.account.AssertNoLeaks(t)
 }
@@ -85,7 +91,7 @@ func TestGroupsWhoseDeleteNeverComesArePutBackInService(t *testing.T) {
 	}
 	patchedNodesSince := func(before harness.History) int {
 		var names []string
-		for _, call := range c.account.History().Since(before).OfProvider().Calls(http.MethodPatch) {
+		for _, call := range c.account.History().Since(before).Where(byProvider).Calls(http.MethodPatch) {
 			if strings.Contains(call.Name, "/nodes/") {
 				names = append(names, call.Name)
 			}

@@ -86,16 +86,21 @@ func (e *podEvictor) removePod(ctx context.Context, pod *corev1.Pod) error {
 	if pod.DeletionTimestamp != nil {
 		return nil
 	}
-	onlyThisOne := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}}
-	if e.plan == nil || e.plan.isAddonPodOnLastCompute(pod) {
-		return e.kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, onlyThisOne)
+	evict := e.plan != nil && !e.plan.isAddonPodOnLastCompute(pod)
+	return removePod(ctx, e.kube, pod.Namespace, pod.Name, pod.UID, evict)
+}
+
+func removePod(ctx context.Context, client *kube.Client, namespace, name string, uid k8stypes.UID, evict bool) error {
+	onlyThisOne := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &uid}}
+	if !evict {
+		return client.CoreV1().Pods(namespace).Delete(ctx, name, onlyThisOne)
 	}
 	eviction := &policyv1.Eviction{
-		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+		ObjectMeta:    metav1.ObjectMeta{Namespace: namespace, Name: name},
 		DeleteOptions: &onlyThisOne,
 	}
-	request := e.kube.CoreV1().RESTClient().Post().
-		Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
+	request := client.CoreV1().RESTClient().Post().
+		Namespace(namespace).Resource("pods").Name(name).SubResource("eviction").
 		Body(eviction).
 		MaxRetries(0) // The client would otherwise sit out each refusal by itself.
 	return request.Do(ctx).Error()

@@ -23,7 +23,10 @@ type nodeDrain struct {
 	*Group
 	// together is set for a drain of several groups, in place of the Target.
 	together compute.Owners
-	nodes    []corev1.Node
+	// deleteBegun and refused, the pods that may not be evicted, are for such a drain too.
+	deleteBegun func(compute.Ref) bool
+	refused     map[k8stypes.UID]bool
+	nodes       []corev1.Node
 	// podsToEvict has, for each node that is not empty yet, the pods that were on it once it was cordoned. A pod that
 	// tolerates the cordon comes back, and is not chased.
 	podsToEvict map[string]map[k8stypes.UID]bool
@@ -96,7 +99,7 @@ func (d *nodeDrain) pass(ctx context.Context) (err error) {
 		return err
 	}
 	if d.together != nil {
-		return d.deletePods(ctx)
+		return d.removePods(ctx)
 	}
 	var pods []*corev1.Pod
 	for _, node := range d.occupied() {
@@ -130,7 +133,11 @@ func (d *nodeDrain) cordonAll(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return forEachAtOnce(ctx, d.nodes, func(node *corev1.Node) error { return d.cordon(ctx, node) })
+	return forEachAtOnce(ctx, d.nodes, func(node *corev1.Node) error {
+		group := *d.Group
+		group.IgnorePDBs = d.IgnorePDBs && !d.mayBeSpared(node) // Otherwise it stays in load balancers.
+		return group.cordon(ctx, node)
+	})
 }
 
 // occupied are the nodes that have not yet been seen to be empty.

@@ -2,12 +2,12 @@ package drain
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	k8stypes "k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -22,50 +22,68 @@ import (
 // The engine runs only --parallel Deletes at once. So the first group's Delete acts for the others that go with it.
 // That is never all that they get: whatever it fails to do, or misses, each group's own drain does.
 
-// DrainTogether drains groups as one, and is only for a cluster that is going. No pod is deleted until every node is
-// cordoned. It names the nodes that need no other drain, and fails only if the context ends.
-func (g Group) DrainTogether(ctx context.Context, groups []compute.Ref) (sets.Set[string], error) {
+// DrainTogether drains groups as one, and is only for a cluster that is going. No pod is removed until every node is
+// cordoned. A group whose Delete has not begun may turn out to be protected or retained, so its pods are only evicted,
+// and a node on which one is refused keeps its CNI and its load balancers. It names the nodes that need no other
+// drain, and fails only if the context ends.
+func (g Group) DrainTogether(
+	ctx context.Context, groups []compute.Ref, deleteBegun func(compute.Ref) bool,
+) (sets.Set[string], error) {
 	g.IgnorePDBs, g.Change = true, func() compute.Change { return compute.Change{Removed: groups} }
 	g.status = "the pods of " + report.Counted(len(groups), "node group") + " to leave"
-	drain := g.drainOf(ctx, groups)
+	drain := g.drainOf(ctx, groups, deleteBegun)
 	if drain == nil {
 		return nil, ctx.Err()
 	}
 	err := drain.run(ctx)
 	drained := sets.New[string]()
-	enis := sweep.NodeENIs{AWS: g.AWS, Cluster: g.Cluster}
-	for i := range drain.nodes {
-		drained.Insert(drain.nodes[i].Name)
-		enis.Instances = append(enis.Instances, instanceOf(&drain.nodes[i]))
-	}
-	switch {
-	case ctx.Err() != nil:
-	case wait.TimedOut(err): // Each group would wait as long again.
-		report.Warn(ctx, goingOnWarning, err)
-	case err != nil:
-		return nil, nil
-	default:
-		enis.AwaitDetached(ctx, drain.instancesHoldingPodIPs)
-		g.stopCNI(ctx, drain.nodes)
+	if err == nil || wait.TimedOut(err) {
+		drained = drain.finishEmptyNodes(ctx)
 	}
 	if ctx.Err() != nil {
 		g.UndoDrains(ctx, groups)
 		return nil, ctx.Err()
 	}
+	isOthers := func(node *corev1.Node) bool { owner, _ := drain.together.Of(node); return owner != g.Target }
+	if own := slices.DeleteFunc(drain.occupied(), isOthers); wait.TimedOut(err) && len(own) > 0 {
+		report.Warn(ctx, goingOnWarning, err) // This group has had its time. The others have their own.
+		for _, node := range own {
+			drained.Insert(node.Name)
+		}
+	}
 	return drained, nil
+}
+
+// finishEmptyNodes takes them out of load balancers, and stops their CNI once it has released its addresses.
+func (d *nodeDrain) finishEmptyNodes(ctx context.Context) sets.Set[string] {
+	var empty []corev1.Node
+	names, enis := sets.New[string](), sweep.NodeENIs{AWS: d.AWS, Cluster: d.Cluster}
+	for i, node := range d.nodes {
+		if pods, listed := d.podsToEvict[node.Name]; listed && len(pods) == 0 {
+			empty = append(empty, node)
+			names.Insert(node.Name)
+			enis.Instances = append(enis.Instances, instanceOf(&d.nodes[i]))
+		}
+	}
+	exclude := func(node *corev1.Node) error { return d.exclude(ctx, node) }
+	if len(empty) == 0 || forEachAtOnce(ctx, empty, exclude) != nil {
+		return nil
+	}
+	enis.AwaitDetached(ctx, d.instancesHoldingPodIPs)
+	d.stopCNI(ctx, empty)
+	return names
 }
 
 // CordonAhead keeps the pods of this group off others that go later in the run, in a cluster that stays. It moves no
 // pod, and cordons nothing for a drain that will be refused. UndoDrains undoes it.
 func (g Group) CordonAhead(ctx context.Context, groups []compute.Ref) {
-	drain := g.drainOf(ctx, groups)
+	drain := g.drainOf(ctx, groups, func(compute.Ref) bool { return false })
 	if drain == nil {
 		return
 	}
 	if _, err := g.checkedReschedulePlan(ctx, g.kube); err != nil {
 		return
 	}
-	g.IgnorePDBs = false // So that the nodes stay in load balancers.
 	_ = drain.cordonAll(ctx)
 	if ctx.Err() != nil {
 		g.UndoDrains(ctx, groups)
@@ -73,7 +91,7 @@ func (g Group) CordonAhead(ctx context.Context, groups []compute.Ref) {
 }
 
 // drainOf connects, and is nil if the nodes cannot be found at the first try.
-func (g *Group) drainOf(ctx context.Context, groups []compute.Ref) *nodeDrain {
+func (g *Group) drainOf(ctx context.Context, groups []compute.Ref, deleteBegun func(compute.Ref) bool) *nodeDrain {
 	var err error
 	if g.kube, err = kube.Connect(g.AWS, g.Cluster); err != nil || g.Settings.SkipKubernetes {
 		return nil
@@ -82,7 +100,13 @@ func (g *Group) drainOf(ctx context.Context, groups []compute.Ref) *nodeDrain {
 	if err != nil || g.kube.Probe(ctx) != nil {
 		return nil
 	}
-	return &nodeDrain{Group: g, together: owners}
+	return &nodeDrain{Group: g, together: owners, deleteBegun: deleteBegun, refused: map[k8stypes.UID]bool{}}
+}
+
+// mayBeSpared reports whether the node is of another group, whose Delete may never come.
+func (d *nodeDrain) mayBeSpared(node *corev1.Node) bool {
+	owner, found := d.together.Of(node)
+	return found && !d.deleteBegun(owner)
 }
 
 // UndoDrains puts back in service the nodes of those groups that AWS has not begun to delete.
@@ -94,16 +118,33 @@ func (g Group) UndoDrains(ctx context.Context, groups []compute.Ref) {
 	}
 	client, err := kube.Connect(g.AWS, g.Cluster)
 	if err == nil {
-		err = client.Probe(ctx)
+		err = client.TryAPI(ctx)
 	}
 	if err == nil {
-		stays := notBeingDeleted(ctx, g.cluster())
-		wanted := func(group compute.Ref) bool { return slices.Contains(groups, group) && stays(group) }
-		err = restoreNodes(ctx, g.cluster(), client, g.Stack, wanted)
+		restored := wait.For{What: "nodes to be put back in service"}
+		err = restored.Until(ctx, func(ctx context.Context) error { return g.restoreGroups(ctx, client, groups) })
 	}
 	if err != nil {
 		report.Warn(ctx, "nodes may still be cordoned, until the next `pulumi up`: %v", err)
 	}
+}
+
+func (g Group) restoreGroups(ctx context.Context, client *kube.Client, groups []compute.Ref) error {
+	owners, err := g.cluster().Owners(ctx, groups...)
+	if err != nil {
+		return err
+	}
+	nodes, err := client.Nodes(ctx, "")
+	if err != nil {
+		return err
+	}
+	stays := notBeingDeleted(ctx, g.cluster())
+	nodes = slices.DeleteFunc(nodes, func(node corev1.Node) bool {
+		record, drained := drainUndoRecordOf(&node)
+		owner, found := owners.Of(&node)
+		return !drained || !g.Stack.MatchesNameAtID(record.Stack) || !found || !stays(owner)
+	})
+	return forEachAtOnce(ctx, nodes, func(node *corev1.Node) error { return Undo(ctx, client, node) })
 }
 
 // notBeingDeleted asks AWS once about each group.
@@ -132,22 +173,28 @@ func (g *Group) isDrainedAlready(ctx context.Context) bool {
 // fewNodes are asked for their pods one by one. For more, one list of all pods takes fewer calls.
 const fewNodes = 8
 
-// deletePods is the rest of a pass over several groups. It keeps only the names of pods, since they may be all of a
-// large cluster's.
-func (d *nodeDrain) deletePods(ctx context.Context) error {
-	type podID struct {
+// removePods is the rest of a pass over several groups. It keeps only the names of pods, since they may be all of a
+// large cluster's. A pod whose eviction is refused is not waited for.
+func (d *nodeDrain) removePods(ctx context.Context) error {
+	type removal struct {
 		namespace, name string
 		uid             k8stypes.UID
+		evict, refused  bool
 	}
-	var running []podID
+	var removals []removal
 	var stopping []string
+	occupied, spared := d.occupied(), map[string]bool{}
+	for _, node := range occupied {
+		spared[node.Name] = d.mayBeSpared(node)
+	}
 	note := func(pod *corev1.Pod) {
-		stopping = append(stopping, "pod "+podName(pod)+" is stopping")
-		if pod.DeletionTimestamp == nil {
-			running = append(running, podID{pod.Namespace, pod.Name, pod.UID})
+		if evict := spared[pod.Spec.NodeName]; pod.DeletionTimestamp != nil {
+			stopping = append(stopping, "pod "+podName(pod)+" is stopping")
+		} else if !evict || !d.refused[pod.UID] {
+			removals = append(removals, removal{namespace: pod.Namespace, name: pod.Name, uid: pod.UID, evict: evict})
 		}
 	}
-	occupied, nodesPerList := d.occupied(), 1
+	nodesPerList := 1
 	if len(occupied) > fewNodes {
 		nodesPerList = len(occupied)
 	}
@@ -156,14 +203,24 @@ func (d *nodeDrain) deletePods(ctx context.Context) error {
 			return err
 		}
 	}
-	err := forEachAtOnce(ctx, running, func(pod *podID) error {
-		onlyThisOne := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.uid}}
-		err := d.kube.CoreV1().Pods(pod.namespace).Delete(ctx, pod.name, onlyThisOne)
-		if apierrors.IsConflict(err) { // A later pod has its name.
+	err := forEachAtOnce(ctx, removals, func(pod *removal) error {
+		err := removePod(ctx, d.kube, pod.namespace, pod.name, pod.uid, pod.evict)
+		if apierrors.IsConflict(err) || apierrors.IsNotFound(err) { // A conflict: a later pod has its name.
 			return nil
 		}
-		return kube.IgnoreGone(err)
+		if _, answered := errors.AsType[*apierrors.StatusError](err); answered && pod.evict {
+			pod.refused = true
+			return nil
+		}
+		return kube.ClassifyError(err)
 	})
+	for _, pod := range removals {
+		if pod.refused {
+			d.refused[pod.uid] = true
+		} else {
+			stopping = append(stopping, "pod "+pod.namespace+"/"+pod.name+" is stopping")
+		}
+	}
 	if err == nil && len(stopping) > 0 {
 		return wait.NotYet("%s", report.JoinFew(stopping))
 	}

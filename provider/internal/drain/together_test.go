@@ -39,6 +39,8 @@ func manyGroups(t *testing.T, count int) (*fakekube.Server, Group, []compute.Ref
 	return server, group, groups
 }
 
+func allBegun(compute.Ref) bool { return true }
+
 func verbsOf(writes []string) (verbs []string) {
 	for _, write := range writes {
 		verbs = append(verbs, strings.Fields(write)[0])
@@ -57,7 +59,7 @@ func TestGroupsThatGoWithTheirClusterAreDrainedAsOne(t *testing.T) {
 		return nil
 	}
 	var err error
-	group.DrainedNodes, err = group.DrainTogether(t.Context(), groups)
+	group.DrainedNodes, err = group.DrainTogether(t.Context(), groups, allBegun)
 	require.NoError(t, err)
 	assert.Len(t, group.DrainedNodes, count)
 	assert.Equal(t, []string{"patch", "delete", "patch"}, verbsOf(server.Writes()), "cordons, pods, and then the CNI")
@@ -76,6 +78,28 @@ func TestGroupsThatGoWithTheirClusterAreDrainedAsOne(t *testing.T) {
 	assert.Contains(t, server.Writes(), "delete pods on-late", "unless a node has joined since")
 }
 
+func TestAGroupWhoseDeleteHasNotBegunKeepsWhatItsBudgetsProtect(t *testing.T) {
+	server, group, groups := manyGroups(t, 3)
+	server.Intercept = func(call fakekube.Call) error {
+		if call.String() == "eviction pods on-going-1" {
+			return pdbRefusal()
+		}
+		return nil
+	}
+	drained, err := group.DrainTogether(t.Context(), groups, func(ref compute.Ref) bool { return ref == groups[0] })
+	require.NoError(t, err)
+	assert.Equal(t, sets.New("going-0", "going-2"), drained)
+	removals := slices.DeleteFunc(server.Writes(), func(write string) bool { return strings.HasPrefix(write, "patch") })
+	assert.ElementsMatch(t,
+		[]string{"delete pods on-going-0", "eviction pods on-going-1", "eviction pods on-going-2"}, removals)
+	for name, emptied := range map[string]bool{"going-0": true, "going-1": false, "going-2": true} {
+		node := liveNode(t, server, name)
+		assert.True(t, node.Spec.Unschedulable, name)
+		assert.Equal(t, emptied, isExcluded(node), name)
+		assert.Equal(t, emptied, node.Labels[computeTypeLabel] == computeTypeWithoutCNI, name)
+	}
+}
+
 func TestADrainOfSeveralGroupsThatFails(t *testing.T) {
 	t.Run("leaves each to its own drain, and one refusal keeps no other pod", func(t *testing.T) {
 		server, group, groups := manyGroups(t, 3)
@@ -85,21 +109,21 @@ func TestADrainOfSeveralGroupsThatFails(t *testing.T) {
 			}
 			return nil
 		}
-		drained, err := group.DrainTogether(t.Context(), groups)
+		drained, err := group.DrainTogether(t.Context(), groups, allBegun)
 		require.NoError(t, err)
 		assert.Empty(t, drained)
 		assert.Contains(t, server.Writes(), "delete pods on-going-2")
 	})
-	t.Run("is not waited for twice", func(t *testing.T) {
-		server, group, groups := manyGroups(t, 2)
-		server.Put(runningPod("slow", "going-1", endingIn(time.Hour), func(pod *corev1.Pod) {
-			pod.Finalizers = []string{"example.com/hold"}
-		}))
+	t.Run("leaves the others their own time", func(t *testing.T) {
+		server, group, groups := manyGroups(t, 3)
+		held := func(pod *corev1.Pod) { pod.Finalizers = []string{"example.com/hold"} }
+		server.Put(runningPod("slow", "going-0", endingIn(time.Hour), held))
+		server.Put(runningPod("slower", "going-1", endingIn(time.Hour), held))
 		synctest.Test(t, func(t *testing.T) {
 			ctx, warned := stub.WithWarnings(t)
-			drained, err := group.DrainTogether(ctx, groups)
+			drained, err := group.DrainTogether(ctx, groups, allBegun)
 			require.NoError(t, err)
-			assert.Equal(t, sets.New("going-0", "going-1"), drained)
+			assert.Equal(t, sets.New("going-0", "going-2"), drained)
 			stub.AssertSays(t, warned.String(), "pod shop/slow is stopping")
 		})
 	})
@@ -113,7 +137,7 @@ func TestADrainOfSeveralGroupsThatFails(t *testing.T) {
 			}
 			return nil
 		}
-		_, err := group.DrainTogether(ctx, groups)
+		_, err := group.DrainTogether(ctx, groups, allBegun)
 		require.ErrorIs(t, err, context.Canceled)
 		for _, ref := range groups {
 			assert.False(t, HasBegun(liveNode(t, server, ref.Name)), ref.Name)

@@ -10,3 +10,6 @@ func (op *Op) AtEndOfRun(task func(context.Context)) {
 		return nil
 	}})
 }
+
+// RefusesDeletes reports whether a create or an update has failed, so that the run deletes nothing that works.
+func (op *Op) RefusesDeletes() bool { return op.run.deleteRefusal() != nil }

@@ -63,7 +63,7 @@ func TestWhichAutoScalingGroupsStopADestroy(t *testing.T) {
 	a.autoScalingGroups = append(a.autoScalingGroups, scalingGroup("attached", ofProd(inStateOf("theirs"))), protected)
 	assert.ErrorContains(t, check(), "self-managed node group attached is not this stack's")
 	assert.ErrorContains(t, check(), "self-managed node group locked has deletion protection on")
-	assert.ErrorContains(t, DeleteCluster(t.Context(), session, "prod", ourStack()), "is still there")
+	assert.ErrorContains(t, DeleteCluster(t.Context(), session, "prod", ourStack(), deleteAll()), "is still there")
 	assert.Empty(t, a.writes)
 
 	a.failures = map[string]error{"DescribeAutoScalingGroups": fakeaws.Error("AccessDenied", "no")}

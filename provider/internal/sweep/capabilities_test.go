@@ -78,7 +78,7 @@ func TestAClusterIsDeletedOnlyAfterItsCapabilities(t *testing.T) {
 	left := &ekstypes.Capability{Status: "CREATING", Tags: pendingIn("ours")}
 	a := &capabilityAccount{capabilities: map[string]*ekstypes.Capability{"left": left, "theirs": {Status: "ACTIVE"}}}
 	session := fakeaws.Session(t, a.answer)
-	step := func() error { return DeleteCluster(t.Context(), session, "prod", ourStack()) }
+	step := func() error { return DeleteCluster(t.Context(), session, "prod", ourStack(), deleteAll()) }
 	assert.ErrorContains(t, step(), "capability theirs is still there")
 
 	delete(a.capabilities, "theirs")

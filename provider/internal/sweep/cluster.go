@@ -11,6 +11,7 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/compute"
 	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/report"
+	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 	"github.com/eksready/pulumi-eksready/provider/internal/wait"
 )
 
@@ -18,7 +19,9 @@ import (
 // the stack made and never got into state, or began to delete: EKS deletes no cluster that has any of its own, and
 // would leave a self-managed group running.
 // https://docs.aws.amazon.com/eks/latest/APIReference/API_DeleteCluster.html
-func DeleteCluster(ctx context.Context, session *awsapi.Session, name string, stack ownership.Stack) error {
+func DeleteCluster(
+	ctx context.Context, session *awsapi.Session, name string, stack ownership.Stack, settings spec.TeardownSettings,
+) error {
 	cluster := compute.Cluster{AWS: session, Name: name}
 	children, err := cluster.List(ctx, compute.Kinds()...)
 	if err != nil {
@@ -38,6 +41,11 @@ func DeleteCluster(ctx context.Context, session *awsapi.Session, name string, st
 		if status == awsapi.Deleting || mustFinishCreating {
 			continue
 		}
+		if child.Health.DeletionBegun() && child.Ref.HasNodes() {
+			if err := deleteENIsOfFailedGroup(ctx, cluster, child.Ref, settings); err != nil {
+				return err
+			}
+		}
 		if err := awsapi.IgnoreGone(cluster.Delete(ctx, child.Ref)); err != nil {
 			return err
 		}
@@ -51,6 +59,24 @@ func DeleteCluster(ctx context.Context, session *awsapi.Session, name string, st
 		return removeCapabilities(ctx, session, name, stack, err)
 	}
 	return err
+}
+
+// deleteENIsOfFailedGroup comes before another try at a deletion that has failed, since they may be the cause. The
+// group may have left the state before that, and then has no Delete of its own to do this.
+func deleteENIsOfFailedGroup(
+	ctx context.Context, cluster compute.Cluster, group compute.Ref, settings spec.TeardownSettings,
+) (err error) {
+	enis := NodeENIs{AWS: cluster.AWS, Group: group, Settings: settings}
+	if enis.Cluster, err = cluster.AWS.Cluster(ctx, cluster.Name, ""); err != nil {
+		return err
+	}
+	if enis.Instances, err = cluster.Instances(ctx, group); awsapi.IgnoreGone(err) != nil {
+		return err
+	}
+	if err := enis.InferInstances(ctx); err != nil {
+		return err
+	}
+	return enis.DeleteLeaked(ctx)
 }
 
 // goesWithCluster reports whether compute is going already, or is what an interrupted run of the stack left.

@@ -46,7 +46,7 @@ func TestAClusterIsDeletedOnlyAfterItsCompute(t *testing.T) {
 		},
 	}
 	session := a.session(t)
-	step := func() error { return DeleteCluster(t.Context(), session, "prod", ourStack()) }
+	step := func() error { return DeleteCluster(t.Context(), session, "prod", ourStack(), deleteAll()) }
 	assert.ErrorContains(t, step(), "node group theirs is still there")
 	assert.Empty(t, a.writes, "foreign compute stops all deleting")
 
@@ -80,4 +80,12 @@ func TestWhichClusterIsAnEmptyOrphan(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, test.orphan, orphan, test.name)
 	}
+}
+
+func TestTheENIsOfAGroupGoBeforeItsDeletionIsTriedAgain(t *testing.T) {
+	a := &account{nodeGroups: []ekstypes.Nodegroup{nodeGroup("failed", "DELETE_FAILED", inStateOf("ours"))}}
+	a.enis = append(a.enis, detachedENI("eni-1", "aws-K8S-i-1", nil))
+	session := a.session(t)
+	assert.True(t, wait.Transient(DeleteCluster(t.Context(), session, "prod", ourStack(), deleteAll())))
+	assert.Equal(t, []string{"DeleteNetworkInterface eni-1", "DeleteNodegroup failed"}, a.writes)
 }

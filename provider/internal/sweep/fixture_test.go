@@ -256,7 +256,9 @@ func (a *account) readEKS(input any) any {
 		groups := slices.DeleteFunc(slices.Clone(a.autoScalingGroups), unnamed)
 		return &autoscaling.DescribeAutoScalingGroupsOutput{AutoScalingGroups: groups}
 	case *eks.DescribeClusterInput:
-		return &eks.DescribeClusterOutput{Cluster: &ekstypes.Cluster{Name: in.Name, CreatedAt: &a.clusterCreatedAt}}
+		cluster := prodCluster()
+		cluster.Name, cluster.CreatedAt = in.Name, &a.clusterCreatedAt
+		return &eks.DescribeClusterOutput{Cluster: cluster}
 	case *eks.ListAddonsInput:
 		return &eks.ListAddonsOutput{Addons: a.addons}
 	}

@@ -310,7 +310,7 @@ func (controlPlane) Delete(ctx context.Context, op *lifecycle.Op, s *controlPlan
 			}
 			volumesTagged = true
 		}
-		return sweep.DeleteCluster(ctx, op.AWS, s.Name, op.Stack())
+		return sweep.DeleteCluster(ctx, op.AWS, s.Name, op.Stack(), settings)
 	})
 }
 

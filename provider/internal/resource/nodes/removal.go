@@ -63,6 +63,8 @@ func (d computeDeleter) begin(ctx context.Context, op *lifecycle.Op, cluster *ty
 func (d computeDeleter) removeGroup(
 	ctx context.Context, op *lifecycle.Op, cluster *types.Cluster, orphans OrphanSearch,
 ) (err error) {
+	d.countUnderWay(op, 1)
+	defer func() { err = d.endDelete(ctx, op, err) }()
 	stays := incluster.FateOf(ctx, op, cluster, fate.StandaloneResource) == fate.Stays
 	switch {
 	case !stays:

@@ -80,6 +80,8 @@ func (d computeDeleter) awaitMappingUnused(ctx context.Context, op *lifecycle.Op
 		What: "the groups that share the role of " + d.target.String() + " to go", Timeout: 2 * settings.Timeout,
 		Advice: "Run the command again",
 	}
+	d.countUnderWay(op, -1)
+	defer d.countUnderWay(op, 1)
 	lastUnderWay := time.Now()
 	return unused.Until(ctx, func(ctx context.Context) error {
 		going := changeOf(op, *cluster.Name).Removed
@@ -87,7 +89,7 @@ func (d computeDeleter) awaitMappingUnused(ctx context.Context, op *lifecycle.Op
 		if err = cmp.Or(err, users.refuseIfAnyStay(d.target, going)); err != nil || len(users.groups) == 0 {
 			return err
 		}
-		if op.Run.Departures.Get(d.cluster.ClusterIdentifier).HasDeleteUnderWay() {
+		if op.Run.Departures.Get(d.cluster.ClusterIdentifier).UnderWay > 0 {
 			lastUnderWay = time.Now()
 		} else if time.Since(lastUnderWay) > deleteStartTimeout {
 			return fmt.Errorf("%s must outlast %s, which shares its role, and Pulumi has not begun to delete that. "+

@@ -12,6 +12,7 @@ import (
 	"github.com/eksready/pulumi-eksready/provider/internal/ownership"
 	"github.com/eksready/pulumi-eksready/provider/internal/resource/incluster"
 	"github.com/eksready/pulumi-eksready/provider/internal/resource/owned"
+	"github.com/eksready/pulumi-eksready/provider/internal/runstate"
 	"github.com/eksready/pulumi-eksready/provider/internal/spec"
 	"github.com/eksready/pulumi-eksready/provider/internal/sweep"
 )
@@ -117,6 +118,7 @@ func (guard) Delete(ctx context.Context, op *lifecycle.Op, s *guardState) error 
 			return err
 		}
 		warnOfHybridNodes(ctx, op, cluster, settings)
+		op.Run.Departures.Update(s.ClusterIdentifier, func(d *runstate.Departure) { d.InState = s.Compute })
 		op.Run.EngineCalls.Update(s.ClusterIdentifier, func(e *fate.EngineCalls) { e.GuardDeleted = s.AfterStaySignal })
 		return op.AWS.TagEKS(ctx, *cluster.Arn, map[string]string{ownership.TeardownTag: op.Stack().NameAtID()}, nil)
 	})

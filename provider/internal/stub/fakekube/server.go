@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"github.com/stretchr/testify/assert"
@@ -134,6 +135,7 @@ func (h inProcess) RoundTrip(request *http.Request) (*http.Response, error) {
 func start(t *testing.T, server *httptest.Server) *types.Cluster {
 	server.Config.ErrorLog = log.New(io.Discard, "", 0) // Of dropped connections.
 	server.Config.SetKeepAlivesEnabled(false)
+	server.Config.ReadHeaderTimeout = 3 * time.Second // A spare connection would stop the clock of a synctest.Test.
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
