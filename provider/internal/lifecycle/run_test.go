@@ -45,6 +45,6 @@ func TestTheWaitsOfOneRunShareOnePace(t *testing.T) {
 			all.Go(func() { _ = wait.For{Timeout: time.Hour}.Until(ctx, probe) })
 		}
 		all.Wait()
-		assert.InDelta(t, 1.5, float64(calls.Load())/3600, 0.2, "calls a second")
+		assert.InDelta(t, 3, float64(calls.Load())/3600, 0.2, "calls a second; each at a pace of its own would make 6")
 	})
 }
