@@ -135,10 +135,7 @@ func addBalancer(ctx context.Context, client kubernetes.Interface) error {
 
 // settledLeaks first lets AWS do what it does by itself after a destroy.
 func (t *trial) settledLeaks(ctx context.Context) ([]string, error) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(45 * time.Second):
-	}
+	pause(ctx, 45*time.Second)
 	return t.Leaks(ctx)
 }
 
@@ -155,6 +152,7 @@ func measureNoRoute(ctx context.Context) (table, error) {
 				options.Speed = 1
 			}
 			trials.Go(func() error {
+				pause(ctx, time.Duration(i%3)*10*time.Second) // Starting takes the whole machine.
 				return try(ctx, c, fmt.Sprint("route-", i+1), options, func(t *trial) (err error) {
 					named[i], failed[i], cleaned[i], err = t.meetNoRoute(ctx)
 					return err

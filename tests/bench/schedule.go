@@ -14,44 +14,39 @@ import (
 // throughout is the part that runs beside all the stages. It takes as long as they do together, and mostly sleeps.
 const throughout = "life"
 
-// lane is parts that run one after the other.
-type lane []string
-
-// stages follow each other, and the lanes of one run side by side. A part that needs the CPU has a stage to itself, and
+// stages follow each other, and the parts of one run side by side. A part that needs the CPU has a stage to itself, and
 // those whose seconds count most come while the clusters of life are still being created.
-var stages = [][]lane{
-	{{"sweep"}},
-	{{"loop"}},
-	{{"manifests"}},
-	{{"roll"}, {"clusters"}, {"hazards", "route"}},
-	{{"scale"}},
-}
+var stages = [][]string{{"sweep"}, {"loop"}, {"manifests"}, {"roll", "clusters", "hazards", "route"}, {"scale"}}
 
 // overAFloor are the parts whose figure is a few seconds over a floor. The others give way to them for the CPU.
 var overAFloor = []string{"life", "roll", "clusters"}
+
+// routeDelay lets the others of its stage start their control planes first, since route times a message of 2 s.
+const routeDelay = 100 * time.Second
 
 // schedule runs each chosen part once, whichever fail.
 func schedule(chosen []string, runPart func(name string) error) error {
 	var mu sync.Mutex
 	var failures []error
-	runLane := func(names lane) {
-		for _, name := range names {
-			if slices.Contains(chosen, name) {
-				err := runPart(name)
-				mu.Lock()
-				failures = append(failures, err)
-				mu.Unlock()
-			}
+	start := func(running *sync.WaitGroup, name string) {
+		if !slices.Contains(chosen, name) {
+			return
 		}
+		running.Go(func() {
+			err := runPart(name)
+			mu.Lock()
+			defer mu.Unlock()
+			failures = append(failures, err)
+		})
 	}
 	var background sync.WaitGroup
-	background.Go(func() { runLane(lane{throughout}) })
+	start(&background, throughout)
 	for _, stage := range stages {
-		var lanes sync.WaitGroup
-		for _, names := range stage {
-			lanes.Go(func() { runLane(names) })
+		var running sync.WaitGroup
+		for _, name := range stage {
+			start(&running, name)
 		}
-		lanes.Wait()
+		running.Wait()
 	}
 	background.Wait()
 	return errors.Join(failures...)
@@ -59,6 +54,9 @@ func schedule(chosen []string, runPart func(name string) error) error {
 
 // runInProcess gives a part a process of its own, so that it has its own priority and a crash loses no other part.
 func runInProcess(ctx context.Context, name string) error {
+	if name == "route" {
+		pause(ctx, routeDelay)
+	}
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -75,4 +73,11 @@ func runInProcess(ctx context.Context, name string) error {
 		return fmt.Errorf("the part %s: %w", name, err)
 	}
 	return nil
+}
+
+func pause(ctx context.Context, length time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(length):
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/eksready/pulumi-eksready/provider/internal/awsapi"
 	"github.com/eksready/pulumi-eksready/provider/internal/drain"
@@ -20,6 +21,9 @@ import (
 // protectionBatch is how many instances one call can protect.
 // https://docs.aws.amazon.com/autoscaling/ec2/APIReference/API_SetInstanceProtection.html
 const protectionBatch = 50
+
+// patchesAtOnce is how many nodes are patched at a time. A roll patches every node before its first launch.
+const patchesAtOnce = 16
 
 // once is for a call that changes the desired size. After a failure the group is read again: the SDK's own retry would
 // write a size that has gone stale, or lower it twice.
@@ -158,27 +162,33 @@ func (r *run) setRebalancing(ctx context.Context, on bool) (err error) {
 }
 
 func (r *run) holdNodes(ctx context.Context, instances []instance) error {
-	for _, i := range instances {
-		if err := holdBefore(r.nodes[i.id], i.protected).place(ctx, r.kube, i.node); err != nil {
-			return err
-		}
-	}
-	return nil
+	return sideBySide(ctx, instances, func(ctx context.Context, i instance) error {
+		return holdBefore(r.nodes[i.id], i.protected).place(ctx, r.kube, i.node)
+	})
 }
 
 func (r *run) releaseNodes(ctx context.Context, instances []instance) error {
+	return sideBySide(ctx, instances, func(ctx context.Context, i instance) error {
+		if err := drain.Undo(ctx, r.kube, r.nodes[i.id]); err != nil || i.hold == nil {
+			return err
+		}
+		return i.hold.lift(ctx, r.kube, i.node)
+	})
+}
+
+// sideBySide begins no more calls after a failure, and lets those that are under way finish.
+func sideBySide(ctx context.Context, instances []instance, act func(context.Context, instance) error) error {
+	calls, untilFailure := errgroup.WithContext(ctx)
+	calls.SetLimit(patchesAtOnce)
 	for _, i := range instances {
-		if err := drain.Undo(ctx, r.kube, r.nodes[i.id]); err != nil {
-			return err
-		}
-		if i.hold == nil {
-			continue
-		}
-		if err := i.hold.lift(ctx, r.kube, i.node); err != nil {
-			return err
-		}
+		calls.Go(func() error {
+			if err := untilFailure.Err(); err != nil {
+				return err
+			}
+			return act(ctx, i)
+		})
 	}
-	return nil
+	return calls.Wait()
 }
 
 func (r *run) setProtection(ctx context.Context, change setProtection) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -45,6 +46,9 @@ type fixture struct {
 	// onAWS and onKube may answer a call in the simulation's place.
 	onAWS  func(input any) any
 	onKube func(fakekube.Call) error
+
+	// intercepting is held for each call to Kubernetes, since nodes are patched side by side.
+	intercepting sync.Mutex
 
 	launchFailure string
 	registered    map[string]bool
@@ -116,6 +120,8 @@ func podOn(m *machine) *corev1.Pod {
 func (f *fixture) killed() bool { return f.killAt > 0 && len(f.writes) >= f.killAt }
 
 func (f *fixture) intercept(call fakekube.Call) error {
+	f.intercepting.Lock()
+	defer f.intercepting.Unlock()
 	if f.killed() {
 		return apierrors.NewBadRequest("killed")
 	}
