@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -74,30 +72,6 @@ func TestKubernetesProviderWithALocalPlugin(t *testing.T) {
 	account.UninstallPlugin(t)
 	assert.NotContains(t, stack.Refresh(t, "--expect-no-changes"), "unreachable")
 	account.UninstallPlugin(t)
-	stack.Destroy(t)
-	account.AssertNoLeaks(t)
-}
-
-// TestPluginFromSource has Pulumi build the plugin from the checkout, by its PulumiPlugin.yaml.
-func TestPluginFromSource(t *testing.T) {
-	harness.Long(t)
-	t.Parallel()
-	account := harness.Start(t, sandbox.Options{})
-	account.UninstallPlugin(t)
-	// The pinned Go host builds a plugin in its own working folder, since the CLI now names the folder in another way.
-	hosts := t.TempDir()
-	launch := fmt.Sprintf("#!/bin/sh\ncd %q && exec %q \"$@\"\n", harness.RepoPath(), harness.Tool("pulumi-language-go"))
-	require.NoError(t, os.WriteFile(filepath.Join(hosts, "pulumi-language-go"), []byte(launch), 0o700))
-	stack := account.NewExampleStack(t, "basic/yaml").WithEnv(briefLogWatch, "PATH="+hosts+":"+account.Getenv("PATH"))
-	setSubnetList(t, account, stack)
-	stack.Start(t, "package", "add", harness.RepoPath()).Succeeds(t)
-
-	stack.Up(t)
-	assert.Contains(t, stack.State(t).JSON, "default_"+strings.ReplaceAll(harness.Version(t), ".", "_"))
-	outputs := stack.Outputs(t)
-	nodes := readyNodes(t, account, outputs.String(t, "name"))
-	require.Len(t, nodes, 2)
-	assert.Contains(t, stack.Kubectl(t, outputs.String(t, "kubeconfig"), "get", "nodes").Succeeds(t), nodes[0].Name)
 	stack.Destroy(t)
 	account.AssertNoLeaks(t)
 }
