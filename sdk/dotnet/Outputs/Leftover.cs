@@ -26,6 +26,10 @@ namespace EksReady.Eks.Outputs
         /// </summary>
         public readonly string? Kept;
         /// <summary>
+        /// For a volume, the namespace/name of the PersistentVolumeClaim that it was made for, if its tags say so.
+        /// </summary>
+        public readonly string? PersistentVolumeClaim;
+        /// <summary>
         /// The tag or description that makes it the cluster's.
         /// </summary>
         public readonly string Proof;
@@ -40,12 +44,15 @@ namespace EksReady.Eks.Outputs
 
             string? kept,
 
+            string? persistentVolumeClaim,
+
             string proof,
 
             string type)
         {
             Id = id;
             Kept = kept;
+            PersistentVolumeClaim = persistentVolumeClaim;
             Proof = proof;
             Type = type;
         }

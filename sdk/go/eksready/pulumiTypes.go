@@ -8413,6 +8413,8 @@ type Leftover struct {
 	Id string `pulumi:"id"`
 	// Why a sweep would keep it. It is unset for what would go.
 	Kept *string `pulumi:"kept"`
+	// For a volume, the namespace/name of the PersistentVolumeClaim that it was made for, if its tags say so.
+	PersistentVolumeClaim *string `pulumi:"persistentVolumeClaim"`
 	// The tag or description that makes it the cluster's.
 	Proof string `pulumi:"proof"`
 	// What it is, such as load balancer or network interface.
@@ -8436,6 +8438,8 @@ type LeftoverArgs struct {
 	Id pulumi.StringInput `pulumi:"id"`
 	// Why a sweep would keep it. It is unset for what would go.
 	Kept pulumi.StringPtrInput `pulumi:"kept"`
+	// For a volume, the namespace/name of the PersistentVolumeClaim that it was made for, if its tags say so.
+	PersistentVolumeClaim pulumi.StringPtrInput `pulumi:"persistentVolumeClaim"`
 	// The tag or description that makes it the cluster's.
 	Proof pulumi.StringInput `pulumi:"proof"`
 	// What it is, such as load balancer or network interface.
@@ -8502,6 +8506,11 @@ func (o LeftoverOutput) Id() pulumi.StringOutput {
 // Why a sweep would keep it. It is unset for what would go.
 func (o LeftoverOutput) Kept() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Leftover) *string { return v.Kept }).(pulumi.StringPtrOutput)
+}
+
+// For a volume, the namespace/name of the PersistentVolumeClaim that it was made for, if its tags say so.
+func (o LeftoverOutput) PersistentVolumeClaim() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Leftover) *string { return v.PersistentVolumeClaim }).(pulumi.StringPtrOutput)
 }
 
 // The tag or description that makes it the cluster's.

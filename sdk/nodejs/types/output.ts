@@ -1281,6 +1281,10 @@ export interface Leftover {
      */
     kept?: string;
     /**
+     * For a volume, the namespace/name of the PersistentVolumeClaim that it was made for, if its tags say so.
+     */
+    persistentVolumeClaim?: string;
+    /**
      * The tag or description that makes it the cluster's.
      */
     proof: string;

@@ -4468,7 +4468,8 @@ class Leftover(dict):
                  id: _builtins.str,
                  proof: _builtins.str,
                  type: _builtins.str,
-                 kept: Optional[_builtins.str] = None):
+                 kept: Optional[_builtins.str] = None,
+                 persistent_volume_claim: Optional[_builtins.str] = None):
         """
         Something in AWS that carries a cluster's tag.
 
@@ -4476,12 +4477,15 @@ class Leftover(dict):
         :param _builtins.str proof: The tag or description that makes it the cluster's.
         :param _builtins.str type: What it is, such as load balancer or network interface.
         :param _builtins.str kept: Why a sweep would keep it. It is unset for what would go.
+        :param _builtins.str persistent_volume_claim: For a volume, the namespace/name of the PersistentVolumeClaim that it was made for, if its tags say so.
         """
         pulumi.set(__self__, "id", id)
         pulumi.set(__self__, "proof", proof)
         pulumi.set(__self__, "type", type)
         if kept is not None:
             pulumi.set(__self__, "kept", kept)
+        if persistent_volume_claim is not None:
+            pulumi.set(__self__, "persistent_volume_claim", persistent_volume_claim)
 
     @_builtins.property
     @pulumi.getter
@@ -4514,6 +4518,14 @@ class Leftover(dict):
         Why a sweep would keep it. It is unset for what would go.
         """
         return pulumi.get(self, "kept")
+
+    @_builtins.property
+    @pulumi.getter(name="persistentVolumeClaim")
+    def persistent_volume_claim(self) -> Optional[_builtins.str]:
+        """
+        For a volume, the namespace/name of the PersistentVolumeClaim that it was made for, if its tags say so.
+        """
+        return pulumi.get(self, "persistent_volume_claim")
 
 
 @pulumi.output_type

@@ -23,6 +23,11 @@ public final class Leftover {
      */
     private @Nullable String kept;
     /**
+     * @return For a volume, the namespace/name of the PersistentVolumeClaim that it was made for, if its tags say so.
+     * 
+     */
+    private @Nullable String persistentVolumeClaim;
+    /**
      * @return The tag or description that makes it the cluster&#39;s.
      * 
      */
@@ -47,6 +52,13 @@ public final class Leftover {
      */
     public Optional<String> kept() {
         return Optional.ofNullable(this.kept);
+    }
+    /**
+     * @return For a volume, the namespace/name of the PersistentVolumeClaim that it was made for, if its tags say so.
+     * 
+     */
+    public Optional<String> persistentVolumeClaim() {
+        return Optional.ofNullable(this.persistentVolumeClaim);
     }
     /**
      * @return The tag or description that makes it the cluster&#39;s.
@@ -74,6 +86,7 @@ public final class Leftover {
     public static final class Builder {
         private String id;
         private @Nullable String kept;
+        private @Nullable String persistentVolumeClaim;
         private String proof;
         private String type;
         public Builder() {}
@@ -81,6 +94,7 @@ public final class Leftover {
     	      Objects.requireNonNull(defaults);
     	      this.id = defaults.id;
     	      this.kept = defaults.kept;
+    	      this.persistentVolumeClaim = defaults.persistentVolumeClaim;
     	      this.proof = defaults.proof;
     	      this.type = defaults.type;
         }
@@ -97,6 +111,12 @@ public final class Leftover {
         public Builder kept(@Nullable String kept) {
 
             this.kept = kept;
+            return this;
+        }
+        @CustomType.Setter
+        public Builder persistentVolumeClaim(@Nullable String persistentVolumeClaim) {
+
+            this.persistentVolumeClaim = persistentVolumeClaim;
             return this;
         }
         @CustomType.Setter
@@ -119,6 +139,7 @@ public final class Leftover {
             final var _resultValue = new Leftover();
             _resultValue.id = id;
             _resultValue.kept = kept;
+            _resultValue.persistentVolumeClaim = persistentVolumeClaim;
             _resultValue.proof = proof;
             _resultValue.type = type;
             return _resultValue;
