@@ -28,7 +28,11 @@ VULNDB ?=
 # The packages of the Jobs and Rules floors, and the percentage of its statements that each one's own tests must run.
 COVERED := addonversion impact preflight readiness canary drain roll rollback sweep cleanup manifest apply awsauth authority userdata doctor importer handover fate ownership spec
 LEAST_COVERAGE := $(if $(TESTFLAGS),0,80)
-GO_TEST := go test -timeout 60m $(TESTFLAGS)
+# -vet=off: `make lint` runs it.
+GO_TEST := go test -vet=off -timeout 60m $(TESTFLAGS)
+# -count=1: Go's test cache does not see the programs in bin/.
+SANDBOX_TEST := $(GO_TEST) -count=1 -parallel $(PARALLEL)
+E2E_PACKAGES := ./e2e/... ./harness/... ./life/... ./docs/... ./permissions/... ./iamdata/... ./live/...
 
 export CGO_ENABLED := 0
 # Debug data is slow to compile, and is stripped anyway.
@@ -89,15 +93,16 @@ check-generated: generator provider ## Fail if anything that `make generate` wri
 			{ echo "$$path is stale: run make generate" >&2; exit 1; }; \
 	done
 
-test: test-unit test-race test-sandbox test-e2e ## Run the unit, sandbox and end-to-end tests
+# -p 2: the sandbox's own tests mostly wait, so they and the small packages run beside the end-to-end tests.
+test: test-unit test-race e2e-tools ## Run the unit, sandbox and end-to-end tests
+	cd tests && $(SANDBOX_TEST) -p 2 $(E2E_PACKAGES) ./sandbox/...
 
-# -vet=off: `make lint` runs it.
 test-unit: ## Run the provider's unit tests, and check their coverage
-	$(GO_TEST) -vet=off -cover ./... | tests/tools/check-coverage $(LEAST_COVERAGE) $(COVERED)
+	$(GO_TEST) -cover ./... | tests/tools/check-coverage $(LEAST_COVERAGE) $(COVERED)
 
 # Apart from test-unit, since it needs a C compiler and a second build of the AWS SDK, and takes half as long again.
 test-race: ## Run the unit tests with the race detector
-	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GO_TEST) -vet=off -race ./...
+	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GO_TEST) -race ./...
 
 fuzz: ## Run each fuzz target for FUZZTIME
 	@for file in $$(git grep -l '^func Fuzz' -- provider); do \
@@ -106,17 +111,15 @@ fuzz: ## Run each fuzz target for FUZZTIME
 		done; \
 	done
 
-# -count=1: Go's test cache does not see the programs in bin/.
 test-sandbox: build ## Test the sandbox itself
 	@$(INSTALL) aws
-	cd tests && $(GO_TEST) -count=1 -p 1 -parallel $(PARALLEL) ./sandbox/...
+	cd tests && $(SANDBOX_TEST) -p 1 ./sandbox/...
 
 test-e2e: e2e-tools ## Run the provider under the real Pulumi CLI on the sandbox
-	cd tests && $(GO_TEST) -count=1 -p 1 -parallel $(PARALLEL) ./harness/... ./life/... ./e2e/... ./docs/... ./permissions/... \
-		./iamdata/... ./live/...
+	cd tests && $(SANDBOX_TEST) -p 1 $(E2E_PACKAGES)
 
 test-long: e2e-tools ## Run the end-to-end tests with the campaigns that `make test` leaves out
-	cd tests && EKSREADY_LONG=1 $(GO_TEST) -timeout 3h -count=1 -parallel $(PARALLEL) ./e2e/...
+	cd tests && EKSREADY_LONG=1 $(SANDBOX_TEST) -timeout 6h ./e2e/...
 
 chaos: ## Interrupt up and destroy at every mutating AWS call, and run storms of faults
 	$(MAKE) test-long TESTFLAGS='-run Chaos -v $(TESTFLAGS)'

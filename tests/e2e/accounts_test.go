@@ -42,6 +42,7 @@ func toSeededNAT(t *testing.T, account *harness.Account) ec2.CreateRouteInput {
 }
 
 func TestSubnetsWithNoWayOut(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	const name = "sealed"
 	account := startQuickAccount(t)
@@ -125,6 +126,7 @@ var optionalReads = []string{
 }
 
 func TestAnAccountInWhichLittleCanBeSeen(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	const name = "tenant"
 	account := startQuickAccount(t)
@@ -175,6 +177,7 @@ func TestAnAccountInWhichLittleCanBeSeen(t *testing.T) {
 }
 
 func TestOtherPartitions(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	for region, partition := range map[string]string{"cn-north-1": "aws-cn", "us-gov-west-1": "aws-us-gov"} {
 		t.Run(partition, func(t *testing.T) {

@@ -28,6 +28,7 @@ const (
 )
 
 func TestTheIdentitiesOfAddons(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	account := startQuickAccount(t)
 	c := startSharedCluster(t, account, object{

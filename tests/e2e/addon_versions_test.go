@@ -69,6 +69,7 @@ func (c *sharedCluster) upWhileAWSPublishes(t *testing.T, build string) string {
 }
 
 func TestPatchLevelMovesAddonsAndTakesThemBack(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	const pinned = "v1.3.7-eksbuild.1"
 	unpinned := []string{"coredns", "kube-proxy", "vpc-cni"}

@@ -15,6 +15,7 @@ import (
 )
 
 func TestAdoptingAnAutoScalingGroup(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	c := startHandMadeNodes(t)
 	c.run(t, "what differs or is not there is refused before any write", c.testRefusedAdoptions)

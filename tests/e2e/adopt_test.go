@@ -16,6 +16,7 @@ import (
 )
 
 func TestAdoptingAClusterOfTheAWSCLI(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	const name = "legacy"
 	account := harness.Start(t, sandbox.Options{})

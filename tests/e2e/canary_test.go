@@ -137,6 +137,7 @@ func (c canaryCluster) upPastBudget(t *testing.T, app, resource, pattern string)
 const crashingShop = `pod default/shop-\S+ is in CrashLoopBackOff`
 
 func TestACanary(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	c := startCanaryCluster(t, nil, nil)
 	created := c.account.History()

@@ -68,6 +68,7 @@ func argoCdGrants(capability *types.Capability) (grants []string) {
 }
 
 func TestCapabilitiesExample(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	account := startQuickAccount(t)
 	stack := startExample(t, account, "capabilities/python",

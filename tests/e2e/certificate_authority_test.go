@@ -83,6 +83,7 @@ func previewedKubeconfig(t *testing.T, stack *harness.Stack) any {
 }
 
 func TestCertificateAuthorityRotation(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	c := startRotatedCluster(t, func(*harness.Account) object {
 		own := with(nodeGroup(1), object{"type": "selfManaged"})

@@ -123,6 +123,7 @@ func TestChaosChangesItsMind(t *testing.T) {
 }
 
 func TestChaosStorm(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	for seed := range int64(harness.Rounds(1, 6)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {

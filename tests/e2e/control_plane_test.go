@@ -55,6 +55,7 @@ func eventTTL(text string) eks.UpdateClusterConfigInput {
 }
 
 func TestControlPlaneSettingsAndOutputs(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	const readOnly = "arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess"
 	account := startQuickAccount(t)

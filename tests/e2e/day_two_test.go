@@ -111,6 +111,7 @@ func (c servingCluster) assertNoDiff(t *testing.T) {
 
 // The steps build on each other, so the test stops at the first that fails.
 func TestDayTwo(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	c := startServingCluster(t)
 	step := func(name string, test func(t *testing.T)) {

@@ -14,6 +14,7 @@ import (
 )
 
 func TestAClusterInTheDefaultVPC(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	// This region has a zone in which EKS puts no control plane.
 	account := harness.Start(t, sandbox.Options{Speed: 400, Region: "us-east-1"})

@@ -137,6 +137,7 @@ func (d *draft) assertHolds(t *testing.T, account *harness.Account, name string,
 }
 
 func TestRandomEdits(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	const name = "edited"
 	account := harness.Start(t, sandbox.Options{})

@@ -12,6 +12,7 @@ import (
 )
 
 func TestFargateOnlyCluster(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	account := harness.Start(t, sandbox.Options{Faults: map[string]string{"stuck-addon": "coredns"}})
 	withAddonTimeout := func(timeout string) program.Program {

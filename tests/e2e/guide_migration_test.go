@@ -82,6 +82,7 @@ func leakedIDs(t *testing.T, account *harness.Account, texts ...string) (ids []s
 }
 
 func TestTheTerraformGuide(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	account := harness.Start(t, sandbox.Options{})
 	c, _ := leaveTerraform(t, account)

@@ -18,6 +18,7 @@ import (
 )
 
 func TestAnEditTakesBackAllItGaveAndNoMore(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	account := startQuickAccount(t)
 	c := startSharedCluster(t, account, object{

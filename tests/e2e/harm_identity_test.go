@@ -16,6 +16,7 @@ import (
 )
 
 func TestAStackIsNotKnownByItsName(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	account := startQuickAccount(t)
 	c := startSharedCluster(t, account, object{

@@ -12,6 +12,7 @@ import (
 )
 
 func TestHelmCNIExample(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	const release = "cilium"
 	account := harness.Start(t, sandbox.Options{})

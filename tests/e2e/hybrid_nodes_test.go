@@ -91,6 +91,7 @@ func remoteNodeRanges(cluster *types.Cluster) (cidrs []string) {
 }
 
 func TestHybridNodesExample(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	account := startQuickAccount(t)
 	stack := startExample(t, account, "hybrid-nodes/python",

@@ -167,6 +167,7 @@ func assertUpWritesOnlyTags(t *testing.T, c foreignCluster, stack *harness.Stack
 }
 
 func TestAnAwkwardClusterIsImportedAlikeInEveryLanguage(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	account := harness.Start(t, sandbox.Options{})
 	c := madeByAWSCLI(t, account, "Odd_one", "API_AND_CONFIG_MAP")

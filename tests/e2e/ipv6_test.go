@@ -45,6 +45,7 @@ func assertWithin(t *testing.T, ranges []netip.Prefix, address, of string) {
 }
 
 func TestIPv6PodsKeepServingThroughAReplacement(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	account := startQuickAccount(t)
 	ranges := makeDualStack(t, account)

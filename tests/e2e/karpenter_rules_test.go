@@ -92,6 +92,7 @@ func (c *karpenterRules) forgetChoice(t *testing.T) {
 }
 
 func TestKarpentersNodesGetTheRulesForNodes(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	account := harness.Start(t, sandbox.Options{})
 	c := &karpenterRules{account: account, stack: account.NewStack(t, program.New()).WithEnv(briefLogWatch)}

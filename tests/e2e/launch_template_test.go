@@ -79,6 +79,7 @@ func reserveIn(t *testing.T, account *harness.Account, subnet string, kind ec2ty
 }
 
 func TestLaunchTemplates(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	account := harness.Start(t, sandbox.Options{})
 	subnets := account.Network().Private

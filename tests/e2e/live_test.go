@@ -20,6 +20,7 @@ import (
 
 // TestTheScenariosForARealAccount points the program of `make test-aws` at the sandbox.
 func TestTheScenariosForARealAccount(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	account := harness.Start(t, sandbox.Options{Faults: map[string]string{
 		// Two probes must make their calls within these, also on a busy machine.

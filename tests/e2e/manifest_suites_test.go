@@ -1,6 +1,10 @@
 package e2e
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/eksready/pulumi-eksready/tests/harness"
+)
 
 func TestManifestsDeleteOnlyWhatTheProgramDrops(t *testing.T) {
 	t.Parallel()
@@ -25,6 +29,7 @@ func TestManifestsDeleteOnlyWhatTheProgramDrops(t *testing.T) {
 }
 
 func TestManifestsWriteOnlyWhatChanged(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	c := startManifestCluster(t, object{"nodeGroups": object{}})
 	c.run(t, "preview names objects and fields", c.testPreviewLines)
@@ -48,6 +53,7 @@ func TestManifestsWriteOnlyWhatChanged(t *testing.T) {
 }
 
 func TestManifestsOfRunningSoftware(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	c := startManifestCluster(t, object{"nodeGroups": object{"system": object{}}})
 	c.run(t, "an operator is installed, edited, split and removed", c.testOperator)

@@ -81,6 +81,7 @@ func (c *groupSettings) updateByHand(t *testing.T, prefix string, input eks.Upda
 }
 
 func TestNodeGroupSettingsAndDefaults(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	account := harness.Start(t, sandbox.Options{})
 	c := &groupSettings{

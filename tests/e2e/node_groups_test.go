@@ -60,6 +60,7 @@ func TestNodeGroupsRefusedInPreview(t *testing.T) {
 
 // TestNodeGroupsInAFreshAccount has AWS's delays last long enough that no client misses them by luck.
 func TestNodeGroupsInAFreshAccount(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	const name = "fresh"
 	faults := map[string]string{"latency.service-linked-role": "300", "latency.subnet": "200"}

@@ -87,6 +87,7 @@ func (c imageCluster) blockRolls(t *testing.T, keys ...string) kubeUser {
 }
 
 func TestPatchLevelMovesImagesAndTakesThemBack(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	c, images := newImageCluster(t), linuxImages("1.33")
 	web := c.add("web", "managed", nil)

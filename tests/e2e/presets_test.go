@@ -33,6 +33,7 @@ import (
 
 // TestPresetsAndKubeconfigsForOthers shares one cluster between the two.
 func TestPresetsAndKubeconfigsForOthers(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	const name = "store"
 	home := simulation.Home{Region: "us-gov-west-1"}

@@ -60,6 +60,7 @@ func viewIn(principal any, namespace string) object {
 
 // TestProductionInputs covers, on one cluster, the inputs that no example has.
 func TestProductionInputs(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	const name, deployer = "full", "arn:aws:iam::123456789012:user/deployer"
 	account := harness.Start(t, sandbox.Options{})
@@ -302,6 +303,7 @@ func TestProductionInputs(t *testing.T) {
 }
 
 func TestTheCNIGetsItsOwnRoleBeforeTheFirstNode(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	const name = "least"
 	account := harness.Start(t, sandbox.Options{})

@@ -86,6 +86,7 @@ func (c *versionedCluster) interruptUpdate(t *testing.T) string {
 }
 
 func TestRollback(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	c := newVersionedCluster(t, "returning", object{
 		"allowRollback": true, "nodeGroups": object{"system": nodeGroup(1)},

@@ -79,6 +79,7 @@ func TestKarpenterExample(t *testing.T) {
 }
 
 func TestFargateExample(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	account := harness.Start(t, sandbox.Options{})
 	const controllerPolicy = "arn:aws:iam::aws:policy/ElasticLoadBalancingFullAccess"
@@ -111,6 +112,7 @@ func TestFargateExample(t *testing.T) {
 }
 
 func TestPrivateExample(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	const name, boundary = "regulated", "arn:aws:iam::aws:policy/PowerUserAccess"
 	account := harness.Start(t, sandbox.Options{})
@@ -166,6 +168,7 @@ func TestPrivateExample(t *testing.T) {
 }
 
 func TestIPv6Example(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	account := harness.Start(t, sandbox.Options{})
 	makeDualStack(t, account)
@@ -197,6 +200,7 @@ func TestIPv6Example(t *testing.T) {
 }
 
 func TestStatefulExample(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	account := harness.Start(t, sandbox.Options{})
 	stack := startExample(t, account, "stateful/python", "kmsKeyArn", keyArn)
@@ -230,6 +234,7 @@ func TestStatefulExample(t *testing.T) {
 }
 
 func TestGPUExample(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	faults := map[string]string{"node-launch-failure": "InstanceLimitExceeded"}
 	account := harness.Start(t, sandbox.Options{Faults: faults})
@@ -260,6 +265,7 @@ func TestGPUExample(t *testing.T) {
 }
 
 func TestAutoModeExample(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	account := harness.Start(t, sandbox.Options{})
 	stack := startExample(t, account, "auto-mode/python")
@@ -277,6 +283,7 @@ func TestAutoModeExample(t *testing.T) {
 }
 
 func TestOwnCNIExample(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	account := harness.Start(t, sandbox.Options{})
 	stack := startExample(t, account, "own-cni/typescript", "cniManifest", "cni.yaml")

@@ -68,6 +68,7 @@ func (c *sharedCluster) hasEntryFor(t *testing.T, roleSuffix string) bool {
 }
 
 func TestASelfManagedGroup(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	c := startSharedCluster(t, startQuickAccount(t), object{"nodeGroups": object{"web": selfManaged(2)}})
 	c.run(t, "it works when up returns", func(t *testing.T) {
@@ -278,6 +279,7 @@ func (c *sharedCluster) testAnotherStacksGroup(t *testing.T) {
 }
 
 func TestSelfManagedSpotExample(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	account := harness.Start(t, sandbox.Options{})
 	stack := startExample(t, account, "self-managed-spot/python")

@@ -42,6 +42,7 @@ func (r leftoversReport) idsToDelete() (ids []string) {
 
 // TestSweepClearsWhatOpenTofuLeaves uses the benchmark's cluster, with a load balancer and control plane logs.
 func TestSweepClearsWhatOpenTofuLeaves(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	account := harness.Start(t, sandbox.Options{Faults: map[string]string{
 		"off.service-linked-roles": "",
