@@ -21,6 +21,6 @@ type Call struct {
 type previewKey struct{}
 
 // Invoke hands over whether the engine is previewing.
-func (k shim) Invoke(ctx context.Context, req *rpc.InvokeRequest) (*rpc.InvokeResponse, error) {
+func (k *shim) Invoke(ctx context.Context, req *rpc.InvokeRequest) (*rpc.InvokeResponse, error) {
 	return k.ResourceProviderServer.Invoke(context.WithValue(ctx, previewKey{}, req.GetPreview()), req)
 }
