@@ -50,7 +50,8 @@ func measureLife(ctx context.Context) (table, error) {
 			}
 			down := t.run(ctx, c.destroy...)
 			left, err := t.Leaks(ctx)
-			figures.set("Create", "%.0f s, %.3f × the floor of %.0f s", up.seconds, up.seconds/createFloor, createFloor)
+			figures.set("Create", "%.0f s, %.3f × the floor of %.0f s",
+				up.seconds, up.seconds/createFloor, createFloor)
 			figures.set("Destroy", "%.0f s, %.3f × the floor of %.0f s",
 				down.seconds, down.seconds/destroyFloor, destroyFloor)
 			figures.set("Left when destroy returns", "%s", countByType(left))
