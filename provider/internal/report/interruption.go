@@ -19,6 +19,9 @@ const wrappers = `(?:` +
 var (
 	canceled = regexp.MustCompile(wrappers + `(?:context canceled|dial tcp[^\n]*?: operation was canceled)`)
 	tooLate  = regexp.MustCompile(wrappers + `context deadline exceeded`)
+	// quoted begins the API server's report of a call of its own, whose address tells which port is closed.
+	quoted = regexp.MustCompile(
+		`Internal error occurred: |failed calling webhook|conversion webhook for|failing or missing response from`)
 )
 
 // InPlainWords rewords the errors of contexts in a text. It works on text, since errors are also passed on as reasons.
@@ -26,6 +29,14 @@ func InPlainWords(text string) string {
 	if !strings.Contains(text, "canceled") && !strings.Contains(text, "deadline") {
 		return text
 	}
-	text = canceled.ReplaceAllLiteralString(text, Interrupted)
-	return tooLate.ReplaceAllLiteralString(text, "the time ran out")
+	var plain strings.Builder
+	for line := range strings.Lines(text) {
+		end := len(line)
+		if found := quoted.FindStringIndex(line); found != nil {
+			end = found[0]
+		}
+		ours := canceled.ReplaceAllLiteralString(line[:end], Interrupted)
+		plain.WriteString(tooLate.ReplaceAllLiteralString(ours, "the time ran out") + line[end:])
+	}
+	return plain.String()
 }

@@ -25,3 +25,15 @@ func TestTheErrorsOfContextsAreReworded(t *testing.T) {
 		assert.Equal(t, want, InPlainWords(text))
 	}
 }
+
+func TestWhatTheAPIServerSaysOfItsOwnCallsIsKept(t *testing.T) {
+	for _, text := range []string{
+		`Internal error occurred: failed calling webhook "a.example.com": failed to call webhook: ` +
+			`Post "https://hook.system.svc:9443/check?timeout=10s": context deadline exceeded`,
+		`admission: failed calling webhook "a.example.com": Post "https://hook.system.svc:443": context canceled`,
+		`conversion webhook for example.com/v1, Kind=A failed: Post "https://a.b.svc": context deadline exceeded`,
+		`failing or missing response from https://10.0.1.5:4443: Get "https://10.0.1.5": context deadline exceeded`,
+	} {
+		assert.Equal(t, text+"\nnodes: "+Interrupted, InPlainWords(text+"\nnodes: context canceled"))
+	}
+}
