@@ -2,10 +2,14 @@ package component
 
 import "github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
-// takeOutputsFromState keeps the outputs known after a failure under --continue-on-error. The ARNs of roles were copied
-// from their children, since the program may also give them.
+// takeOutputsFromState keeps the outputs known after a failure under --continue-on-error. The cluster's name and the
+// ARNs of roles were copied from their children.
 func (c *cluster) takeOutputsFromState() {
-	copies := []*pulumi.Input{&c.autoNodeRoleArn, &c.hybridRoleArn}
+	// Nothing waits for the children in a preview, so the SDK may still be reading the maps that are written here.
+	if c.Pulumi.DryRun() {
+		return
+	}
+	copies := []*pulumi.Input{&c.clusterName, &c.autoNodeRoleArn, &c.hybridRoleArn}
 	for _, g := range c.groups {
 		copies = append(copies, &g.roleArn)
 	}

@@ -65,7 +65,9 @@ func (o Object) runDeleteLoop(ctx context.Context, call DeleteCall, onAccepted f
 			begun = true
 			return o.Operations.Delete.NotYet("it is %s", live)
 		}
-		switch err := awsapi.IgnoreGone(call(ctx, live)); {
+		switch err := call(ctx, live); {
+		case awsapi.Gone(err): // Perhaps only to a replica that lags, so the reads that confirm it keep their pauses.
+			return onAccepted(ctx)
 		case awsapi.Busy(err):
 			return wait.NotYet("%v", err)
 		case err != nil:

@@ -54,23 +54,30 @@ func TestRemove(t *testing.T) {
 }
 
 func TestOnlyWhatWasNeverSeenGetsTimeToShow(t *testing.T) {
-	for name, c := range map[string]struct{ exists, pauses bool }{
-		"it goes with the call": {exists: true},
-		"it is not found":       {pauses: true},
+	for name, c := range map[string]struct {
+		exists, pauses bool
+		answer         error
+	}{
+		"it goes with the call":            {exists: true},
+		"it is not found":                  {pauses: true},
+		"the call meets a lagging replica": {exists: true, answer: awsapi.ErrGone, pauses: true},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			live := awsapi.ObjectStatus{Status: awsapi.Active, Tags: ownership.Tags{ownership.ClaimTag: "mine"}}
-			o, start, misses := objectWith(live, nil), time.Now(), 0
+			o, misses := objectWith(live, nil), 0
+			var start time.Time
 			o.Describe = func(context.Context) (awsapi.ObjectStatus, error) {
 				if c.exists {
 					return live, nil
 				}
-				misses++
+				if misses++; misses == 1 {
+					start = time.Now()
+				}
 				return awsapi.ObjectStatus{}, awsapi.ErrGone
 			}
 			assert.NoError(t, o.Remove(t.Context(), func(context.Context, awsapi.ObjectStatus) error {
 				c.exists = false
-				return nil
+				return c.answer
 			}))
 			assert.Equal(t, awsapi.NotFoundReadsRequired, misses, name)
 			assert.Equal(t, c.pauses, time.Since(start) > 0, name)
