@@ -31,7 +31,8 @@ func (e *throttlingEKS) Do(*http.Request) (*http.Response, error) {
 	<-time.After(20 * time.Millisecond)
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	reply := &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: io.NopCloser(strings.NewReader("{}"))}
+	body := io.NopCloser(strings.NewReader("{}"))
+	reply := &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: body}
 	if !e.admits() {
 		e.throttled++
 		reply.StatusCode = 429
