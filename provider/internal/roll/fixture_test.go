@@ -47,8 +47,8 @@ type fixture struct {
 	onAWS  func(input any) any
 	onKube func(fakekube.Call) error
 
-	// intercepting is held for each call to Kubernetes, since nodes are patched side by side.
-	intercepting sync.Mutex
+	// answering is held for each call, since nodes are watched, and patched side by side.
+	answering sync.Mutex
 
 	launchFailure string
 	registered    map[string]bool
@@ -120,8 +120,8 @@ func podOn(m *machine) *corev1.Pod {
 func (f *fixture) killed() bool { return f.killAt > 0 && len(f.writes) >= f.killAt }
 
 func (f *fixture) intercept(call fakekube.Call) error {
-	f.intercepting.Lock()
-	defer f.intercepting.Unlock()
+	f.answering.Lock()
+	defer f.answering.Unlock()
 	if f.killed() {
 		return apierrors.NewBadRequest("killed")
 	}
@@ -148,6 +148,8 @@ func (f *fixture) intercept(call fakekube.Call) error {
 }
 
 func (f *fixture) answer(input any) any {
+	f.answering.Lock()
+	defer f.answering.Unlock()
 	if f.killed() {
 		return errors.New("killed")
 	}

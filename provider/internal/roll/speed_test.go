@@ -146,12 +146,7 @@ func TestNodesArePatchedSideBySide(t *testing.T) {
 	const patchTime = time.Second
 	f := newTimedFixture(t, 6)
 	f.group.Settings.Timeout = time.Minute
-	f.server.Intercept = func(call fakekube.Call) error {
-		if call.Verb == "patch" {
-			time.Sleep(patchTime)
-		}
-		return f.intercept(call)
-	}
+	f.server.Latency = map[string]time.Duration{"patch": patchTime}
 	f.timeRoll(6)
 	assert.Less(t, f.launchedAt["i-007"].Sub(f.first), 2*patchTime, "until the first launch")
 	assert.Contains(t, f.launchedAt, "i-007")

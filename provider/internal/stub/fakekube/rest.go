@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"time"
 	"sync"
 
 	policyv1 "k8s.io/api/policy/v1"
@@ -62,6 +63,16 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(answer) // The caller may have gone.
 }
 
+func (s *Server) intercept(call Call) error {
+	time.Sleep(s.Latency[call.Verb])
+	if s.Intercept == nil {
+		return nil
+	}
+	s.intercepting.Lock()
+	defer s.intercepting.Unlock()
+	return s.Intercept(call)
+}
+
 func (s *Server) answer(r *http.Request) (any, error) {
 	if document, ok := discoveryDocuments[r.URL.Path]; ok {
 		return document, nil
@@ -72,10 +83,8 @@ func (s *Server) answer(r *http.Request) (any, error) {
 		s.writes = append(s.writes, call.String())
 		s.mu.Unlock()
 	}
-	if s.Intercept != nil {
-		if err := s.Intercept(call); err != nil {
-			return nil, err
-		}
+	if err := s.intercept(call); err != nil {
+		return nil, err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -30,8 +30,12 @@ import (
 // patches, and runs no controller. An eviction is a delete, unless Intercept refuses it.
 type Server struct {
 	// Intercept, if set, sees each call first, and may refuse it or use the Server. An error that is not an API status
-	// is answered as a 500.
+	// is answered as a 500. It sees one call at a time, since watches call beside the code under test.
 	Intercept func(Call) error
+	// Latency is how long a call takes, by its verb.
+	Latency map[string]time.Duration
+
+	intercepting sync.Mutex
 
 	t       *testing.T
 	mu      sync.Mutex
