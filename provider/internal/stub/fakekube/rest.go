@@ -9,8 +9,8 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
-	"time"
 	"sync"
+	"time"
 
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
