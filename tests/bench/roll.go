@@ -66,6 +66,10 @@ func measureRoll(ctx context.Context) (table, error) {
 		if err := t.run(ctx, t.up...).err; err != nil {
 			return err
 		}
+		// Those of the API server count from the cluster's creation, which may be less than their usual length ago.
+		delete(hurried, "latency."+string(fault.APIReady))
+		delete(hurried, "latency."+string(fault.APIFlapping))
+		delete(hurried, "latency."+string(fault.Access))
 		for name := range hurried {
 			t.ClearFault(name)
 		}

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -46,9 +45,8 @@ func TestOnlyAWebhookThatCannotBeCalledIsExemptedFromAndOnlyForAWhile(t *testing
 				server := fakekube.NewServer(t, appNamespace(), configuration)
 				client := server.Client()
 				expressionCounts := func() (counts []int) {
-					api := client.AdmissionregistrationV1().ValidatingWebhookConfigurations()
-					live, err := api.Get(t.Context(), "policy", metav1.GetOptions{})
-					require.NoError(t, err)
+					var live admissionv1.ValidatingWebhookConfiguration
+					server.Load("validatingwebhookconfigurations", "", "policy", &live)
 					for _, webhook := range live.Webhooks {
 						counts = append(counts, len(awsapi.OrZero(webhook.NamespaceSelector).MatchExpressions))
 					}

@@ -30,7 +30,7 @@ import (
 // patches, and runs no controller. An eviction is a delete, unless Intercept refuses it.
 type Server struct {
 	// Intercept, if set, sees each call first, and may refuse it or use the Server. An error that is not an API status
-	// is answered as a 500. It sees one call at a time, since watches call beside the code under test.
+	// is answered as a 500. It sees one call at a time, since watches call too, and so it must use no client.
 	Intercept func(Call) error
 	// Latency is how long a call takes, by its verb.
 	Latency map[string]time.Duration
@@ -148,5 +148,14 @@ func start(t *testing.T, server *httptest.Server) *types.Cluster {
 		Endpoint:             &server.URL,
 		CertificateAuthority: &types.Certificate{Data: new(base64.StdEncoding.EncodeToString(authority))},
 		ResourcesVpcConfig:   &types.VpcConfigResponse{VpcId: new("vpc-1"), EndpointPublicAccess: true},
+	}
+}
+
+// Load copies a stored object into a typed one. It makes no call, so Intercept may use it.
+func (s *Server) Load(resource, namespace, name string, into runtime.Object) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if stored := s.find(resource, namespace, name); assert.NotNil(s.t, stored, name) {
+		assert.NoError(s.t, runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, into))
 	}
 }
