@@ -89,7 +89,7 @@ func (s *Server) answer(r *http.Request) (any, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if call.Verb == "list" {
-		return s.list(call, r.URL.Query())
+		return s.list(call, r.URL)
 	}
 	object := s.find(call.Resource, call.Namespace, call.Name)
 	if object == nil {
@@ -127,13 +127,14 @@ func callOf(r *http.Request) Call {
 }
 
 // list serves a custom resource only while it has objects.
-func (s *Server) list(call Call, query url.Values) (any, error) {
+func (s *Server) list(call Call, target *url.URL) (any, error) {
+	query := target.Query()
 	byLabel, labelErr := labels.Parse(query.Get("labelSelector"))
 	byField, fieldErr := fields.ParseSelector(query.Get("fieldSelector"))
 	if err := errors.Join(labelErr, fieldErr); err != nil {
 		return nil, err
 	}
-	kind := builtInKinds()[call.Resource]
+	kind := builtInKinds()[groupVersionPath.FindString(target.Path)+call.Resource]
 	list := &unstructured.UnstructuredList{}
 	for _, object := range s.objects {
 		if resourceOf(object.GroupVersionKind()) != call.Resource {
@@ -158,13 +159,17 @@ func (s *Server) list(call Call, query url.Values) (any, error) {
 	return list, nil
 }
 
-// builtInKinds are by resource.
+var groupVersionPath = regexp.MustCompile(`^/(api|apis/[^/]+)/[^/]+/`)
+
+// builtInKinds are by their path, since several groups have a resource such as events.
 var builtInKinds = sync.OnceValue(func() map[string]schema.GroupVersionKind {
 	kinds := map[string]schema.GroupVersionKind{}
 	for kind := range scheme.Scheme.AllKnownTypes() {
-		if kind.Version == "v1" {
-			kinds[resourceOf(kind)] = kind
+		root := "/apis/"
+		if kind.Group == "" {
+			root = "/api/"
 		}
+		kinds[root+kind.GroupVersion().String()+"/"+resourceOf(kind)] = kind
 	}
 	return kinds
 })
