@@ -138,7 +138,7 @@ func TestSweepTouchesNoLookAlike(t *testing.T) {
 			set.assertSpared(t, writes)
 			require.NotEmpty(t, writes.Named(doomed[0].id), "the journal names what a call is about")
 			assert.Contains(t, output, "its deletion protection is on")
-			assert.Contains(t, output, "in the way of deleting "+vpc)
+			assert.Contains(t, output, vpc+" also holds these")
 		})
 	}
 }
