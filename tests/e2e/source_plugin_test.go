@@ -3,6 +3,8 @@ package e2e
 import (
 	"encoding/pem"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"net/http/cgi"
 	"net/http/httptest"
@@ -31,21 +33,21 @@ func TestPluginFromSource(t *testing.T) {
 			stack := account.NewExampleStack(t, "basic/yaml").WithEnv(briefLogWatch)
 			setSubnetList(t, account, stack)
 			source, folder := harness.RepoPath(), fmt.Sprintf("%q", harness.RepoPath())
+			var gitServer string
 			if from == "git" {
-				url, certificates := serveTaggedRepository(t)
-				source, folder = url+"@v"+harness.Version(t), `"$PULUMI_HOME"/plugins/resource-127*/`
+				var certificates string
+				gitServer, certificates = serveTaggedRepository(t)
+				source = "https://" + gitHost + "/eksready/pulumi-eksready.git@v" + harness.Version(t)
+				folder = `"$PULUMI_HOME"/plugins/resource-` + gitHost + "*/"
 				stack = stack.WithEnv("SSL_CERT_DIR=" + certificates)
 			}
-			stack = withGoHostIn(t, account, stack, folder)
+			stack = withGoHostIn(t, account, stack, folder).WithEnv("HTTPS_PROXY=" + startProxyTo(t, gitServer))
 			add := stack.Start(t, "package", "add", source)
 			if add.Wait(t) != nil { // The pinned YAML host lacks the last step, so the project is edited here.
 				require.Contains(t, add.Output(), "linking package: method Link not implemented")
 				stack.AddToProject(t, fmt.Sprintf("packages: {eksready: %q}", source))
 			}
 			assert.Contains(t, add.Output(), "generated an SDK for the eksready package")
-			if from == "git" {
-				return // Pulumi does not find this plugin again. Assumed: because the folder's name has a port.
-			}
 
 			stack.Up(t)
 			assert.Equal(t, 1, strings.Count(stack.State(t).JSON, `"type": "pulumi:providers:eksready"`))
@@ -69,11 +71,6 @@ func withGoHostIn(t *testing.T, account *harness.Account, stack *harness.Stack, 
 	plugin := filepath.Join(account.Getenv("PULUMI_HOME"), "plugins", "resource-cloud-sdk-"+version)
 	require.NoError(t, os.MkdirAll(plugin, 0o700))
 	require.NoError(t, os.WriteFile(filepath.Join(plugin, "pulumi-resource-cloud-sdk"), nil, 0o700))
-	noDownloads := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		t.Errorf("Pulumi tried to reach %s", r.Host)
-		w.WriteHeader(http.StatusForbidden)
-	}))
-	t.Cleanup(noDownloads.Close)
 
 	// It builds a plugin where it stands, since the CLI now names the folder in a newer field. It also edits go.mod.
 	hosts := t.TempDir()
@@ -82,11 +79,39 @@ func withGoHostIn(t *testing.T, account *harness.Account, stack *harness.Stack, 
 cd %s && HTTPS_PROXY=%q GOFLAGS="$(go env GOFLAGS) -modfile=%s/go.mod" exec %q "$@"
 `, folder, os.Getenv("HTTPS_PROXY"), hosts, harness.Tool("pulumi-language-go"))
 	require.NoError(t, os.WriteFile(filepath.Join(hosts, "pulumi-language-go"), []byte(launch), 0o700))
-	return stack.WithEnv("PATH="+hosts+":"+account.Getenv("PATH"), "HTTPS_PROXY="+noDownloads.URL)
+	return stack.WithEnv("PATH="+hosts+":"+account.Getenv("PATH"))
+}
+
+// gitHost is in httptest's certificate. Pulumi names a plugin's folder after its URL, and cannot find one with a port.
+const gitHost = "example.com"
+
+// startProxyTo gives the URL of a proxy that takes gitHost to an address on loopback, and refuses every other host.
+func startProxyTo(t *testing.T, gitServer string) string {
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !assert.Equal(t, gitHost+":443", r.Host, "the host that Pulumi tried to reach") {
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		server, err := new(net.Dialer).DialContext(t.Context(), "tcp", gitServer)
+		if !assert.NoError(t, err) {
+			return
+		}
+		defer server.Close()
+		client, _, err := http.NewResponseController(w).Hijack()
+		if !assert.NoError(t, err) {
+			return
+		}
+		defer client.Close()
+		_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
+		go func() { _, _ = io.Copy(server, client) }()
+		_, _ = io.Copy(client, server)
+	}))
+	t.Cleanup(proxy.Close)
+	return proxy.URL
 }
 
 // serveTaggedRepository serves the working tree as a release over HTTPS, the only way in which Pulumi takes it.
-func serveTaggedRepository(t *testing.T) (url, certificates string) {
+func serveTaggedRepository(t *testing.T) (address, certificates string) {
 	repository, root := strings.TrimPrefix(harness.GitURL(t), "file://"), t.TempDir()
 	harness.Run(t, repository, "git", "tag", "--no-sign", "v"+harness.Version(t))
 	require.NoError(t, os.Symlink(repository, filepath.Join(root, "pulumi-eksready.git")))
@@ -98,5 +123,5 @@ func serveTaggedRepository(t *testing.T) (url, certificates string) {
 	certificates = t.TempDir()
 	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
 	require.NoError(t, os.WriteFile(filepath.Join(certificates, "git.pem"), certificate, 0o600))
-	return server.URL + "/eksready/pulumi-eksready.git", certificates
+	return server.Listener.Addr().String(), certificates
 }
