@@ -16,7 +16,7 @@ func (s Survey) Kept() []Finding {
 }
 
 // reportSummary says in one message what was kept, which may cost money or hold data, and then what was deleted.
-// Pulumi shows its first line on the sweep's row.
+// The sweep's row shows the first line of its last message.
 func (s *Sweep) reportSummary(ctx context.Context, last Survey, deleted []Finding) {
 	kept := last.Kept()
 	var counts, lines []string
@@ -33,17 +33,21 @@ func (s *Sweep) reportSummary(ctx context.Context, last Survey, deleted []Findin
 		lines = append(lines, f.deletedLine())
 	}
 	lines = append(lines, s.revocations...)
+	var parts []string
+	if len(lines) > 0 {
+		parts = append(parts, fmt.Sprintf("%s. Cluster %s had left these:\n  %s",
+			cmp.Or(strings.Join(counts, "; "), "deleted nothing"), s.Cluster, strings.Join(lines, "\n  ")))
+	}
+	if len(last.Blockers) > 0 {
+		parts = append(parts, fmt.Sprintf("%s also holds these, which the sweep leaves to their owners. "+
+			"They matter only if the VPC is to be deleted: %s", s.VpcID, report.JoinFew(last.Blockers)))
+	}
 	say := report.Info
 	if len(kept) > 0 {
 		say = report.Warn
 	}
-	if len(lines) > 0 {
-		say(ctx, "%s. Cluster %s had left these:\n  %s",
-			cmp.Or(strings.Join(counts, "; "), "deleted nothing"), s.Cluster, strings.Join(lines, "\n  "))
-	}
-	if len(last.Blockers) > 0 {
-		report.Info(ctx, "%s also holds these, which the sweep leaves to their owners. "+
-			"They matter only if the VPC is to be deleted: %s", s.VpcID, report.JoinFew(last.Blockers))
+	if len(parts) > 0 {
+		say(ctx, "%s", strings.Join(parts, "\n"))
 	}
 }
 

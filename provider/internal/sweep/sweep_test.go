@@ -190,8 +190,9 @@ func TestARunDeletesInOrderAndReportsTheRest(t *testing.T) {
 		"DeleteInstanceProfile prod_1",
 		"DeleteInstanceProfile by-path",
 	}, a.writes)
+	require.Len(t, said, 1, "the row shows only the last message")
 	assert.Regexp(t, `(?s)^kept .*revoked 1 rule of security group sg-nodes`, said[0])
-	assert.Subset(t, strings.Split(strings.Join(said, "\n  "), "\n  "), []string{
+	assert.Subset(t, strings.Split(strings.ReplaceAll(said[0], "\n  ", "\n"), "\n"), []string{
 		"deleted instance i-1 (kubernetes.io/cluster/prod=owned)",
 		"kept instance i-locked: its termination protection is on",
 		"kept load balancer " + nlbARN("locked") + ": its deletion protection is on",
