@@ -108,7 +108,7 @@ func (a *Applier) Describe(ctx context.Context, changes []*Change) {
 		}
 	}
 	for _, name := range additions {
-		edits = append(edits, name+": created")
+		edits = append(edits, name+": to be created")
 	}
 	show(ctx, report.Info, edits)
 	show(ctx, report.Warn, warnings)

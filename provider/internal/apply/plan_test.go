@@ -39,14 +39,14 @@ func TestAPreviewNamesObjectsAndFields(t *testing.T) {
 		require.NoError(t, s.preview(s.applier(), before, after))
 		assert.Equal(t, `Secret login: data["a.pin"]
 Deployment api: spec.replicas, spec.template.spec.containers[0].image
-ConfigMap new: created
+ConfigMap new: to be created
 Deployment api: takes spec.replicas from the field manager "kubectl"`, s.said())
 	})
 	withServer(t, "by the text, with no API server", func(t *testing.T, s *apiServer) {
 		a := s.applier()
 		a.Kube = nil
 		require.NoError(t, s.preview(a, before, after))
-		assert.Contains(t, s.said(), "Deployment api: spec.template.spec.containers[0].image\nConfigMap new: created")
+		assert.Contains(t, s.said(), "Deployment api: spec.template.spec.containers[0].image\nConfigMap new: to be created")
 	})
 	withServer(t, "on a screen or two", func(t *testing.T, s *apiServer) {
 		many := configMap("first", "")
@@ -54,7 +54,7 @@ Deployment api: takes spec.replicas from the field manager "kubectl"`, s.said())
 			many += "\n---\n" + configMap(fmt.Sprint("c", i), "")
 		}
 		require.NoError(t, s.preview(s.applier(), "", many))
-		assert.True(t, strings.HasSuffix(s.said(), "created\nand 150 more"), s.said())
+		assert.True(t, strings.HasSuffix(s.said(), ": to be created\nand 150 more"), s.said())
 	})
 }
 
