@@ -8,6 +8,13 @@ type Pager[Page, Options any] interface {
 	NextPage(context.Context, ...func(*Options)) (Page, error)
 }
 
+type firstPageKey struct{}
+
+// WithFirstPageOnly is for a caller that uses nothing of a list, and only needs to know that it may be read.
+func WithFirstPageOnly(ctx context.Context) context.Context {
+	return context.WithValue(ctx, firstPageKey{}, true)
+}
+
 // AllPages reads every page. A list that fails part of the way is an error, never a shorter list.
 func AllPages[Page, Options, Item any](
 	ctx context.Context, pager Pager[Page, Options], items func(Page) []Item,
@@ -19,6 +26,9 @@ func AllPages[Page, Options, Item any](
 			return nil, err
 		}
 		all = append(all, items(page)...)
+		if ctx.Value(firstPageKey{}) != nil {
+			break
+		}
 	}
 	return all, nil
 }

@@ -67,11 +67,14 @@ func CheckDestroyable(
 			reasons = append(reasons, child.Ref.String()+reason)
 		}
 	}
-	survey, err := ForCluster(session, cluster, settings).Survey(ctx)
+	s := ForCluster(session, cluster, settings)
+	found, err := s.takeInventory(ctx, destroyBlockers)
 	if err != nil {
-		return err
+		return s.listingError(err)
 	}
-	for _, finding := range survey.Findings {
+	for _, finding := range slices.Concat(
+		s.loadBalancerFindings(found), s.autoScalingGroupFindings(found), s.instanceFindings(found),
+	) {
 		if reason := destroyBlocker(finding, settings); reason != "" {
 			reasons = append(reasons, reason)
 		}

@@ -2,9 +2,12 @@ package sweep
 
 import (
 	"strings"
+	"sync"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -66,4 +69,33 @@ func TestACheckGivesEveryReasonAndChangesNothing(t *testing.T) {
 		assert.True(t, awsapi.Denied(check("imported", "theirs")), operation)
 	}
 	assert.Empty(t, a.writes)
+}
+
+func TestACheckReadsToTheEndOnlyOfListsThatCanForbidADestroy(t *testing.T) {
+	a := leftovers()
+	var mu sync.Mutex
+	var pagesOfENIs int
+	session := fakeaws.Session(t, func(input any) any {
+		mu.Lock()
+		defer mu.Unlock()
+		switch in := input.(type) {
+		case *ec2.DescribeNetworkInterfacesInput:
+			if pagesOfENIs++; in.NextToken == nil {
+				return &ec2.DescribeNetworkInterfacesOutput{NextToken: new("more")}
+			}
+		case *ec2.DescribeInstancesInput:
+			if in.NextToken == nil {
+				return &ec2.DescribeInstancesOutput{NextToken: new("more")}
+			}
+		case *elbv2.DescribeLoadBalancersInput:
+			if in.Marker == nil {
+				return &elbv2.DescribeLoadBalancersOutput{NextMarker: new("more")}
+			}
+		}
+		return a.read(input)
+	})
+	err := CheckDestroyable(t.Context(), session, prodCluster(), ourStack(), nil, deleteAll())
+	assert.ErrorContains(t, err, nlbARN("locked")+" cannot be deleted")
+	assert.ErrorContains(t, err, "instance i-locked cannot be deleted")
+	assert.Equal(t, 1, pagesOfENIs)
 }

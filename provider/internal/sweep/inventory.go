@@ -79,8 +79,18 @@ func listENIs(ctx context.Context, session *awsapi.Session, filters ...types.Fil
 	})
 }
 
+// extent is how much of an inventory is read.
+type extent int
+
+const (
+	everything extent = iota
+	// destroyBlockers is whole only for the types that can be protected or refused: load balancers, Auto Scaling groups
+	// and the instances of Karpenter and Auto Mode. The other lists are tried, to show that a sweep may read them.
+	destroyBlockers
+)
+
 // takeInventory fails if any list does: a list that failed is not an empty one.
-func (s *Sweep) takeInventory(ctx context.Context) (found inventory, err error) {
+func (s *Sweep) takeInventory(ctx context.Context, wanted extent) (found inventory, err error) {
 	caller, err := s.AWS.Caller(ctx)
 	if err != nil {
 		return found, err
@@ -89,30 +99,35 @@ func (s *Sweep) takeInventory(ctx context.Context) (found inventory, err error) 
 	tagged := awsapi.Filter("tag-key",
 		clusterTagPrefix+s.Cluster, csiTag, autoModeTag, karpenterTag, ownership.ClusterTag)
 	lists, ctx := errgroup.WithContext(ctx)
+	otherLists, instanceFilters := ctx, s.vpcFilters()
+	if wanted == destroyBlockers {
+		otherLists = awsapi.WithFirstPageOnly(ctx)
+		instanceFilters = append(instanceFilters, awsapi.Filter("tag-key", append(karpenterTags(), autoModeTag)...))
+	}
 	lists.Go(func() error { return s.listLoadBalancersAndTargetGroups(ctx, &found) })
-	lists.Go(func() error { return s.listInstances(ctx, &found) })
+	lists.Go(func() error { return s.listInstances(ctx, &found, instanceFilters) })
 	lists.Go(func() (err error) {
-		found.enis, err = listENIs(ctx, s.AWS, s.vpcFilters()...)
+		found.enis, err = listENIs(otherLists, s.AWS, s.vpcFilters()...)
 		return err
 	})
 	lists.Go(func() (err error) {
-		found.securityGroups, err = s.AWS.SecurityGroups(ctx, s.vpcFilters()...)
+		found.securityGroups, err = s.AWS.SecurityGroups(otherLists, s.vpcFilters()...)
 		return err
 	})
 	lists.Go(func() (err error) {
-		found.instanceProfiles, err = s.listInstanceProfiles(ctx)
+		found.instanceProfiles, err = s.listInstanceProfiles(otherLists)
 		return err
 	})
 	lists.Go(func() (err error) {
-		found.launchTemplates, err = s.listLaunchTemplates(ctx, tagged)
+		found.launchTemplates, err = s.listLaunchTemplates(otherLists, tagged)
 		return err
 	})
 	lists.Go(func() (err error) {
-		found.volumes, err = s.listVolumes(ctx)
+		found.volumes, err = s.listVolumes(otherLists)
 		return err
 	})
 	lists.Go(func() (err error) {
-		found.snapshots, err = s.listSnapshots(ctx, tagged)
+		found.snapshots, err = s.listSnapshots(otherLists, tagged)
 		return err
 	})
 	lists.Go(func() (err error) {
@@ -153,12 +168,12 @@ func (s *Sweep) listVolumes(ctx context.Context) ([]types.Volume, error) {
 	return awsapi.AllPages(ctx, pager, func(page *ec2.DescribeVolumesOutput) []types.Volume { return page.Volumes })
 }
 
-func (s *Sweep) listInstances(ctx context.Context, found *inventory) (err error) {
+func (s *Sweep) listInstances(ctx context.Context, found *inventory, filters []types.Filter) (err error) {
 	if s.givenInstances != nil {
 		found.instances, err = s.givenInstances()
 		return err
 	}
-	if found.instances, err = s.AWS.Instances(ctx, s.vpcFilters()...); err != nil {
+	if found.instances, err = s.AWS.Instances(ctx, filters...); err != nil {
 		return err
 	}
 	found.terminationProtected = map[string]bool{}

@@ -28,7 +28,7 @@ func Obstacles(
 ) ([]Obstacle, error) {
 	s := ForCluster(session, cluster, spec.TeardownSettings{})
 	s.givenInstances = instances
-	found, err := s.takeInventory(ctx)
+	found, err := s.takeInventory(ctx, everything)
 	if err != nil {
 		return nil, err
 	}

@@ -96,7 +96,7 @@ func (m clusterTagMatcher) securityGroupProof(name string) string {
 
 // karpenterProof holds for instances, their ENIs, launch templates and instance profiles.
 func (m clusterTagMatcher) karpenterProof() string {
-	if !m.has("karpenter.sh/nodepool", "karpenter.sh/provisioner-name", karpenterClassTag, karpenterTag) {
+	if !m.has(karpenterTags()...) {
 		return ""
 	}
 	return cmp.Or(m.ownedTag(true), m.tagNamingCluster(autoModeTag, karpenterTag))
@@ -139,4 +139,9 @@ func IsNodeOf(tags map[string]string, cluster string) bool {
 func IsNodeOfAnother(tags map[string]string, cluster string) bool {
 	m := clusterTagMatcher{cluster, tags}
 	return m.conflictingClusterTag() != "" && !m.has(clusterTagPrefix+cluster) && !IsNodeOf(tags, cluster)
+}
+
+// karpenterTags are the keys of which whatever Karpenter makes has one.
+func karpenterTags() []string {
+	return []string{"karpenter.sh/nodepool", "karpenter.sh/provisioner-name", karpenterClassTag, karpenterTag}
 }

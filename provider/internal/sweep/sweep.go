@@ -125,12 +125,15 @@ func (f *Finding) keepIf(condition bool, format string, args ...any) {
 
 // Survey lists and judges. It changes nothing.
 func (s *Sweep) Survey(ctx context.Context) (Survey, error) {
-	found, err := s.takeInventory(ctx)
+	found, err := s.takeInventory(ctx, everything)
 	if err != nil {
-		where := cmp.Or(s.VpcID, s.AWS.Region)
-		return Survey{}, fmt.Errorf("listing what cluster %s has in %s: %w", s.Cluster, where, err)
+		return Survey{}, s.listingError(err)
 	}
 	return s.judge(found), nil
+}
+
+func (s *Sweep) listingError(err error) error {
+	return fmt.Errorf("listing what cluster %s has in %s: %w", s.Cluster, cmp.Or(s.VpcID, s.AWS.Region), err)
 }
 
 // judge decides what goes. It makes no call.
