@@ -46,7 +46,8 @@ Deployment api: takes spec.replicas from the field manager "kubectl"`, s.said())
 		a := s.applier()
 		a.Kube = nil
 		require.NoError(t, s.preview(a, before, after))
-		assert.Contains(t, s.said(), "Deployment api: spec.template.spec.containers[0].image\nConfigMap new: to be created")
+		assert.Contains(t, s.said(),
+			"Deployment api: spec.template.spec.containers[0].image\nConfigMap new: to be created")
 	})
 	withServer(t, "on a screen or two", func(t *testing.T, s *apiServer) {
 		many := configMap("first", "")
