@@ -79,7 +79,7 @@ func withGoHostIn(t *testing.T, account *harness.Account, stack *harness.Stack, 
 cd %s && HTTPS_PROXY=%q GOFLAGS="$(go env GOFLAGS) -modfile=%s/go.mod" exec %q "$@"
 `, folder, os.Getenv("HTTPS_PROXY"), hosts, harness.Tool("pulumi-language-go"))
 	require.NoError(t, os.WriteFile(filepath.Join(hosts, "pulumi-language-go"), []byte(launch), 0o700))
-	return stack.WithEnv("PATH="+hosts+":"+account.Getenv("PATH"))
+	return stack.WithEnv("PATH=" + hosts + ":" + account.Getenv("PATH"))
 }
 
 // gitHost is in httptest's certificate. Pulumi names a plugin's folder after its URL, and cannot find one with a port.
