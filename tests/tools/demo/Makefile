@@ -21,7 +21,7 @@ run: sandbox pulumi kubernetes aws example
 start:
 	@rm -rf "$(DEMO_LOGS)" "$(DEMO)/example"
 ifeq ($(wildcard bin/demo/eks-sandbox bin/eks-sandbox),)
-	@echo "On two cores, the first run takes about 6 minutes if pulumi is installed, and 10 to 15 if it is not."
+	@echo "On two cores, the first run takes about 4 minutes if pulumi is installed, and 6 if it is not."
 	@command -v micromamba mamba conda >/dev/null || \
 		echo "It also compiles Kubernetes, for 12 minutes more. With micromamba, mamba or conda, it would fetch that."
 endif
